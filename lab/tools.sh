@@ -1,0 +1,106 @@
+#!/usr/bin/env bash
+# Makes sure that sets of tools exist, and prints the directory to put first on PATH.
+#
+#   tools.sh cluster|node|clients|oidc|postgres|bench|lint ...
+#
+# A tool comes from PATH when its version suits, else from conda-forge, else from its
+# makers. The choice is remembered in the cache; delete the cache to choose again.
+set -euo pipefail
+
+lab=$(cd "$(dirname "$0")" && pwd)
+cache=${KEELWARD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/keelward}
+mkdir -p "$cache/bin" "$cache/chosen"
+cache=$(cd "$cache" && pwd)
+bin=$cache/bin
+
+kubernetes_version=1.34.3
+etcd_version=3.6.5
+helm4_version=4.2.0
+helm3_version=3.19.0
+k9s_version=0.50.18
+node_version=22.20.0
+
+# shellcheck source=lab/tools/sources.sh
+. "$lab/tools/sources.sh"
+# shellcheck source=lab/tools/releases.sh
+. "$lab/tools/releases.sh"
+
+kubernetes() { # NAME CONDA_PACKAGE VERSION_ARGUMENTS...
+  local minor=${kubernetes_version%.*}
+  have "$1" "$minor" || from_path "$1" "v$minor\." "${@:3}" || from_conda "$2=$minor" ||
+    kubernetes_release || missing
+}
+
+set_cluster() {
+  have etcd 3 || from_path etcd 'Version: 3\.[4-9]' --version || from_conda etcd || etcd_release || missing
+  kubernetes kube-apiserver kubernetes-server --version
+  kubernetes kube-controller-manager kubernetes-server --version
+  kubernetes kubectl kubernetes-client version --client
+}
+
+set_node() {
+  [[ $OSTYPE == linux* && $EUID == 0 ]] || die "pods cannot run here: they need Linux and root"
+  unshare --mount --pid --fork --mount-proc true ||
+    die "pods cannot run here: mount and PID namespaces cannot be created"
+  kubernetes kube-scheduler kubernetes-server --version
+  kubernetes kubelet kubernetes-node --version
+  local name
+  for name in containerd containerd-shim-runc-v2 ctr; do
+    have $name || from_path $name || from_debian containerd /usr/bin/$name || missing
+  done
+  have runc || from_path runc || from_debian runc /usr/sbin/runc || missing
+  have busybox static || static_busybox || from_debian busybox-static /bin/busybox || missing
+  have loopback || from_file /usr/lib/cni/loopback /opt/cni/bin/loopback ||
+    from_debian containernetworking-plugins /usr/lib/cni/loopback || missing
+}
+
+set_clients() {
+  local newest3='^v3\.(19|[2-9][0-9])\.'
+  have helm 4 || from_path helm '^v4\.' version --short || from_conda kubernetes-helm=4 ||
+    helm_release $helm4_version || missing
+  have helm3 3 || from_path helm3 "$newest3" version --short || from_path helm "$newest3" version --short ||
+    from_conda kubernetes-helm=3 helm || helm_release $helm3_version || missing
+  have k9s || from_path k9s || from_conda k9s || k9s_release || missing
+  have python-kube 34 || from_path python3 '^34\.' -c 'import kubernetes; print(kubernetes.__version__)' ||
+    from_conda python-kubernetes=34 python || from_pip 'kubernetes==34.*' || missing
+}
+
+set_oidc() {
+  have node 20 || from_path node '^v[2-9][0-9]\.' --version || from_conda nodejs=22 || node_release || missing
+  have npm || from_path npm || from_conda nodejs=22 || node_release || missing
+  local installed=$lab/oidc/node_modules/.installed-lock.json
+  current() { cmp -s "$lab/oidc/package-lock.json" "$installed"; }
+  current || { lock && current; } || {
+    (cd "$lab/oidc" && PATH=$bin:$PATH npm ci --ignore-scripts --no-audit --no-fund)
+    cp "$lab/oidc/package-lock.json" "$installed"
+  }
+}
+
+set_postgres() {
+  have postgres || from_path postgres || from_file /usr/lib/postgresql/*/bin/postgres ||
+    from_conda postgresql=17 || missing
+  # The rest must match the server's version, so they are taken from beside it.
+  local name
+  for name in initdb pg_ctl psql; do
+    have $name || from_file "$(dirname "$(readlink -f "$bin/postgres")")/$name" || missing
+  done
+}
+
+set_bench() {
+  have nginx || from_path nginx || from_conda nginx || missing
+  have wrk || from_path wrk || from_conda wrk || from_debian wrk /usr/bin/wrk ||
+    have h2load || from_path h2load || from_debian nghttp2-client /usr/bin/h2load ||
+    echo "tools: found neither wrk nor h2load"
+}
+
+set_lint() {
+  have shellcheck || from_path shellcheck 'version: (0\.(9|1[0-9])|[1-9])' --version || from_conda shellcheck ||
+    from_debian shellcheck /usr/bin/shellcheck || missing
+}
+
+[[ $# -gt 0 ]] || die "name a set: cluster, node, clients, oidc, postgres, bench or lint"
+for set in "$@"; do
+  declare -F "set_$set" >/dev/null || die "unknown set \"$set\""
+  "set_$set" >&2 </dev/null
+done
+echo "$bin"

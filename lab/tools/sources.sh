@@ -1,0 +1,93 @@
+# shellcheck shell=bash disable=SC2154
+# Where tools come from. `have` names the tool that is wanted; each `from_*` after it
+# either links that tool into $bin or fails, so that they chain with `||`.
+
+die() { echo "tools: $*" >&2 && exit 1; }
+
+missing() { die "cannot get $tool: put it on PATH, or install micromamba, conda or pixi"; }
+
+# Held until the script exits. macOS has no flock(1).
+lock() {
+  [[ -z ${locked:-} ]] || return 0
+  exec 9>"$cache/lock"
+  if command -v flock >/dev/null; then flock 9; else perl -e 'flock STDOUT, 2 or die $!' >&9; fi || die "cannot lock $cache"
+  locked=1
+}
+
+have() { # NAME [VERSION]
+  # A link to the program itself, so it goes stale with a new version or an uninstall.
+  tool=$1 chosen=$cache/chosen/$1@${2:-any}
+  [[ -x $chosen && -x $bin/$tool ]] || { lock && [[ -x $chosen && -x $bin/$tool ]]; }
+}
+
+from_file() { # CANDIDATE...
+  local file new=$bin/.$tool
+  for file in "$@"; do
+    [[ -f $file && -x $file ]] || continue
+    rm -f "$new" "$cache/chosen/$tool"@*
+    if [[ ${file##*/} == "$tool" ]]; then
+      ln -s "$file" "$new"
+    else
+      # Python and version managers' shims look at the name they were called by.
+      printf '#!/usr/bin/env bash\nexec %q "$@"\n' "$file" >"$new" && chmod +x "$new"
+    fi && mv -f "$new" "$bin/$tool" && ln -s "$file" "$chosen" && return
+  done
+  return 1
+}
+
+on_path() { # NAME: every match but our own links
+  local file
+  PATH=$PATH:/usr/sbin type -aP "$1" | while read -r file; do
+    [[ $file != /* || ${file%/*} -ef $bin ]] || echo "$file"
+  done
+}
+
+from_path() { # NAME [PATTERN ARGUMENTS...]: the first whose output for ARGUMENTS matches
+  local file
+  while read -r file; do
+    # Some kubectl builds pick their version by asking the current cluster.
+    [[ $# == 1 || $(KUBECONFIG=/dev/null "$file" "${@:3}" 2>/dev/null </dev/null) =~ $2 ]] &&
+      from_file "$file" && return
+  done < <(on_path "$1")
+  return 1
+}
+
+# It becomes the whole of a container image, which has no C library.
+static_busybox() {
+  local file
+  while read -r file; do
+    ldd "$file" >/dev/null 2>&1 || { from_file "$file" && return; }
+  done < <(on_path busybox)
+  return 1
+}
+
+from_conda() { # SPEC [PROGRAM]
+  # One prefix a package, since Helm 3 and 4 cannot share one. The layout is pixi's.
+  local home=$cache/conda/${1/=/-} manager
+  local prefix=$home/envs/tool
+  if [[ ! -e $home/complete ]]; then
+    manager=$(type -P micromamba || type -P conda || type -P pixi) || return
+    echo "tools: installing $1 from conda-forge"
+    rm -rf "$home" && mkdir -p "$home/envs"
+    case $manager in
+      */pixi) PIXI_HOME=$home pixi global install --quiet --channel conda-forge --environment tool "$1" ;;
+      *) "$manager" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1" ;;
+    esac || return
+    touch "$home/complete"
+  fi
+  from_file "$prefix"/{bin,sbin}/"${2:-$tool}"
+}
+
+from_debian() { # PACKAGE FILE
+  [[ $EUID == 0 ]] && command -v apt-get >/dev/null || return
+  echo "tools: installing $1 with apt-get"
+  local install=(env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends
+    -o DPkg::Lock::Timeout=300 "$1")
+  # A daemon that the package starts must not inherit the lock.
+  { "${install[@]}" || { apt-get update -qq && "${install[@]}"; }; } 9>&- && from_file "$2"
+}
+
+from_pip() { # REQUIREMENT
+  local venv=$cache/venv/$tool
+  python3 -m venv --clear "$venv" && "$venv/bin/pip" install --quiet "$1" && from_file "$venv/bin/python"
+}
