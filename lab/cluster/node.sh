@@ -1,0 +1,87 @@
+#!/usr/bin/env bash
+# A node: containerd and a kubelet. cluster.sh runs this in the cluster's directory as the
+# first process of new mount and PID namespaces, so its end takes every container and
+# mount along, and nodes can use the same paths without meeting.
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=lab/supervise.sh
+. "$here/../supervise.sh"
+
+private_mounts() {
+  local path setting
+  mount -t proc proc /proc
+  for path in /run /var/log /var/lib/kubelet /var/lib/cni; do
+    mkdir -p $path && mount -t tmpfs tmpfs $path
+  done
+  mkdir -p /run/lab/cni/{bin,conf}
+  # The kubelet insists on these values; stand-ins keep it from changing the machine's.
+  for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
+    kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
+    path=$(mktemp -p /run/lab)
+    echo "${setting#*=}" >"$path"
+    [[ ! -e /proc/sys/${setting%=*} ]] || mount --bind "$path" "/proc/sys/${setting%=*}"
+  done
+}
+
+# Pods get a network namespace with only `lo`, and report a loopback address, so neither
+# a pod nor a kubelet probe can reach anything but this machine.
+isolated_network() {
+  cp "$(command -v loopback)" "$here/isolated" /run/lab/cni/bin/
+  echo '{"cniVersion":"0.4.0","name":"lab","plugins":[{"type":"isolated"}]}' >/run/lab/cni/conf/lab.conflist
+}
+
+busybox_image() ( # writes /run/lab/image.tar as `docker save` would
+  cd /run/lab
+  mkdir -p rootfs/bin && mkdir -m 1777 rootfs/tmp
+  cp "$(command -v busybox)" rootfs/bin/
+  rootfs/bin/busybox --install rootfs/bin
+  tar -C rootfs -cf layer.tar .
+  case $HOSTTYPE in aarch64) arch=arm64 ;; *) arch=amd64 ;; esac
+  cat >config.json <<JSON
+{"architecture": "$arch", "os": "linux", "config": {"Env": ["PATH=/bin"], "Cmd": ["sleep", "2147483647"]},
+ "rootfs": {"type": "layers", "diff_ids": ["sha256:$(sha256sum layer.tar | cut -d' ' -f1)"]}}
+JSON
+  echo '[{"Config":"config.json","RepoTags":["localhost/busybox:lab"],"Layers":["layer.tar"]}]' >manifest.json
+  tar -cf image.tar manifest.json config.json layer.tar
+)
+
+# The namespaces' end would leave the containers' cgroups on the machine.
+delete_containers() {
+  trap '' TERM HUP
+  set +e
+  local id runc=(runc --root /run/containerd/runc/k8s.io)
+  jobs -pr | xargs -r kill -KILL
+  wait
+  for id in $("${runc[@]}" list --quiet); do "${runc[@]}" delete --force "$id" & done
+  wait
+}
+
+[[ $$ == 1 ]] || die "only cluster.sh can run this"
+trap exit TERM HUP
+
+# Until /proc is mounted afresh, it gives this process's pid as the machine sees it.
+read -r pid _ </proc/self/stat
+echo "$pid" >node-init.pid
+
+private_mounts
+trap delete_containers EXIT
+isolated_network
+busybox_image
+cp ca.crt "$here/kubelet.yaml" /run/lab/
+
+# A dead proxy makes any image pull fail at once, on this machine.
+HTTPS_PROXY=http://127.0.0.1:9 HTTP_PROXY=http://127.0.0.1:9 NO_PROXY='' no_proxy='' \
+  containerd --config "$here/containerd.toml" >containerd.log 2>&1 &
+until [[ -S /run/containerd/containerd.sock ]]; do
+  alive $! || exited containerd
+  sleep 0.05
+done
+ctr --namespace k8s.io images import /run/lab/image.tar
+
+while :; do
+  kubelet --config /run/lab/kubelet.yaml --kubeconfig admin.kubeconfig --hostname-override localhost \
+    --port "$(random_port)" >kubelet.log 2>&1 &
+  wait $! || true
+  grep -q 'address already in use' kubelet.log || exited kubelet
+done
