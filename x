@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# The project's tasks. Each fetches the tools it lacks into a cache outside the repository.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+usage() {
+  cat <<'TEXT'
+./x test [ARGS...]    run every check; ARGS go to `cargo test`
+./x demo [--exit]     show Keelward in front of a real local cluster
+./x bench [NAME...]   run the benchmarks on a release build
+./x env               print the PATH for running `cargo test` by hand: eval "$(./x env)"
+
+Tools are kept in $KEELWARD_CACHE (default: ~/.cache/keelward). Pods need Linux and root.
+TEXT
+}
+
+tools() { # SET...
+  bin=$(lab/tools.sh "$@")
+  export PATH=$bin:$PATH
+}
+
+pods_can_run() {
+  lab/tools.sh node >/dev/null && return
+  export KEELWARD_LAB_NO_NODE=1
+  return 1
+}
+
+warn() { printf '\n*** %s ***\n\n' "$*" >&2; }
+
+target_dir() { (cd "${CARGO_TARGET_DIR:-target}" && pwd); }
+
+lint_scripts() {
+  find x .ci/run lab -name node_modules -prune -o -type f \( -name '*.sh' -o -perm -100 \) \
+    -exec shellcheck --external-sources {} +
+}
+
+task=${1:-help}
+[[ $# == 0 ]] || shift
+case $task in
+  test)
+    tools cluster clients oidc postgres lint
+    if ! pods_can_run; then
+      [[ -z ${CI:-} ]] || { warn "PODS CANNOT RUN HERE, AND CI MAY NOT SKIP THEIR TESTS" && exit 1; }
+      warn "PODS CANNOT RUN HERE: TESTS THAT NEED THEM WILL BE SKIPPED"
+    fi
+    lint_scripts
+    cargo fmt --all --check
+    cargo clippy --workspace --all-targets --locked -- -D warnings
+    cargo test --workspace --locked "$@"
+    [[ -z ${KEELWARD_LAB_NO_NODE:-} ]] || warn "TESTS THAT NEED PODS WERE SKIPPED"
+    ;;
+  demo)
+    tools cluster
+    pods_can_run || warn "Pods cannot run here: the demo uses the control plane alone"
+    cargo build --locked -p keelward
+    PATH=$(target_dir)/debug:$PATH
+    exec lab/demo.sh "$@"
+    ;;
+  bench)
+    tools cluster bench
+    pods_can_run || warn "Pods cannot run here"
+    cargo build --release --locked -p keelward
+    KEELWARD_BIN=$(target_dir)/release/keelward
+    export KEELWARD_BIN
+    exec cargo run --release --locked --manifest-path bench/Cargo.toml -- "$@"
+    ;;
+  env)
+    tools cluster clients oidc postgres lint
+    pods_can_run || echo 'export KEELWARD_LAB_NO_NODE=1'
+    printf "export PATH=%q:\"\$PATH\"\n" "$bin"
+    ;;
+  help | -h | --help) usage ;;
+  *) usage >&2 && exit 2 ;;
+esac
