@@ -1,0 +1,14 @@
+//! Judgements about a policy as a whole: each binding's conditions, warnings, who holds what, and whether a
+//! change is safe and within its author's rights.
+
+mod access;
+mod change;
+mod expect;
+mod grant;
+mod lint;
+mod status;
+
+pub use access::{Access, Holder, Holding};
+pub use change::Change;
+pub use expect::{Expectation, Outcome};
+pub use status::Condition;

@@ -1,0 +1,103 @@
+use super::*;
+
+const PLACES: &str = "Boundary a {}
+    ResourceGroup g {boundary: a, namespaces: [web]}
+    Team t {members: [ana@x]}
+    Scope some {targets: [{config: {tagSelector: env=prod}}, {kubernetes: {namespaceSelector: tier=gold}}]}
+";
+
+fn policy(lines: &str) -> Policy {
+    compile(&short(&format!("{PLACES}{lines}")))
+}
+
+#[test]
+fn conditions_and_warnings_say_what_is_left_out_and_why() {
+    let policy = policy(
+        "Role pods {rules: [{name: pods, actions: [k8s/pods/*]}]}
+         Role writer {rules: [{name: secrets, actions: [k8s/secrets/write, k8s/pods/read]}, {name: helm, actions: [helm/*]}]}
+         Role remover {rules: [{name: see, action: read}, {name: remove, action: delete}]}
+         Role secrets {rules: [{name: all, action: k8s/secrets/reveal}]}
+         RoleBinding fine {role: pods, scope: /a/g, subjects: {teams: [t]}}
+         RoleBinding no-role {role: reader, subjects: {teams: [tt]}}
+         RoleBinding no-path {role: pods, scope: /a/h, deny: true, subjects: {teams: [t]}}
+         RoleBinding no-scope {role: pods, constraint: {resource: {scopeRef: sone}}, subjects: {teams: [t]}}
+         RoleBinding unplaced {role: pods, subjects: {playbooks: [{namespace: ops}]}}
+         RoleBinding partial {role: writer, scope: /a, subjects: {teams: [t]}, expiresAt: '2020-01-01T00:00:00Z'}
+         RoleBinding narrowed {role: remover, constraint: {resource: {scopeRef: some}}, subjects: {teams: [t]}}
+         RoleBinding leaky {role: secrets, deny: true, constraint: {resource: {scopeRef: some}}, subjects: {teams: [t]}}",
+    );
+    let bindings = policy.objects().keys().filter(|key| key.kind == keelward_policy::object::Kind::RoleBinding);
+    let conditions = bindings.map(|key| {
+        format!(
+            "{key}: {}",
+            itertools::join(
+                policy.conditions(key).iter().map(|c| format!("{}={} ({})", c.name, c.status, c.reason)),
+                " "
+            )
+        )
+    });
+    let warnings = policy.warnings(now(), |_| true);
+    golden!(itertools::join(conditions.chain(warnings.iter().map(ToString::to_string)), "\n"));
+}
+
+#[test]
+fn a_deny_in_force_cannot_lapse_by_accident() {
+    let deny = "Role r {rules: [{name: x, action: k8s/pods/exec}]}
+        RoleBinding no {role: r, deny: true, scope: /a/g, constraint: {resource: {scopeRef: some}}, subjects: {teams: [t]}}";
+    let before = policy(deny);
+    let objections_without = |gone: &[&str]| {
+        let mut objects = objects(&short(&format!("{PLACES}{deny}")));
+        objects.retain(|key, _| !gone.contains(&&*key.name));
+        itertools::join(before.objections_to(&Policy::compile(objects, Facts::default()), now()), "\n")
+    };
+    for needed in ["r", "some", "g", "a", "t"] {
+        assert!(
+            objections_without(&[needed]).starts_with("error: RoleBinding default/no: this deny is in force"),
+            "{needed}"
+        );
+        assert_eq!(objections_without(&[needed, "no"]), "", "the deny itself may go");
+    }
+}
+
+#[test]
+fn the_last_admin_stays() {
+    let with = |lines: &str, locked: &[&str]| {
+        Policy::compile(
+            objects(&short(lines)),
+            Facts { locked: locked.iter().map(|id| id.parse().unwrap()).collect(), ..Facts::default() },
+        )
+    };
+    let before = with("Team admins {members: [root@x]}", &["keelward:admin"]);
+    assert_eq!(before.objections_to(&with("Team admins {members: [new@x]}", &["keelward:admin"]), now()), []);
+    for after in [with("", &["keelward:admin"]), with("Team admins {members: [root@x]}", &["keelward:admin", "root@x"])]
+    {
+        assert_eq!(before.objections_to(&after, now())[0].message, "the change would leave no admin");
+    }
+}
+
+#[test]
+fn who_can_and_access_agree_with_the_policy() {
+    let policy = compile(ACME);
+    let mut question: Question =
+        serde_json::from_value(in_namespace("any@x", "k8s/secrets/reveal", "payments")).unwrap();
+    let holders = policy.who_can(&question.request(policy.catalogue()).unwrap(), now());
+    let holders: Vec<_> =
+        holders.iter().map(|holder| (&*holder.principal, holder.allowed, &*holder.matched[0].through)).collect();
+    assert_eq!(
+        holders,
+        [
+            ("ana@acme.example", true, "team:payments"),
+            ("ben@acme.example", true, "team:payments"),
+            ("dee@acme.example", true, "team:sre"),
+            ("keelward:admin", true, "keelward:admin"),
+            ("cy@contractor.example", false, "team:contractors"),
+        ]
+    );
+
+    let access = policy.access(&"cy@contractor.example".parse().unwrap(), now());
+    assert_eq!(access.teams, ["contractors", "payments"]);
+    assert_eq!(access.denies[0].within, ["resource in Scope default/production"]);
+    assert_eq!(access.requestable[0].binding, "default/payments-shell");
+    let gives = |action: &str| access.allows[0].actions.iter().any(|held| held == action);
+    assert!(gives("k8s/pods/logs") && !gives("k8s/nodes/read") && !gives("k8s/pods/exec"));
+}
