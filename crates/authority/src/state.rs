@@ -1,0 +1,109 @@
+//! One revision of the ledger, compiled.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use keelward_policy::{
+    Facts, Grant, Policy,
+    object::{IdentityProviderSpec, Key, Kind, Spec},
+    syntax::{Name, Principal, PrincipalKind},
+};
+
+use crate::{Account, Caller, Cluster, Error, Records, Result};
+
+#[derive(Debug)]
+pub struct State {
+    pub revision: i64,
+    pub records: Records,
+    /// The same `Arc` as the last revision's, when nothing that it depends on has changed.
+    pub policy: Arc<Policy>,
+}
+
+impl State {
+    pub(crate) fn empty() -> Self {
+        let records = Records::default();
+        Self { revision: 0, policy: Arc::new(records.compile()), records }
+    }
+
+    pub(crate) fn followed_by(&self, records: Records, revision: i64) -> Self {
+        let (old, new) = (&self.records, &records);
+        let same = (&old.locks, &old.requests, &old.departures, &old.people, &old.objects)
+            == (&new.locks, &new.requests, &new.departures, &new.people, &new.objects);
+        Self { revision, policy: if same { self.policy.clone() } else { Arc::new(records.compile()) }, records }
+    }
+
+    /// A cluster that requests may go to.
+    pub fn cluster(&self, name: &str) -> Option<&Cluster> {
+        self.records.clusters.get(name).filter(|cluster| !cluster.removing)
+    }
+
+    /// Whether a credential that was genuine still counts.
+    pub fn admit(&self, caller: &Caller, now: Timestamp) -> Result<()> {
+        let Caller { principal, credential, .. } = caller;
+        let Records { revoked, cutoffs, locks, .. } = &self.records;
+        let why = if now >= credential.ends_at {
+            "the token has expired"
+        } else if revoked.contains_key(&credential.id) || revoked.contains_key(credential.root()) {
+            "the token was revoked"
+        } else if self.records.is_disowned(principal) {
+            "the identity provider no longer vouches for you"
+        } else if cutoffs.get(principal).is_some_and(|cutoff| credential.issued_at < *cutoff) {
+            "the token was revoked"
+        } else if let Some(locked) =
+            [Some(principal), caller.acting_for.as_ref()].into_iter().flatten().find(|id| locks.contains_key(*id))
+        {
+            return Err(Error::Refused(format!("{locked} is locked")));
+        } else {
+            return Ok(());
+        };
+        Err(Error::Unauthenticated(why.into()))
+    }
+}
+
+impl Records {
+    pub fn provider(&self, name: &Name) -> Option<&IdentityProviderSpec> {
+        match &self.objects.get(&Key::new(Kind::IdentityProvider, None, name.clone()))?.spec {
+            Spec::IdentityProvider(provider) => Some(provider),
+            _ => None,
+        }
+    }
+
+    pub fn providers(&self) -> impl Iterator<Item = (&Name, &IdentityProviderSpec)> {
+        let keys = self.objects.keys().take_while(|key| key.kind <= Kind::IdentityProvider);
+        keys.filter(|key| key.kind == Kind::IdentityProvider)
+            .filter_map(|key| Some((&key.name, self.provider(&key.name)?)))
+    }
+
+    pub fn account(&self, principal: &Principal) -> Option<&Account> {
+        self.people.get(principal)?.account.as_ref()
+    }
+
+    /// Their mapped teams may carry denies, so they do not go on without them: they stop altogether.
+    fn is_disowned(&self, principal: &Principal) -> bool {
+        self.account(principal).is_some_and(|account| account.disowned || self.provider(&account.provider).is_none())
+    }
+
+    pub fn compile(&self) -> Policy {
+        let disowned = self.people.keys().filter(|person| self.is_disowned(person));
+        let people =
+            self.people.keys().filter(|id| matches!(id.kind(), PrincipalKind::Person | PrincipalKind::External { .. }));
+        let grants = self.requests.values().filter(|request| request.closed.is_none()).filter_map(|request| {
+            Some(Grant {
+                id: request.id.clone(),
+                policy: request.policy.clone(),
+                holder: request.requester.clone(),
+                narrowing: request.narrowing.clone(),
+                until: request.ends_at?,
+            })
+        });
+        let facts = Facts {
+            people: people
+                .map(|id| (id.clone(), self.account(id).map(|account| account.teams.clone()).unwrap_or_default()))
+                .collect(),
+            locked: self.locks.keys().chain(disowned).cloned().collect(),
+            grants: grants.collect(),
+            departures: self.departures.values().cloned().collect(),
+        };
+        Policy::compile(self.objects.clone(), facts)
+    }
+}

@@ -1,0 +1,62 @@
+//! Reading the log.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sqlx::query_as;
+
+use super::{Outcome, Record};
+use crate::{Result, Store};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: i64,
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    pub principal: Option<String>,
+    pub cluster: Option<String>,
+    /// In any case; `*` matches any run of characters.
+    pub action: Option<String>,
+    pub outcome: Option<Outcome>,
+    /// Pages forwards from this ID. Without it the newest records are given.
+    pub after: Option<i64>,
+    pub before: Option<i64>,
+}
+
+macro_rules! select {
+    ($order:literal) => {
+        concat!(
+            "SELECT id, body FROM audit WHERE id > $1 AND id < $2 AND time + 0 >= $3 AND time + 0 < $4
+             AND ($5 = '' OR principal = $5) AND ($6 = '' OR cluster = $6) AND ($7 = '' OR outcome = $7)
+             AND lower(action) LIKE $8 ESCAPE '!' ORDER BY id ",
+            $order,
+            " LIMIT $9"
+        )
+    };
+}
+
+impl Store {
+    /// Up to `limit` records, oldest first. IDs are given out in commit order, so paging by them misses nothing.
+    pub async fn audit(&self, filter: &Filter, limit: i64) -> Result<Vec<Entry>> {
+        let action = filter.action.as_deref().unwrap_or("*").to_lowercase();
+        let action = action.replace('!', "!!").replace('%', "!%").replace('_', "!_").replace('*', "%");
+        let select = query_as(if filter.after.is_some() { select!("ASC") } else { select!("DESC") })
+            .bind(filter.after.unwrap_or(0))
+            .bind(filter.before.unwrap_or(i64::MAX))
+            .bind(filter.since.map_or(0, Timestamp::as_millisecond))
+            .bind(filter.until.map_or(i64::MAX, Timestamp::as_millisecond))
+            .bind(filter.principal.as_deref().unwrap_or_default())
+            .bind(filter.cluster.as_deref().unwrap_or_default())
+            .bind(filter.outcome.map_or("", Outcome::as_str))
+            .bind(action)
+            .bind(limit);
+        let mut rows: Vec<(i64, String)> = select.fetch_all(&self.pool).await?;
+        rows.sort_unstable_by_key(|(id, _)| *id);
+        rows.into_iter().map(|(id, body)| Ok(Entry { id, record: serde_json::from_str(&body)? })).collect()
+    }
+}
