@@ -12,6 +12,10 @@ pub struct Caller {
     pub credential: Arc<Credential>,
     /// Who started the automation that is calling.
     pub acting_for: Option<Principal>,
+    /// The API's request that this one is a part of.
+    pub request_id: Option<String>,
+    /// A lease and its holder, for a job's token: the token counts only while the job holds it.
+    pub job: Option<(String, String)>,
 }
 
 /// What a caller's rights hang on. A token minted for one request carries its parent's, so both end together.
@@ -23,6 +27,15 @@ pub struct Credential {
     pub issued_at: Timestamp,
     /// When the streams that it opened must end. For a sign-in that is the end of the session.
     pub ends_at: Timestamp,
+}
+
+impl Caller {
+    /// Someone whom another party has authenticated, such as a cluster. `how` stands for their token in the audit log.
+    pub fn vouched_for(principal: Principal, how: &str) -> Self {
+        let credential =
+            Credential { id: how.into(), parent: None, issued_at: Timestamp::now(), ends_at: Timestamp::MAX };
+        Self { principal, credential: credential.into(), acting_for: None, request_id: None, job: None }
+    }
 }
 
 impl Credential {

@@ -58,15 +58,15 @@ impl Draft<'_> {
 
     /// The state that the edits so far would lead to.
     pub fn preview(&mut self) -> Arc<State> {
-        if self.next.is_none() {
-            self.note_departures();
-            let mut next = self.base.followed_by(self.records.clone(), self.base.revision + 1);
-            if self.close_orphaned_requests(&next) {
-                next = self.base.followed_by(self.records.clone(), next.revision);
-            }
-            self.next = Some(Arc::new(next));
+        if let Some(next) = &self.next {
+            return next.clone();
         }
-        self.next.clone().unwrap_or_else(|| unreachable!("just set"))
+        self.note_departures();
+        let mut next = self.base.followed_by(self.records.clone(), self.base.revision + 1);
+        if self.close_orphaned_requests(&next) {
+            next = self.base.followed_by(self.records.clone(), next.revision);
+        }
+        self.next.insert(Arc::new(next)).clone()
     }
 
     /// Whoever leaves a team may hold a direct token that still claims it.
@@ -148,9 +148,7 @@ impl Operation {
                 return Ok((base, value));
             }
             if authority.store.commit(next.revision, &commit).await? {
-                authority.state.store(next.clone());
-                authority.changed.send_replace(());
-                return Ok((next, value));
+                return Ok((authority.publish(next), value));
             }
         }
     }

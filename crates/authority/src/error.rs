@@ -34,6 +34,19 @@ impl Error {
         Self::BadInput(why.to_string())
     }
 
+    /// For `extensions.code` in GraphQL.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Unauthenticated(_) => "UNAUTHENTICATED",
+            Self::Refused(_) => "FORBIDDEN",
+            Self::NotFound(_) => "NOT_FOUND",
+            Self::BadInput(_) => "BAD_INPUT",
+            Self::Policy(_) => "INVALID_POLICY",
+            Self::RateLimited => "RATE_LIMITED",
+            Self::Unavailable(_) => "UNAVAILABLE",
+        }
+    }
+
     pub fn http_status(&self) -> u16 {
         match self {
             Self::Unauthenticated(_) => 401,

@@ -45,13 +45,25 @@ pub struct Authority {
     started: Instant,
     /// Milliseconds after `started` at which the state was last known to be the newest.
     confirmed: AtomicU64,
-    /// Tells this process from the other replicas, in leases.
-    replica: String,
+    settings: Settings,
+}
+
+/// What the operator has said about this server.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// Tells this process from the other replicas.
+    pub replica: String,
+    /// Where clients and clusters reach Keelward, with no trailing slash. It is also the OIDC issuer.
+    pub public_url: String,
+    /// What they must trust there, unless their system does.
+    pub public_ca: Option<String>,
+    /// Stands before a principal's ID in its Kubernetes user name.
+    pub user_prefix: String,
 }
 
 impl Authority {
     /// Loads the state and keeps it current.
-    pub async fn start(store: Store, replica: String) -> Result<Arc<Self>> {
+    pub async fn start(store: Store, settings: Settings) -> Result<Arc<Self>> {
         let store = Arc::new(store);
         let authority = Arc::new(Self {
             audit: Writer::new(store.clone()),
@@ -61,7 +73,7 @@ impl Authority {
             advancing: Mutex::new(()),
             started: Instant::now(),
             confirmed: AtomicU64::new(0),
-            replica,
+            settings,
         });
         authority.refresh().await?;
         let (writing, following) = (authority.clone(), authority.clone());
@@ -78,8 +90,8 @@ impl Authority {
         &self.audit
     }
 
-    pub fn replica(&self) -> &str {
-        &self.replica
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// The state to decide by.
@@ -127,7 +139,7 @@ impl Authority {
         if revision <= state.revision {
             return Ok(state);
         }
-        Ok(self.publish(self.read_forward(state, revision).await?))
+        Ok(self.publish(self.read_forward(state, revision).await?.into()))
     }
 
     async fn read_forward(&self, from: Arc<State>, revision: i64) -> Result<State> {
@@ -136,8 +148,7 @@ impl Authority {
         tokio::task::spawn_blocking(compile).await.map_err(Error::internal)?
     }
 
-    fn publish(&self, state: State) -> Arc<State> {
-        let state = Arc::new(state);
+    fn publish(&self, state: Arc<State>) -> Arc<State> {
         self.state.store(state.clone());
         self.changed.send_replace(());
         state

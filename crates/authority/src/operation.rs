@@ -20,7 +20,7 @@ pub enum Ask<'a> {
     Policy { action: &'a str, resource: Resource<'a>, target: Option<&'a Item> },
     /// No binding is needed: the operation touches only the caller's own affairs, or what a rule outside the
     /// catalogue opens to them, such as being an approver. The action is recorded as given.
-    Own { action: &'a str, name: &'a str },
+    Own { action: &'a str, name: &'a str, cluster: &'a str },
 }
 
 impl<'a> Ask<'a> {
@@ -37,7 +37,7 @@ impl<'a> Ask<'a> {
     }
 
     pub fn own(action: &'a str, name: &'a str) -> Self {
-        Self::Own { action, name }
+        Self::Own { action, name, cluster: "" }
     }
 }
 
@@ -68,7 +68,9 @@ impl Authority {
     }
 
     fn begin(self: &Arc<Self>, actor: Actor, name: String, client: Option<IpAddr>) -> Operation {
-        Operation { authority: self.clone(), actor, name, request_id: uuid::Uuid::new_v4().to_string(), client }
+        let inherited = if let Actor::Caller(caller) = &actor { caller.request_id.clone() } else { None };
+        let request_id = inherited.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        Operation { authority: self.clone(), actor, name, request_id, client }
     }
 }
 
@@ -186,7 +188,7 @@ impl Operation {
     fn record(&self, state: &State, ask: Ask, time: Timestamp) -> Record {
         let text = |part: Option<&str>| part.map(clip).unwrap_or_default();
         let (action, of, cluster, namespace, name) = match ask {
-            Ask::Own { action, name } => (action, None, None, None, Some(name)),
+            Ask::Own { action, name, cluster } => (action, None, Some(cluster), None, Some(name)),
             Ask::Policy { action, resource, .. } => match resource {
                 Resource::None => (action, None, None, None, None),
                 Resource::Kubernetes(at) => (action, Some("kubernetes"), Some(at.cluster.name), at.namespace, at.name),

@@ -61,6 +61,8 @@ tables! {
     /// The named set that an object was last applied as part of.
     sets: Key => Name,
     clusters: Name => Cluster,
+    /// Helm repositories, by name. Their credentials are sealed apart.
+    repositories: Name => Repository,
     people: Principal => Arc<Person>,
     locks: Principal => Lock,
     requests: String => Arc<AccessRequest>,
@@ -90,6 +92,9 @@ pub struct Cluster {
     pub name: Name,
     pub labels: Labels,
     pub server: String,
+    /// With `tls_server_name`, what a client needs to sign in to it directly. PEM.
+    pub ca: Option<String>,
+    pub tls_server_name: Option<String>,
     /// The UID of its `kube-system` namespace, so that it cannot be registered twice.
     pub uid: String,
     pub added_at: Timestamp,
@@ -107,6 +112,13 @@ impl Cluster {
     pub fn as_item(&self) -> Item {
         Item { labels: self.labels.clone(), ..Item::named(ResourceType::Cluster, &self.name) }
     }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repository {
+    /// `https://`, or `oci://` for a registry.
+    pub url: String,
+    pub username: Option<String>,
 }
 
 /// Someone who has signed in or been given a token.

@@ -17,8 +17,9 @@ impl Authority {
     /// to another.
     pub async fn lead<F: Future>(&self, lease: &str, job: impl Fn() -> F) -> F::Output {
         let name = format!("lease/{lease}");
-        let holds =
-            async || matches!(timeout(LEASE / 2, self.store.lease(&name, &self.replica, LEASE)).await, Ok(Ok(true)));
+        let holds = async || {
+            matches!(timeout(LEASE / 2, self.store.lease(&name, &self.settings.replica, LEASE)).await, Ok(Ok(true)))
+        };
         loop {
             if holds().await {
                 let renew = async {
@@ -34,6 +35,12 @@ impl Authority {
             }
             sleep(RENEWAL).await;
         }
+    }
+
+    /// Writes what is queued for the audit log, and lets other replicas lead at once. The jobs must have stopped.
+    pub async fn stop(&self) -> Result<()> {
+        self.audit.flush().await?;
+        Ok(self.store.release_all(&self.settings.replica).await?)
     }
 
     /// Runs for ever.

@@ -66,6 +66,12 @@ impl Store {
         Ok(())
     }
 
+    pub async fn release_all(&self, holder: &str) -> Result<()> {
+        let release = query("DELETE FROM notes WHERE name LIKE 'lease/%' AND body = $1");
+        release.bind(serde_json::to_string(holder)?).execute(&self.pool).await?;
+        Ok(())
+    }
+
     /// Deletes expired notes, and tokens that expired over a day ago: until then their holders are told why they fail.
     pub async fn sweep(&self) -> Result<()> {
         query("DELETE FROM notes WHERE expires <= $1").bind(now()).execute(&self.pool).await?;

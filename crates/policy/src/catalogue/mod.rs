@@ -98,6 +98,16 @@ impl Action {
     }
 }
 
+/// An action, described for people.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub struct Listed {
+    pub name: String,
+    /// `namespaced`, `cluster-scoped`, a platform type, or `nothing`.
+    pub on: String,
+    pub data: bool,
+    pub rules: Vec<String>,
+}
+
 #[derive(Debug)]
 pub struct Catalogue {
     actions: Vec<Action>,
@@ -149,6 +159,29 @@ impl Catalogue {
 
     pub fn iter(&self) -> impl Iterator<Item = (ActionId, &Action)> {
         (0..).map(ActionId).zip(&self.actions)
+    }
+
+    pub fn listing(&self) -> Vec<Listed> {
+        let describe = |action: &Action| {
+            let by_resource = action.carries.chunk_by(|a, b| (&a.group, &a.resource) == (&b.group, &b.resource));
+            let rules = by_resource.map(|cells| Permission {
+                verb: itertools::join(cells.iter().map(|cell| &cell.verb), ","),
+                ..cells[0].clone()
+            });
+            let on = match action.class.platform_type() {
+                Some(of) => of.name(),
+                None if action.class.is_namespaced() => "namespaced",
+                None if action.class.is_cluster_scoped() => "cluster-scoped",
+                None => "nothing",
+            };
+            Listed {
+                name: action.name.clone(),
+                on: on.into(),
+                data: action.class == Class::Data,
+                rules: rules.map(|rule| rule.to_string()).collect(),
+            }
+        };
+        self.actions.iter().map(describe).collect()
     }
 
     pub fn select(&self, wanted: impl Fn(&Action) -> bool) -> ActionSet {

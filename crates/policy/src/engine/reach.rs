@@ -9,7 +9,7 @@ use super::{
     site::{Cover, Extent, Naming, Site},
 };
 use crate::{
-    ClusterRef,
+    ClusterRef, Request, Resource,
     catalogue::ActionSet,
     syntax::{Labels, Principal},
 };
@@ -23,6 +23,13 @@ impl Policy {
             denied |= &terms.actions_at(&site, Cover::All, &self.classes)
         });
         denied
+    }
+
+    /// Whether a deny refuses a cluster-scoped action on every object, and not just on some names.
+    pub fn denies_every_name(&self, request: &Request, now: Timestamp) -> bool {
+        let Resource::Kubernetes(resource) = request.resource else { return false };
+        let site = Site { cluster: resource.cluster, extent: Extent::ClusterScoped, name: Naming::Every };
+        self.wholly_denied(&self.directory.actor(request.principal), &site, &[ROOT], now).contains(request.action)
     }
 
     pub fn has_right_in_namespace(

@@ -106,6 +106,20 @@ impl Spec {
     }
 }
 
+impl IdentityProviderSpec {
+    /// Whether the provider of this name may say who the principal is.
+    pub fn speaks_for(&self, name: &Name, principal: &Principal) -> bool {
+        match (principal.kind(), &self.sign_in) {
+            (PrincipalKind::External { provider }, None) => provider == name.as_str(),
+            (PrincipalKind::Person, Some(sign_in)) => sign_in
+                .email_domains
+                .iter()
+                .any(|domain| principal.as_str().ends_with(&format!("@{}", domain.to_lowercase()))),
+            _ => false,
+        }
+    }
+}
+
 impl SignIn {
     pub const SECRET_FIELD: &str = "spec.signIn.clientSecret";
     const LONGEST_REFRESH_INTERVAL: Duration = Duration::from_secs(300);

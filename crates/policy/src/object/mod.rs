@@ -19,7 +19,7 @@ use strum::VariantArray;
 use crate::{
     Invalid, Item, Problem,
     catalogue::ResourceType,
-    syntax::{BUILTIN_NAMESPACE, Labels, Name, Reference, ScopePath, written_as_text},
+    syntax::{BUILTIN_NAMESPACE, Labels, Name, Principal, Reference, ScopePath, written_as_text},
 };
 
 pub const API_VERSION: &str = "keelward.dev/v1";
@@ -88,6 +88,10 @@ written_as_text!(Kind, Key);
 
 impl Kind {
     pub const ALL: &[Self] = Self::VARIANTS;
+
+    pub fn holds_credentials(self) -> bool {
+        matches!(self, Self::IdentityProvider)
+    }
 }
 
 /// Singular or plural in any case, as kubectl takes it.
@@ -127,6 +131,11 @@ impl Key {
 
     pub fn reference(&self) -> Reference {
         Reference { namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+
+    /// Whether a list of a kind, in one namespace or in all, holds it.
+    pub fn is_among(&self, kind: Kind, namespace: Option<&Name>) -> bool {
+        self.kind == kind && (namespace.is_none() || self.namespace.is_none() || self.namespace.as_ref() == namespace)
     }
 
     pub fn is_builtin(&self) -> bool {
@@ -190,6 +199,14 @@ impl Object {
         match &self.spec {
             Spec::RoleBinding(binding) => Some(&binding.scope),
             Spec::AccessPolicy(policy) => Some(&policy.scope),
+            _ => None,
+        }
+    }
+
+    /// The principal that the object defines, if it defines one.
+    pub fn principal(&self) -> Option<Principal> {
+        match self.key.kind {
+            Kind::ServicePrincipal => format!("service:{}", self.key.name).parse().ok(),
             _ => None,
         }
     }

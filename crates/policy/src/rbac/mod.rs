@@ -6,6 +6,7 @@
 //! signed-in user and the cluster. RBAC cannot deny, so that subtraction is the heart of the matter.
 
 mod audience;
+mod classes;
 mod gaps;
 mod model;
 mod plan;
@@ -18,6 +19,7 @@ pub use project::{Cluster, Namespaces};
 
 use crate::{
     Binding, Policy,
+    catalogue::Permission,
     object::Kind,
     syntax::{Principal, PrincipalKind},
 };
@@ -31,6 +33,20 @@ pub const GATEWAY_GROUP: &str = "keelward:gateway";
 pub const DATA_GROUP: &str = "keelward:data";
 pub const TEAM_PREFIX: &str = "team:";
 
+/// Each cluster accepts its own audience and no other.
+pub fn direct_audience(cluster: &str) -> String {
+    format!("keelward:cluster:{cluster}")
+}
+
+/// Whether Kubernetes lets every signed-in user do this, and the policy has no say: reviews of oneself.
+pub fn is_open_to_all(permission: &Permission) -> bool {
+    matches!(
+        (&*permission.group, &*permission.resource, &*permission.verb),
+        ("authorization.k8s.io", "selfsubjectaccessreviews" | "selfsubjectrulesreviews", "create")
+            | ("authentication.k8s.io", "selfsubjectreviews", "create")
+    )
+}
+
 impl Binding {
     /// The group that the gateway asserts for a request that this binding allows.
     pub fn via_group(&self) -> String {
@@ -40,6 +56,12 @@ impl Binding {
 }
 
 impl Policy {
+    /// What a cluster sees when the principal signs in to it directly.
+    pub fn direct_subjects(&self, principal: &Principal, user_prefix: &str) -> Vec<Subject> {
+        let teams = self.bound_teams(principal).into_iter().map(|team| Subject::Group(format!("{TEAM_PREFIX}{team}")));
+        teams.chain([Subject::User(format!("{user_prefix}{principal}"))]).collect()
+    }
+
     /// The principal's teams, implicit ones too, that RBAC may name. A token carries no others, so it stays small.
     pub fn bound_teams(&self, principal: &Principal) -> Vec<&str> {
         if matches!(principal.kind(), PrincipalKind::Automation { .. }) {

@@ -131,6 +131,12 @@ impl Policy {
         holdings.filter(|holding| !holding.actions.is_empty()).collect()
     }
 
+    /// Whether the principal has any allow in force, or may ask for one.
+    pub fn holds_anything(&self, principal: &Principal, now: Timestamp) -> bool {
+        let actor = self.directory.actor(principal);
+        self.bindings_naming(&actor).any(|binding| !binding.is_deny() && binding.terms.binds(&actor, now))
+    }
+
     /// Whether some admin is neither locked nor only an admin for a while.
     pub fn has_lasting_admin(&self, now: Timestamp) -> bool {
         let lasting = self.bindings.iter().filter(|b| b.terms.makes_admin() && !b.is_offer() && b.expires().is_none());

@@ -9,7 +9,7 @@ use crate::{
     Binding, Origin, Policy,
     catalogue::{ActionId, ActionSet, Class},
     engine::{Unresolved, role::Rule, terms::Terms},
-    object::{Key, Kind, Spec},
+    object::{Key, Kind, Object, Spec},
     syntax::ScopePath,
 };
 
@@ -134,6 +134,13 @@ impl Policy {
             (true, false) => Some(format!("rule {name:?} is left out: {}", gaps.into_iter().map(lost).join(", "))),
             (false, false) => Some(format!("rule {name:?} loses {}", gaps.into_iter().map(lost).join(", "))),
         }
+    }
+
+    /// An object as `get` shows it.
+    pub fn with_status(&self, object: &Object) -> serde_json::Value {
+        let mut json = object.to_json();
+        json["status"] = serde_json::json!({"conditions": self.conditions(&object.key)});
+        json
     }
 
     /// The conditions of an object. Every object has `Ready`.

@@ -31,8 +31,7 @@ fn project(policy: &Policy) -> Rbac {
 }
 
 fn signed_in(policy: &Policy, who: &Principal) -> Vec<Subject> {
-    let teams = policy.bound_teams(who).into_iter().map(|team| Subject::Group(format!("team:{team}")));
-    teams.chain([Subject::User(format!("oidc:{who}"))]).collect()
+    policy.direct_subjects(who, "oidc:")
 }
 
 /// Visits every request in the vocabulary, with a way to ask RBAC about it.
