@@ -1,0 +1,99 @@
+//! `kubectl get namespaces` for someone who may not read them all. The cluster does the filtering, by a label
+//! selector, so paging, watches and every encoding work as they always do.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use itertools::Itertools;
+use jiff::Timestamp;
+use keelward_authority::{Error, Result};
+use keelward_policy::{Kubernetes, Request, Resource, syntax::NAMESPACE_NAME_LABEL};
+use serde_json::json;
+
+use crate::{
+    Visit,
+    attributes::{Attributes, only_value},
+    reply::status_object,
+    route::Routed,
+    upstream::Outgoing,
+};
+
+/// The caller's namespaces, among those that the request names.
+pub(crate) async fn visible(visit: &Visit, routed: &Routed<'_>) -> Result<BTreeSet<String>> {
+    let unknown = || Error::Unavailable(format!("the namespaces of {} cannot be had just now", visit.link.name));
+    let who = visit.operation.principal()?;
+    let Some(name) = &routed.attributes.name else {
+        let view = visit.link.watched().await.ok_or_else(unknown)?;
+        return Ok(view
+            .labels
+            .iter()
+            .filter(|(name, labels)| routed.shows(who, name, labels))
+            .map(|(name, _)| name.clone())
+            .collect());
+    };
+    if routed.shows(who, name, &visit.link.labels(name).await.ok_or_else(unknown)?) {
+        return Ok([name.clone()].into());
+    }
+    Err(Error::Refused(format!("{who} has no right in the namespace {name:?}, and no k8s/namespaces/read")))
+}
+
+pub(crate) fn restrict(outgoing: &mut Outgoing, attributes: &Attributes, shown: &BTreeSet<String>) -> Result<()> {
+    if attributes.verb == "watch" {
+        outgoing.accept_only_json();
+    }
+    if attributes.verb != "get" {
+        let theirs =
+            only_value(outgoing.query.as_deref().unwrap_or_default(), "labelSelector").map_err(Error::bad_input)?;
+        let ours = if shown.is_empty() {
+            format!("!{NAMESPACE_NAME_LABEL}")
+        } else {
+            format!("{NAMESPACE_NAME_LABEL} in ({})", shown.iter().join(","))
+        };
+        // Ours comes first and is closed, so nothing in theirs can reach into it.
+        let selector = [Some(ours), theirs.filter(|theirs| !theirs.trim().is_empty()).map(Into::into)]
+            .into_iter()
+            .flatten()
+            .join(",");
+        outgoing.set_parameter("labelSelector", &selector);
+    }
+    Ok(())
+}
+
+/// Makes a client list again.
+pub(crate) fn expired_event() -> Bytes {
+    format!("{}\n", json!({"type": "ERROR", "object": status_object(410, "Expired", "the set of namespaces that you may see has changed")})).into()
+}
+
+/// What to add to a refusal, so that the caller knows what to try.
+pub(crate) fn advice(visit: &Visit, routed: &Routed) -> String {
+    const SHOWN: usize = 20;
+    if routed.lacks_labels() {
+        return ". The namespace's labels could not be read, and the decision may depend on them".into();
+    }
+    let view = visit.link.namespaces.borrow().clone();
+    let (Some(view), Ok(who), None, true) =
+        (view, visit.operation.principal(), &routed.attributes.namespace, routed.class().is_namespaced())
+    else {
+        return String::new();
+    };
+    let open = view.labels.iter().filter(|(name, labels)| {
+        let there = Kubernetes {
+            cluster: routed.cluster.id(),
+            namespace: Some(name),
+            namespace_labels: Some(labels),
+            name: None,
+        };
+        routed
+            .state
+            .policy
+            .decide(&Request { resource: Resource::Kubernetes(there), ..routed.request(who) }, Timestamp::now())
+            .is_allowed()
+    });
+    match &open.map(|(name, _)| name).collect_vec()[..] {
+        [] => String::new(),
+        names if names.len() > SHOWN => {
+            format!(". It is allowed with -n in: {} and {} more", names[..SHOWN].iter().join(", "), names.len() - SHOWN)
+        }
+        names => format!(". It is allowed with -n in: {}", names.iter().join(", ")),
+    }
+}

@@ -1,0 +1,84 @@
+//! Bodies, and the gateway's own answers.
+
+use std::io::{self, BufReader};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use http::{HeaderValue, Request, Response, StatusCode, header};
+use http_body::Frame;
+use http_body_util::{BodyExt, Full, Limited, StreamBody, combinators::UnsyncBoxBody};
+use hyper::body::Incoming;
+use keelward_authority::{Error, Result};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use tokio::io::AsyncBufRead;
+use tokio_util::{
+    codec::{AnyDelimiterCodec, FramedRead},
+    io::{StreamReader, SyncIoBridge},
+};
+
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+pub type Body = UnsyncBoxBody<Bytes, BoxError>;
+
+/// Well over the largest object that etcd stores.
+const LONGEST_LINE: usize = 16 << 20;
+const LARGEST_REVIEW: usize = 1 << 20;
+
+pub(crate) fn full(bytes: impl Into<Bytes>) -> Body {
+    Full::new(bytes.into()).map_err(Into::into).boxed_unsync()
+}
+
+pub(crate) fn json(status: StatusCode, value: &impl Serialize) -> Response<Body> {
+    let mut response = Response::new(full(serde_json::to_vec(value).unwrap_or_default()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+pub(crate) fn status_object(code: u16, reason: &str, message: &str) -> Value {
+    json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure", "message": message, "reason": reason, "code": code})
+}
+
+/// An error as the Kubernetes `Status` that every client can show.
+pub(crate) fn status(error: &Error) -> Response<Body> {
+    let reason = match error {
+        Error::Unauthenticated(_) => "Unauthorized",
+        Error::Refused(_) => "Forbidden",
+        Error::NotFound(_) => "NotFound",
+        Error::BadInput(_) | Error::Policy(_) => "BadRequest",
+        Error::RateLimited => "TooManyRequests",
+        Error::Unavailable(_) => "ServiceUnavailable",
+    };
+    let code = StatusCode::from_u16(error.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    json(code, &status_object(code.as_u16(), reason, &format!("keelward: {error}")))
+}
+
+pub(crate) async fn small_body(request: Request<Incoming>) -> Result<Bytes> {
+    let body = tokio::time::timeout(
+        std::time::Duration::from_secs(10),
+        Limited::new(request.into_body(), LARGEST_REVIEW).collect(),
+    )
+    .await;
+    body.ok()
+        .and_then(|body| body.ok())
+        .map(|body| body.to_bytes())
+        .ok_or_else(|| Error::bad_input("the body is over 1 MiB, or did not arrive"))
+}
+
+fn reader(body: Body) -> impl AsyncBufRead + Unpin + Send {
+    StreamReader::new(body.into_data_stream().map_err(io::Error::other))
+}
+
+/// Rewrites a body line by line. Every frame of the result is one whole line.
+pub(crate) fn lines(body: Body, rewrite: fn(&[u8]) -> Result<Vec<u8>>) -> Body {
+    let lines =
+        FramedRead::new(reader(body), AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), LONGEST_LINE));
+    let frames = lines.map(move |line| Ok(Frame::data([rewrite(&line?)?, b"\n".into()].concat().into())));
+    StreamBody::new(frames).boxed_unsync()
+}
+
+/// Holds in memory only what `T` keeps.
+pub(crate) async fn parse_as_it_comes<T: DeserializeOwned + Send + 'static>(body: Body) -> Option<T> {
+    let reader = BufReader::new(SyncIoBridge::new(reader(body)));
+    tokio::task::spawn_blocking(|| serde_json::from_reader(reader).ok()).await.ok()?
+}

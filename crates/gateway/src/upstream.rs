@@ -1,0 +1,241 @@
+//! The request that goes to the cluster.
+//!
+//! Upstream connections are HTTP/1.1. One HTTP/2 connection carries only 100 streams and queues the rest in
+//! silence, cannot upgrade for a shell, and is sent GOAWAY in the middle of writes.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
+use http_body_util::{Either, Empty};
+use hyper::body::{Bytes, Incoming};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+use keelward_authority::{Error, Permit, Result};
+use keelward_fleet::{Connection, Credentials, causes};
+use keelward_policy::{rbac::GATEWAY_GROUP, syntax::Name};
+use parking_lot::RwLock;
+use rustls::{ClientConfig, RootCertStore, crypto::aws_lc_rs, pki_types::CertificateDer};
+
+use crate::Visit;
+
+/// The API server gives up on a request after 60 seconds. A stream's headers come at once.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(75);
+const IMPERSONATE_USER: HeaderName = HeaderName::from_static("impersonate-user");
+const IMPERSONATE_GROUP: HeaderName = HeaderName::from_static("impersonate-group");
+const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
+
+type OutBody = Either<Incoming, Empty<Bytes>>;
+
+/// A request without an identity. That is added last, by [`Visit::send`].
+pub(crate) struct Outgoing {
+    pub method: Method,
+    pub path: String,
+    pub query: Option<String>,
+    pub headers: HeaderMap,
+    pub body: OutBody,
+    pub groups: Vec<String>,
+}
+
+/// A list of what may pass, not of what may not: a header that means identity tomorrow is not on it.
+fn passes(name: &str) -> bool {
+    matches!(
+        name,
+        "accept"
+            | "accept-encoding"
+            | "accept-language"
+            | "content-encoding"
+            | "content-length"
+            | "content-type"
+            | "user-agent"
+            | "if-match"
+            | "if-modified-since"
+            | "if-none-match"
+            | "range"
+            | "kubectl-command"
+            | "kubectl-session"
+    )
+}
+
+fn passes_in_upgrade(name: &str) -> bool {
+    matches!(
+        name,
+        "upgrade"
+            | "x-stream-protocol-version"
+            | "sec-websocket-key"
+            | "sec-websocket-version"
+            | "sec-websocket-extensions"
+    )
+}
+
+impl Outgoing {
+    pub fn new(method: Method, path: &str, query: Option<&str>) -> Self {
+        let (headers, body) = (HeaderMap::with_capacity(12), Either::Right(Empty::new()));
+        Self { method, path: path.into(), query: query.map(Into::into), headers, body, groups: Vec::new() }
+    }
+
+    pub fn relaying(mut self, headers: &HeaderMap, body: Incoming, upgrade: bool) -> Self {
+        for (name, value) in
+            headers.iter().filter(|(name, _)| passes(name.as_str()) || (upgrade && passes_in_upgrade(name.as_str())))
+        {
+            self.headers.append(name, value.clone());
+        }
+        if upgrade {
+            self.headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
+            // Kubernetes also takes a token as a WebSocket subprotocol.
+            let offered =
+                headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|value| value.to_str().ok());
+            let protocols = offered
+                .flat_map(|list| list.split(','))
+                .map(str::trim)
+                .filter(|protocol| !protocol.contains("bearer.authorization"));
+            let protocols =
+                HeaderValue::try_from(itertools::join(protocols, ", ")).ok().filter(|list| !list.is_empty());
+            self.headers.extend(protocols.map(|list| (header::SEC_WEBSOCKET_PROTOCOL, list)));
+        }
+        Self { body: Either::Left(body), ..self }
+    }
+
+    /// Keeps the client's JSON choices, such as a Table. Kubernetes clients decode by the type of the answer.
+    pub fn accept_only_json(&mut self) {
+        let asked = self.headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok());
+        let json = asked
+            .flat_map(|list| list.split(','))
+            .map(str::trim)
+            .filter(|choice| choice.split(';').next() == Some("application/json"));
+        let accept = HeaderValue::try_from(itertools::join(json.chain(["application/json"]), ","));
+        self.headers.insert(header::ACCEPT, accept.unwrap_or(HeaderValue::from_static("application/json")));
+        self.headers.remove(header::ACCEPT_ENCODING);
+        // A watch must give one event a line.
+        self.set_parameter("pretty", "false");
+    }
+
+    pub fn set_parameter(&mut self, key: &str, value: &str) {
+        let others = form_urlencoded::parse(self.query.as_deref().unwrap_or_default().as_bytes())
+            .filter(|(other, _)| other != key);
+        self.query =
+            Some(form_urlencoded::Serializer::new(String::new()).extend_pairs(others).append_pair(key, value).finish());
+    }
+}
+
+struct Upstream {
+    made_from: Weak<Connection>,
+    client: Client<HttpsConnector<HttpConnector>, OutBody>,
+    authorization: HeaderValue,
+}
+
+impl Upstream {
+    fn new(connection: &Arc<Connection>) -> Result<Self, Box<dyn std::error::Error>> {
+        let Credentials { endpoint, gateway, .. } = &connection.credentials;
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(match &endpoint.roots {
+            Some(given) => given.iter().cloned().map(CertificateDer::from).collect(),
+            None => rustls_native_certs::load_native_certs().certs,
+        });
+        let config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()?;
+        let mut tls = HttpsConnectorBuilder::new()
+            .with_tls_config(config.with_root_certificates(roots).with_no_client_auth())
+            .https_only();
+        if let Some(name) = &endpoint.tls_server_name {
+            tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
+        }
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_connect_timeout(Some(Duration::from_secs(10)));
+        tcp.set_keepalive(Some(Duration::from_secs(30)));
+        let client = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            // Under the API server's own 90 seconds, so that it never closes a connection as we begin to use it.
+            .pool_idle_timeout(Duration::from_secs(60))
+            .pool_max_idle_per_host(256)
+            .build(tls.enable_http1().wrap_connector(tcp));
+        let mut authorization = HeaderValue::try_from(format!("Bearer {}", gateway.token))?;
+        authorization.set_sensitive(true);
+        Ok(Self { made_from: Arc::downgrade(connection), client, authorization })
+    }
+}
+
+/// A connection pool for each cluster, made anew when its credentials change.
+#[derive(Default)]
+pub(crate) struct Upstreams(RwLock<HashMap<Name, Arc<Upstream>>>);
+
+impl Upstreams {
+    fn get(&self, cluster: &Name, connection: &Arc<Connection>) -> Result<Arc<Upstream>> {
+        if let Some(upstream) =
+            self.0.read().get(cluster).filter(|upstream| upstream.made_from.as_ptr() == Arc::as_ptr(connection))
+        {
+            return Ok(upstream.clone());
+        }
+        let upstream = Arc::new(Upstream::new(connection).map_err(Error::internal)?);
+        let mut upstreams = self.0.write();
+        upstreams.retain(|_, upstream| upstream.made_from.strong_count() > 0);
+        upstreams.insert(cluster.clone(), upstream.clone());
+        Ok(upstream)
+    }
+}
+
+/// The last check before a name leaves: with a `system:` name the gateway's token could be anyone.
+fn identity(name: String) -> Result<HeaderValue> {
+    if name.is_empty() || name.starts_with("system:") {
+        return Err(Error::internal(format!("refusing to impersonate {name:?}")));
+    }
+    HeaderValue::from_maybe_shared(Bytes::from(name)).map_err(Error::internal)
+}
+
+impl Visit {
+    pub(crate) async fn send(&self, outgoing: Outgoing, _: &Permit) -> Result<Response<Incoming>> {
+        let (cluster, Outgoing { method, path, query, mut headers, body, groups }) = (&self.link.name, outgoing);
+        let connection = self.link.connected().await?;
+        let upstream = self.gateway.upstreams.get(cluster, &connection)?;
+
+        let user = [&self.gateway.authority.settings().user_prefix, self.operation.principal()?.as_str()].concat();
+        headers.insert(header::AUTHORIZATION, upstream.authorization.clone());
+        headers.insert(IMPERSONATE_USER, identity(user)?);
+        headers.insert(IMPERSONATE_GROUP, HeaderValue::from_static(GATEWAY_GROUP));
+        for group in groups {
+            headers.append(IMPERSONATE_GROUP, identity(group)?);
+        }
+        headers.insert(AUDIT_ID, HeaderValue::try_from(&self.operation.request_id).map_err(Error::internal)?);
+
+        let url = [
+            &*connection.credentials.endpoint.server,
+            &*path,
+            if query.is_some() { "?" } else { "" },
+            query.as_deref().unwrap_or_default(),
+        ];
+        let mut request = Request::new(body);
+        *request.uri_mut() = Uri::from_maybe_shared(Bytes::from(url.concat()))
+            .map_err(|_| Error::bad_input("the request's URL is too long"))?;
+        (*request.method_mut(), *request.headers_mut()) = (method, headers);
+
+        let mut response = match tokio::time::timeout(ANSWER_TIMEOUT, upstream.client.request(request)).await {
+            Ok(Ok(response)) => response,
+            Ok(Err(error)) => {
+                tracing::warn!(%cluster, cause = causes(&error), "a request to the cluster failed");
+                return Err(Error::Unavailable(format!("the cluster {cluster} is unreachable")));
+            }
+            Err(_) => return Err(Error::Unavailable(format!("the cluster {cluster} does not answer"))),
+        };
+        // Passed on, a 401 would tell the caller to log in, which cannot help. Behind a proxy it may be the pod's own.
+        if response.status() == StatusCode::UNAUTHORIZED && !path.contains("/proxy") {
+            let why = format!(
+                "the cluster {cluster} refuses the gateway's own token, which is no fault of yours; see `keelward cluster status {cluster}`"
+            );
+            return Err(Error::Unavailable(why));
+        }
+        if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+            [header::CONNECTION, header::TRANSFER_ENCODING]
+                .into_iter()
+                .for_each(|hop| drop(response.headers_mut().remove(hop)));
+        }
+        Ok(response)
+    }
+}
