@@ -1,0 +1,85 @@
+//! What every request passes through, over HTTP or a WebSocket: limits on the way in, error codes on the way out.
+
+use std::sync::Arc;
+
+use async_graphql::{
+    Request, Response, SchemaBuilder, ServerError, ServerResult,
+    async_trait::async_trait,
+    extensions::{Extension, ExtensionContext, ExtensionFactory, NextPrepareRequest, NextRequest, NextSubscribe},
+};
+use futures::{StreamExt, stream::BoxStream};
+use keelward_authority::Error;
+
+/// Large inputs belong in variables.
+const LONGEST_QUERY: usize = 64 << 10;
+/// The parser recurses, and validation expands fragments, before either limit below applies. These two are counted
+/// in the raw text, which no quoting can get around.
+const MOST_BRACKETS: usize = 400;
+const MOST_SPREADS: usize = 24;
+/// The usual introspection query is 15 deep.
+const DEEPEST: usize = 16;
+const COSTLIEST: usize = 1000;
+
+pub(super) fn install<Q, M, S>(builder: SchemaBuilder<Q, M, S>) -> SchemaBuilder<Q, M, S> {
+    builder.limit_depth(DEEPEST).limit_complexity(COSTLIEST).limit_directives(8).extension(Guardrails)
+}
+
+struct Guardrails;
+
+impl ExtensionFactory for Guardrails {
+    fn create(&self) -> Arc<dyn Extension> {
+        Arc::new(Self)
+    }
+}
+
+#[async_trait]
+impl Extension for Guardrails {
+    async fn prepare_request(
+        &self,
+        context: &ExtensionContext<'_>,
+        request: Request,
+        next: NextPrepareRequest<'_>,
+    ) -> ServerResult<Request> {
+        let query = &request.query;
+        let limit = if query.len() > LONGEST_QUERY {
+            format!("{} KiB; put large inputs in variables", LONGEST_QUERY >> 10)
+        } else if query.matches(['{', '[', '(']).count() > MOST_BRACKETS {
+            format!("{MOST_BRACKETS} opening brackets")
+        } else if query.matches("...").count() > MOST_SPREADS {
+            format!("{MOST_SPREADS} fragment spreads")
+        } else {
+            return next.run(context, request).await;
+        };
+        Err(ServerError::new(format!("the query is over the limit of {limit}"), None))
+    }
+
+    async fn request(&self, context: &ExtensionContext<'_>, next: NextRequest<'_>) -> Response {
+        coded(next.run(context).await)
+    }
+
+    fn subscribe<'s>(
+        &self,
+        context: &ExtensionContext<'_>,
+        stream: BoxStream<'s, Response>,
+        next: NextSubscribe<'_>,
+    ) -> BoxStream<'s, Response> {
+        next.run(context, stream).map(coded).boxed()
+    }
+}
+
+fn coded(mut response: Response) -> Response {
+    for error in &mut response.errors {
+        match &*error.message {
+            "Query is nested too deep." => error.message = format!("the query is over the limit of {DEEPEST} levels"),
+            "Query is too complex." => error.message = format!("the query is over the complexity limit of {COSTLIEST}"),
+            _ => {}
+        }
+        let ours = error.source::<Error>().cloned();
+        let extensions = error.extensions.get_or_insert_default();
+        extensions.set("code", ours.as_ref().map_or("BAD_INPUT", Error::code));
+        if let Some(Error::Policy(problems)) = ours {
+            extensions.set("problems", async_graphql::to_value(problems).unwrap_or_default());
+        }
+    }
+    response
+}

@@ -1,0 +1,246 @@
+//! Objects in clusters. Without a namespace, a list covers every namespace that the caller may see.
+
+use async_graphql::{Context, Json, Object};
+use keelward_authority::Result;
+use keelward_policy::syntax::Labels;
+use keelward_projector::manifest::to_yaml;
+use serde_json::json;
+
+use super::{Begin, COSTLY, objects::*};
+use crate::relay::Collection;
+
+async fn list<T: Summary>(
+    context: &Context<'_>,
+    cluster: &str,
+    plural: &str,
+    namespace: Option<String>,
+    first: usize,
+    after: Option<String>,
+) -> Result<Page<T>> {
+    context
+        .relay(cluster)?
+        .list(&[Collection::new("v1", plural)], namespace.as_deref(), first, after.as_deref())
+        .await
+        .map(Into::into)
+}
+
+#[derive(Default)]
+pub struct KubernetesQuery;
+
+#[Object]
+impl KubernetesQuery {
+    /// Those in which the caller has any right.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn namespaces(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        #[graphql(default = 100)] first: usize,
+        after: Option<String>,
+    ) -> Result<Page<Namespace>> {
+        list(context, &cluster, "namespaces", None, first, after).await
+    }
+
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn nodes(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        #[graphql(default = 100)] first: usize,
+        after: Option<String>,
+    ) -> Result<Page<Node>> {
+        list(context, &cluster, "nodes", None, first, after).await
+    }
+
+    /// Deployments, StatefulSets and DaemonSets.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn workloads(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: Option<String>,
+        #[graphql(default = 100)] first: usize,
+        after: Option<String>,
+    ) -> Result<Page<Workload>> {
+        context
+            .relay(&cluster)?
+            .list(&WorkloadKind::ALL.map(WorkloadKind::collection), namespace.as_deref(), first, after.as_deref())
+            .await
+            .map(Into::into)
+    }
+
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn pods(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: Option<String>,
+        #[graphql(default = 100)] first: usize,
+        after: Option<String>,
+    ) -> Result<Page<Pod>> {
+        list(context, &cluster, "pods", namespace, first, after).await
+    }
+
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn events(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: Option<String>,
+        #[graphql(default = 100)] first: usize,
+        after: Option<String>,
+    ) -> Result<Page<Event>> {
+        list(context, &cluster, "events", namespace, first, after).await
+    }
+
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn services(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: Option<String>,
+        #[graphql(default = 100)] first: usize,
+        after: Option<String>,
+    ) -> Result<Page<Service>> {
+        list(context, &cluster, "services", namespace, first, after).await
+    }
+
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn config_maps(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: Option<String>,
+        #[graphql(default = 100)] first: usize,
+        after: Option<String>,
+    ) -> Result<Page<ConfigMap>> {
+        list(context, &cluster, "configmaps", namespace, first, after).await
+    }
+
+    /// Always masked.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn secrets(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: Option<String>,
+        #[graphql(default = 100)] first: usize,
+        after: Option<String>,
+    ) -> Result<Page<Secret>> {
+        list(context, &cluster, "secrets", namespace, first, after).await
+    }
+
+    /// Masked unless `reveal` is set, which takes `k8s/secrets/reveal` and is audited before it is served.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn secret(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: String,
+        name: String,
+        #[graphql(default)] reveal: bool,
+    ) -> Result<Secret> {
+        Ok(Secret::of(
+            "secrets",
+            &context.relay(&cluster)?.get(&Collection::new("v1", "secrets"), Some(&namespace), &name, reveal).await?,
+        ))
+    }
+
+    /// Any object, as YAML. A Secret is masked.
+    #[graphql(complexity = "COSTLY")]
+    async fn resource_yaml(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        api_version: String,
+        kind: String,
+        namespace: Option<String>,
+        name: String,
+    ) -> Result<String> {
+        let relay = context.relay(&cluster)?;
+        let mut object =
+            relay.get(&relay.discover(&api_version, &kind).await?, namespace.as_deref(), &name, false).await?;
+        object["metadata"].as_object_mut().and_then(|metadata| metadata.shift_remove("managedFields"));
+        Ok(to_yaml(&object))
+    }
+}
+
+#[derive(Default)]
+pub struct KubernetesMutation;
+
+#[Object]
+impl KubernetesMutation {
+    /// A one-minute token with which a browser opens a shell through the gateway, where that is decided again.
+    async fn terminal_token(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: String,
+        pod: String,
+    ) -> Result<String> {
+        let relay = context.relay(&cluster)?;
+        relay.token(&relay.spot(Some(&namespace), Some(&pod)).await?.write("k8s/pods/exec").await?)
+    }
+    #[graphql(complexity = "COSTLY")]
+    async fn scale_workload(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        kind: WorkloadKind,
+        namespace: String,
+        name: String,
+        replicas: u32,
+    ) -> Result<bool> {
+        context.relay(&cluster)?.scale(kind.plural(), &namespace, &name, replicas).await.map(|()| true)
+    }
+
+    #[graphql(complexity = "COSTLY")]
+    async fn restart_workload(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        kind: WorkloadKind,
+        namespace: String,
+        name: String,
+    ) -> Result<bool> {
+        context.relay(&cluster)?.restart(kind.plural(), &namespace, &name).await.map(|()| true)
+    }
+
+    #[graphql(complexity = "COSTLY")]
+    async fn delete_resource(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        api_version: String,
+        kind: String,
+        namespace: Option<String>,
+        name: String,
+    ) -> Result<bool> {
+        let relay = context.relay(&cluster)?;
+        relay.delete(&relay.discover(&api_version, &kind).await?, namespace.as_deref(), &name).await.map(|()| true)
+    }
+
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn create_namespace(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        name: String,
+        labels: Option<Json<Labels>>,
+    ) -> Result<Namespace> {
+        Ok(Namespace::of("namespaces", &context.relay(&cluster)?.create_namespace(&name, &json!(labels)).await?))
+    }
+
+    /// Applies every object on the server side, once all are permitted. `namespace` is for those that name none.
+    #[graphql(complexity = "COSTLY")]
+    async fn apply_manifest(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        #[graphql(secret)] manifest: String,
+        namespace: Option<String>,
+        #[graphql(default)] dry_run: bool,
+    ) -> Result<Vec<String>> {
+        context.relay(&cluster)?.apply(manifest, namespace.as_deref(), dry_run).await
+    }
+}

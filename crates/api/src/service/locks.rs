@@ -1,0 +1,62 @@
+//! Locking a principal out of everything, and forgetting a person.
+
+use std::sync::Arc;
+
+use keelward_authority::{Ask, Error, Lock, Operation, Result, State};
+use keelward_policy::{
+    Item,
+    catalogue::ResourceType,
+    syntax::{Principal, PrincipalKind},
+};
+
+pub const LOCK: &str = "platform/lock/write";
+
+pub async fn lock(operation: &Operation, who: &Principal, reason: &str) -> Result<Arc<State>> {
+    let change = operation.change(|draft| {
+        let permit = draft.permit(Ask::to(LOCK))?;
+        super::requests::check_reason(reason)?;
+        if let PrincipalKind::Team(_) = who.kind() {
+            return Err(Error::bad_input("a lock is on one principal; to stop a team, bind a deny to it"));
+        }
+        draft.explain(format!("locked {who}: {reason}"));
+        let lock = Lock { by: operation.actor().into(), at: draft.now, reason: reason.into() };
+        draft.records(&permit).locks.entry(who.clone()).or_insert(lock);
+        if !draft.preview().policy.has_lasting_admin(draft.now) {
+            return Err(operation
+                .refuse(Ask::to(LOCK), Error::Refused(format!("{who} is the last admin, and cannot be locked"))));
+        }
+        Ok(())
+    });
+    Ok(change.await?.0)
+}
+
+pub async fn unlock(operation: &Operation, who: &Principal) -> Result<Arc<State>> {
+    let change = operation.change(|draft| {
+        let permit = draft.permit(Ask::to(LOCK))?;
+        draft.explain(format!("unlocked {who}"));
+        draft
+            .records(&permit)
+            .locks
+            .remove(who)
+            .map(drop)
+            .ok_or_else(|| Error::NotFound(format!("{who} is not locked")))
+    });
+    Ok(change.await?.0)
+}
+
+/// Ends a person's tokens and drops what their provider said. A lock on them stays.
+pub async fn forget(operation: &Operation, who: &Principal) -> Result<Arc<State>> {
+    let change = operation.change(|draft| {
+        let (permit, now) =
+            (draft.permit(Ask::item("delete", &Item::named(ResourceType::Person, who.as_str())))?, draft.now);
+        draft.set_secret(format!("person/{who}"), None, &permit);
+        let records = draft.records(&permit);
+        records.cutoffs.insert(who.clone(), now);
+        records
+            .people
+            .remove(who)
+            .map(drop)
+            .ok_or_else(|| Error::NotFound(format!("{who} has never signed in or had a token")))
+    });
+    Ok(change.await?.0)
+}

@@ -1,0 +1,268 @@
+//! Changing the written policy.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use itertools::Itertools;
+use keelward_authority::{Ask, Draft, Error, Operation, Result, State};
+use keelward_identity::credential_name;
+use keelward_policy::{
+    Invalid, Item, Problem,
+    load::{Bundle, Source},
+    object::{Credential, Key, Kind, Object, Objects, Spec},
+    review::Change,
+    syntax::Name,
+};
+
+pub struct Applied {
+    /// The revision that holds the result. After a dry run, the one that it was tried on.
+    pub revision: i64,
+    pub changes: Vec<Change>,
+    pub unchanged: usize,
+    pub warnings: Vec<Problem>,
+}
+
+#[derive(Default)]
+pub struct Options {
+    pub dry_run: bool,
+    /// The set that the objects belong to.
+    pub set: Option<Name>,
+    /// Removes the set's other objects.
+    pub prune: bool,
+}
+
+/// Objects to write and keys to remove, all or nothing.
+struct Edit<'a> {
+    puts: &'a Objects,
+    removals: Vec<Key>,
+    options: &'a Options,
+    summary: &'a str,
+}
+
+pub async fn apply(operation: &Operation, sources: Vec<Source>, options: Options) -> Result<Applied> {
+    let _permit = super::permit_member(operation, &*operation.authority().state()?, "policy/apply")?;
+    let bundle = tokio::task::block_in_place(|| Bundle::load(sources));
+    match (&options.set, bundle.is_whole()) {
+        (_, false) => return Err(Error::Policy(bundle.report([]))),
+        // Pruning by an empty folder is far more often a wrong path than a wish to delete everything.
+        _ if bundle.objects.is_empty() => return Err(Error::bad_input("there are no objects to apply")),
+        (None, _) if options.prune => return Err(Error::bad_input("pruning needs the name of a set")),
+        _ => {}
+    }
+    match run(operation, Edit { puts: &bundle.objects, removals: Vec::new(), options: &options, summary: "apply" })
+        .await
+    {
+        Ok(applied) => Ok(Applied { warnings: bundle.report(applied.warnings), ..applied }),
+        Err(Error::Policy(problems)) => Err(Error::Policy(bundle.report(problems))),
+        Err(other) => Err(other),
+    }
+}
+
+pub async fn delete(operation: &Operation, key: Key, dry_run: bool) -> Result<Applied> {
+    let options = Options { dry_run, ..Options::default() };
+    run(operation, Edit { puts: &Objects::new(), removals: vec![key], options: &options, summary: "delete" }).await
+}
+
+/// Makes the written policy what it was at `revision`, as a new revision. Locks, grants and tokens stay as they are.
+pub async fn roll_back(operation: &Operation, revision: i64, dry_run: bool) -> Result<Applied> {
+    let authority = operation.authority();
+    let state = authority.state()?;
+    let permit = operation.read(&state, Ask::to(super::review::REVIEW))?;
+    if !(1..=state.revision).contains(&revision) {
+        return Err(Error::NotFound(format!("there is no revision {revision}")));
+    }
+    let then = authority.state_at(revision, &permit).await?.records.objects;
+    let removals = state.records.objects.keys().filter(|key| !then.contains_key(key)).cloned().collect();
+    let options = Options { dry_run, ..Options::default() };
+    run(operation, Edit { puts: &then, removals, options: &options, summary: &format!("roll back to {revision}") })
+        .await
+}
+
+async fn run(operation: &Operation, edit: Edit<'_>) -> Result<Applied> {
+    let stage = |draft: &mut Draft| {
+        edit.stage(operation, draft).map(|changes| (draft.base.policy.clone(), draft.preview(), changes))
+    };
+    let (revision, (before, after, changes)) = if edit.options.dry_run {
+        (operation.authority().state()?.revision, operation.rehearse(stage)?)
+    } else {
+        operation.change(stage).await.map(|(state, staged)| (state.revision, staged))?
+    };
+    let now = jiff::Timestamp::now();
+    let warnings = tokio::task::block_in_place(|| {
+        let mut warnings = after.policy.warnings(now, |key| edit.puts.contains_key(key));
+        // A change can spoil objects that it does not touch, such as a deny that a new allow leads around.
+        if !changes.is_empty() && operation.allows(&after, Ask::to(super::review::REVIEW)) {
+            let others = |key: &Key| !edit.puts.contains_key(key);
+            let known: BTreeSet<_> =
+                before.warnings(now, others).into_iter().map(|known| (known.object, known.message)).collect();
+            warnings.extend(
+                after
+                    .policy
+                    .warnings(now, others)
+                    .into_iter()
+                    .filter(|new| !known.contains(&(new.object.clone(), new.message.clone()))),
+            );
+        }
+        warnings
+    });
+    let unchanged = edit.puts.len() - changes.iter().filter(|change| change.after.is_some()).count();
+    Ok(Applied { revision, changes, unchanged, warnings })
+}
+
+impl Edit<'_> {
+    fn stage(&self, operation: &Operation, draft: &mut Draft) -> Result<Vec<Change>> {
+        let base = draft.base;
+        for object in self.puts.values() {
+            self.put(operation, draft, object)?;
+        }
+        let of_set = base.records.sets.iter().filter(|(key, set)| {
+            self.options.prune && Some(*set) == self.options.set.as_ref() && !self.puts.contains_key(key)
+        });
+        for key in self.removals.iter().chain(of_set.map(|(key, _)| key)) {
+            remove(draft, key)?;
+        }
+
+        let (next, author, now) = (draft.preview(), operation.principal()?, draft.now);
+        let changes = base.policy.changes_to(&next.policy);
+        for change in &changes {
+            if let Err(problem) = base.policy.check_grant(&next.policy, change, author, now) {
+                let refusal = Error::Refused(format!("{}: {}", change.key, problem.message));
+                return Err(operation
+                    .refuse(Ask::item(&action(change.verb(), change.key.kind), &change.key.as_item()), refusal));
+            }
+        }
+        let objections = base.policy.objections_to(&next.policy, now);
+        if !objections.is_empty() {
+            return Err(Error::Policy(objections));
+        }
+        let listed = changes.iter().take(3).map(|change| format!("{} {}", change.verb(), change.key)).join(", ");
+        match changes.len() {
+            0 => {}
+            1..=3 => draft.summarize(format!("{}: {listed}", self.summary)),
+            count => draft.summarize(format!("{}: {listed} and {} more", self.summary, count - 3)),
+        }
+        Ok(changes)
+    }
+
+    fn put(&self, operation: &Operation, draft: &mut Draft, object: &Arc<Object>) -> Result<()> {
+        let (base, key) = (draft.base, &object.key);
+        let (old, old_set) = (base.records.objects.get(key), base.records.sets.get(key));
+        let (object, secrets) = seal(operation, object, old)?;
+        let joins_set = self.options.set.as_ref().filter(|set| old_set != Some(set));
+        // Someone may apply a whole folder of which only a part is theirs, as long as the rest is as it was.
+        if old == Some(&object) && joins_set.is_none() && operation.allows(base, Ask::item("read", &object.as_item())) {
+            return Ok(());
+        }
+        // An update must be allowed both where the object is and where it is going.
+        if let Some(old) = old.filter(|old| old.as_item() != object.as_item()) {
+            let _permit = draft.permit(Ask::item("update", &old.as_item()))?;
+        }
+        let permit = draft.permit(Ask::item(if old.is_some() { "update" } else { "create" }, &object.as_item()))?;
+        if let (Some(set), Some(other)) = (joins_set, old_set) {
+            let invalid = Invalid::new(format!("it belongs to the set {other}, so {set} cannot take it"));
+            return Err(Error::Policy(vec![Problem::from(invalid.hint("prune it from its set first")).of(key)]));
+        }
+        let store = operation.authority().store();
+        let dropped =
+            old.into_iter().flat_map(|old| credential_rows(old)).filter(|row| !credential_rows(&object).contains(row));
+        dropped.for_each(|row| draft.set_secret(row, None, &permit));
+        for (row, value) in secrets {
+            draft.set_secret(row.clone(), Some(store.seal(&row, &value)?), &permit);
+        }
+        let records = draft.records(&permit);
+        records.sets.extend(joins_set.map(|set| (key.clone(), set.clone())));
+        records.objects.insert(key.clone(), object);
+        Ok(())
+    }
+}
+
+fn action(verb: &str, kind: Kind) -> String {
+    format!("platform/{}/{verb}", kind.resource_type())
+}
+
+fn remove(draft: &mut Draft, key: &Key) -> Result<()> {
+    let (old, now) = (draft.base.records.objects.get(key), draft.now);
+    let permit = draft.permit(Ask::item("delete", &old.map_or_else(|| key.as_item(), |old| old.as_item())))?;
+    let Some(old) = old else {
+        return Err(if key.is_builtin() {
+            Error::bad_input("built-in objects are read-only")
+        } else {
+            Error::NotFound(format!("{key} does not exist"))
+        });
+    };
+    credential_rows(old).into_iter().for_each(|row| draft.set_secret(row, None, &permit));
+    let records = draft.records(&permit);
+    records.objects.remove(key);
+    records.sets.remove(key);
+    // Its tokens go with it, and do not come back with a namesake.
+    records.cutoffs.extend(old.principal().map(|principal| (principal, now)));
+    Ok(())
+}
+
+fn credential_rows(object: &Object) -> Vec<String> {
+    if !object.key.kind.holds_credentials() {
+        return Vec::new();
+    }
+    object.spec.clone().credentials_mut().into_iter().map(|(field, ..)| credential_name(&object.key, &field)).collect()
+}
+
+/// Swaps each credential for its mark, and returns the values that are new, by row.
+fn seal(
+    operation: &Operation,
+    object: &Arc<Object>,
+    old: Option<&Arc<Object>>,
+) -> Result<(Arc<Object>, Vec<(String, String)>)> {
+    if !object.key.kind.holds_credentials() {
+        return Ok((object.clone(), Vec::new()));
+    }
+    let (mut sealed, mut old): (Object, Option<Spec>) = ((**object).clone(), old.map(|old| old.spec.clone()));
+    let stored = old.as_mut().map(Spec::credentials_mut).unwrap_or_default();
+    let mut values = Vec::new();
+    for (field, destination, credential) in sealed.spec.credentials_mut() {
+        let row = credential_name(&object.key, &field);
+        let is_stored =
+            |credential: &Credential| stored.iter().any(|(f, d, c)| (f, d, &**c) == (&field, &destination, credential));
+        let why = match credential.clone() {
+            Credential::Value(value) => {
+                *credential = Credential::Sealed(operation.authority().store().fingerprint(&row, &value));
+                values.extend((!is_stored(credential)).then_some((row, value)));
+                continue;
+            }
+            Credential::Sealed(_) if is_stored(credential) => continue,
+            // Otherwise whoever can edit the address could have the secret sent to them.
+            Credential::Sealed(_) => {
+                "a sealed credential holds only for the address that it was given with; give the value again"
+            }
+            _ => "the server reads no file or variable; `keelward apply` does that on your machine",
+        };
+        return Err(Error::Policy(vec![Problem { field, ..Problem::from(Invalid::new(why)).of(&object.key) }]));
+    }
+    Ok((sealed.into(), values))
+}
+
+/// The objects of a kind that the caller may read.
+pub fn readable<'a>(
+    operation: &Operation,
+    state: &'a State,
+    kind: Kind,
+    namespace: Option<&Name>,
+    name: Option<Name>,
+) -> Result<Vec<&'a Arc<Object>>> {
+    if let Some(name) = name {
+        let key = Key::new(kind, namespace.cloned(), name);
+        let object = state.policy.objects().get(&key);
+        let _permit = operation
+            .read(state, Ask::item("read", &object.map_or_else(|| key.as_item(), |object| object.as_item())))?;
+        return object.map(|object| vec![object]).ok_or_else(|| Error::NotFound(format!("{key} does not exist")));
+    }
+
+    let objects = state.policy.objects().values().filter(|object| object.key.is_among(kind, namespace));
+    let objects: Vec<_> =
+        objects.filter(|object| operation.allows(state, Ask::item("read", &object.as_item()))).collect();
+    // Whoever can see none of them, and could not if there were any, is told so and not shown an empty list.
+    let (any, action) = (Item::any(kind.resource_type()), action("read", kind));
+    let _permit = operation.read(
+        state,
+        if objects.is_empty() { Ask::item(&action, &any) } else { Ask::own("policy/list", kind.plural()) },
+    )?;
+    Ok(objects)
+}
