@@ -1,0 +1,85 @@
+//! What is done on the server's own machine, with its database and its key.
+
+use std::{
+    fs::File,
+    io::{BufReader, BufWriter},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context as _, Result};
+use keelward_authority::{Ask, Authority, Settings};
+use keelward_identity::Identity;
+use keelward_policy::syntax::Duration;
+use keelward_store::Store;
+use serde_json::json;
+
+use super::Context;
+use crate::{output::say, serve::data::Data};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// On the server's machine: print a new token for the first admin, and end the earlier ones
+    AdminToken {
+        #[command(flatten)]
+        data: Data,
+        #[arg(long, default_value = "30d", value_name = "TIME")]
+        ttl: Duration,
+    },
+    /// On the server's machine: copy the database to a file, while it runs. Secrets stay sealed in it
+    Backup {
+        #[command(flatten)]
+        data: Data,
+        file: PathBuf,
+    },
+    /// On the server's machine: fill a new database, SQLite or PostgreSQL, from a backup
+    Restore {
+        #[command(flatten)]
+        data: Data,
+        file: PathBuf,
+    },
+}
+
+async fn authority(data: &Data) -> Result<Arc<Authority>> {
+    let (public_url, public_ca, user_prefix) = Default::default();
+    Ok(Authority::start(
+        data.open_existing().await?,
+        Settings { replica: "host".into(), public_url, public_ca, user_prefix },
+    )
+    .await?)
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::AdminToken { data, ttl } => {
+                let new = Identity::new(authority(&data).await?).await?.first_admin_token(ttl).await?;
+                context
+                    .output
+                    .show(&json!({"secret": new.secret, "expiresAt": new.token.expires_at}), |_| new.secret.clone())
+            }
+            Self::Backup { data, file } => {
+                let authority = authority(&data).await?;
+                let _permit = authority
+                    .operation_of("keelward:host", "backup", None)
+                    .write(&authority.last_known(), Ask::own("ledger/backUp", ""))
+                    .await?;
+                // An earlier backup of the same name stays until this one is whole.
+                let draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(Path::new(".")))
+                    .with_context(|| format!("cannot write {}", file.display()))?;
+                let rows = authority.store().back_up(BufWriter::new(&draft)).await?;
+                draft.as_file().sync_all()?;
+                draft.persist(&file)?;
+                context
+                    .output
+                    .show(&json!({"file": file, "rows": rows}), |_| format!("wrote {rows} rows to {}", file.display()))
+            }
+            Self::Restore { data, file } => {
+                let backup = File::open(&file).with_context(|| format!("cannot read {}", file.display()))?;
+                let rows = Store::restore(&data.database()?, BufReader::new(backup)).await?;
+                say("start the server with the encryption key that the backup was made under");
+                context.output.show(&json!({"rows": rows}), |_| format!("restored {rows} rows"))
+            }
+        }
+    }
+}

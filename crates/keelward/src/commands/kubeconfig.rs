@@ -1,0 +1,133 @@
+//! Kubeconfigs, and the exec plugin that keeps secrets out of them.
+
+use anyhow::{Result, ensure};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use itertools::Itertools;
+use keelward_policy::syntax::Name;
+use serde_json::{Value, json};
+
+use super::Context;
+use crate::{
+    client::{Client, saved::Logins},
+    output::{Format, cell, each},
+};
+
+const EXEC_API: &str = "client.authentication.k8s.io/v1";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print a kubeconfig for the clusters in which you have a right. It holds no secret unless you ask for that
+    Kubeconfig {
+        /// Just this one
+        #[arg(long, value_name = "NAME")]
+        cluster: Option<Name>,
+        /// The contexts' default namespace
+        #[arg(short, long)]
+        namespace: Option<Name>,
+        /// Put the token in the file, in place of the exec plugin
+        #[arg(long)]
+        embed_token: bool,
+        /// Sign in to the clusters themselves, past the gateway
+        #[arg(long)]
+        direct: bool,
+    },
+    /// The exec plugin that kubectl runs
+    #[command(hide = true)]
+    Credential {
+        #[arg(long, value_name = "CLUSTER")]
+        direct: Option<Name>,
+    },
+}
+
+/// From a name, a cluster and a user for each context.
+pub fn assemble(contexts: Vec<(String, Value, Value)>, namespace: Option<&Name>) -> Value {
+    let context = |name: &String| {
+        let mut context = json!({"cluster": name, "user": name});
+        namespace.into_iter().for_each(|namespace| context["namespace"] = namespace.as_str().into());
+        json!({"name": name, "context": context})
+    };
+    json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": contexts.first().map(|(name, ..)| name),
+        "contexts": contexts.iter().map(|(name, ..)| context(name)).collect_vec(),
+        "clusters": contexts.iter().map(|(name, cluster, _)| json!({"name": name, "cluster": cluster})).collect_vec(),
+        "users": contexts.iter().map(|(name, _, user)| json!({"name": name, "user": user})).collect_vec(),
+    })
+}
+
+async fn direct_token(client: &Client, cluster: &str) -> Result<Value> {
+    client
+        .call(
+            "mutation($cluster: String!) { directToken(cluster: $cluster) { token expiresAt } }",
+            json!({"cluster": cluster}),
+        )
+        .await
+}
+
+fn plugin(context: &Context, client: &Client, direct: Option<&str>) -> Result<Value> {
+    // By its bare name where that works, so that the file can be handed to colleagues.
+    let command = if which::which("keelward").is_ok() { "keelward".into() } else { std::env::current_exe()? };
+    let ca_file = context.connection.ca_file.as_ref().map(std::path::absolute).transpose()?;
+    let flags = [
+        Some(format!("--server={}", client.server.url)),
+        ca_file.map(|path| format!("--ca-file={}", path.display())),
+        direct.map(|cluster| format!("--direct={cluster}")),
+    ];
+    let arguments = ["credential".into()].into_iter().chain(flags.into_iter().flatten()).collect_vec();
+    Ok(json!({"exec": {"apiVersion": EXEC_API, "command": command, "args": arguments, "interactiveMode": "Never"}}))
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let client = context.client().await?;
+        let (cluster, namespace, embed_token, direct) = match self {
+            Self::Kubeconfig { cluster, namespace, embed_token, direct } => (cluster, namespace, embed_token, direct),
+            Self::Credential { direct } => {
+                let (token, expiry) = match direct {
+                    Some(cluster) => direct_token(&client, &cluster)
+                        .await
+                        .map(|mut made| (made["token"].take(), made["expiresAt"].take()))?,
+                    None => {
+                        let saved = Logins::read()?.tokens(&client.server).filter(|saved| saved.access == client.token);
+                        (json!(client.token), json!(saved.map(|saved| saved.expires_at)))
+                    }
+                };
+                let credential = json!({"apiVersion": EXEC_API, "kind": "ExecCredential", "status": {"token": token, "expirationTimestamp": expiry}});
+                return Format::Json.document(&credential);
+            }
+        };
+        let fields = "name direct { server certificateAuthority tlsServerName }";
+        let clusters = match &cluster {
+            Some(name) => json!([client
+                .call(
+                    &format!("query($name: String!) {{ cluster(name: $name) {{ {fields} }} }}"),
+                    json!({"name": name})
+                )
+                .await?]),
+            None => client.call(&format!("{{ clusters {{ {fields} }} }}"), json!({})).await?,
+        };
+        let mut contexts = Vec::new();
+        for cluster in each(&clusters) {
+            let (name, own) = (cell(&cluster["name"]), &cluster["direct"]);
+            let (mut endpoint, ca) = match direct {
+                true => (json!({"server": own["server"]}), own["certificateAuthority"].as_str()),
+                false => (json!({"server": format!("{}/k8s/{name}", client.server.url)}), client.server.ca.as_deref()),
+            };
+            ca.into_iter().for_each(|pem| endpoint["certificate-authority-data"] = BASE64_STANDARD.encode(pem).into());
+            own["tlsServerName"]
+                .as_str()
+                .filter(|_| direct)
+                .into_iter()
+                .for_each(|host| endpoint["tls-server-name"] = host.into());
+            let user = match (embed_token, direct) {
+                (true, true) => json!({"token": direct_token(&client, &name).await?["token"]}),
+                (true, false) => json!({"token": client.token}),
+                (false, _) => plugin(context, &client, direct.then_some(&name))?,
+            };
+            contexts.push((if direct { format!("{name}-direct") } else { name }, endpoint, user));
+        }
+        ensure!(!contexts.is_empty(), "no cluster is registered yet; add one with `keelward cluster add`");
+        context.output.document(&assemble(contexts, namespace.as_ref()))
+    }
+}

@@ -1,0 +1,96 @@
+//! Which part of the server a request is for.
+
+use std::{
+    net::IpAddr,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Instant,
+};
+
+use axum::{Router, response::IntoResponse};
+use http::{Request, Response, StatusCode, header};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use keelward_api::{ClientAddress, is_forged};
+use keelward_authority::Authority;
+use keelward_gateway::{Body, Gateway};
+use tower::ServiceExt;
+
+use super::{
+    console,
+    metrics::{Metrics, Part},
+};
+
+pub struct Front {
+    authority: Arc<Authority>,
+    gateway: Option<Arc<Gateway>>,
+    api: Option<Router>,
+    metrics: Metrics,
+    pub is_stopping: AtomicBool,
+}
+
+fn boxed(response: impl IntoResponse) -> Response<Body> {
+    response.into_response().map(|body| body.map_err(Into::into).boxed_unsync())
+}
+
+impl Front {
+    pub fn new(
+        authority: Arc<Authority>,
+        gateway: Option<Arc<Gateway>>,
+        api: Option<Router>,
+        console_dir: Option<PathBuf>,
+    ) -> Self {
+        let api = api.map(|api| {
+            api.fallback_service(axum::routing::get(async move |uri| console::serve(console_dir.as_deref(), &uri)))
+        });
+        Self { authority, gateway, api, metrics: Metrics::new(), is_stopping: AtomicBool::new(false) }
+    }
+
+    pub async fn handle(&self, request: Request<Incoming>, client: IpAddr) -> Response<Body> {
+        if is_forged(&request, &self.authority.settings().public_url) {
+            return boxed((StatusCode::FORBIDDEN, "requests from pages of other origins are refused\n"));
+        }
+        let began = Instant::now();
+        let (part, response) = match (request.uri().path(), &self.gateway) {
+            (path, Some(gateway)) if Gateway::serves(path) => {
+                (Part::Gateway, gateway.clone().handle(request, client).await)
+            }
+            (path, None) if Gateway::serves(path) => {
+                return boxed((StatusCode::NOT_FOUND, "the gateway runs in another process\n"));
+            }
+            ("/healthz", _) => return boxed("ok\n"),
+            ("/readyz", _) if self.is_stopping.load(Ordering::Relaxed) => {
+                return boxed((StatusCode::SERVICE_UNAVAILABLE, "stopping\n"));
+            }
+            ("/readyz", _) => {
+                return boxed(
+                    self.authority
+                        .state()
+                        .map(|_| "ok\n")
+                        .map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n"))),
+                );
+            }
+            ("/metrics", gateway) => {
+                let text = Box::pin(self.metrics.render(&self.authority, gateway.as_deref())).await;
+                return boxed((
+                    [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+                    text,
+                ));
+            }
+            _ => (Part::Api, Box::pin(self.to_api(request, client)).await),
+        };
+        self.metrics.count(part, response.status(), began.elapsed());
+        response
+    }
+
+    async fn to_api(&self, mut request: Request<Incoming>, client: IpAddr) -> Response<Body> {
+        request.extensions_mut().insert(ClientAddress(client));
+        match self.api.clone() {
+            Some(api) => boxed(api.oneshot(request).await),
+            None => boxed((StatusCode::NOT_FOUND, "the API runs in another process\n")),
+        }
+    }
+}

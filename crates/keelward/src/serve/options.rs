@@ -1,0 +1,121 @@
+//! The server's settings.
+
+use std::{
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
+};
+
+use anyhow::{Result, ensure};
+use keelward_policy::{rbac::TEAM_PREFIX, syntax::Duration};
+use keelward_store::vault::Keyring;
+use url::Url;
+
+use super::{data::Data, tls::Files};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Role {
+    All,
+    /// The API and the console. It cannot open cluster credentials
+    Api,
+    /// The gateway, the guard and the projector
+    Gateway,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub data: Data,
+    #[arg(long, env = "KEELWARD_LISTEN", default_value = "127.0.0.1:8443", value_name = "ADDR")]
+    pub listen: SocketAddr,
+    /// Where people and clusters reach the server. It is also the issuer of direct tokens [default: the listening address]
+    #[arg(long, env = "KEELWARD_PUBLIC_URL", value_name = "URL", value_parser = origin)]
+    public_url: Option<Url>,
+    /// Your own certificate, in place of one from the server's CA. It is read again when it changes
+    #[arg(long, env = "KEELWARD_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    #[arg(long, env = "KEELWARD_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// The CA that clusters must trust to reach the public URL, if their system's will not do
+    #[arg(long, env = "KEELWARD_TLS_CA", value_name = "FILE")]
+    pub tls_ca: Option<PathBuf>,
+    /// Another name for the certificate that the server makes itself
+    #[arg(long, env = "KEELWARD_TLS_SAN", value_name = "HOST", value_delimiter = ',')]
+    tls_san: Vec<String>,
+    /// What stands before a principal's ID in its Kubernetes user name
+    #[arg(long, env = "KEELWARD_USER_PREFIX", default_value = "oidc:", value_name = "TEXT", value_parser = user_prefix)]
+    pub user_prefix: String,
+    /// How long audit records are kept, such as 365d [default: for ever]
+    #[arg(long, env = "KEELWARD_AUDIT_RETENTION", value_name = "TIME")]
+    pub audit_retention: Option<Duration>,
+    /// Which parts this process runs
+    #[arg(long, env = "KEELWARD_ROLE", default_value = "all")]
+    pub role: Role,
+    /// Where the API finds the gateway, with --role api
+    #[arg(long, env = "KEELWARD_GATEWAY_ADDRESS", value_name = "HOST:PORT", required_if_eq("role", "api"))]
+    pub gateway_address: Option<String>,
+    /// The helm program
+    #[arg(long, env = "KEELWARD_HELM", default_value = "helm", value_name = "PATH")]
+    pub helm: PathBuf,
+    /// How long Helm may run before it is stopped
+    #[arg(long, env = "KEELWARD_HELM_TIMEOUT", default_value = "300s", value_name = "TIME")]
+    pub helm_timeout: Duration,
+    #[arg(long, env = "KEELWARD_LOG_FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+    /// Serves the console from this folder, for working on it
+    #[arg(long, env = "KEELWARD_CONSOLE_DIR", value_name = "DIR")]
+    pub console_dir: Option<PathBuf>,
+}
+
+fn origin(text: &str) -> Result<Url> {
+    let url: Url = text.parse()?;
+    let is_origin = url.as_str() == format!("{}/", url.origin().ascii_serialization());
+    ensure!(url.scheme() == "https" && is_origin, "write it like https://keelward.example, with no path");
+    Ok(url)
+}
+
+/// With any of these, a principal's user name could be that of someone the cluster already knows.
+fn user_prefix(text: &str) -> Result<String> {
+    let is_plain = text.strip_suffix(':').is_some_and(|word| word.parse::<keelward_policy::syntax::Name>().is_ok());
+    ensure!(
+        is_plain && !["system:", TEAM_PREFIX].contains(&text),
+        "write one word and a colon, such as oidc:, and not system: or team:"
+    );
+    Ok(text.into())
+}
+
+/// The address at which this machine reaches a socket.
+pub fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    address
+}
+
+impl Options {
+    pub fn public_url(&self, address: SocketAddr) -> String {
+        self.public_url.as_ref().map_or_else(|| format!("https://{address}"), |url| url.origin().ascii_serialization())
+    }
+
+    pub fn hosts(&self, address: SocketAddr) -> Vec<String> {
+        let public =
+            self.public_url.as_ref().and_then(Url::host_str).map(|host| host.trim_matches(['[', ']']).to_owned());
+        public.into_iter().chain([address.ip().to_string()]).chain(self.tls_san.clone()).collect()
+    }
+
+    pub fn tls_files(&self) -> Option<Files> {
+        self.tls_cert.clone().zip(self.tls_key.clone()).map(|(certificate, key)| Files(certificate, key))
+    }
+
+    /// A gateway apart is pointless if the API's key opens its credentials too.
+    pub fn cluster_keyring(&self, given: Option<Keyring>) -> Result<Option<Keyring>> {
+        let needs = "--role gateway needs a key that the API does not have: set KEELWARD_CLUSTER_KEY or KEELWARD_CLUSTER_KEY_FILE";
+        ensure!(given.is_some() || self.role != Role::Gateway, needs);
+        Ok(given)
+    }
+}
