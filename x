@@ -44,6 +44,7 @@ case $task in
       warn "PODS CANNOT RUN HERE: TESTS THAT NEED THEM WILL BE SKIPPED"
     fi
     lint_scripts
+    (cd bench && ruff check --quiet && ruff format --check --quiet && mypy && cd engine && cargo fmt --check)
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --locked -- -D warnings
     cargo test --workspace --locked "$@"
@@ -62,7 +63,7 @@ case $task in
     cargo build --release --locked -p keelward
     KEELWARD_BIN=$(target_dir)/release/keelward
     export KEELWARD_BIN
-    exec cargo run --release --locked --manifest-path bench/Cargo.toml -- "$@"
+    CARGO_TARGET_DIR=$(target_dir) PYTHONPATH=bench exec python-bench -B -m suite "$@"
     ;;
   env)
     tools cluster clients oidc postgres lint

@@ -88,14 +88,16 @@ set_postgres() {
 
 set_bench() {
   have nginx || from_path nginx || from_conda nginx || missing
-  have wrk || from_path wrk || from_conda wrk || from_debian wrk /usr/bin/wrk ||
-    have h2load || from_path h2load || from_debian nghttp2-client /usr/bin/h2load ||
-    echo "tools: found neither wrk nor h2load"
+  have wrk || from_path wrk || from_conda wrk || from_debian wrk /usr/bin/wrk || missing
+  have python-bench 3.11 || from_path python3 '^Python 3\.(1[1-9]|[2-9][0-9])' --version ||
+    from_conda python=3.13 python || missing
 }
 
 set_lint() {
   have shellcheck || from_path shellcheck 'version: (0\.(9|1[0-9])|[1-9])' --version || from_conda shellcheck ||
     from_debian shellcheck /usr/bin/shellcheck || missing
+  have mypy 2 || from_path mypy '^mypy 2\.' --version || from_conda mypy=2 || missing
+  have ruff || from_path ruff || from_conda ruff || missing
 }
 
 [[ $# -gt 0 ]] || die "name a set: cluster, node, clients, oidc, postgres, bench or lint"

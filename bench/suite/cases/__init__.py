@@ -1,0 +1,1 @@
+"""One benchmark a module. Each has a `run` that yields its figures."""

@@ -1,0 +1,104 @@
+"""A figure beside its peer and its target, for the terminal and as JSON."""
+
+import json
+import os
+import platform
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+MB = 1e6
+
+
+class Unit(StrEnum):
+    SECONDS = "seconds"
+    BYTES = "bytes"
+    PER_SECOND = "per second"
+    BYTES_PER_SECOND = "bytes per second"
+    COUNT = "count"
+    RATIO = "ratio"
+
+    def show(self, value: float) -> str:
+        match self:
+            case Unit.SECONDS:
+                steps = [(1, "s"), (1e-3, "ms"), (1e-6, "µs")]
+                size, name = next((step for step in steps if value >= step[0]), (1e-9, "ns"))
+                return f"{_rounded(value / size)} {name}"
+            case Unit.BYTES:
+                return f"{_rounded(value / MB)} MB"
+            case Unit.PER_SECOND:
+                return f"{value:,.0f}/s"
+            case Unit.BYTES_PER_SECOND:
+                return f"{_rounded(value / MB)} MB/s"
+            case Unit.COUNT:
+                return f"{value:,.0f}"
+            case Unit.RATIO:
+                return f"1/{1 / value:,.0f}" if 0 < value < 0.1 else f"{value:.2f}×"
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on the ratio to the peer, or on the value itself where there is no peer."""
+
+    side: Literal["at most", "at least"]
+    bound: float
+
+
+def at_most(bound: float) -> Target:
+    return Target("at most", bound)
+
+
+def at_least(bound: float) -> Target:
+    return Target("at least", bound)
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    value: float
+    unit: Unit
+    peer: Peer | None = None
+    target: Target | None = None
+
+    @property
+    def score(self) -> float:
+        return self.value / self.peer.value if self.peer else self.value
+
+    @property
+    def met(self) -> bool | None:
+        if self.target is None:
+            return None
+        return self.score <= self.target.bound if self.target.side == "at most" else self.score >= self.target.bound
+
+    def __str__(self) -> str:
+        scored_in = Unit.RATIO if self.peer else self.unit
+        beside = target = ""
+        if self.peer:
+            beside = f"{scored_in.show(self.score)} of {self.peer.name} ({self.unit.show(self.peer.value)})"
+        if self.target:
+            target = f"{'met' if self.met else 'MISSED'}: {self.target.side} {scored_in.show(self.target.bound)}"
+        return f"  {self.label:<52} {self.unit.show(self.value):>10}  {beside:<44} {target}".rstrip()
+
+
+def save(path: Path, figures: list[Figure], scale: float, seconds: float) -> None:
+    result = {
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "machine": {"cores": len(os.sched_getaffinity(0)), "system": platform.platform()},
+        "scale": scale,
+        "seconds": seconds,
+        "figures": [asdict(figure) | {"score": figure.score, "met": figure.met} for figure in figures],
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(result, indent=2) + "\n")

@@ -1,0 +1,38 @@
+"""Load from wrk, with every answer checked."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..measure import expect
+from .https import Route
+from .lab import Lab
+
+CONNECTIONS = 16
+SCRIPT = Path(__file__).with_suffix(".lua")
+
+
+@dataclass(frozen=True)
+class Load:
+    answers: int
+    seconds: float
+
+
+def _run(lab: Lab, route: Route, requests: Sequence[str], seconds: int, limit: int, status: int, text: str) -> Load:
+    file = lab.write("requests.txt", "".join(requests))
+    options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "30s", "-s", str(SCRIPT)]
+    result = json.loads(lab.run("wrk", *options, route.url, "--", file, str(limit), text).splitlines()[-1])
+    statuses = result["statuses"]
+    expect(list(statuses) == [str(status)], f"{route.url} should answer {status} with {text!r}, and gave {statuses}")
+    return Load(statuses[str(status)], result["seconds"])
+
+
+def get(lab: Lab, route: Route, path: str, seconds: int, *, containing: str) -> Load:
+    return _run(lab, route, [route.raw_get(path)], seconds, 0, 200, containing)
+
+
+def be_refused(lab: Lab, route: Route, requests: Sequence[str], count: int) -> None:
+    """The quickest honest way to fill the audit log: a refusal is recorded, and never waits for the cluster."""
+    load = _run(lab, route, requests, 580, count, 403, "Forbidden")
+    expect(load.answers == count, f"only {load.answers} of {count} requests were answered in time")
