@@ -1,0 +1,59 @@
+// What the console remembers of the server's answers, and the hooks that read and change through it.
+
+import { MutationCache, QueryCache, QueryClient, skipToken, useMutation, useQuery } from '@tanstack/react-query';
+import { hasCode, request, type Operation } from './client';
+
+export const SESSION_KEY = ['session'];
+
+function noticeSignOut(error: Error) {
+  if (hasCode(error, 'UNAUTHENTICATED')) void cache.invalidateQueries({ queryKey: SESSION_KEY });
+}
+
+/** Asks again for everything on the screen, since one change of policy can alter any answer. */
+export const refresh = () => cache.invalidateQueries({ predicate: (query) => query.queryKey[0] !== SESSION_KEY[0] });
+
+export const cache: QueryClient = new QueryClient({
+  queryCache: new QueryCache({ onError: noticeSignOut }),
+  mutationCache: new MutationCache({ onError: noticeSignOut }),
+  defaultOptions: {
+    // The server may be on this machine, so being offline says nothing about reaching it.
+    queries: {
+      networkMode: 'always',
+      staleTime: 5_000,
+      retry: (failures, error) => failures < 1 && hasCode(error, 'UNAVAILABLE'),
+    },
+    // Variables can hold a kubeconfig or Helm values, which must not outlive their dialog.
+    mutations: { networkMode: 'always', gcTime: 0 },
+  },
+});
+
+/** Reads from the API. With null for variables, it waits. */
+export function useGraph<Result, Variables>(
+  operation: Operation<Result, Variables>,
+  variables: NoInfer<Variables> | null,
+  options: { refetchInterval?: number; gcTime?: number } = {},
+) {
+  return useQuery({
+    queryKey: [operation.toString(), variables],
+    queryFn: variables === null ? skipToken : ({ signal }) => request(operation, variables, signal),
+    ...options,
+  });
+}
+
+/** Reads only when told to: for answers that are costly, or audited as a look at something secret. */
+export function useOnDemand<Result, Variables>(operation: Operation<Result, Variables>) {
+  return useMutation({ mutationFn: (variables: Variables) => request(operation, variables) });
+}
+
+export function useChange<Result, Variables>(
+  operation: Operation<Result, Variables>,
+  onDone?: (result: Result) => void,
+) {
+  return useMutation({
+    mutationFn: (variables: Variables) => request(operation, variables),
+    onSuccess: (result) => {
+      onDone?.(result);
+      void refresh();
+    },
+  });
+}

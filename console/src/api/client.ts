@@ -1,0 +1,62 @@
+// Requests to the public API. The session cookie is the only credential, and no script can read it.
+
+import type { Problem, TypedDocumentString } from '../gql/graphql';
+
+export type Operation<Result, Variables> = TypedDocumentString<Result, Variables>;
+
+export interface WireError {
+  message: string;
+  extensions?: { code?: string; problems?: Problem[] };
+}
+
+export class ApiError extends Error {
+  readonly code: string;
+  readonly problems: Problem[];
+
+  constructor({ message, extensions }: WireError) {
+    super(message);
+    this.code = extensions?.code ?? 'UNAVAILABLE';
+    this.problems = extensions?.problems ?? [];
+  }
+}
+
+export const hasCode = (error: unknown, code: string) => error instanceof ApiError && error.code === code;
+
+/** Sends JSON and returns the answer's, or throws the first error in it. */
+export async function exchange(method: string, path: string, body?: unknown, signal?: AbortSignal): Promise<unknown> {
+  const headers = { 'content-type': 'application/json' };
+  const response = await fetch(path, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
+    throw new ApiError({ message: 'Keelward cannot be reached' });
+  });
+  if (response.status === 204) return null;
+  const answer = (await response.json().catch(() => null)) as { errors?: WireError[] } | null;
+  if (answer?.errors?.[0]) throw new ApiError(answer.errors[0]);
+  if (!answer || !response.ok) throw new ApiError({ message: `the server answered with status ${response.status}` });
+  return answer;
+}
+
+export async function request<Result, Variables>(
+  operation: Operation<Result, Variables>,
+  variables: NoInfer<Variables>,
+  signal?: AbortSignal,
+): Promise<Result> {
+  const query = operation.toString();
+  // The audit log records the name.
+  const operationName = /^\s*(?:query|mutation) (\w+)/.exec(query)?.[1];
+  const answer = await exchange('POST', '/graphql', { query, operationName, variables }, signal);
+  return (answer as { data: Result }).data;
+}
+
+/** Follows a listing's cursor to its end. */
+export async function allPages<Item>(
+  fetchPage: (after: string | null) => Promise<{ items: Item[]; next?: string | null }>,
+): Promise<Item[]> {
+  const items: Item[] = [];
+  let after: string | null = null;
+  do {
+    const page = await fetchPage(after);
+    items.push(...page.items);
+    after = page.next ?? null;
+  } while (after);
+  return items;
+}

@@ -1,0 +1,44 @@
+// The clusters and namespaces that the caller can see.
+
+import { skipToken, useQuery } from '@tanstack/react-query';
+import { graphql } from '../gql';
+import { useGraph } from './cache';
+import { allPages, request } from './client';
+
+const ClusterNames = graphql(`
+  query ClusterNames {
+    clusters {
+      name
+    }
+  }
+`);
+
+const Namespaces = graphql(`
+  query Namespaces($cluster: String!, $after: String) {
+    namespaces(cluster: $cluster, first: 500, after: $after) {
+      items {
+        name
+      }
+      next
+    }
+  }
+`);
+
+export function useClusterNames() {
+  const query = useGraph(ClusterNames, {});
+  return { query, names: query.data?.clusters.map(({ name }) => name) ?? [] };
+}
+
+export function useNamespaces(cluster: string | undefined) {
+  return useQuery({
+    queryKey: ['namespaces', cluster],
+    queryFn: cluster
+      ? async ({ signal }) => {
+          const all = await allPages(
+            async (after) => (await request(Namespaces, { cluster, after }, signal)).namespaces,
+          );
+          return all.map(({ name }) => name);
+        }
+      : skipToken,
+  });
+}

@@ -1,0 +1,109 @@
+import { FileKey } from 'lucide-react';
+import { useGraph } from '../../api/cache';
+import { useMe } from '../../api/session';
+import { graphql } from '../../gql';
+import { roleName, shortName } from '../../lib/text';
+import { Button } from '../../ui/Button';
+import { Command, YamlFile } from '../../ui/Code';
+import { Dialog, useDialog } from '../../ui/Dialog';
+import { Many } from '../../ui/Many';
+import { Facts, Page, Section } from '../../ui/Page';
+import { Empty, Loaded } from '../../ui/states';
+import { approvalTerms, AskDialog } from '../requests/AskDialog';
+import { isOpen, useOffers, useRequests, type Offer } from '../requests/data';
+import { RequestCards } from '../requests/RequestCard';
+import { AccessOf, Holdings } from './Holdings';
+
+const Kubeconfig = graphql(`
+  query Kubeconfig {
+    kubeconfig
+  }
+`);
+
+function KubeconfigDialog({ onClose }: { onClose: () => void }) {
+  const me = useMe();
+  return (
+    <Dialog wide title="Your kubeconfig" onClose={onClose}>
+      <p className="muted">
+        It holds no secret: kubectl gets its token from the <code>keelward</code> command. Sign that in first.
+      </p>
+      {me && <Command>{`keelward login --server ${me.serverUrl}`}</Command>}
+      <Loaded from={useGraph(Kubeconfig, {})}>
+        {({ kubeconfig }) => <YamlFile name="keelward.kubeconfig" text={kubeconfig} />}
+      </Loaded>
+    </Dialog>
+  );
+}
+
+function OfferCard({ offer }: { offer: Offer }) {
+  const [dialog, open] = useDialog();
+  const name = shortName(offer.policy);
+  return (
+    <li className="card">
+      <div>
+        <h3>{name}</h3>
+        <p className="muted">{offer.description}</p>
+      </div>
+      <Facts
+        of={{
+          Role: roleName(offer.role),
+          Where: <code>{offer.scope}</code>,
+          Time: `Up to ${offer.maxDuration}`,
+          Approval: approvalTerms(offer),
+        }}
+      />
+      <div className="card-actions">
+        <Button
+          tone="primary"
+          aria-label={`Request ${name}`}
+          onClick={() => open((close) => <AskDialog offer={offer} onClose={close} />)}
+        >
+          Request
+        </Button>
+      </div>
+      {dialog}
+    </li>
+  );
+}
+
+export function MyAccess() {
+  const me = useMe();
+  const [dialog, open] = useDialog();
+  const own =
+    useRequests().data?.accessRequests.filter((request) => isOpen(request) && request.requester === me?.principal) ??
+    [];
+  return (
+    <Page
+      title="My access"
+      lead={me && `${me.principal}, in ${me.teams.length > 0 ? new Intl.ListFormat('en').format(me.teams) : 'no team'}`}
+      actions={
+        <Button icon={FileKey} onClick={() => open((close) => <KubeconfigDialog onClose={close} />)}>
+          Kubeconfig
+        </Button>
+      }
+    >
+      {own.length > 0 && (
+        <Section title="My requests and grants">
+          <RequestCards requests={own} />
+        </Section>
+      )}
+      <Section title="What I hold" lead="A deny beats every allow.">
+        <Loaded from={useGraph(AccessOf, {})}>{({ access }) => <Holdings access={access} />}</Loaded>
+      </Section>
+      <Section title="What I can request">
+        <Loaded from={useOffers()}>
+          {({ offers }) =>
+            offers.length > 0 ? (
+              <Many items={offers} className="cards">
+                {(offer) => <OfferCard key={offer.policy} offer={offer} />}
+              </Many>
+            ) : (
+              <Empty title="Nothing to request">No AccessPolicy makes you eligible for more.</Empty>
+            )
+          }
+        </Loaded>
+      </Section>
+      {dialog}
+    </Page>
+  );
+}

@@ -1,0 +1,225 @@
+import { useInfiniteQuery } from '@tanstack/react-query';
+import { RotateCw, ShieldCheck } from 'lucide-react';
+import { useMemo } from 'react';
+import { useOnDemand } from '../../api/cache';
+import { request } from '../../api/client';
+import { useClusterNames } from '../../api/places';
+import { graphql } from '../../gql';
+import type { AuditFilter } from '../../gql/graphql';
+import { useAddress, useSettled } from '../../lib/hooks';
+import { count } from '../../lib/text';
+import { Button } from '../../ui/Button';
+import { useDialog } from '../../ui/Dialog';
+import { Checkbox, Input, Select } from '../../ui/fields';
+import { Empty, ErrorNotice, Loaded, Notice } from '../../ui/states';
+import { Table, type Column } from '../../ui/Table';
+import { exactTime } from '../../ui/Time';
+import { Outcome, placeOf, RecordDialog, type AuditRecord } from './record';
+import { Timeline } from './Timeline';
+
+const Records = graphql(`
+  query Audit($filter: AuditFilter!, $before: Int, $first: Int!) {
+    audit(filter: $filter, before: $before, first: $first) {
+      id
+      time
+      principal
+      actingFor
+      operation
+      action
+      cluster
+      resource
+      namespace
+      name
+      command
+      outcome
+      binding
+      reason
+      policyVersion
+      requestId
+      credential
+      client
+    }
+  }
+`);
+
+const VerifyChain = graphql(`
+  query VerifyAudit {
+    verifyAudit {
+      records
+      head
+      faults
+    }
+  }
+`);
+
+const PAGE = 1_000;
+
+/** The address holds instants, so a link means the same in any time zone. The fields show local time. */
+function toLocal(instant: string | number) {
+  const date = new Date(instant);
+  return Number.isNaN(date.getTime())
+    ? ''
+    : new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+}
+
+const toInstant = (local: string | number) => (local === '' ? '' : new Date(local).toISOString());
+
+function useRecords(filter: AuditFilter) {
+  const query = useInfiniteQuery({
+    queryKey: ['audit', filter],
+    initialPageParam: null as number | null,
+    queryFn: async ({ pageParam, signal }) =>
+      (await request(Records, { filter, before: pageParam, first: PAGE }, signal)).audit.reverse(),
+    getNextPageParam: (page) => (page.length === PAGE ? page.at(-1)?.id : null),
+    staleTime: 0,
+  });
+  const pages = query.data?.pages;
+  return { ...query, data: useMemo(() => pages?.flat(), [pages]) };
+}
+
+function Chain({ records, head, faults }: { records: number; head: string; faults: string[] }) {
+  if (faults.length > 0)
+    return (
+      <Notice tone="bad">
+        <strong>The chain is broken.</strong>
+        <p>{faults.join('\n')}</p>
+      </Notice>
+    );
+  return (
+    <Notice tone="good">
+      The chain of {count(records, 'record')} is whole. Its head is <code>{head}</code>
+    </Notice>
+  );
+}
+
+export function Log() {
+  const [address, update] = useAddress();
+  const [dialog, open] = useDialog();
+  const clusters = useClusterNames().names;
+  const { principal, action, cluster, outcome, since, until, routine } = address;
+  const wanted = {
+    principal,
+    action: action && `*${action}*`,
+    cluster,
+    outcome,
+    since,
+    until,
+    routine: Boolean(routine),
+  };
+  const records = useRecords(JSON.parse(useSettled(JSON.stringify(wanted), 300)) as AuditFilter);
+  const verify = useOnDemand(VerifyChain);
+
+  const bind = (name: string) => ({
+    value: address[name] ?? '',
+    onChange: (value: string) => update({ [name]: value }),
+  });
+  const time = (name: string) => ({
+    type: 'datetime-local',
+    step: 1,
+    max: '9999-12-31T23:59',
+    value: toLocal(address[name] ?? ''),
+    onChange: (value: string) => update({ [name]: toInstant(value) }),
+  });
+  const columns: Column<AuditRecord>[] = [
+    {
+      name: 'Time',
+      width: '10rem',
+      text: (row) => row.time,
+      cell: (row) => (
+        <button
+          type="button"
+          className="link"
+          onClick={() => open((close) => <RecordDialog record={row} onClose={close} />)}
+        >
+          <time dateTime={row.time}>{exactTime(row.time)}</time>
+        </button>
+      ),
+    },
+    { name: 'Outcome', width: '6.5rem', text: (row) => row.outcome, cell: (row) => <Outcome outcome={row.outcome} /> },
+    {
+      name: 'Principal',
+      text: (row) => `${row.principal} ${row.actingFor}`,
+      cell: (row) => (
+        <>
+          {row.principal}
+          {row.actingFor && <small>for {row.actingFor}</small>}
+        </>
+      ),
+    },
+    {
+      name: 'Action',
+      width: '22%',
+      text: (row) => row.action || row.operation,
+      cell: (row) => <code>{row.action || row.operation}</code>,
+    },
+    { name: 'Where', text: placeOf },
+    { name: 'Decided by', text: (row) => row.binding },
+  ];
+
+  return (
+    <div className="stack">
+      <div className="fields audit-filters">
+        <Input label="Principal" placeholder="Anyone" {...bind('principal')} />
+        <Input label="Action contains" {...bind('action')} />
+        <Select label="Cluster" options={[['', 'Any'], ...clusters]} {...bind('cluster')} />
+        <Select
+          label="Outcome"
+          options={[
+            ['', 'Any'],
+            ['allowed', 'Allowed'],
+            ['refused', 'Refused'],
+            ['ended', 'Stream ended'],
+          ]}
+          {...bind('outcome')}
+        />
+        <Input label="From" {...time('since')} />
+        <Input label="To" {...time('until')} />
+      </div>
+      <div className="section-header wrap">
+        <Checkbox
+          label="Include routine reads, such as the console’s own"
+          checked={Boolean(routine)}
+          onChange={(checked) => update({ routine: checked ? 'true' : '' })}
+        />
+        <div className="row">
+          {(since ?? until) && <Button onClick={() => update({ since: '', until: '' })}>All time</Button>}
+          <Button icon={RotateCw} busy={records.isRefetching} onClick={() => void records.refetch()}>
+            Refresh
+          </Button>
+          <Button icon={ShieldCheck} disabled={!records.data} busy={verify.isPending} onClick={() => verify.mutate({})}>
+            Verify chain
+          </Button>
+        </div>
+      </div>
+      <ErrorNotice error={verify.error} />
+      {verify.data && <Chain {...verify.data.verifyAudit} />}
+      <Loaded from={records}>
+        {(rows) => (
+          <>
+            {rows.length > 0 && (
+              <Timeline
+                records={rows}
+                onZoom={(from, to) => update({ since: toInstant(from), until: toInstant(to) })}
+              />
+            )}
+            <Table
+              label="Records"
+              rows={rows}
+              columns={columns}
+              rowKey={(row) => row.id}
+              empty={<Empty title="No record matches" />}
+            />
+            {records.hasNextPage && (
+              <div className="row">
+                <Button busy={records.isFetchingNextPage} onClick={() => void records.fetchNextPage()}>
+                  Load older records
+                </Button>
+              </div>
+            )}
+          </>
+        )}
+      </Loaded>
+      {dialog}
+    </div>
+  );
+}

@@ -1,0 +1,101 @@
+import { Plus, Server } from 'lucide-react';
+import { Link } from 'wouter';
+import { useGraph } from '../../api/cache';
+import { useDecisions } from '../../api/decisions';
+import { graphql } from '../../gql';
+import type { ClustersQuery } from '../../gql/graphql';
+import { count, labelList, path } from '../../lib/text';
+import { Chips } from '../../ui/Badge';
+import { Button } from '../../ui/Button';
+import { Command } from '../../ui/Code';
+import { useDialog } from '../../ui/Dialog';
+import { Page } from '../../ui/Page';
+import { Empty, Loaded, Notice } from '../../ui/states';
+import { Table, type Column } from '../../ui/Table';
+import { When } from '../../ui/Time';
+import { AddDialog, ApplyDialog } from './install';
+import { StateBadge, WATCHFUL } from './state';
+
+const Clusters = graphql(`
+  query Clusters {
+    clusters {
+      name
+      labels
+      status {
+        state
+        lastSync
+        objects
+      }
+      gatewayOnly {
+        binding
+      }
+    }
+  }
+`);
+
+type Row = ClustersQuery['clusters'][number];
+
+const COLUMNS: Column<Row>[] = [
+  { name: 'Name', text: (row) => row.name, cell: (row) => <Link href={path`/clusters/${row.name}`}>{row.name}</Link> },
+  {
+    name: 'State',
+    text: (row) => row.status?.state,
+    cell: (row) =>
+      row.status ? <StateBadge state={row.status.state} /> : <span className="muted">Not shown to you</span>,
+  },
+  {
+    name: 'Labels',
+    text: (row) => labelList(row.labels).join(' '),
+    cell: (row) => <Chips items={labelList(row.labels)} most={4} />,
+  },
+  { name: 'Last sync', text: (row) => row.status?.lastSync, cell: (row) => <When at={row.status?.lastSync} /> },
+  { name: 'RBAC objects', text: (row) => row.status?.objects },
+  { name: 'Gateway-only', text: (row) => row.gatewayOnly?.length },
+];
+
+export function ClusterList() {
+  const [dialog, open] = useDialog();
+  const list = useGraph(Clusters, {}, WATCHFUL);
+  const may = useDecisions({
+    add: { action: 'create', resource: { type: 'cluster' } },
+    apply: { action: 'rbac/projector/apply' },
+  });
+  const names = list.data?.clusters.map(({ name }) => name) ?? [];
+  const needy = list.data?.clusters.filter(({ status }) => status?.state === 'NeedsClusterAdmin').length ?? 0;
+  const empty = (
+    <Empty icon={Server} title="No clusters yet">
+      <p>Add one from your own machine, and your admin credential never leaves it.</p>
+      <Command>keelward cluster add NAME --kubeconfig FILE</Command>
+    </Empty>
+  );
+  return (
+    <Page
+      title="Clusters"
+      lead="Keelward writes the policy into each cluster’s own RBAC, and repairs what drifts."
+      actions={
+        <>
+          {may.apply?.allowed && names.length > 0 && (
+            <Button onClick={() => open((close) => <ApplyDialog clusters={names} onClose={close} />)}>
+              Apply to all clusters
+            </Button>
+          )}
+          {may.add?.allowed && (
+            <Button tone="primary" icon={Plus} onClick={() => open((close) => <AddDialog onClose={close} />)}>
+              Add cluster
+            </Button>
+          )}
+        </>
+      }
+    >
+      {needy > 0 && (
+        <Notice tone="warn">A cluster admin must renew the installation in {count(needy, 'cluster')}.</Notice>
+      )}
+      <Loaded from={list}>
+        {({ clusters }) => (
+          <Table label="Clusters" rows={clusters} columns={COLUMNS} rowKey={(row) => row.name} empty={empty} />
+        )}
+      </Loaded>
+      {dialog}
+    </Page>
+  );
+}

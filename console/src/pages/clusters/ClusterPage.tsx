@@ -1,0 +1,174 @@
+import { CircleCheck, FileCode, Lock } from 'lucide-react';
+import { useGraph } from '../../api/cache';
+import { useDecisions } from '../../api/decisions';
+import { graphql } from '../../gql';
+import type { ClusterQuery } from '../../gql/graphql';
+import { labelList } from '../../lib/text';
+import { Chips } from '../../ui/Badge';
+import { Guarded } from '../../ui/Button';
+import { Command, YamlFile } from '../../ui/Code';
+import { Dialog, useDialog } from '../../ui/Dialog';
+import { Facts, Page, Section } from '../../ui/Page';
+import { Empty, Loaded, Notice } from '../../ui/states';
+import { Table, type Column } from '../../ui/Table';
+import { When } from '../../ui/Time';
+import { ApplyDialog } from './install';
+import { StateBadge, WATCHFUL } from './state';
+import { Verify } from './Verify';
+
+const OneCluster = graphql(`
+  query Cluster($name: String!) {
+    cluster(name: $name) {
+      labels
+      direct {
+        server
+      }
+      status {
+        state
+        message
+        lastSync
+        objects
+        remaining
+        missingRules
+        commands
+        credentialsExpire
+      }
+      gatewayOnly {
+        binding
+        reason
+      }
+    }
+  }
+`);
+
+const Manifest = graphql(`
+  query ClusterManifest($name: String!) {
+    clusterManifest(name: $name)
+  }
+`);
+
+type Cluster = ClusterQuery['cluster'];
+
+const GAPS: Column<NonNullable<Cluster['gatewayOnly']>[number]>[] = [
+  { name: 'Binding', width: '35%', text: (row) => row.binding },
+  { name: 'Why', text: (row) => row.reason },
+];
+
+function ManifestDialog({ name, onClose }: { name: string; onClose: () => void }) {
+  return (
+    <Dialog wide title={`Manifest of ${name}`} onClose={onClose}>
+      <p className="muted">
+        Every object that Keelward needs in this cluster: its installation, and the policy as RBAC.
+      </p>
+      <Loaded from={useGraph(Manifest, { name })}>
+        {({ clusterManifest }) => <YamlFile name={`keelward-${name}.yaml`} text={clusterManifest} />}
+      </Loaded>
+    </Dialog>
+  );
+}
+
+function Trouble({ status: { state, message, missingRules, commands } }: { status: NonNullable<Cluster['status']> }) {
+  if (state !== 'NeedsClusterAdmin')
+    return message && <Notice tone={state === 'Unreachable' ? 'bad' : 'info'}>{message}</Notice>;
+  return (
+    <Section title="What a cluster admin must do">
+      <Notice tone="warn">{message}</Notice>
+      {missingRules.length > 0 && (
+        <Table
+          label="Missing rules"
+          rows={missingRules}
+          columns={[{ name: 'Missing rule', text: (rule) => rule, cell: (rule) => <code>{rule}</code> }]}
+          rowKey={(rule) => rule}
+          empty={null}
+        />
+      )}
+      <p className="muted">Review the manifest and apply it, with these commands or the buttons above.</p>
+      {commands.map((command) => (
+        <Command key={command}>{command}</Command>
+      ))}
+    </Section>
+  );
+}
+
+function Summary({ cluster: { status, labels, direct } }: { cluster: Cluster }) {
+  const facts = {
+    'API server': <code>{direct.server}</code>,
+    Labels: labelList(labels).length > 0 && <Chips items={labelList(labels)} />,
+    'Last sync': status && <When at={status.lastSync} />,
+    'RBAC objects': status?.objects,
+    'Writes to go': status?.remaining ? status.remaining : null,
+    'Tokens expire': status?.credentialsExpire && (
+      <>
+        <When at={status.credentialsExpire} />, unless renewed
+      </>
+    ),
+  };
+  return (
+    <div className="card">
+      <Facts of={facts} />
+    </div>
+  );
+}
+
+export function ClusterPage({ name }: { name: string }) {
+  const [dialog, open] = useDialog();
+  const source = useGraph(OneCluster, { name }, WATCHFUL);
+  const may = useDecisions({ read: { action: 'rbac/projector/read' }, apply: { action: 'rbac/projector/apply' } });
+  const state = source.data?.cluster.status?.state;
+  return (
+    <Page
+      title={name}
+      back={{ href: '/clusters', label: 'Clusters' }}
+      badge={state && <StateBadge state={state} />}
+      actions={
+        source.isSuccess && (
+          <>
+            <Guarded
+              decision={may.read}
+              icon={FileCode}
+              onClick={() => open((close) => <ManifestDialog name={name} onClose={close} />)}
+            >
+              Manifest
+            </Guarded>
+            <Guarded
+              decision={may.apply}
+              tone={state === 'NeedsClusterAdmin' ? 'primary' : undefined}
+              onClick={() => open((close) => <ApplyDialog clusters={[name]} onClose={close} />)}
+            >
+              Apply with my credentials
+            </Guarded>
+          </>
+        )
+      }
+    >
+      <Loaded from={source}>
+        {({ cluster }) => (
+          <>
+            <Summary cluster={cluster} />
+            {cluster.status && <Trouble status={cluster.status} />}
+            <Section
+              title="Gateway-only"
+              lead="What the policy allows and the cluster’s RBAC cannot say. It works through the gateway, and not by direct sign-in."
+            >
+              {cluster.gatewayOnly ? (
+                <Table
+                  label="Gateway-only"
+                  rows={cluster.gatewayOnly}
+                  columns={GAPS}
+                  rowKey={(row) => row.binding + row.reason}
+                  empty={<Empty icon={CircleCheck} title="The cluster’s RBAC says all of it" />}
+                />
+              ) : (
+                <Empty icon={Lock} title="You do not have access to this">
+                  {may.read?.reason}
+                </Empty>
+              )}
+            </Section>
+            <Verify name={name} decision={may.read} />
+          </>
+        )}
+      </Loaded>
+      {dialog}
+    </Page>
+  );
+}

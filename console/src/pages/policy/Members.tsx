@@ -1,0 +1,60 @@
+// A Team's members: those written in it, and those whom a provider's claims put there.
+
+import { Link } from 'wouter';
+import { withQuery } from '../../lib/text';
+import { Badge } from '../../ui/Badge';
+import { Section } from '../../ui/Page';
+import { Empty, Notice } from '../../ui/states';
+import { Table, type Column } from '../../ui/Table';
+import { specOf, usePeople, type PolicyObject } from './data';
+
+interface Member {
+  id: string;
+  byHand: boolean;
+  mappedBy?: string | null;
+  locked?: boolean;
+}
+
+const COLUMNS: Column<Member>[] = [
+  {
+    name: 'Member',
+    text: (row) => row.id,
+    cell: (row) => (
+      <>
+        <Link href={withQuery('/subjects/holdings', { as: row.id })}>{row.id}</Link>{' '}
+        {row.locked && <Badge tone="bad">Locked</Badge>}
+      </>
+    ),
+  },
+  {
+    name: 'Source',
+    text: (row) => (row.mappedBy ? `mapped by ${row.mappedBy}` : 'added by hand'),
+    cell: (row) => (
+      <>
+        {row.byHand && <Badge>Added by hand</Badge>}{' '}
+        {row.mappedBy && <Badge tone="info">Mapped by {row.mappedBy}</Badge>}
+      </>
+    ),
+  },
+];
+
+export function Members({ team }: { team: PolicyObject }) {
+  const people = usePeople();
+  const members = new Map<string, Member>(specOf(team).members?.map((id) => [id, { id, byHand: true }]));
+  for (const { id, provider, mappedTeams, locked } of people.data?.people ?? []) {
+    const [byHand, isMapped] = [members.has(id), mappedTeams.includes(team.name)];
+    if (byHand || isMapped) members.set(id, { id, byHand, locked, mappedBy: isMapped ? provider : null });
+  }
+  return (
+    <Section title="Members" lead="A mapped member is added and removed at the identity provider.">
+      {people.error && <Notice tone="warn">Mapped members are not shown: {people.error.message}</Notice>}
+      <Table
+        label="Members"
+        rows={[...members.values()]}
+        columns={COLUMNS}
+        rowKey={(row) => row.id}
+        empty={<Empty title="No members" />}
+      />
+    </Section>
+  );
+}

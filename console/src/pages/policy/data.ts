@@ -1,0 +1,125 @@
+import { useGraph } from '../../api/cache';
+import { graphql } from '../../gql';
+import type { ObjectsQuery } from '../../gql/graphql';
+
+export type PolicyObject = ObjectsQuery['objects'][number];
+
+export type Subjects = Record<string, (string | { namespace?: string; name?: string })[] | undefined>;
+
+interface ScopeRef {
+  scopeRef: string;
+}
+
+export interface Rule {
+  name: string;
+  action?: string;
+  actions?: string[];
+  notActions?: string[];
+  dataActions?: string[];
+  notDataActions?: string[];
+  resource?: ScopeRef;
+  target?: ScopeRef;
+}
+
+/** The fields that the console shows, of any kind. The API gives an object as JSON, so the schema cannot type them. */
+export interface Spec {
+  description?: string;
+  role?: string;
+  scope?: string;
+  deny?: boolean;
+  subjects?: Subjects;
+  except?: Subjects;
+  eligible?: Subjects;
+  approvers?: Subjects;
+  constraint?: { resource?: ScopeRef; target?: ScopeRef };
+  expiresAt?: string;
+  maxDuration?: string;
+  rules?: Rule[];
+  targets?: Record<string, Record<string, unknown>>[];
+  members?: string[];
+  boundary?: string;
+  clusters?: string[];
+  clusterSelector?: string;
+  namespaces?: string[];
+  namespaceSelector?: string;
+  issuer?: string;
+  action?: string;
+}
+
+export const specOf = (object: { json: unknown }) => (object.json as { spec?: Spec }).spec ?? {};
+
+const Objects = graphql(`
+  query Objects($kind: String!) {
+    objects(kind: $kind) {
+      kind
+      namespace
+      name
+      builtIn
+      json
+      conditions {
+        type
+        status
+        reason
+        message
+      }
+    }
+  }
+`);
+
+const OneObject = graphql(`
+  query OneObject($kind: String!, $namespace: String, $name: String!) {
+    objects(kind: $kind, namespace: $namespace, name: $name) {
+      kind
+      namespace
+      name
+      builtIn
+      json
+      yaml
+      set
+      conditions {
+        type
+        status
+        reason
+        message
+      }
+    }
+  }
+`);
+
+const Lint = graphql(`
+  query Lint {
+    lint {
+      severity
+      message
+      hint
+      object
+      field
+    }
+  }
+`);
+
+const People = graphql(`
+  query People {
+    people {
+      id
+      provider
+      mappedTeams
+      locked
+    }
+  }
+`);
+
+export interface Address {
+  kind: string;
+  namespace: string | null;
+  name: string;
+}
+
+export const useObjects = (kind: string) => useGraph(Objects, { kind });
+export const useWarnings = () => useGraph(Lint, {});
+export const usePeople = () => useGraph(People, {});
+
+export function useObject(address: Address) {
+  const { data, error, refetch } = useGraph(OneObject, address);
+  return { data: data?.objects[0], error, refetch };
+}

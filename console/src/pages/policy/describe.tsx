@@ -1,0 +1,115 @@
+// What is worth saying about an object of each kind, in a list and on its own page.
+
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import { roleName, shortName } from '../../lib/text';
+import { Badge, Chips, type Tone } from '../../ui/Badge';
+import { When } from '../../ui/Time';
+import { specOf, type PolicyObject, type Spec, type Subjects } from './data';
+import { objectHref } from './kinds';
+
+export interface Trait {
+  name: string;
+  width?: string;
+  read: (spec: Spec) => string | string[] | undefined;
+  show?: (text: string, object: PolicyObject) => ReactNode;
+  /** Left out of lists, for room. */
+  isDetail?: boolean;
+}
+
+const PREFIXES: Record<string, string> = { people: '', canaries: 'canary:', topologies: 'topology:' };
+
+function subjectIds(subjects: Subjects = {}): string[] {
+  return Object.entries(subjects).flatMap(([field, entries = []]) => {
+    const prefix = PREFIXES[field] ?? field.replace(/s$/, ':');
+    return entries.map(
+      (entry) => prefix + (typeof entry === 'string' ? entry : `${entry.namespace ?? '*'}/${entry.name ?? '*'}`),
+    );
+  });
+}
+
+/** A bare name refers to the referrer's own namespace. */
+export function reference(kind: string, text: string, from: PolicyObject) {
+  const whole = text.includes('/') ? text : `${from.namespace ?? 'default'}/${text}`;
+  return <Link href={objectHref(kind, whole)}>{kind === 'Role' ? roleName(text) : shortName(text)}</Link>;
+}
+
+const scopeLink = (text: string, object: PolicyObject) => reference('Scope', text, object);
+const role: Trait = {
+  name: 'Role',
+  read: (spec) => spec.role,
+  show: (text, object) => reference('Role', text, object),
+};
+const place: Trait = { name: 'Where', read: (spec) => spec.scope ?? '/', show: (text) => <code>{text}</code> };
+const description: Trait = { name: 'Description', read: (spec) => spec.description };
+const constraints: Trait[] = [
+  { name: 'Only resources in', read: (spec) => spec.constraint?.resource?.scopeRef, show: scopeLink, isDetail: true },
+  { name: 'Only targets in', read: (spec) => spec.constraint?.target?.scopeRef, show: scopeLink, isDetail: true },
+];
+
+const both = (patterns: string[] = [], selector?: string) => [...patterns, ...(selector ? [selector] : [])];
+
+const describeTarget = (target: Record<string, Record<string, unknown>>) =>
+  Object.entries(target).map(
+    ([type, fields]) =>
+      `${type} ${Object.entries(fields)
+        .map(([key, value]) => `${key}: ${String(value)}`)
+        .join(', ')}`,
+  );
+
+const TRAITS: Record<string, Trait[] | undefined> = {
+  RoleBinding: [
+    {
+      name: 'Effect',
+      width: '5.5rem',
+      read: (spec) => (spec.deny ? 'Deny' : 'Allow'),
+      show: (text) => <Badge tone={text === 'Deny' ? 'bad' : 'plain'}>{text}</Badge>,
+    },
+    role,
+    { name: 'Subjects', width: '23%', read: (spec) => subjectIds(spec.subjects) },
+    { name: 'Except', read: (spec) => subjectIds(spec.except), isDetail: true },
+    place,
+    ...constraints,
+    { name: 'Expires', read: (spec) => spec.expiresAt, show: (at) => <When at={at} />, isDetail: true },
+  ],
+  AccessPolicy: [
+    role,
+    place,
+    ...constraints,
+    { name: 'Eligible', read: (spec) => subjectIds(spec.eligible) },
+    { name: 'Approvers', read: (spec) => (spec.approvers ? subjectIds(spec.approvers) : 'None needed') },
+    { name: 'Longest', width: '6rem', read: (spec) => spec.maxDuration },
+  ],
+  Role: [description, { name: 'Rules', read: (spec) => spec.rules?.map(({ name }) => name) }],
+  Scope: [{ name: 'Targets', width: '55%', read: (spec) => spec.targets?.flatMap(describeTarget) }],
+  ResourceGroup: [
+    {
+      name: 'Boundary',
+      read: (spec) => spec.boundary,
+      show: (text) => <Link href={objectHref('Boundary', text)}>{text}</Link>,
+    },
+    {
+      name: 'Clusters',
+      read: (spec) => ((spec.clusters ?? spec.clusterSelector) ? both(spec.clusters, spec.clusterSelector) : 'Any'),
+    },
+    { name: 'Namespaces', read: (spec) => both(spec.namespaces, spec.namespaceSelector) },
+  ],
+  Team: [description, { name: 'Added by hand', read: (spec) => spec.members }],
+  IdentityProvider: [{ name: 'Issuer', read: (spec) => spec.issuer }],
+  Action: [{ name: 'Action', read: (spec) => spec.action }],
+};
+
+export const traitsOf = (kind: string) => TRAITS[kind] ?? [description];
+
+export function showTrait({ read, show }: Trait, object: PolicyObject, most: number): ReactNode {
+  const value = read(specOf(object));
+  if (Array.isArray(value)) return value.length > 0 && <Chips items={value} most={most} />;
+  return value && show ? show(value, object) : value;
+}
+
+export function statusOf({ conditions }: PolicyObject, hasWarning: boolean): [Tone, string] {
+  const failed = conditions.filter(({ status }) => status !== 'True').map(({ type }) => type);
+  if (failed.includes('Ready')) return ['bad', 'Not ready'];
+  if (failed.length > 0) return ['warn', 'Partly applies'];
+  return hasWarning ? ['warn', 'Warning'] : ['good', 'Ready'];
+}

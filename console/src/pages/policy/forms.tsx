@@ -1,0 +1,153 @@
+// Forms for the kinds that are edited most. Each is a view of the YAML, which is what gets applied.
+
+import { createContext, use, useState, type ComponentType } from 'react';
+import { words } from '../../lib/text';
+import { Checkbox, Input, TextArea } from '../../ui/fields';
+import { specOf, useObjects } from './data';
+import { writeDraft, type FieldPath } from './draft';
+import { referenceOf } from './kinds';
+
+export interface Draft {
+  text: string;
+  read: (path: FieldPath) => unknown;
+  onChange: (text: string) => void;
+  isNew: boolean;
+}
+
+export const DraftContext = createContext<Draft | null>(null);
+
+function useField(dotted: string) {
+  const { text, read, onChange } = use(DraftContext) as Draft;
+  const path = dotted.split('.');
+  return [read(path), (value: string | boolean | unknown[]) => onChange(writeDraft(text, path, value))] as const;
+}
+
+interface FieldProps {
+  at: string;
+  label: string;
+  hint?: string;
+  placeholder?: string;
+  suggestions?: string[];
+  disabled?: boolean;
+}
+
+function Text({ at, ...rest }: FieldProps) {
+  const [value, set] = useField(at);
+  return <Input value={typeof value === 'string' ? value : ''} onChange={set} {...rest} />;
+}
+
+type Selected = string | { namespace?: string; name?: string };
+
+const spell = (entry: Selected | null) =>
+  typeof entry === 'object' && entry ? `${entry.namespace ?? '*'}/${entry.name ?? '*'}` : entry;
+
+function automation(word: string): Selected {
+  const [name, namespace] = word.split('/').reverse();
+  if (name === '*' && namespace && namespace !== '*') return { namespace };
+  return { namespace: namespace === '*' ? undefined : namespace, name };
+}
+
+/** It keeps what was typed, or a comma would vanish as soon as it was. */
+function List({
+  at,
+  parse = (word) => word,
+  isLong,
+  suggestions,
+  ...rest
+}: FieldProps & { parse?: (word: string) => Selected; isLong?: boolean }) {
+  const [value, set] = useField(at);
+  const [typed, setTyped] = useState(
+    Array.isArray(value) ? (value as Selected[]).map(spell).join(isLong ? '\n' : ', ') : '',
+  );
+  const onChange = (text: string) => {
+    setTyped(text);
+    set(words(text).map(parse));
+  };
+  return isLong ? (
+    <TextArea rows={10} value={typed} onChange={onChange} {...rest} />
+  ) : (
+    <Input value={typed} onChange={onChange} suggestions={suggestions} {...rest} />
+  );
+}
+
+const AUTOMATIONS = ['Playbooks', 'Notifications', 'Scrapers', 'Canaries', 'Topologies', 'Plugins'];
+
+function Subjects({ at, legend }: { at: string; legend: string }) {
+  const teams = useObjects('Team').data?.objects.map(({ name }) => name);
+  const [given] = useField(at);
+  const [startsOpen] = useState(AUTOMATIONS.some((name) => name.toLowerCase() in Object(given)));
+  return (
+    <fieldset className="stack">
+      <legend>{legend}</legend>
+      <div className="fields">
+        <List at={`${at}.teams`} label="Teams" suggestions={teams} />
+        <List at={`${at}.people`} label="People" />
+        <List at={`${at}.services`} label="Services" />
+      </div>
+      <details open={startsOpen}>
+        <summary>Automation</summary>
+        <div className="fields">
+          {AUTOMATIONS.map((name) => (
+            <List
+              key={name}
+              at={`${at}.${name.toLowerCase()}`}
+              label={name}
+              placeholder="namespace/name"
+              parse={automation}
+            />
+          ))}
+        </div>
+      </details>
+    </fieldset>
+  );
+}
+
+function BindingForm() {
+  const { isNew } = use(DraftContext) as Draft;
+  const [deny, setDeny] = useField('spec.deny');
+  const roles = useObjects('Role').data?.objects.map(referenceOf);
+  const scopes = useObjects('Scope').data?.objects.map(referenceOf);
+  const boundaries = useObjects('Boundary').data?.objects.map(({ name }) => `/${name}`) ?? [];
+  const groups =
+    useObjects('ResourceGroup').data?.objects.map((group) => `/${specOf(group).boundary ?? ''}/${group.name}`) ?? [];
+  return (
+    <>
+      <div className="fields">
+        <Text at="metadata.name" label="Name" disabled={!isNew} />
+        <Text at="metadata.namespace" label="Namespace" placeholder="default" disabled={!isNew} />
+      </div>
+      <Text at="spec.description" label="Description" />
+      <div className="fields">
+        <Text at="spec.role" label="Role" suggestions={roles} />
+        <Text at="spec.scope" label="Where" placeholder="/" suggestions={['/', ...boundaries, ...groups]} />
+      </div>
+      <Checkbox label="Deny this Role, whatever else the subjects hold" checked={deny === true} onChange={setDeny} />
+      <Subjects at="spec.subjects" legend="Subjects" />
+      <Subjects at="spec.except" legend="Except" />
+      <fieldset className="fields">
+        <legend>Limits</legend>
+        <Text at="spec.constraint.resource.scopeRef" label="Only resources in Scope" suggestions={scopes} />
+        <Text at="spec.constraint.target.scopeRef" label="Only targets in Scope" suggestions={scopes} />
+        <Text at="spec.expiresAt" label="Expires at" placeholder="2031-01-01T00:00:00Z" />
+      </fieldset>
+    </>
+  );
+}
+
+function TeamForm() {
+  const { isNew } = use(DraftContext) as Draft;
+  return (
+    <>
+      <Text at="metadata.name" label="Name" disabled={!isNew} />
+      <Text at="spec.description" label="Description" />
+      <List
+        at="spec.members"
+        label="Members"
+        hint="One on each line. Mapped members are not listed here, and are left alone."
+        isLong
+      />
+    </>
+  );
+}
+
+export const FORMS: Record<string, ComponentType | undefined> = { RoleBinding: BindingForm, Team: TeamForm };

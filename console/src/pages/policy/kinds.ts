@@ -1,0 +1,100 @@
+// The kinds of object, where each lives in the console, and a first draft of each.
+
+import { path } from '../../lib/text';
+
+export interface Kind {
+  kind: string;
+  title: string;
+  about: string;
+  draft: Record<string, unknown>;
+  isGlobal?: boolean;
+}
+
+export const KINDS: [Kind, ...Kind[]] = [
+  {
+    kind: 'RoleBinding',
+    title: 'Bindings',
+    about: 'A binding gives a Role to subjects at a place, or denies it to them.',
+    draft: { role: '', scope: '/' },
+  },
+  {
+    kind: 'Role',
+    title: 'Roles',
+    about: 'A Role is a named set of actions.',
+    draft: { rules: [{ name: 'read', actions: ['k8s/*/read'] }] },
+  },
+  {
+    kind: 'AccessPolicy',
+    title: 'Access policies',
+    about: 'An AccessPolicy lets the eligible ask for a Role for a limited time.',
+    draft: { role: '', scope: '/', eligible: { teams: [''] }, approvers: { teams: [''] }, maxDuration: '1h' },
+  },
+  {
+    kind: 'Scope',
+    title: 'Scopes',
+    about: 'A Scope is a set of resources, which narrows a rule or a binding.',
+    draft: { targets: [{ kubernetes: { namespace: '' } }] },
+  },
+  {
+    kind: 'ResourceGroup',
+    title: 'Resource groups',
+    about: 'A ResourceGroup is a set of namespaces, at /boundary/group.',
+    draft: { boundary: '', namespaces: [''] },
+    isGlobal: true,
+  },
+  {
+    kind: 'Boundary',
+    title: 'Boundaries',
+    about: 'A Boundary holds resource groups, at /boundary.',
+    draft: { description: '' },
+    isGlobal: true,
+  },
+  {
+    kind: 'Team',
+    title: 'Teams',
+    about: 'A Team has members added by hand, and those that a provider maps into it.',
+    draft: {},
+    isGlobal: true,
+  },
+  {
+    kind: 'ServicePrincipal',
+    title: 'Services',
+    about: 'A ServicePrincipal is a machine’s identity.',
+    draft: { maxTokenLifetime: '30d' },
+    isGlobal: true,
+  },
+  {
+    kind: 'IdentityProvider',
+    title: 'Providers',
+    about: 'An IdentityProvider signs people in, and maps their claims to teams.',
+    draft: { issuer: '', signIn: { clientId: '', clientSecret: '', emailDomains: [''] } },
+    isGlobal: true,
+  },
+  {
+    kind: 'Action',
+    title: 'Custom actions',
+    about: 'An Action adds a custom resource to the catalogue.',
+    draft: {
+      action: '',
+      namespaced: true,
+      rules: [{ apiGroups: [''], resources: [''], verbs: ['get', 'list', 'watch'] }],
+    },
+    isGlobal: true,
+  },
+];
+
+export const kindHref = (kind: string) => `/policy/${kind.toLowerCase()}`;
+
+export const findKind = (slug: string | undefined) => KINDS.find(({ kind }) => kind.toLowerCase() === slug);
+
+/** `reference` is `name`, or `namespace/name`. A dash holds the place of no namespace. */
+export function objectHref(kind: string, reference: string) {
+  const [name = '', namespace = '-'] = reference.split('/').reverse();
+  return kindHref(kind) + path`/${namespace}/${name}`;
+}
+
+export const referenceOf = ({ namespace, name }: { namespace?: string | null; name: string }) =>
+  namespace ? `${namespace}/${name}` : name;
+
+/** The kind as a resource type, for questions. */
+export const typeOf = (kind: string) => kind.charAt(0).toLowerCase() + kind.slice(1);

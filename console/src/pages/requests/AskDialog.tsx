@@ -1,0 +1,66 @@
+import { useState } from 'react';
+import { toast } from 'sonner';
+import { useChange } from '../../api/cache';
+import { useClusterNames } from '../../api/places';
+import { graphql } from '../../gql';
+import { count, roleName, shortName } from '../../lib/text';
+import { FormDialog } from '../../ui/Dialog';
+import { Input, TextArea } from '../../ui/fields';
+import type { Offer } from './data';
+
+const Ask = graphql(`
+  mutation Ask($policy: String!, $reason: String!, $duration: String, $cluster: String, $namespace: String) {
+    requestAccess(policy: $policy, reason: $reason, duration: $duration, cluster: $cluster, namespace: $namespace) {
+      state
+    }
+  }
+`);
+
+export const approvalTerms = ({ approvalsNeeded }: Offer) =>
+  approvalsNeeded === 0 ? 'Starts at once, and is announced' : `Needs ${count(approvalsNeeded, 'approval')}`;
+
+interface Props {
+  offer: Offer;
+  /** Where the need arose. The request starts out narrowed to it. */
+  place?: { cluster: string; namespace: string };
+  onClose: () => void;
+}
+
+export function AskDialog({ offer, place, onClose }: Props) {
+  const [reason, setReason] = useState('');
+  const [duration, setDuration] = useState(offer.maxDuration);
+  const [cluster, setCluster] = useState(place?.cluster ?? '');
+  const [namespace, setNamespace] = useState(place?.namespace ?? '');
+  const clusters = useClusterNames().names;
+  const ask = useChange(Ask, ({ requestAccess }) => {
+    toast(requestAccess.state === 'Active' ? 'You have access now' : 'Your request is waiting for approval');
+    onClose();
+  });
+  const submit = () =>
+    ask.mutate({ policy: offer.policy, reason, duration, cluster: cluster || null, namespace: namespace || null });
+  return (
+    <FormDialog
+      title={`Request ${shortName(offer.policy)}`}
+      verb="Send request"
+      progress={ask}
+      onSubmit={submit}
+      onClose={onClose}
+    >
+      <p className="muted">
+        Gives {roleName(offer.role)} at <code>{offer.scope}</code>. {approvalTerms(offer)}.
+      </p>
+      <TextArea label="Reason" required value={reason} onChange={setReason} />
+      <Input
+        label="Duration"
+        hint={`Such as 30m. At most ${offer.maxDuration}.`}
+        required
+        value={duration}
+        onChange={setDuration}
+      />
+      <div className="fields">
+        <Input label="Only in cluster" placeholder="Any" suggestions={clusters} value={cluster} onChange={setCluster} />
+        <Input label="Only in namespace" placeholder="Any" value={namespace} onChange={setNamespace} />
+      </div>
+    </FormDialog>
+  );
+}

@@ -1,0 +1,135 @@
+// One request, with all that an approver needs to judge it.
+
+import { useState } from 'react';
+import { toast } from 'sonner';
+import { useChange } from '../../api/cache';
+import { useMe } from '../../api/session';
+import { graphql } from '../../gql';
+import type { RequestState } from '../../gql/graphql';
+import { roleName, shortName } from '../../lib/text';
+import { Badge, type Tone } from '../../ui/Badge';
+import { Button } from '../../ui/Button';
+import { FormDialog, useDialog } from '../../ui/Dialog';
+import { TextArea } from '../../ui/fields';
+import { Many } from '../../ui/Many';
+import { Facts } from '../../ui/Page';
+import { ErrorNotice } from '../../ui/states';
+import { TimeLeft, When } from '../../ui/Time';
+import type { AccessRequest } from './data';
+
+const Approve = graphql(`
+  mutation Approve($id: String!) {
+    approveRequest(id: $id) {
+      state
+    }
+  }
+`);
+
+const Deny = graphql(`
+  mutation Deny($id: String!, $reason: String!) {
+    closed: denyRequest(id: $id, reason: $reason) {
+      state
+    }
+  }
+`);
+
+const Revoke = graphql(`
+  mutation Revoke($id: String!, $reason: String!) {
+    closed: revokeRequest(id: $id, reason: $reason) {
+      state
+    }
+  }
+`);
+
+const TONES: Partial<Record<RequestState, Tone>> = { Pending: 'warn', Active: 'good', Denied: 'bad' };
+
+export const StateBadge = ({ state }: { state: RequestState }) => <Badge tone={TONES[state]}>{state}</Badge>;
+
+type Ending = 'Deny' | 'Revoke' | 'Withdraw';
+
+function EndDialog({ request, verb, onClose }: { request: AccessRequest; verb: Ending; onClose: () => void }) {
+  const [reason, setReason] = useState('');
+  const end = useChange(verb === 'Deny' ? Deny : Revoke, ({ closed }) => {
+    toast(`${closed.state}: ${shortName(request.policy)} for ${request.requester}`);
+    onClose();
+  });
+  return (
+    <FormDialog
+      title={`${verb} ${shortName(request.policy)}`}
+      verb={verb}
+      danger
+      progress={end}
+      onClose={onClose}
+      onSubmit={() => end.mutate({ id: request.id, reason })}
+    >
+      {verb === 'Revoke' && (
+        <p>{request.requester} loses this access at once, and shells or logs opened with it through the gateway end.</p>
+      )}
+      <TextArea
+        label="Reason"
+        hint="Optional. The requester and the audit log see it."
+        value={reason}
+        onChange={setReason}
+      />
+    </FormDialog>
+  );
+}
+
+function RequestCard({ request }: { request: AccessRequest }) {
+  const { id, state, requester, approvedBy, approvalsNeeded, cluster, namespace, endsAt } = request;
+  const isOwn = useMe()?.principal === requester;
+  const [dialog, open] = useDialog();
+  const approve = useChange(Approve, ({ approveRequest }) => {
+    toast(
+      approveRequest.state === 'Active' ? `${requester} now has access` : 'Approved. It needs another approver too.',
+    );
+  });
+  const ender = (verb: Ending) => (
+    <Button onClick={() => open((close) => <EndDialog request={request} verb={verb} onClose={close} />)}>{verb}</Button>
+  );
+  const narrowing = [cluster && `cluster ${cluster}`, namespace && `namespace ${namespace}`].filter(Boolean).join(', ');
+  return (
+    <li className="card">
+      <div className="section-header">
+        <div>
+          <h3>{requester}</h3>
+          <p className="muted">
+            {shortName(request.policy)} · asked <When at={request.createdAt} />
+          </p>
+        </div>
+        <StateBadge state={state} />
+      </div>
+      <blockquote>{request.reason}</blockquote>
+      <Facts
+        of={{
+          Role: request.role && roleName(request.role),
+          Where: request.scope && <code>{request.scope}</code>,
+          'Only in': narrowing,
+          Time: state === 'Active' && endsAt ? <TimeLeft until={endsAt} /> : `${request.duration} from approval`,
+          Approvals: state === 'Pending' && `${approvedBy.length} of ${approvalsNeeded}`,
+          'Approved by': approvedBy.join(', '),
+        }}
+      />
+      <ErrorNotice error={approve.error} />
+      <div className="card-actions">
+        {request.canAnswer ? (
+          <>
+            <Button tone="primary" busy={approve.isPending} onClick={() => approve.mutate({ id })}>
+              Approve
+            </Button>
+            {ender('Deny')}
+          </>
+        ) : (
+          request.canRevoke && ender(isOwn && state === 'Pending' ? 'Withdraw' : 'Revoke')
+        )}
+      </div>
+      {dialog}
+    </li>
+  );
+}
+
+export const RequestCards = ({ requests }: { requests: AccessRequest[] }) => (
+  <Many items={requests} className="cards">
+    {(request) => <RequestCard key={request.id} request={request} />}
+  </Many>
+);

@@ -1,0 +1,67 @@
+import { CircleCheck } from 'lucide-react';
+import { shortName } from '../../lib/text';
+import { Page, Section } from '../../ui/Page';
+import { Empty, Loaded } from '../../ui/states';
+import { Table, type Column } from '../../ui/Table';
+import { When } from '../../ui/Time';
+import { isOpen, useRequests, type AccessRequest } from './data';
+import { RequestCards, StateBadge } from './RequestCard';
+
+const ENDED: Column<AccessRequest>[] = [
+  { name: 'Requester', text: (row) => row.requester },
+  { name: 'Access', text: (row) => shortName(row.policy) },
+  { name: 'Reason', text: (row) => row.reason },
+  { name: 'State', width: '7rem', text: (row) => row.state, cell: (row) => <StateBadge state={row.state} /> },
+  {
+    name: 'Ended by',
+    text: (row) => row.closedBy,
+    cell: (row) => (
+      <>
+        {row.closedBy}
+        <small>{row.closedReason}</small>
+      </>
+    ),
+  },
+  { name: 'Asked', width: '7rem', text: (row) => row.createdAt, cell: (row) => <When at={row.createdAt} /> },
+];
+
+function Groups({ requests }: { requests: AccessRequest[] }) {
+  const mine = requests.filter(({ canAnswer }) => canAnswer);
+  const others = {
+    'Waiting for others': requests.filter(({ state, canAnswer }) => state === 'Pending' && !canAnswer),
+    'Active grants': requests.filter(({ state }) => state === 'Active'),
+  };
+  const ended = requests.filter((request) => !isOpen(request));
+  return (
+    <>
+      <Section title="Waiting for you">
+        {mine.length > 0 ? (
+          <RequestCards requests={mine} />
+        ) : (
+          <Empty icon={CircleCheck} title="Nothing needs your answer" />
+        )}
+      </Section>
+      {Object.entries(others).map(
+        ([title, group]) =>
+          group.length > 0 && (
+            <Section key={title} title={title}>
+              <RequestCards requests={group} />
+            </Section>
+          ),
+      )}
+      {ended.length > 0 && (
+        <Section title="Ended">
+          <Table label="Ended requests" rows={ended} columns={ENDED} rowKey={(row) => row.id} empty={null} />
+        </Section>
+      )}
+    </>
+  );
+}
+
+export function Requests() {
+  return (
+    <Page title="Requests" lead="Access for a limited time. A request that nobody answers lapses after a day.">
+      <Loaded from={useRequests()}>{({ accessRequests }) => <Groups requests={accessRequests} />}</Loaded>
+    </Page>
+  );
+}

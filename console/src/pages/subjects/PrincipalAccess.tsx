@@ -1,0 +1,28 @@
+import { useGraph } from '../../api/cache';
+import { useAddress, useSettled } from '../../lib/hooks';
+import { Chips } from '../../ui/Badge';
+import { Facts } from '../../ui/Page';
+import { Loaded, Notice } from '../../ui/states';
+import { AccessOf, Holdings } from '../access/Holdings';
+import { PrincipalInput } from './QuestionForm';
+
+export function PrincipalAccess() {
+  const [{ as = '' }, update] = useAddress();
+  const answer = useGraph(AccessOf, { principal: useSettled(as, 300) || null });
+  return (
+    <>
+      <div className="fields compact">
+        <PrincipalInput value={as} onChange={(value) => update({ as: value })} />
+      </div>
+      <Loaded from={answer}>
+        {({ access }) => (
+          <div className="stack">
+            {access.locked && <Notice tone="bad">{access.principal} is locked, and is refused all of this.</Notice>}
+            {access.teams.length > 0 && <Facts of={{ Teams: <Chips items={access.teams} /> }} />}
+            <Holdings access={access} withOffers />
+          </div>
+        )}
+      </Loaded>
+    </>
+  );
+}

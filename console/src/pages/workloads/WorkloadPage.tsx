@@ -1,0 +1,161 @@
+import { RotateCw, Scaling, Trash2 } from 'lucide-react';
+import { useState } from 'react';
+import { toast } from 'sonner';
+import { useChange } from '../../api/cache';
+import { inCluster, useDecisions } from '../../api/decisions';
+import { graphql } from '../../gql';
+import type { WorkloadKind } from '../../gql/graphql';
+import { count } from '../../lib/text';
+import { Chips } from '../../ui/Badge';
+import { Guarded } from '../../ui/Button';
+import { FormDialog, useDialog } from '../../ui/Dialog';
+import { Input } from '../../ui/fields';
+import { Facts, Page, Tabs } from '../../ui/Page';
+import { Empty, Loaded } from '../../ui/states';
+import { When } from '../../ui/Time';
+import { useWorkloads } from './lists';
+import { DeleteDialog, listHref, pick, ResourceYaml, type Located } from './resource';
+import { EventTable, objectHref, PodTable, Readiness } from './tables';
+
+const Scale = graphql(`
+  mutation Scale($cluster: String!, $kind: WorkloadKind!, $namespace: String!, $name: String!, $replicas: Int!) {
+    scaleWorkload(cluster: $cluster, kind: $kind, namespace: $namespace, name: $name, replicas: $replicas)
+  }
+`);
+
+const Restart = graphql(`
+  mutation Restart($cluster: String!, $kind: WorkloadKind!, $namespace: String!, $name: String!) {
+    restartWorkload(cluster: $cluster, kind: $kind, namespace: $namespace, name: $name)
+  }
+`);
+
+type Target = Located & { kind: WorkloadKind };
+
+function ScaleDialog({ target, desired, onClose }: { target: Target; desired: number; onClose: () => void }) {
+  const [typed, setTyped] = useState(String(desired));
+  const replicas = Number(typed);
+  const scale = useChange(Scale, () => {
+    toast(`Scaling ${target.name} to ${count(replicas, 'replica')}`);
+    onClose();
+  });
+  const stops = typed !== '' && replicas === 0;
+  return (
+    <FormDialog
+      title={`Scale ${target.name}`}
+      verb="Scale"
+      confirm={stops ? target.name : undefined}
+      progress={scale}
+      onSubmit={() => scale.mutate({ ...target, replicas })}
+      onClose={onClose}
+    >
+      <Input
+        label="Replicas"
+        hint={stops ? 'With none, it stops serving.' : `It has ${desired} now.`}
+        type="number"
+        min={0}
+        required
+        value={typed}
+        onChange={setTyped}
+      />
+    </FormDialog>
+  );
+}
+
+function RestartDialog({ target, onClose }: { target: Target; onClose: () => void }) {
+  const restart = useChange(Restart, () => {
+    toast(`Restarting ${target.name}`);
+    onClose();
+  });
+  return (
+    <FormDialog
+      title={`Restart ${target.name}`}
+      verb="Restart"
+      progress={restart}
+      onSubmit={() => restart.mutate(target)}
+      onClose={onClose}
+    >
+      <p>
+        Its pods are replaced, as by <code>kubectl rollout restart</code>.
+      </p>
+    </FormDialog>
+  );
+}
+
+function Controls({ target, desired }: { target: Target; desired: number }) {
+  const [dialog, open] = useDialog();
+  const ask = (verb: string) => inCluster(`k8s/${target.kind.toLowerCase()}s/${verb}`, target);
+  const may = useDecisions({ scale: ask('scale'), restart: ask('write'), remove: ask('delete') });
+  const resource = { ...target, apiVersion: 'apps/v1' };
+  return (
+    <>
+      {target.kind !== 'DaemonSet' && (
+        <Guarded
+          decision={may.scale}
+          icon={Scaling}
+          onClick={() => open((close) => <ScaleDialog target={target} desired={desired} onClose={close} />)}
+        >
+          Scale
+        </Guarded>
+      )}
+      <Guarded
+        decision={may.restart}
+        icon={RotateCw}
+        onClick={() => open((close) => <RestartDialog target={target} onClose={close} />)}
+      >
+        Restart
+      </Guarded>
+      <Guarded
+        decision={may.remove}
+        icon={Trash2}
+        onClick={() => open((close) => <DeleteDialog resource={resource} after={listHref(target)} onClose={close} />)}
+      >
+        Delete
+      </Guarded>
+      {dialog}
+    </>
+  );
+}
+
+export function WorkloadPage({ kind, at, tab }: { kind: WorkloadKind; at: Located; tab?: string }) {
+  const { cluster, namespace, name } = at;
+  const place = { cluster, namespace };
+  const source = pick(
+    useWorkloads(place),
+    `${kind} ${name} in ${namespace}`,
+    (row) => row.kind === kind && row.name === name,
+  );
+  const href = objectHref(cluster, kind, at);
+  const body = (selector: unknown) => {
+    if (tab === 'events') return <EventTable place={place} about={`${kind}/${name}`} />;
+    if (tab === 'yaml') return <ResourceYaml resource={{ ...at, kind, apiVersion: 'apps/v1' }} />;
+    if (Object.keys(selector as object).length > 0) return <PodTable place={place} selector={selector} />;
+    return <Empty title="Its pods are selected by an expression">Find them in the namespace’s list of pods.</Empty>;
+  };
+  return (
+    <Page
+      title={name}
+      lead={`${kind} in ${cluster} / ${namespace}`}
+      back={{ href: listHref(at), label: 'Workloads' }}
+      badge={source.data && <Readiness workload={source.data} />}
+      actions={source.data && <Controls target={{ ...at, kind }} desired={source.data.desired} />}
+    >
+      <Loaded from={source}>
+        {({ images, updated, desired, createdAt, selector }) => (
+          <>
+            <div className="card">
+              <Facts
+                of={{
+                  Images: <Chips items={images} />,
+                  'Up to date': `${updated} of ${desired}`,
+                  Created: <When at={createdAt} />,
+                }}
+              />
+            </div>
+            <Tabs label="Details" tabs={{ Pods: href, Events: `${href}/events`, YAML: `${href}/yaml` }} />
+            {body(selector)}
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,82 @@
+// A shell over Kubernetes' WebSocket protocol, through the gateway, as kubectl would open it.
+
+import { request } from '../../api/client';
+import { socketUrl } from '../../api/live';
+import { graphql } from '../../gql';
+import { path } from '../../lib/text';
+import type { Located } from './resource';
+
+const TerminalToken = graphql(`
+  mutation TerminalToken($cluster: String!, $namespace: String!, $name: String!) {
+    terminalToken(cluster: $cluster, namespace: $namespace, pod: $name)
+  }
+`);
+
+/** The first byte of every message. */
+const CHANNEL = { stdin: 0, stdout: 1, stderr: 2, status: 3, resize: 4 };
+
+const SHELL = [
+  '/bin/sh',
+  '-c',
+  'export TERM=xterm-256color; if command -v bash >/dev/null; then exec bash; else exec sh; fi',
+];
+
+export type Container = Located & { container: string };
+
+export interface Listener {
+  onOpen: () => void;
+  onOutput: (bytes: Uint8Array) => void;
+  onEnd: (why: string) => void;
+}
+
+export interface Shell {
+  type: (text: string) => void;
+  resize: (columns: number, rows: number) => void;
+  close: () => void;
+}
+
+/** A browser cannot set a header on a WebSocket, so the token travels as a subprotocol. */
+function bearerProtocol(token: string) {
+  const encoded = btoa(token).replaceAll('+', '-').replaceAll('/', '_').replaceAll('=', '');
+  return `base64url.bearer.authorization.k8s.io.${encoded}`;
+}
+
+export async function openShell(
+  { cluster, namespace, name, container }: Container,
+  listener: Listener,
+): Promise<Shell> {
+  const { terminalToken } = await request(TerminalToken, { cluster, namespace, name });
+  const query = new URLSearchParams({ container, stdin: 'true', stdout: 'true', tty: 'true' });
+  for (const word of SHELL) query.append('command', word);
+  const address = path`/k8s/${cluster}/api/v1/namespaces/${namespace}/pods/${name}/exec?` + query.toString();
+  const socket = new WebSocket(socketUrl(address), ['v4.channel.k8s.io', bearerProtocol(terminalToken)]);
+  socket.binaryType = 'arraybuffer';
+
+  let why = 'The cluster did not open the session. The container may not be running.';
+  socket.onopen = () => {
+    why = 'The session was cut: its right has ended, or the connection was lost.';
+    listener.onOpen();
+  };
+  socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => {
+    const bytes = new Uint8Array(data);
+    const body = bytes.subarray(1);
+    if (bytes[0] === CHANNEL.stdout || bytes[0] === CHANNEL.stderr) listener.onOutput(body);
+    if (bytes[0] === CHANNEL.status && body.length > 0) {
+      why = (JSON.parse(new TextDecoder().decode(body)) as { message?: string }).message ?? 'The shell has exited.';
+    }
+  };
+  socket.onclose = () => listener.onEnd(why);
+
+  const send = (channel: number, text: string) => {
+    if (socket.readyState === WebSocket.OPEN)
+      socket.send(new TextEncoder().encode(String.fromCharCode(channel) + text));
+  };
+  return {
+    type: (text) => send(CHANNEL.stdin, text),
+    resize: (Width, Height) => send(CHANNEL.resize, JSON.stringify({ Width, Height })),
+    close: () => {
+      socket.onclose = socket.onmessage = null;
+      socket.close();
+    },
+  };
+}

@@ -1,0 +1,188 @@
+// Lists of Kubernetes objects that stay current: a listing, with a watch's updates laid over it.
+
+import { useQuery } from '@tanstack/react-query';
+import { useEffect, useEffectEvent, useMemo } from 'react';
+import { allPages, request, type Operation } from '../../api/client';
+import { useStream, type Stream } from '../../api/live';
+import { graphql } from '../../gql';
+import type { WorkloadKind } from '../../gql/graphql';
+import type { Chosen } from '../../ui/PlacePicker';
+
+graphql(`
+  fragment WorkloadRow on Workload {
+    kind
+    namespace
+    name
+    desired
+    ready
+    updated
+    images
+    selector
+    createdAt
+  }
+  fragment PodRow on Pod {
+    namespace
+    name
+    labels
+    status
+    containers
+    readyContainers
+    restarts
+    node
+    createdAt
+  }
+  fragment EventRow on Event {
+    namespace
+    name
+    severity
+    reason
+    message
+    about
+    count
+    lastSeen
+    createdAt
+  }
+`);
+
+const Workloads = graphql(`
+  query Workloads($cluster: String!, $namespace: String, $after: String) {
+    page: workloads(cluster: $cluster, namespace: $namespace, first: 500, after: $after) {
+      items {
+        ...WorkloadRow
+      }
+      next
+    }
+  }
+`);
+
+const Pods = graphql(`
+  query Pods($cluster: String!, $namespace: String, $after: String) {
+    page: pods(cluster: $cluster, namespace: $namespace, first: 500, after: $after) {
+      items {
+        ...PodRow
+      }
+      next
+    }
+  }
+`);
+
+const Events = graphql(`
+  query Events($cluster: String!, $namespace: String, $after: String) {
+    page: events(cluster: $cluster, namespace: $namespace, first: 500, after: $after) {
+      items {
+        ...EventRow
+      }
+      next
+    }
+  }
+`);
+
+const WorkloadUpdates = graphql(`
+  subscription WorkloadUpdates($cluster: String!, $namespace: String, $kind: WorkloadKind!) {
+    update: workloadStatus(cluster: $cluster, namespace: $namespace, kind: $kind) {
+      deleted
+      object {
+        ...WorkloadRow
+      }
+    }
+  }
+`);
+
+const PodUpdates = graphql(`
+  subscription PodUpdates($cluster: String!, $namespace: String) {
+    update: podStatus(cluster: $cluster, namespace: $namespace) {
+      deleted
+      object {
+        ...PodRow
+      }
+    }
+  }
+`);
+
+const EventUpdates = graphql(`
+  subscription EventUpdates($cluster: String!, $namespace: String) {
+    update: events(cluster: $cluster, namespace: $namespace) {
+      deleted
+      object {
+        ...EventRow
+      }
+    }
+  }
+`);
+
+interface Named {
+  kind?: string;
+  namespace?: string | null;
+  name: string;
+}
+
+export const keyOf = ({ kind = '', namespace, name }: Named) => `${namespace ?? ''}/${name} ${kind}`;
+
+/** The latest word on each object: null once it is deleted. */
+type Overlay<Row> = ReadonlyMap<string, Row | null>;
+
+const NOTHING = new Map<string, never>();
+const POLL_MS = 5_000;
+
+function useWatch<Row extends Named, Variables>(
+  operation: Operation<{ update: { deleted: boolean; object: Row } }, Variables>,
+  variables: NoInfer<Variables>,
+) {
+  return useStream(operation, variables, NOTHING as Overlay<Row>, (overlay, items) => {
+    const next = new Map(overlay);
+    for (const { update } of items) next.set(keyOf(update.object), update.deleted ? null : update.object);
+    return next;
+  });
+}
+
+function useList<Row extends Named>(
+  operation: Operation<
+    { page: { items: Row[]; next?: string | null } },
+    { cluster: string; namespace?: string | null; after?: string | null }
+  >,
+  place: Chosen,
+  watches: Stream<Overlay<Row>>[],
+) {
+  // Watching all namespaces takes a right over all of them, which listing them one by one does not.
+  const isLive = watches.every(({ isOver }) => !isOver);
+  const {
+    data: listed,
+    error,
+    refetch,
+  } = useQuery({
+    queryKey: [operation.toString(), place],
+    queryFn: ({ signal }) => allPages(async (after) => (await request(operation, { ...place, after }, signal)).page),
+    refetchInterval: isLive ? false : POLL_MS,
+  });
+
+  // A watch that broke is tried again. One that was refused is not, or each try would be audited as a refusal.
+  const reopen = useEffectEvent(() => {
+    for (const watch of watches) if (watch.isOver && watch.error?.code !== 'FORBIDDEN') watch.restart();
+  });
+  useEffect(() => {
+    if (isLive) return;
+    const timer = setInterval(reopen, POLL_MS);
+    return () => clearInterval(timer);
+  }, [isLive]);
+
+  const [first, second, third] = watches.map(({ isOver, state }) => (isOver ? NOTHING : state));
+  const data = useMemo(() => {
+    if (!listed) return undefined;
+    const rows = new Map<string, Row | null>(listed.map((row) => [keyOf(row), row]));
+    for (const overlay of [first, second, third]) overlay?.forEach((row, key) => rows.set(key, row));
+    return [...rows.values()].filter((row) => row !== null);
+  }, [listed, first, second, third]);
+  return { data, error, refetch, isLive };
+}
+
+export function useWorkloads(place: Chosen) {
+  const of = (kind: WorkloadKind) => ({ ...place, kind });
+  return useList(Workloads, place, [
+    useWatch(WorkloadUpdates, of('Deployment')),
+    useWatch(WorkloadUpdates, of('StatefulSet')),
+    useWatch(WorkloadUpdates, of('DaemonSet')),
+  ]);
+}
+
+export const usePods = (place: Chosen) => useList(Pods, place, [useWatch(PodUpdates, place)]);
+export const useEvents = (place: Chosen) => useList(Events, place, [useWatch(EventUpdates, place)]);

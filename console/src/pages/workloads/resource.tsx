@@ -1,0 +1,80 @@
+// What the pages of a pod and of a workload share.
+
+import { toast } from 'sonner';
+import { useLocation } from 'wouter';
+import { useChange, useGraph } from '../../api/cache';
+import { ApiError } from '../../api/client';
+import { graphql } from '../../gql';
+import { withQuery } from '../../lib/text';
+import { YamlFile } from '../../ui/Code';
+import { FormDialog } from '../../ui/Dialog';
+import { Loaded, type Source } from '../../ui/states';
+
+export interface Located {
+  cluster: string;
+  namespace: string;
+  name: string;
+}
+
+type Resource = Located & { apiVersion: string; kind: string };
+
+const Definition = graphql(`
+  query ResourceYaml($cluster: String!, $apiVersion: String!, $kind: String!, $namespace: String!, $name: String!) {
+    resourceYaml(cluster: $cluster, apiVersion: $apiVersion, kind: $kind, namespace: $namespace, name: $name)
+  }
+`);
+
+const Delete = graphql(`
+  mutation DeleteResource(
+    $cluster: String!
+    $apiVersion: String!
+    $kind: String!
+    $namespace: String!
+    $name: String!
+  ) {
+    deleteResource(cluster: $cluster, apiVersion: $apiVersion, kind: $kind, namespace: $namespace, name: $name)
+  }
+`);
+
+export const listHref = ({ cluster, namespace }: Located, list = '') =>
+  withQuery(`/workloads${list}`, { cluster, namespace });
+
+/** One row of a live list, which is not found once it has left the list. */
+export function pick<Row>(list: Source<Row[]>, what: string, isWanted: (row: Row) => boolean): Source<Row> {
+  const data = list.error ? undefined : list.data?.find(isWanted);
+  const gone =
+    list.data && !data ? new ApiError({ message: `there is no ${what}`, extensions: { code: 'NOT_FOUND' } }) : null;
+  return { data, error: list.error ?? gone, refetch: list.refetch };
+}
+
+export function ResourceYaml({ resource }: { resource: Resource }) {
+  return (
+    <Loaded from={useGraph(Definition, resource)}>
+      {({ resourceYaml }) => <YamlFile name={`${resource.name}.yaml`} text={resourceYaml} />}
+    </Loaded>
+  );
+}
+
+export function DeleteDialog({ resource, after, onClose }: { resource: Resource; after: string; onClose: () => void }) {
+  const [, navigate] = useLocation();
+  const { kind, name, namespace, cluster } = resource;
+  const remove = useChange(Delete, () => {
+    toast(`Deleted ${name}`);
+    navigate(after);
+  });
+  return (
+    <FormDialog
+      title={`Delete ${kind} ${name}`}
+      verb="Delete"
+      confirm={name}
+      progress={remove}
+      onSubmit={() => remove.mutate(resource)}
+      onClose={onClose}
+    >
+      <p>
+        It is removed from {namespace} in {cluster}
+        {kind === 'Pod' ? '' : ', with its pods'}. This cannot be undone.
+      </p>
+    </FormDialog>
+  );
+}

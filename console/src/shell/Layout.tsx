@@ -1,0 +1,118 @@
+// The frame around every page: a sidebar, which on a phone folds into a menu.
+
+import {
+  Boxes,
+  Inbox,
+  KeyRound,
+  LogOut,
+  Menu,
+  Package,
+  ScrollText,
+  Server,
+  ShieldCheck,
+  SunMoon,
+  Waypoints,
+  type LucideIcon,
+} from 'lucide-react';
+import { useEffect, useRef, useState, type ReactNode } from 'react';
+import { toast } from 'sonner';
+import { Link, useLocation } from 'wouter';
+import { useRevisions } from '../api/revisions';
+import { signOut, useMe } from '../api/session';
+import { useRequests } from '../pages/requests/data';
+import { Button } from '../ui/Button';
+import { Notice } from '../ui/states';
+import logo from './logo.svg';
+import { switchTheme } from './theme';
+
+const GROUPS: Record<string, [name: string, href: string, icon: LucideIcon][]> = {
+  Access: [
+    ['My access', '/', KeyRound],
+    ['Requests', '/requests', Inbox],
+  ],
+  Operate: [
+    ['Workloads', '/workloads', Boxes],
+    ['Helm', '/helm', Package],
+  ],
+  Govern: [
+    ['Subjects', '/subjects', Waypoints],
+    ['Policy', '/policy', ShieldCheck],
+    ['Clusters', '/clusters', Server],
+    ['Audit', '/audit', ScrollText],
+  ],
+};
+
+function Navigation({ onChoose }: { onChoose: () => void }) {
+  const [here] = useLocation();
+  const section = `/${here.split('/')[1] ?? ''}`;
+  const waiting = useRequests().data?.accessRequests.filter(({ canAnswer }) => canAnswer).length ?? 0;
+  return (
+    <nav aria-label="Sections">
+      {Object.entries(GROUPS).map(([group, links]) => (
+        <div key={group}>
+          <p>{group}</p>
+          {links.map(([name, href, Icon]) => (
+            <Link key={href} href={href} aria-current={href === section ? 'page' : undefined} onClick={onChoose}>
+              <Icon />
+              {name}
+              {href === '/requests' && waiting > 0 && (
+                <span className="counter">
+                  {waiting}
+                  <span className="unseen"> to answer</span>
+                </span>
+              )}
+            </Link>
+          ))}
+        </div>
+      ))}
+    </nav>
+  );
+}
+
+export function Layout({ children }: { children: ReactNode }) {
+  const me = useMe();
+  const isConnected = useRevisions();
+  const [here] = useLocation();
+  const [isMenuOpen, setMenuOpen] = useState(false);
+  const main = useRef<HTMLElement>(null);
+  const shown = useRef(here);
+  // A followed link is often gone from the new page, and would take the keyboard's place with it.
+  useEffect(() => {
+    if (shown.current === here) return;
+    shown.current = here;
+    scrollTo(0, 0);
+    if (document.activeElement === document.body) main.current?.focus({ preventScroll: true });
+  }, [here]);
+  const leave = () => void signOut().catch((error: unknown) => toast.error((error as Error).message));
+
+  return (
+    <div className="layout">
+      <header className={isMenuOpen ? 'sidebar open' : 'sidebar'}>
+        <a className="skip button" href="#main">
+          Skip to content
+        </a>
+        <div className="brand">
+          <img src={logo} alt="" width={26} height={26} />
+          Keelward
+          <Button
+            tone="quiet"
+            icon={Menu}
+            aria-label="Menu"
+            aria-expanded={isMenuOpen}
+            onClick={() => setMenuOpen(!isMenuOpen)}
+          />
+        </div>
+        <Navigation onChoose={() => setMenuOpen(false)} />
+        <div className="account">
+          <span title={me?.principal}>{me?.principal}</span>
+          <Button tone="quiet" icon={SunMoon} aria-label="Switch theme" title="Switch theme" onClick={switchTheme} />
+          <Button tone="quiet" icon={LogOut} aria-label="Sign out" title="Sign out" onClick={leave} />
+        </div>
+      </header>
+      <main id="main" ref={main} tabIndex={-1}>
+        {!isConnected && <Notice tone="warn">Reconnecting to Keelward. What you see may be out of date.</Notice>}
+        {children}
+      </main>
+    </div>
+  );
+}

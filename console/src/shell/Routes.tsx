@@ -1,0 +1,51 @@
+import { Component, lazy, Suspense, type ReactNode } from 'react';
+import { Route, Switch, useLocation } from 'wouter';
+import { MyAccess } from '../pages/access/MyAccess';
+import { Requests } from '../pages/requests/Requests';
+import { NoSuchPage } from '../ui/NoSuchPage';
+import { Failure, Loading } from '../ui/states';
+
+// Someone who comes to approve from a phone loads none of these.
+const SECTIONS = {
+  workloads: lazy(() => import('../pages/workloads')),
+  helm: lazy(() => import('../pages/helm')),
+  subjects: lazy(() => import('../pages/subjects')),
+  policy: lazy(() => import('../pages/policy')),
+  clusters: lazy(() => import('../pages/clusters')),
+  audit: lazy(() => import('../pages/audit')),
+};
+
+/** After an upgrade of the server, a section's old script is gone. Reloading fetches the new one. */
+class Boundary extends Component<{ children: ReactNode }, { error?: Error }> {
+  override state: { error?: Error } = {};
+
+  static getDerivedStateFromError = (error: Error) => ({ error });
+
+  override render() {
+    return this.state.error ? (
+      <Failure error={this.state.error} retry={() => location.reload()} />
+    ) : (
+      this.props.children
+    );
+  }
+}
+
+export function Routes() {
+  const [here] = useLocation();
+  return (
+    <Boundary key={here.split('/')[1]}>
+      <Suspense fallback={<Loading />}>
+        <Switch>
+          <Route path="/" component={MyAccess} />
+          <Route path="/requests" component={Requests} />
+          {Object.entries(SECTIONS).map(([name, Section]) => (
+            <Route key={name} path={`/${name}/*?`}>
+              <Section />
+            </Route>
+          ))}
+          <Route component={NoSuchPage} />
+        </Switch>
+      </Suspense>
+    </Boundary>
+  );
+}

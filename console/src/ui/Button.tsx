@@ -1,0 +1,27 @@
+import { Lock, type LucideIcon } from 'lucide-react';
+import type { ComponentProps, MouseEvent } from 'react';
+import { toast } from 'sonner';
+import type { Decision } from '../api/decisions';
+
+type Props = ComponentProps<'button'> & { tone?: 'primary' | 'danger' | 'quiet'; icon?: LucideIcon; busy?: boolean };
+
+export function Button({ tone, icon: Icon, busy, disabled, children, ...rest }: Props) {
+  return (
+    <button type="button" className={`button ${tone ?? ''}`} disabled={disabled || busy} aria-busy={busy} {...rest}>
+      {busy ? <span className="spinner" /> : Icon && <Icon />}
+      {children}
+    </button>
+  );
+}
+
+/** A button that the server's decision switches on. Refused, it stays in reach of the keyboard and says why. */
+export function Guarded({ decision, ...props }: Props & { decision: Decision | undefined }) {
+  if (!decision) return <Button {...props} disabled />;
+  if (decision.allowed) return <Button {...props} />;
+  const why = decision.error ?? decision.reason;
+  const explain = (event: MouseEvent) => {
+    event.preventDefault();
+    toast(why);
+  };
+  return <Button {...props} tone={undefined} icon={Lock} aria-disabled title={why} onClick={explain} />;
+}

@@ -1,0 +1,90 @@
+// Modal dialogs. The browser's own element traps the focus, closes on Escape and gives the focus back.
+
+import { X } from 'lucide-react';
+import { useId, useLayoutEffect, useRef, useState, type ReactNode } from 'react';
+import { Button } from './Button';
+import { Input } from './fields';
+import { ErrorNotice } from './states';
+
+interface DialogProps {
+  title: string;
+  wide?: boolean;
+  onClose: () => void;
+  children?: ReactNode;
+}
+
+/** Open for as long as it is rendered, so that nothing typed into it lingers. */
+export function Dialog({ title, wide, onClose, children }: DialogProps) {
+  const element = useRef<HTMLDialogElement>(null);
+  const id = useId();
+  useLayoutEffect(() => {
+    const dialog = element.current;
+    dialog?.showModal();
+    dialog?.querySelector<HTMLElement>('input, select, textarea')?.focus();
+    return () => dialog?.close();
+  }, []);
+  return (
+    <dialog
+      ref={element}
+      className={wide ? 'wide' : undefined}
+      aria-labelledby={id}
+      onClose={(event) => {
+        if (event.target === event.currentTarget && !event.currentTarget.open) onClose();
+      }}
+    >
+      <div className="section-header">
+        <h2 id={id}>{title}</h2>
+        <Button tone="quiet" icon={X} aria-label="Close" onClick={onClose} />
+      </div>
+      {children}
+    </dialog>
+  );
+}
+
+interface FormProps extends DialogProps {
+  verb: string;
+  danger?: boolean;
+  disabled?: boolean;
+  /** The name that must be typed before it goes ahead. */
+  confirm?: string;
+  progress: { isPending: boolean; error: Error | null };
+  onSubmit: () => void;
+}
+
+export function FormDialog({ verb, danger, disabled, confirm, progress, onSubmit, children, ...dialog }: FormProps) {
+  const [typed, setTyped] = useState('');
+  return (
+    <Dialog {...dialog}>
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          event.stopPropagation();
+          onSubmit();
+        }}
+      >
+        {children}
+        {confirm !== undefined && <Input label={`Type ${confirm} to confirm`} value={typed} onChange={setTyped} />}
+        <ErrorNotice error={progress.error} />
+        <div className="row end">
+          <Button onClick={dialog.onClose}>Cancel</Button>
+          <Button
+            type="submit"
+            tone={danger || confirm !== undefined ? 'danger' : 'primary'}
+            busy={progress.isPending}
+            disabled={disabled || (confirm !== undefined && typed !== confirm)}
+          >
+            {verb}
+          </Button>
+        </div>
+      </form>
+    </Dialog>
+  );
+}
+
+/** Holds a page's open dialog: render `dialog`, and call `open` with what to show. */
+export function useDialog() {
+  const [dialog, setDialog] = useState<ReactNode>(null);
+  const open = (render: (close: () => void) => ReactNode) => setDialog(render(() => setDialog(null)));
+  return [dialog, open] as const;
+}

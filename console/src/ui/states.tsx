@@ -1,0 +1,85 @@
+// What a page shows in place of its content: loading, empty, refused or failed.
+
+import { CircleAlert, CircleCheck, Inbox, Info, Lock, SearchX, TriangleAlert, type LucideIcon } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { hasCode } from '../api/client';
+import { Button } from './Button';
+
+export function Empty({
+  icon: Icon = Inbox,
+  title,
+  children,
+}: {
+  icon?: LucideIcon;
+  title: string;
+  children?: ReactNode;
+}) {
+  return (
+    <div className="state">
+      <Icon />
+      <p className="state-title">{title}</p>
+      {children && <div className="state-body">{children}</div>}
+    </div>
+  );
+}
+
+export function Loading() {
+  return (
+    <div className="skeleton" role="status" aria-label="Loading">
+      <span />
+      <span />
+      <span />
+    </div>
+  );
+}
+
+export function Failure({ error, retry }: { error: Error; retry?: () => void }) {
+  if (hasCode(error, 'FORBIDDEN'))
+    return (
+      <Empty icon={Lock} title="You do not have access to this">
+        {error.message}
+      </Empty>
+    );
+  if (hasCode(error, 'NOT_FOUND'))
+    return (
+      <Empty icon={SearchX} title="Not found">
+        {error.message}
+      </Empty>
+    );
+  return (
+    <div role="alert">
+      <Empty icon={CircleAlert} title="This could not be loaded">
+        <p>{error.message}</p>
+        {retry && <Button onClick={retry}>Try again</Button>}
+      </Empty>
+    </div>
+  );
+}
+
+export interface Source<Data> {
+  data: Data | undefined;
+  error: Error | null;
+  refetch?: () => unknown;
+}
+
+/** An error hides older data: once a right has ended, what it showed must go too. */
+export function Loaded<Data>({ from, children }: { from: Source<Data>; children: (data: Data) => ReactNode }) {
+  const { data, error, refetch } = from;
+  if (error) return <Failure error={error} retry={refetch && (() => void refetch())} />;
+  return data === undefined ? <Loading /> : children(data);
+}
+
+const ICONS = { good: CircleCheck, bad: CircleAlert, warn: TriangleAlert, info: Info };
+
+export function Notice({ tone, children }: { tone: keyof typeof ICONS; children: ReactNode }) {
+  const Icon = ICONS[tone];
+  return (
+    <div className={`notice ${tone}`} role={tone === 'bad' ? 'alert' : undefined}>
+      <Icon />
+      <div>{children}</div>
+    </div>
+  );
+}
+
+export const ErrorNotice = ({ error }: { error: Error | null | undefined }) =>
+  error && <Notice tone="bad">{error.message}</Notice>;

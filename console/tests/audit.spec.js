@@ -1,0 +1,49 @@
+import { button, dialog, expect, expectAccessible, field, link, row, test } from './support/fixtures.js';
+import { apply, object } from './support/tools.js';
+
+const IVY = 'ivy@acme.example';
+
+test.beforeAll(() =>
+  apply(
+    [object('RoleBinding', 'ivy', { role: 'keelward-builtin/reader', scope: '/acme', subjects: { people: [IVY] } })],
+    '--wait',
+  ),
+);
+
+test('the log shows what was allowed and refused, to those who may read it', async ({ visit }) => {
+  const ivy = await visit(IVY, '/workloads?cluster=prod&namespace=payments');
+  await expect(link(ivy, 'checkout')).toBeVisible();
+  await link(ivy, 'Audit').click();
+  await expect(ivy.getByText('You do not have access to this')).toBeVisible();
+
+  const page = await visit('admin', '/audit');
+  await field(page, 'Principal').fill(IVY);
+  await expect(row(page, IVY).filter({ hasText: 'k8s/deployments/read' }).first()).toContainText('Allowed');
+  await field(page, 'Outcome').selectOption('Refused');
+  await expect(page.getByRole('figure', { name: 'Timeline' })).toContainText(/^0 allowed[1-9]\d* refused/);
+  await row(page, 'platform/audit/read').first().getByRole('button').click();
+  await expect(dialog(page)).toContainText(`no binding gives ${IVY} platform/audit/read`);
+  await expectAccessible(page);
+  await page.keyboard.press('Escape');
+
+  await button(page, 'Verify chain').click();
+  await expect(page.getByText(/The chain of [\d,]+ records is whole/)).toBeVisible();
+});
+
+test('a lock from the list of open streams ends them and the session', async ({ visit, complaints }) => {
+  const ivy = await visit(IVY, '/workloads/pods?cluster=prod&namespace=payments');
+  const page = await visit('admin', '/audit/streams');
+  await row(page, 'watch pods')
+    .getByRole('button', { name: `Lock ${IVY}` })
+    .click();
+  await field(page, 'Reason').fill('laptop stolen');
+  await button(dialog(page), 'Lock').click();
+  await expect(ivy.getByRole('heading', { level: 1 })).toHaveText('Sign in to Keelward');
+  await expect(row(page, IVY)).toHaveCount(0);
+  // A request may have been on its way.
+  expect(complaints.splice(0).filter((text) => !/status of 40[13]/.test(text))).toEqual([]);
+
+  await link(page, 'Locks').click();
+  await button(row(page, 'laptop stolen'), `Unlock ${IVY}`).click();
+  await expect(page.getByText('Nobody is locked')).toBeVisible();
+});

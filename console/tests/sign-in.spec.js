@@ -1,0 +1,98 @@
+import { button, expect, expectAccessible, field, link, row, test } from './support/fixtures.js';
+import { keelward, lab, tokenFor } from './support/tools.js';
+
+const heading = (page) => page.getByRole('heading', { level: 1 });
+
+test('a token signs in, a wrong one does not, and signing out lasts', async ({ visit, complaints }) => {
+  const page = await visit(null, '/');
+  await field(page, 'Token').fill('not-a-token');
+  await button(page, 'Sign in with token').click();
+  await expect(page.getByRole('alert')).toBeVisible();
+  expect(complaints.splice(0)).toEqual([expect.stringContaining('401')]);
+  await expectAccessible(page);
+
+  await field(page, 'Token').fill(await tokenFor('ana@acme.example'));
+  await page.keyboard.press('Enter');
+  await expect(page.getByText('ana@acme.example, in payments')).toBeVisible();
+  expect(await page.context().cookies()).toEqual([
+    expect.objectContaining({ httpOnly: true, secure: true, sameSite: expect.stringMatching(/Strict|Lax/) }),
+  ]);
+
+  await button(page, 'Sign out').click();
+  await expect(heading(page)).toHaveText('Sign in to Keelward');
+  expect(await page.context().cookies()).toEqual([]);
+});
+
+test('a link signs in, and leaves no token in the address or in storage', async ({ visit }) => {
+  const page = await visit('ana@acme.example', '/requests');
+  await expect(heading(page)).toHaveText('Requests');
+  expect(page.url()).toBe(`${lab().url}/requests`);
+  expect(await page.evaluate(() => [document.cookie, localStorage.length, sessionStorage.length])).toEqual(['', 0, 0]);
+});
+
+test('single sign-on comes back to the page that was asked for, and its mapped member is marked', async ({ visit }) => {
+  const claims = { email: 'flo@hq.acme.example', email_verified: true, groups: ['on-call'] };
+  await fetch(`${lab().issuer}/lab/accounts/flo`, { method: 'PUT', body: JSON.stringify(claims) });
+  const flo = await visit(null, '/requests');
+  // The provider has no icon, which is not the console's fault.
+  await flo.context().route(`${lab().issuer}/favicon.ico`, (route) => route.fulfill({ status: 204 }));
+  await link(flo, 'Continue with Acme').click();
+  await flo.getByLabel('Login').fill('flo');
+  await button(flo, 'Sign in').click();
+  await expect(heading(flo)).toHaveText('Requests');
+  await link(flo, 'My access').click();
+  await expect(flo.getByText('flo@hq.acme.example, in sre')).toBeVisible();
+
+  const admin = await visit('admin', '/policy/team/-/sre');
+  await expect(row(admin, 'flo@hq.acme.example')).toContainText('Mapped by acme');
+  await expect(row(admin, 'dee@acme.example')).toContainText('Added by hand');
+});
+
+test('a page whose token is revoked goes back to sign-in', async ({ visit, complaints }) => {
+  const page = await visit('gil@acme.example', '/');
+  await expect(page.getByText('No access yet')).toBeVisible();
+  await keelward(['forget', 'gil@acme.example']);
+  await expect(heading(page)).toHaveText('Sign in to Keelward');
+  // A request may have been on its way.
+  expect(complaints.splice(0).filter((text) => !text.includes('401'))).toEqual([]);
+});
+
+test('a page of another origin cannot use the cookie', async ({ visit, complaints }) => {
+  const { url, issuer } = lab();
+  const page = await visit('ana@acme.example', '/');
+  await expect(heading(page)).toHaveText('My access');
+
+  const tryBoth = async () => {
+    const socket = await page.evaluate(
+      (address) =>
+        new Promise((resolve) => {
+          const socket = new WebSocket(address, 'graphql-transport-ws');
+          socket.onopen = () => socket.send('{"type":"connection_init"}');
+          socket.onmessage = ({ data }) => resolve(JSON.parse(data).type);
+          socket.onclose = () => resolve('closed');
+        }),
+      `${url.replace('https', 'wss')}/graphqlws`,
+    );
+    const headers = { origin: new URL(page.url()).origin };
+    const answer = await page.request.post(`${url}/graphql`, { headers, data: { query: '{ me { principal } }' } });
+    return { socket, status: answer.status() };
+  };
+  expect(await tryBoth()).toEqual({ socket: 'connection_ack', status: 200 });
+  expect(complaints).toEqual([]);
+
+  await page.goto(`${issuer}/lab/stats`);
+  expect(await tryBoth()).toEqual({ socket: 'closed', status: 403 });
+  complaints.length = 0;
+});
+
+test('the content security policy stops a script that is put into the page', async ({ visit, complaints }) => {
+  const page = await visit(null, '/');
+  await expect(heading(page)).toHaveText('Sign in to Keelward');
+  const title = await page.evaluate(() => {
+    document.body.append(Object.assign(document.createElement('script'), { text: 'document.title = "ran"' }));
+    return document.title;
+  });
+  expect(title).toContain('Keelward');
+  await expect.poll(() => complaints).toEqual([expect.stringContaining("script-src 'self'")]);
+  complaints.length = 0;
+});

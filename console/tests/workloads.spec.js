@@ -1,0 +1,80 @@
+import {
+  button,
+  confirm,
+  dialog,
+  expect,
+  expectAccessible,
+  field,
+  link,
+  needsPods,
+  row,
+  test,
+} from './support/fixtures.js';
+import { kubectl } from './support/tools.js';
+
+const inPayments = (...args) => kubectl('-n', 'payments', ...args);
+
+test('a developer sees their own namespaces, and an SRE all of them', async ({ visit }) => {
+  const ana = await visit('ana@acme.example', '/workloads');
+  await expect(link(ana, 'checkout')).toBeVisible();
+  await expect(link(ana, 'catalog')).toHaveCount(0);
+  await expect(field(ana, 'Namespace').getByRole('option')).toHaveText([
+    'All that I can see',
+    'payments',
+    'payments-eu',
+  ]);
+  await ana.goto('/workloads?cluster=prod&namespace=storefront');
+  await expect(ana.getByText('You do not have access to this')).toBeVisible();
+
+  const dee = await visit('dee@acme.example', '/workloads?cluster=prod&namespace=storefront');
+  await expect(link(dee, 'catalog')).toBeVisible();
+});
+
+test('a workload appears live, and is scaled, restarted and deleted', async ({ visit }) => {
+  needsPods();
+  const page = await visit('ana@acme.example', '/workloads?cluster=prod&namespace=payments');
+  await expect(link(page, 'checkout')).toBeVisible();
+  await inPayments('create', 'deployment', 'worker', '--image=localhost/busybox:lab');
+  await link(page, 'worker').click();
+  await expect(page.getByText('1 of 1 ready')).toBeVisible();
+
+  await button(page, 'Scale').click();
+  await field(page, 'Replicas').fill('2');
+  await button(dialog(page), 'Scale').click();
+  await expect(row(page, 'worker-')).toHaveText([/Running/, /Running/]);
+  await expect(row(page, 'checkout-')).toHaveCount(0);
+
+  await button(page, 'Scale').click();
+  await field(page, 'Replicas').fill('0');
+  await confirm(page, 'worker', 'Scale');
+  await expect(page.getByText('0 of 0 ready')).toBeVisible();
+  await link(page, 'Events').click();
+  await expect(row(page, 'from 2 to 0')).toBeVisible();
+
+  await button(page, 'Restart').click();
+  await button(dialog(page), 'Restart').click();
+  await expect.poll(() => inPayments('get', 'deployment', 'worker', '-o', 'yaml')).toContain('restartedAt');
+
+  await button(page, 'Delete').click();
+  await confirm(page, 'worker', 'Delete');
+  await expect(link(page, 'checkout')).toBeVisible();
+  await expect(link(page, 'worker')).toHaveCount(0);
+  expect(await inPayments('get', 'deployments', '-o', 'name')).toBe('deployment.apps/checkout');
+});
+
+test('a log streams as text, and draws few of its 10,000 lines', async ({ visit }, info) => {
+  needsPods();
+  const page = await visit('ana@acme.example', '/workloads/prod/payments/Deployment/checkout');
+  await page.getByRole('link', { name: /^checkout-/ }).click();
+  const log = page.getByRole('log');
+  await expect(log).toContainText('listening on :8080');
+
+  await inPayments('exec', 'deployment/checkout', '--', 'sh', '-c', '{ seq 10000; echo "<b>last</b>"; } >>/tmp/log');
+  await expect(log.getByText('<b>last</b>')).toBeInViewport();
+  await expect(page.getByText('10,000 lines')).toBeVisible();
+  expect(await log.locator('pre').count()).toBeLessThan(100);
+  await expectAccessible(page);
+  await page.screenshot({ path: info.outputPath('logs.png') });
+  await field(page, 'Lines containing').fill('7777');
+  await expect(log).toHaveText('7777');
+});
