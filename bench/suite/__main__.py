@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import chart, report
-from .cases import change, engine, gateway, streams, sync
+from .cases import catalogue, change, engine, gateway, replay, scan, streams, sync
 from .report import Figure
 from .rig.lab import ROOT, Lab
 
@@ -21,6 +21,9 @@ CASES: dict[str, Callable[[Lab], Iterator[Figure]]] = {
     "sync": sync.run,
     "streams": streams.run,
     "gateway": gateway.run,
+    "catalogue": catalogue.run,
+    "scan": scan.run,
+    "replay": replay.run,
 }
 RESULTS = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "bench"
 

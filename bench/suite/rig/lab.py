@@ -6,13 +6,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from ..measure import expect, until
-from .process import Process
+from .process import Process, stop
 
 ROOT = Path(__file__).resolve().parents[3]
 
@@ -71,19 +72,27 @@ class Lab:
         expect(done.returncode in statuses, f"`{shown}` ended with {done.returncode}: {done.stderr[-2000:]}")
         return done.stdout
 
+    def spawn(
+        self, command: Sequence[Word], environment: Environment, stdin: int, stdout: int, stderr: int
+    ) -> subprocess.Popen[bytes]:
+        """In a session of its own, so that Ctrl-C reaches only the suite, which then stops each child in order."""
+        child = subprocess.Popen(
+            [*LAUNCHER, *command],
+            env=self._environment | environment,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+        )
+        self.cleanup.callback(stop, child)
+        return child
+
     def start(self, name: str, *command: Word, ready: str, environment: Environment | None = None) -> Process:
         """Starts a server, and waits for the pattern `ready` in its log."""
         log = self.dir / f"{name}.log"
         with log.open("w") as output:
-            child = subprocess.Popen(
-                [*LAUNCHER, *command],
-                env=self._environment | (environment or {}),
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+            # A cluster lives for as long as its stdin is open.
+            child = self.spawn(command, environment or {}, subprocess.PIPE, output.fileno(), output.fileno())
         process = Process(child, log)
-        self.cleanup.callback(process.stop)
         until(name, lambda: process.logged(ready))
         return process

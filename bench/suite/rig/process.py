@@ -19,6 +19,15 @@ def _cpu_clock(pid: int) -> int:
     return ~pid << 3 | 2
 
 
+def stop(child: subprocess.Popen[bytes]) -> None:
+    child.terminate()
+    try:
+        child.wait(30)
+    except subprocess.TimeoutExpired:
+        child.kill()
+        child.wait()
+
+
 class Process:
     def __init__(self, child: subprocess.Popen[bytes], log: Path) -> None:
         self._child = child
@@ -51,9 +60,4 @@ class Process:
         Path(f"/proc/{self._child.pid}/clear_refs").write_text("5")
 
     def stop(self) -> None:
-        self._child.terminate()
-        try:
-            self._child.wait(30)
-        except subprocess.TimeoutExpired:
-            self._child.kill()
-            self._child.wait()
+        stop(self._child)
