@@ -3,6 +3,7 @@
 //! Every field begins by turning its caller into an `Operation` and asking for a permit. The API holds no cluster
 //! credential: it goes through the gateway as the caller ([`relay`]), where the request is decided again.
 
+mod automation;
 mod graphql;
 mod helm;
 mod http;
@@ -17,6 +18,11 @@ use keelward_authority::{Authority, Result};
 use keelward_identity::Identity;
 pub use relay::{GATEWAY_SERVER_NAME, GatewayAddress};
 use tokio_util::task::TaskTracker;
+
+/// Whether the catalogue would take an item, so that a client can check all before it sends any.
+pub fn check_catalogue_item(item: serde_json::Value) -> Result<()> {
+    automation::catalogue::Entry::parse(item).map(drop)
+}
 
 pub struct Config {
     pub gateway: GatewayAddress,

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, sync::Arc};
 
 use jiff::Timestamp;
-use keelward_policy::{Item, Request, Resource, Verdict, syntax::Principal};
+use keelward_policy::{Item, Request, Resource, Verdict, catalogue::ResourceType, syntax::Principal};
 use keelward_store::audit::{Outcome, Record};
 
 use crate::{Authority, Caller, Error, Result, State};
@@ -105,6 +105,23 @@ impl Operation {
                 .request(state, ask)
                 .is_ok_and(|request| state.policy.decide(&request, Timestamp::now()).is_allowed()),
         }
+    }
+
+    /// The same for many items of one type.
+    pub fn filter<'a>(
+        &'a self,
+        state: &'a State,
+        action: &str,
+        of: ResourceType,
+    ) -> Result<impl Fn(&Item) -> bool + use<'a>> {
+        let (principal, action, now) =
+            (self.principal()?, state.policy.catalogue().resolve(action, Some(of))?, Timestamp::now());
+        Ok(move |item: &Item| {
+            state
+                .policy
+                .decide(&Request { principal, action, resource: Resource::Platform(item), target: None }, now)
+                .is_allowed()
+        })
     }
 
     /// A permit to read. Its record is queued.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use keelward_policy::{
-    Facts, Grant, Policy,
-    object::{IdentityProviderSpec, Key, Kind, Spec},
+    Facts, Grant, Item, Policy,
+    object::{IdentityProviderSpec, Key, Kind, Object, Spec},
     syntax::{Name, Principal, PrincipalKind},
 };
 
@@ -35,6 +35,11 @@ impl State {
     /// A cluster that requests may go to.
     pub fn cluster(&self, name: &str) -> Option<&Cluster> {
         self.records.clusters.get(name).filter(|cluster| !cluster.removing)
+    }
+
+    /// An object as the resource of an action, whether or not it exists.
+    pub fn item(&self, key: &Key) -> Item {
+        self.policy.objects().get(key).map_or_else(|| key.as_item(), |object| object.as_item())
     }
 
     /// Whether a credential that was genuine still counts.
@@ -69,9 +74,15 @@ impl Records {
     }
 
     pub fn providers(&self) -> impl Iterator<Item = (&Name, &IdentityProviderSpec)> {
-        let keys = self.objects.keys().take_while(|key| key.kind <= Kind::IdentityProvider);
-        keys.filter(|key| key.kind == Kind::IdentityProvider)
-            .filter_map(|key| Some((&key.name, self.provider(&key.name)?)))
+        self.of_kind(Kind::IdentityProvider)
+            .filter_map(|object| Some((&object.key.name, self.provider(&object.key.name)?)))
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects
+            .range(Key::before_all(kind)..)
+            .map(|(_, object)| object)
+            .take_while(move |object| object.key.kind == kind)
     }
 
     pub fn account(&self, principal: &Principal) -> Option<&Account> {

@@ -1,4 +1,4 @@
-//! An operator's own way into a cluster, used once and never kept.
+//! Kubeconfigs: an operator's own, used once and never kept, and those that Keelward writes.
 
 use std::path::Path;
 
@@ -11,7 +11,14 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+use itertools::Itertools;
+use keelward_policy::syntax::Name;
+use serde_json::{Value, json};
+
 use crate::{Endpoint, Failure, causes};
+
+pub const EXEC_API: &str = "client.authentication.k8s.io/v1";
 
 pub struct Operator {
     pub client: Client,
@@ -135,4 +142,33 @@ impl Operator {
         config.auth_info = loaded.auth_info;
         Ok(Self { client: config.try_into()?, endpoint })
     }
+}
+
+/// From a name, a cluster and a user for each context.
+pub fn assemble(contexts: Vec<(String, Value, Value)>, namespace: Option<&Name>) -> Value {
+    let context = |name: &String| {
+        let mut context = json!({"cluster": name, "user": name});
+        namespace.into_iter().for_each(|namespace| context["namespace"] = namespace.as_str().into());
+        json!({"name": name, "context": context})
+    };
+    json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": contexts.first().map(|(name, ..)| name),
+        "contexts": contexts.iter().map(|(name, ..)| context(name)).collect_vec(),
+        "clusters": contexts.iter().map(|(name, cluster, _)| json!({"name": name, "cluster": cluster})).collect_vec(),
+        "users": contexts.iter().map(|(name, _, user)| json!({"name": name, "user": user})).collect_vec(),
+    })
+}
+
+pub fn endpoint(server: &str, ca: Option<&str>) -> Value {
+    let mut endpoint = json!({"server": server});
+    ca.into_iter().for_each(|pem| endpoint["certificate-authority-data"] = BASE64_STANDARD.encode(pem).into());
+    endpoint
+}
+
+/// A user who gets each token by running `keelward credential`.
+pub fn plugin(command: &str, server: &str, flags: impl IntoIterator<Item = String>) -> Value {
+    let arguments = ["credential".into(), format!("--server={server}")].into_iter().chain(flags).collect_vec();
+    json!({"exec": {"apiVersion": EXEC_API, "command": command, "args": arguments, "interactiveMode": "Never"}})
 }

@@ -58,3 +58,24 @@ CREATE TABLE audit_ends (
     id BIGINT PRIMARY KEY,
     body TEXT NOT NULL
 );
+
+-- The catalogue. An item is filed under each of its facets, so that a search reads only what might match.
+CREATE TABLE items (
+    item TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+);
+CREATE TABLE facets (
+    facet TEXT NOT NULL,
+    item TEXT NOT NULL,
+    PRIMARY KEY (facet, item)
+);
+CREATE INDEX facets_item ON facets (item);
+
+-- Playbook runs, deliveries and schedules.
+CREATE TABLE tasks (
+    name TEXT PRIMARY KEY,
+    queue TEXT NOT NULL,
+    time BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX tasks_queue ON tasks (queue, time);

@@ -9,7 +9,8 @@ use sqlx::{AssertSqlSafe, Row, any::AnyRow, query, query_scalar, raw_sql};
 
 use crate::{Database, Error, Result, Store, database::FORMAT, placeholders};
 
-const TABLES: [&str; 6] = ["revisions", "records", "secrets", "tokens", "audit", "audit_ends"];
+const TABLES: [&str; 9] =
+    ["revisions", "records", "secrets", "tokens", "audit", "audit_ends", "items", "facets", "tasks"];
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]

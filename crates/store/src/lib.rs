@@ -4,14 +4,17 @@
 //! - Secrets are sealed by the [`vault`] and kept outside the ledger, so that a replaced one is really gone.
 //! - The [`audit`] log is one keyed hash chain.
 //! - Tokens are kept as hashes, and notes are what replicas tell each other.
+//! - The [`catalogue`] and [`tasks`] are automation's.
 //!
 //! The store knows nothing of policy. Deciding who may call it is the authority's job.
 
 pub mod audit;
 mod backup;
+pub mod catalogue;
 mod database;
 pub mod ledger;
 mod notes;
+pub mod tasks;
 pub mod tokens;
 pub mod vault;
 

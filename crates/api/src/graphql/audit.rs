@@ -66,6 +66,8 @@ pub struct AuditFilter {
     /// `*` matches any run of characters.
     action: Option<String>,
     outcome: Option<String>,
+    /// False leaves out allowed looks at Keelward itself and at discovery.
+    routine: Option<bool>,
 }
 
 fn permit(context: &Context) -> Result<(Operation, Permit)> {
@@ -91,7 +93,7 @@ impl AuditQuery {
         #[graphql(default)] wait: bool,
     ) -> Result<Vec<AuditRecord>> {
         let (operation, _permit) = permit(context)?;
-        let AuditFilter { since, until, principal, cluster, action, outcome } = filter;
+        let AuditFilter { since, until, principal, cluster, action, outcome, routine } = filter;
         let outcome = outcome
             .map(|text| serde_json::from_value(text.to_lowercase().into()))
             .transpose()
@@ -99,7 +101,17 @@ impl AuditQuery {
         // Keelward's own jobs have names that are no principal's.
         let principal = principal.map(|text| text.parse::<Principal>().map_or(text, |principal| principal.to_string()));
         let _ = operation.authority().audit().flush().await;
-        let filter = Filter { since, until, principal, cluster, action, outcome, after, before };
+        let filter = Filter {
+            since,
+            until,
+            principal,
+            cluster,
+            action,
+            outcome,
+            after,
+            before,
+            without_routine: routine == Some(false),
+        };
         let began = Instant::now();
         loop {
             let entries = operation.authority().store().audit(&filter, first.into()).await?;

@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use http::Method;
 use jiff::Timestamp;
 use keelward_authority::{Ask, Error, Operation, Result, State};
-use keelward_fleet::{Credentials, Owed, Status};
+use keelward_fleet::{Credentials, Owed, Status, kubeconfig};
 use keelward_policy::{
     Item,
     catalogue::ResourceType,
@@ -184,6 +184,19 @@ impl ClusterQuery {
 
     async fn cluster(&self, context: &Context<'_>, name: String) -> Result<Cluster> {
         visible(context, Some(&name))?.pop().ok_or_else(|| Error::NotFound(format!("there is no cluster {name:?}")))
+    }
+
+    /// A kubeconfig for the caller's clusters, or just one. It holds no secret, and runs `keelward` to sign in.
+    async fn kubeconfig(&self, context: &Context<'_>, cluster: Option<String>) -> Result<String> {
+        let settings = context.api()?.authority.settings();
+        let contexts = visible(context, cluster.as_deref())?.into_iter().map(|Cluster { record, .. }| {
+            let endpoint = kubeconfig::endpoint(
+                &format!("{}/k8s/{}", settings.public_url, record.name),
+                settings.public_ca.as_deref(),
+            );
+            (record.name.to_string(), endpoint, kubeconfig::plugin("keelward", &settings.public_url, []))
+        });
+        Ok(to_yaml(&kubeconfig::assemble(contexts.collect(), None)))
     }
 
     /// Every object that a cluster needs, as YAML. For one that is not registered yet, `labels` stand for its own.

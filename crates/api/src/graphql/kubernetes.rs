@@ -191,7 +191,7 @@ impl KubernetesMutation {
         name: String,
         replicas: u32,
     ) -> Result<bool> {
-        context.relay(&cluster)?.scale(kind.plural(), &namespace, &name, replicas).await.map(|()| true)
+        context.relay(&cluster)?.scale(&kind.collection(), Some(&namespace), &name, replicas).await.map(|()| true)
     }
 
     #[graphql(complexity = "COSTLY")]
@@ -203,7 +203,7 @@ impl KubernetesMutation {
         namespace: String,
         name: String,
     ) -> Result<bool> {
-        context.relay(&cluster)?.restart(kind.plural(), &namespace, &name).await.map(|()| true)
+        context.relay(&cluster)?.restart(&kind.collection(), Some(&namespace), &name).await.map(|()| true)
     }
 
     #[graphql(complexity = "COSTLY")]

@@ -1,6 +1,7 @@
 //! The schema. `docs/schema.graphql` is its printed form, and a test keeps that current.
 
 mod audit;
+mod automation;
 mod clusters;
 mod guardrails;
 mod helm;
@@ -30,6 +31,7 @@ pub struct Query(
     audit::AuditQuery,
     kubernetes::KubernetesQuery,
     helm::HelmQuery,
+    automation::AutomationQuery,
 );
 
 #[derive(MergedObject, Default)]
@@ -40,6 +42,7 @@ pub struct Mutation(
     requests::RequestMutation,
     kubernetes::KubernetesMutation,
     helm::HelmMutation,
+    automation::AutomationMutation,
 );
 
 pub type Schema = async_graphql::Schema<Query, Mutation, subscriptions::Subscription>;

@@ -162,7 +162,11 @@ impl<T: Summary> From<kubernetes::Page> for Page<T> {
 }
 
 #[derive(SimpleObject)]
-#[graphql(concrete(name = "WorkloadUpdate", params(Workload)), concrete(name = "EventUpdate", params(Event)))]
+#[graphql(
+    concrete(name = "WorkloadUpdate", params(Workload)),
+    concrete(name = "PodUpdate", params(Pod)),
+    concrete(name = "EventUpdate", params(Event))
+)]
 pub struct Update<T: OutputType> {
     deleted: bool,
     object: T,

@@ -3,13 +3,9 @@
 use async_graphql::{Context, Enum, Object, SimpleObject};
 use jiff::Timestamp;
 use keelward_authority::{Ask, Operation, Result, State};
-use keelward_policy::{
-    Narrowing,
-    object::{Key, Kind},
-    syntax::Reference,
-};
+use keelward_policy::{Narrowing, object::Kind};
 
-use super::{Begin, parse};
+use super::{Begin, automation::key, parse};
 use crate::service::requests::{self, Answer};
 
 #[derive(Clone, Copy, PartialEq, Eq, Enum)]
@@ -28,6 +24,9 @@ pub enum RequestState {
 pub struct AccessRequest {
     id: String,
     policy: String,
+    /// What its AccessPolicy gives, and where. Null once that is gone.
+    role: Option<String>,
+    scope: Option<String>,
     requester: String,
     reason: String,
     duration: String,
@@ -58,10 +57,12 @@ pub struct Offer {
 }
 
 fn shown(operation: &Operation, state: &State, request: &keelward_authority::AccessRequest) -> Result<AccessRequest> {
-    let (who, now) = (operation.principal()?, Timestamp::now());
+    let (who, now, offer) = (operation.principal()?, Timestamp::now(), requests::offer(state, &request.policy));
     Ok(AccessRequest {
         id: request.id.clone(),
         policy: request.policy.reference().to_string(),
+        role: offer.map(|offer| request.policy.resolve(Kind::Role, &offer.role).reference().to_string()),
+        scope: offer.map(|offer| offer.scope.to_string()),
         requester: request.requester.to_string(),
         reason: request.reason.clone(),
         duration: request.duration.to_string(),
@@ -70,7 +71,7 @@ fn shown(operation: &Operation, state: &State, request: &keelward_authority::Acc
         state: request.phase(now).into(),
         created_at: request.created_at,
         approved_by: request.approved_by.iter().map(ToString::to_string).collect(),
-        approvals_needed: requests::offer(state, &request.policy).map_or(0, |offer| offer.approvals_needed()),
+        approvals_needed: offer.map_or(0, |offer| offer.approvals_needed()),
         ends_at: request.ends_at,
         closed_by: request.closed.as_ref().map(|closure| closure.by.clone()),
         closed_reason: request.closed.as_ref().map(|closure| closure.reason.clone()),
@@ -128,11 +129,9 @@ impl RequestMutation {
         cluster: Option<String>,
         namespace: Option<String>,
     ) -> Result<AccessRequest> {
-        let (operation, policy) = (context.operation()?, policy.parse::<Reference>()?);
-        let (policy, narrowing) = (
-            Key::new(Kind::AccessPolicy, policy.namespace, policy.name),
-            Narrowing { cluster: parse(cluster)?, namespace: parse(namespace)? },
-        );
+        let operation = context.operation()?;
+        let (policy, narrowing) =
+            (key(Kind::AccessPolicy, &policy)?, Narrowing { cluster: parse(cluster)?, namespace: parse(namespace)? });
         requests::create(&operation, policy, parse(duration)?, reason, narrowing)
             .await
             .and_then(|(state, request)| shown(&operation, &state, &request))

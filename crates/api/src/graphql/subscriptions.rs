@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use async_graphql::Context;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use keelward_authority::{Error, Result};
+use keelward_authority::{Ask, Error, Result};
 
 use super::{
     Begin,
+    automation::{PlaybookRun, shown},
     helm::HelmRelease,
-    objects::{Event, Update, Workload, WorkloadKind},
+    objects::{Event, Pod, Update, Workload, WorkloadKind},
     view,
 };
 use crate::{
+    automation::runs,
     helm::jobs::Job,
     relay::{Collection, Relay},
     service::watch::Logs,
@@ -73,6 +75,48 @@ impl Subscription {
     ) -> Result<impl Stream<Item = async_graphql::Result<Update<Workload>>>> {
         let events = context.relay(&cluster)?.watch(kind.collection(), namespace, name).await?;
         Ok(ending(events.map_ok(move |event| Update::of(kind.plural(), &event))))
+    }
+
+    /// The pods of a namespace, or just the named one: as they are, and then at each change.
+    async fn pod_status(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: Option<String>,
+        name: Option<String>,
+    ) -> Result<impl Stream<Item = async_graphql::Result<Update<Pod>>>> {
+        let events = context.relay(&cluster)?.watch(Collection::new("v1", "pods"), namespace, name).await?;
+        Ok(ending(events.map_ok(|event| Update::of("pods", &event))))
+    }
+
+    /// The number of the current revision, and then of each new one: a sign that answers may have changed.
+    async fn revision(&self, context: &Context<'_>) -> Result<impl Stream<Item = i64>> {
+        let (operation, state) = context.begin()?;
+        let (_permit, changes) =
+            (operation.read(&state, Ask::own("me/read", "revision"))?, operation.authority().changes());
+        let first = operation.authority().last_known().revision;
+        Ok(stream::iter([first]).chain(stream::unfold((operation, changes), async |(operation, mut changes)| {
+            changes.changed().await.ok()?;
+            Some((operation.authority().last_known().revision, (operation, changes)))
+        })))
+    }
+
+    /// A run at each change, until it is over.
+    async fn playbook_run(
+        &self,
+        context: &Context<'_>,
+        id: String,
+    ) -> Result<impl Stream<Item = async_graphql::Result<PlaybookRun>>> {
+        let (api, operation) = (context.api()?.clone(), context.operation()?);
+        let (first, reader) = (runs::read(&api, &operation, &id).await?, operation.clone());
+        let later =
+            stream::try_unfold((api, operation, first.clone()), async |(api, operation, last)| match last.is_over() {
+                true => Ok(None),
+                false => runs::changed(&api, &operation, &last, Duration::MAX)
+                    .await
+                    .map(|run| Some((run.clone(), (api, operation, run)))),
+            });
+        Ok(ending(stream::iter([Ok(first)]).chain(later).map_ok(move |run| shown(&reader, run))))
     }
 
     /// A release's latest revision, now and at each change. Null while it does not exist.

@@ -182,22 +182,17 @@ impl Relay {
         fetch(request.header(CONTENT_TYPE, "application/merge-patch+json").body(patch.to_string())).await
     }
 
-    pub async fn scale(&self, plural: &str, namespace: &str, name: &str, replicas: u32) -> Result<()> {
-        let of = Collection::new("apps/v1", &format!("{plural}/scale"));
-        self.patch(&of, Some(namespace), name, &json!({"spec": {"replicas": replicas}})).await.map(drop)
+    pub async fn scale(&self, of: &Collection, namespace: Option<&str>, name: &str, replicas: u32) -> Result<()> {
+        let of = Collection { plural: format!("{}/scale", of.plural), ..of.clone() };
+        self.patch(&of, namespace, name, &json!({"spec": {"replicas": replicas}})).await.map(drop)
     }
 
     /// As `kubectl rollout restart` does it.
-    pub async fn restart(&self, plural: &str, namespace: &str, name: &str) -> Result<()> {
+    pub async fn restart(&self, of: &Collection, namespace: Option<&str>, name: &str) -> Result<()> {
         let annotations = json!({"kubectl.kubernetes.io/restartedAt": jiff::Timestamp::now()});
-        self.patch(
-            &Collection::new("apps/v1", plural),
-            Some(namespace),
-            name,
-            &json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}),
-        )
-        .await
-        .map(drop)
+        self.patch(of, namespace, name, &json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}))
+            .await
+            .map(drop)
     }
 
     pub async fn delete(&self, of: &Collection, namespace: Option<&str>, name: &str) -> Result<()> {

@@ -168,7 +168,11 @@ impl Edit<'_> {
         for (row, value) in secrets {
             draft.set_secret(row.clone(), Some(store.seal(&row, &value)?), &permit);
         }
-        let records = draft.records(&permit);
+        let (now, records) = (draft.now, draft.records(&permit));
+        // A notification is told only of what happens after this.
+        records.cutoffs.extend(
+            key.principal().filter(|_| old.is_none() && key.kind == Kind::Notification).map(|itself| (itself, now)),
+        );
         records.sets.extend(joins_set.map(|set| (key.clone(), set.clone())));
         records.objects.insert(key.clone(), object);
         Ok(())
@@ -181,7 +185,7 @@ fn action(verb: &str, kind: Kind) -> String {
 
 fn remove(draft: &mut Draft, key: &Key) -> Result<()> {
     let (old, now) = (draft.base.records.objects.get(key), draft.now);
-    let permit = draft.permit(Ask::item("delete", &old.map_or_else(|| key.as_item(), |old| old.as_item())))?;
+    let permit = draft.permit(Ask::item("delete", &draft.base.item(key)))?;
     let Some(old) = old else {
         return Err(if key.is_builtin() {
             Error::bad_input("built-in objects are read-only")
@@ -194,7 +198,7 @@ fn remove(draft: &mut Draft, key: &Key) -> Result<()> {
     records.objects.remove(key);
     records.sets.remove(key);
     // Its tokens go with it, and do not come back with a namesake.
-    records.cutoffs.extend(old.principal().map(|principal| (principal, now)));
+    records.cutoffs.extend(key.principal().map(|principal| (principal, now)));
     Ok(())
 }
 
@@ -250,14 +254,13 @@ pub fn readable<'a>(
     if let Some(name) = name {
         let key = Key::new(kind, namespace.cloned(), name);
         let object = state.policy.objects().get(&key);
-        let _permit = operation
-            .read(state, Ask::item("read", &object.map_or_else(|| key.as_item(), |object| object.as_item())))?;
+        let _permit = operation.read(state, Ask::item("read", &state.item(&key)))?;
         return object.map(|object| vec![object]).ok_or_else(|| Error::NotFound(format!("{key} does not exist")));
     }
 
     let objects = state.policy.objects().values().filter(|object| object.key.is_among(kind, namespace));
-    let objects: Vec<_> =
-        objects.filter(|object| operation.allows(state, Ask::item("read", &object.as_item()))).collect();
+    let may_read = operation.filter(state, "read", kind.resource_type())?;
+    let objects: Vec<_> = objects.filter(|object| may_read(&object.as_item())).collect();
     // Whoever can see none of them, and could not if there were any, is told so and not shown an empty list.
     let (any, action) = (Item::any(kind.resource_type()), action("read", kind));
     let _permit = operation.read(

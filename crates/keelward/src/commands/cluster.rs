@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use base64::{Engine, prelude::BASE64_STANDARD};
+
 use itertools::Itertools;
 use keelward_fleet::kubeconfig::{self, Operator};
 use keelward_policy::{
@@ -225,12 +225,11 @@ async fn guard_kubeconfig(context: &Context, name: &Name) -> Result<()> {
     let url = client.call("{ me { serverUrl } }", json!({})).await?["serverUrl"].take();
     let token =
         client.call("mutation($name: String!) { createGuardToken(cluster: $name) }", json!({"name": name})).await?;
-    let mut guard = json!({"server": format!("{}/guard/{name}", cell(&url))});
-    client.server.ca.iter().for_each(|pem| guard["certificate-authority-data"] = BASE64_STANDARD.encode(pem).into());
+    let guard = kubeconfig::endpoint(&format!("{}/guard/{name}", cell(&url)), client.server.ca.as_deref());
     say(format!("save this on each control-plane node as {}", keelward_projector::manifest::GUARD_KUBECONFIG));
     context
         .output
-        .document(&super::kubeconfig::assemble(vec![("keelward-guard".into(), guard, json!({"token": token}))], None))
+        .document(&kubeconfig::assemble(vec![("keelward-guard".into(), guard, json!({"token": token}))], None))
 }
 
 impl Command {

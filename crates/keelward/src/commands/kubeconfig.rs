@@ -1,8 +1,7 @@
 //! Kubeconfigs, and the exec plugin that keeps secrets out of them.
 
 use anyhow::{Result, ensure};
-use base64::{Engine, prelude::BASE64_STANDARD};
-use itertools::Itertools;
+use keelward_fleet::kubeconfig::{self, EXEC_API, assemble, endpoint};
 use keelward_policy::syntax::Name;
 use serde_json::{Value, json};
 
@@ -11,8 +10,6 @@ use crate::{
     client::{Client, saved::Logins},
     output::{Format, cell, each},
 };
-
-const EXEC_API: &str = "client.authentication.k8s.io/v1";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -39,23 +36,6 @@ pub enum Command {
     },
 }
 
-/// From a name, a cluster and a user for each context.
-pub fn assemble(contexts: Vec<(String, Value, Value)>, namespace: Option<&Name>) -> Value {
-    let context = |name: &String| {
-        let mut context = json!({"cluster": name, "user": name});
-        namespace.into_iter().for_each(|namespace| context["namespace"] = namespace.as_str().into());
-        json!({"name": name, "context": context})
-    };
-    json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": contexts.first().map(|(name, ..)| name),
-        "contexts": contexts.iter().map(|(name, ..)| context(name)).collect_vec(),
-        "clusters": contexts.iter().map(|(name, cluster, _)| json!({"name": name, "cluster": cluster})).collect_vec(),
-        "users": contexts.iter().map(|(name, _, user)| json!({"name": name, "user": user})).collect_vec(),
-    })
-}
-
 async fn direct_token(client: &Client, cluster: &str) -> Result<Value> {
     client
         .call(
@@ -70,12 +50,10 @@ fn plugin(context: &Context, client: &Client, direct: Option<&str>) -> Result<Va
     let command = if which::which("keelward").is_ok() { "keelward".into() } else { std::env::current_exe()? };
     let ca_file = context.connection.ca_file.as_ref().map(std::path::absolute).transpose()?;
     let flags = [
-        Some(format!("--server={}", client.server.url)),
         ca_file.map(|path| format!("--ca-file={}", path.display())),
         direct.map(|cluster| format!("--direct={cluster}")),
     ];
-    let arguments = ["credential".into()].into_iter().chain(flags.into_iter().flatten()).collect_vec();
-    Ok(json!({"exec": {"apiVersion": EXEC_API, "command": command, "args": arguments, "interactiveMode": "Never"}}))
+    Ok(kubeconfig::plugin(&command.to_string_lossy(), &client.server.url, flags.into_iter().flatten()))
 }
 
 impl Command {
@@ -110,11 +88,10 @@ impl Command {
         let mut contexts = Vec::new();
         for cluster in each(&clusters) {
             let (name, own) = (cell(&cluster["name"]), &cluster["direct"]);
-            let (mut endpoint, ca) = match direct {
-                true => (json!({"server": own["server"]}), own["certificateAuthority"].as_str()),
-                false => (json!({"server": format!("{}/k8s/{name}", client.server.url)}), client.server.ca.as_deref()),
+            let mut endpoint = match direct {
+                true => endpoint(&cell(&own["server"]), own["certificateAuthority"].as_str()),
+                false => endpoint(&format!("{}/k8s/{name}", client.server.url), client.server.ca.as_deref()),
             };
-            ca.into_iter().for_each(|pem| endpoint["certificate-authority-data"] = BASE64_STANDARD.encode(pem).into());
             own["tlsServerName"]
                 .as_str()
                 .filter(|_| direct)

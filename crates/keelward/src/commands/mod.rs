@@ -1,6 +1,7 @@
 //! The command line.
 
 mod audit;
+mod automation;
 mod cluster;
 mod desk;
 mod generate;
@@ -93,6 +94,8 @@ enum Command {
     #[command(subcommand)]
     Helm(helm::Command),
     #[command(flatten)]
+    Automation(automation::Command),
+    #[command(flatten)]
     Host(host::Command),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
@@ -113,6 +116,7 @@ impl Cli {
             Command::Token(command) => command.run(context).await,
             Command::Audit(command) => command.run(context).await,
             Command::Helm(command) => command.run(context).await,
+            Command::Automation(command) => command.run(context).await,
             Command::Host(command) => command.run(context).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

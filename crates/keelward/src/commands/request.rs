@@ -48,7 +48,7 @@ pub enum Command {
     },
 }
 
-const FIELDS: &str = "id policy requester reason duration cluster namespace state createdAt approvedBy approvalsNeeded endsAt closedBy closedReason";
+const FIELDS: &str = "id policy role scope requester reason duration cluster namespace state createdAt approvedBy approvalsNeeded endsAt closedBy closedReason";
 
 fn describe(request: &Value) -> String {
     let (id, state) = (cell(&request["id"]), cell(&request["state"]));

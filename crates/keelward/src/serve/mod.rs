@@ -131,6 +131,7 @@ pub async fn run(options: Options) -> Result<()> {
         helm_timeout: options.helm_timeout.unsigned(),
     };
     let api = (options.role != Role::Gateway).then(|| Api::new(authority.clone(), identity, config)).transpose()?;
+    background.extend(api.clone().map(Api::automate));
     let front = Arc::new(Front::new(
         authority.clone(),
         gateway,

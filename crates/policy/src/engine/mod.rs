@@ -9,6 +9,7 @@ mod compile;
 mod decide;
 pub(crate) mod directory;
 mod explain;
+mod facets;
 pub(crate) mod hierarchy;
 mod index;
 pub(crate) mod reach;

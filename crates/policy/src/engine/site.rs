@@ -109,7 +109,7 @@ impl KubernetesTarget {
 }
 
 impl PlatformTarget {
-    fn matches(&self, item: &Item) -> bool {
+    pub fn matches(&self, item: &Item) -> bool {
         Cover::All.pattern(self.name.as_ref(), item.name.as_deref())
             && Cover::All.pattern(self.namespace.as_ref(), item.namespace.as_deref())
             && (self.id.is_none() || self.id == item.id)

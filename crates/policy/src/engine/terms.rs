@@ -14,7 +14,6 @@ use super::{
 use crate::{
     Item, Narrowing,
     catalogue::{ActionSet, Class},
-    syntax::Pattern,
 };
 
 #[derive(Debug, Clone)]
@@ -136,10 +135,6 @@ impl Terms {
     /// The object names that its Scopes spell out in full.
     pub fn exact_names(&self) -> BTreeSet<&str> {
         let targets = self.role.rules.iter().flat_map(|rule| self.scopes(rule)).flat_map(Scope::kubernetes);
-        let names = targets.filter_map(|target| match &target.name {
-            Some(Pattern::Exact(name)) => Some(&**name),
-            _ => None,
-        });
-        names.collect()
+        targets.filter_map(|target| target.name.as_ref()?.exact()).collect()
     }
 }

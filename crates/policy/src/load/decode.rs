@@ -27,7 +27,8 @@ const SERVER_SET: [&str; 11] = [
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Fields where emptiness can only mean "none". Anywhere else it might be taken for "everything", and is an error.
-const MAY_BE_EMPTY: [&str; 17] = [
+const MAY_BE_EMPTY: [&str; 18] = [
+    "parameters",
     "description",
     "displayName",
     "icon",
@@ -46,6 +47,9 @@ const MAY_BE_EMPTY: [&str; 17] = [
     "topologies",
     "plugins",
 ];
+
+/// Fields that hold the author's own data, in which anything may be empty.
+const FREE_FORM: [&str; 3] = ["body", "patch", "default"];
 
 const MOST_PROBLEMS: usize = 20;
 
@@ -123,7 +127,10 @@ fn check_emptiness(value: &mut Value, path: &mut String, problems: &mut Vec<Prob
     match value {
         Value::Object(fields) => {
             fields.retain(|key, value| !(is_empty(value) && MAY_BE_EMPTY.contains(&&**key)));
-            fields.iter_mut().for_each(|(key, child)| visit(&format!(".{key}"), child));
+            fields
+                .iter_mut()
+                .filter(|(key, _)| !FREE_FORM.contains(&key.as_str()))
+                .for_each(|(key, child)| visit(&format!(".{key}"), child));
         }
         Value::Array(items) => {
             items.iter_mut().enumerate().for_each(|(index, child)| visit(&format!("[{index}]"), child))

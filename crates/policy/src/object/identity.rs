@@ -101,6 +101,10 @@ impl Spec {
                 let secret = provider.sign_in.as_mut().and_then(|sign_in| sign_in.client_secret.as_mut());
                 Vec::from_iter(secret.map(|secret| (SignIn::SECRET_FIELD.into(), provider.issuer.clone(), secret)))
             }
+            Self::Connection(connection) => {
+                let destination = format!("{} {}", connection.url, connection.ca_bundle.as_deref().unwrap_or_default());
+                connection.credentials_mut().map(|(field, secret)| (field, destination.clone(), secret)).collect()
+            }
             _ => Vec::new(),
         }
     }

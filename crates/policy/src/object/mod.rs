@@ -2,15 +2,19 @@
 
 mod access;
 mod action;
+mod automation;
 mod identity;
 mod place;
+mod playbook;
 
 use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
 
 pub use access::*;
 pub use action::*;
+pub use automation::*;
 pub use identity::*;
 pub use place::*;
+pub use playbook::*;
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -19,7 +23,7 @@ use strum::VariantArray;
 use crate::{
     Invalid, Item, Problem,
     catalogue::ResourceType,
-    syntax::{BUILTIN_NAMESPACE, Labels, Name, Principal, Reference, ScopePath, written_as_text},
+    syntax::{AutomationKind, BUILTIN_NAMESPACE, Labels, Name, Principal, Reference, ScopePath, written_as_text},
 };
 
 pub const API_VERSION: &str = "keelward.dev/v1";
@@ -65,6 +69,9 @@ macro_rules! kinds {
 
         impl Check for Spec {
             fn check(&self, name: &Name, problems: &mut Vec<Problem>) {
+                if let Self::Canary(spec) | Self::Topology(spec) = self && spec.kubernetes.is_some() {
+                    problems.push(Invalid::new("only a Scraper reads a cluster").at("spec.kubernetes"));
+                }
                 match self { $(Self::$kind(spec) => spec.check(name, problems)),+ }
             }
         }
@@ -82,6 +89,14 @@ kinds! {
     Role(RoleSpec), "roles", namespaced: true;
     RoleBinding(RoleBindingSpec), "rolebindings", namespaced: true;
     AccessPolicy(AccessPolicySpec), "accesspolicies", namespaced: true;
+    Connection(ConnectionSpec), "connections", namespaced: true;
+    Playbook(PlaybookSpec), "playbooks", namespaced: true;
+    Notification(NotificationSpec), "notifications", namespaced: true;
+    View(ViewSpec), "views", namespaced: true;
+    Scraper(CollectorSpec), "scrapers", namespaced: true;
+    Canary(CollectorSpec), "canaries", namespaced: true;
+    Topology(CollectorSpec), "topologies", namespaced: true;
+    Plugin(PluginSpec), "plugins", namespaced: true;
 }
 
 written_as_text!(Kind, Key);
@@ -90,7 +105,7 @@ impl Kind {
     pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn holds_credentials(self) -> bool {
-        matches!(self, Self::IdentityProvider)
+        matches!(self, Self::IdentityProvider | Self::Connection)
     }
 }
 
@@ -124,6 +139,11 @@ impl Key {
         Self { kind, namespace, name }
     }
 
+    /// A bound for a range, and no object's key.
+    pub fn before_all(kind: Kind) -> Self {
+        Self { kind, namespace: None, name: Name::known("") }
+    }
+
     /// The object of `kind` that this one means by `reference`.
     pub fn resolve(&self, kind: Kind, reference: &Reference) -> Self {
         Self::new(kind, reference.namespace.clone().or_else(|| self.namespace.clone()), reference.name.clone())
@@ -140,6 +160,15 @@ impl Key {
 
     pub fn is_builtin(&self) -> bool {
         self.namespace.as_deref() == Some(BUILTIN_NAMESPACE)
+    }
+
+    /// The principal that the object defines, if it defines one.
+    pub fn principal(&self) -> Option<Principal> {
+        let prefix = match self.kind {
+            Kind::ServicePrincipal => "service".into(),
+            other => other.resource_type().name().parse::<AutomationKind>().ok()?.to_string(),
+        };
+        format!("{prefix}:{}", self.reference()).parse().ok()
     }
 
     /// The object as a resource, when only its name is known.
@@ -186,7 +215,7 @@ pub struct Object {
     pub spec: Spec,
 }
 
-// No spec holds a float. With `Eq`, two `Arc`s of one object compare equal without being read.
+// No spec holds a NaN. With `Eq`, two `Arc`s of one object compare equal without being read.
 impl Eq for Object {}
 
 impl Object {
@@ -199,14 +228,6 @@ impl Object {
         match &self.spec {
             Spec::RoleBinding(binding) => Some(&binding.scope),
             Spec::AccessPolicy(policy) => Some(&policy.scope),
-            _ => None,
-        }
-    }
-
-    /// The principal that the object defines, if it defines one.
-    pub fn principal(&self) -> Option<Principal> {
-        match self.key.kind {
-            Kind::ServicePrincipal => format!("service:{}", self.key.name).parse().ok(),
             _ => None,
         }
     }

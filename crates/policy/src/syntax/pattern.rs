@@ -23,6 +23,10 @@ impl Pattern {
         }
     }
 
+    pub fn exact(&self) -> Option<&str> {
+        if let Self::Exact(name) = self { Some(name) } else { None }
+    }
+
     /// An absent value matches only `*`.
     pub fn matches_optional(&self, text: Option<&str>) -> bool {
         text.map_or(*self == Self::Any, |text| self.matches(text))

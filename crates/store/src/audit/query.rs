@@ -23,6 +23,8 @@ pub struct Filter {
     /// In any case; `*` matches any run of characters.
     pub action: Option<String>,
     pub outcome: Option<Outcome>,
+    /// Leaves out allowed looks at Keelward itself and at discovery, which are most of a quiet log.
+    pub without_routine: bool,
     /// Pages forwards from this ID. Without it the newest records are given.
     pub after: Option<i64>,
     pub before: Option<i64>,
@@ -33,6 +35,9 @@ macro_rules! select {
         concat!(
             "SELECT id, body FROM audit WHERE id > $1 AND id < $2 AND time + 0 >= $3 AND time + 0 < $4
              AND ($5 = '' OR principal = $5) AND ($6 = '' OR cluster = $6) AND ($7 = '' OR outcome = $7)
+             AND ($10 = 0 OR outcome <> 'allowed' OR NOT (action LIKE '%/list' OR action LIKE 'platform/%/read'
+                 OR action LIKE '%access/%' OR action LIKE '%/discovery' OR action LIKE '%/ownNamespaces'
+                 OR action IN ('me/read', 'request/offers', 'cluster/enforcement', 'catalogue/read', 'gateway/selfReview')))
              AND lower(action) LIKE $8 ESCAPE '!' ORDER BY id ",
             $order,
             " LIMIT $9"
@@ -54,7 +59,8 @@ impl Store {
             .bind(filter.cluster.as_deref().unwrap_or_default())
             .bind(filter.outcome.map_or("", Outcome::as_str))
             .bind(action)
-            .bind(limit);
+            .bind(limit)
+            .bind(i64::from(filter.without_routine));
         let mut rows: Vec<(i64, String)> = select.fetch_all(&self.pool).await?;
         rows.sort_unstable_by_key(|(id, _)| *id);
         rows.into_iter().map(|(id, body)| Ok(Entry { id, record: serde_json::from_str(&body)? })).collect()
