@@ -1,0 +1,63 @@
+image:
+  # Required: where you pushed the image built from deploy/Dockerfile.
+  repository: ""
+  # The default is the chart's appVersion.
+  tag: ""
+  pullSecrets: []
+
+# Required: where people and clusters reach Keelward, such as https://keelward.example.
+publicUrl: ""
+
+# Required: a Secret whose entry `key` holds the encryption key.
+encryptionKeySecret: ""
+
+# A Secret whose entry `url` holds a postgres:// URL. Without one, a single replica keeps SQLite on a volume.
+databaseSecret: ""
+
+sqlite:
+  size: 10Gi
+  storageClassName: ""
+
+# More than one needs PostgreSQL.
+replicas: 1
+
+tls:
+  # A kubernetes.io/tls Secret. A renewed certificate is picked up without a restart.
+  # Without one, the certificate comes from Keelward's own CA.
+  secret: ""
+  # Set it when that Secret's `ca.crt` is a private CA, which clusters must be told to trust.
+  privateCa: false
+
+gateway:
+  # Runs the gateway, the guard and the projector in a Deployment of their own. It needs PostgreSQL, and an
+  # Ingress or a proxy of yours that sends /k8s/ and /guard/ to the gateway's Service.
+  separate: false
+  replicas: 2
+  # A Secret whose entry `key` holds the key to cluster credentials. Required with `separate`.
+  clusterKeySecret: ""
+
+service:
+  type: ClusterIP
+  annotations: {}
+  # `Local` keeps clients' addresses on a LoadBalancer or NodePort, for the audit log and rate limits.
+  externalTrafficPolicy: Local
+
+ingress:
+  # The pods speak only TLS, and streams stay open for hours: set your controller's annotations for both.
+  enabled: false
+  className: ""
+  annotations: {}
+
+# More flags for `keelward serve`, such as --audit-retention=365d.
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Each Helm job takes about 100 MB, and a replica runs up to eight.
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []

@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# Renders the chart's main variants. A real API server must accept each under the restricted Pod Security
+# Standard, and `keelward`, from PATH, must know every flag. No pod is started.
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=lab/supervise.sh
+. "$here/../lab/supervise.sh"
+require keelward kubectl helm helm3
+
+work=$(mktemp -d)
+mkfifo "$work/endless"
+supervise "$work" 0<>"$work/endless"
+stop_signal=TERM
+trap 'stop; rm -rf "$work"' EXIT
+spawn cluster bash -c 'exec "$@" <>endless' - "$here/../lab/cluster.sh" run cluster
+await "the cluster" grep -q 'admin.kubeconfig$' cluster.log
+export KUBECONFIG=$work/cluster/admin.kubeconfig KUBECACHEDIR=$work/cache
+kubectl create namespace keelward >/dev/null
+kubectl label namespace keelward pod-security.kubernetes.io/warn=restricted >/dev/null
+
+render() { # HELM FLAGS...
+  "$1" template keelward "$here/chart" --namespace keelward --set image.repository=localhost/keelward \
+    --set publicUrl=https://keelward.example --set encryptionKeySecret=key "${@:2}"
+}
+
+accepted() { # NAME KINDS HELM_FLAGS...
+  local helm kinds arguments
+  # shellcheck disable=SC2016
+  local template='{{range .items}}{{.kind}} {{end}}{{range .items}}{{if eq .kind "Deployment"}}
+{{range (index .spec.template.spec.containers 0).args}}{{.}} {{end}}{{end}}{{end}}{{"\n"}}'
+  for helm in helm helm3; do
+    render $helm "${@:3}" | kubectl create --dry-run=client -o json -f - >objects.json
+    kubectl apply --dry-run=server --warnings-as-errors -f objects.json -o go-template="$template" >answer
+    {
+      read -r kinds
+      [[ $kinds == "$2" ]] || die "$1: $helm rendered $kinds, and not $2"
+      while read -ra arguments; do keelward "${arguments[@]}" --help >/dev/null; done
+    } <answer
+  done
+  echo "chart: accepted with $1"
+}
+
+refused() { # MESSAGE HELM_FLAGS...
+  local output
+  if output=$(render helm "${@:2}" 2>&1) || [[ $output != *"$1"* ]]; then die "${*:2} should be refused with: $1"; fi
+}
+
+accepted SQLite 'PersistentVolumeClaim Service Deployment'
+accepted 'PostgreSQL replicas and a certificate' 'PodDisruptionBudget Service Deployment' \
+  --set databaseSecret=db,replicas=3,tls.secret=tls,tls.privateCa=true,service.type=LoadBalancer \
+  --set 'extraArgs={--audit-retention=365d},extraEnv[0].name=KEELWARD_LOG,extraEnv[0].value=info'
+accepted 'a separate gateway and an Ingress' \
+  'PodDisruptionBudget PodDisruptionBudget Service Service Deployment Deployment Ingress' \
+  --set databaseSecret=db,replicas=2,tls.secret=tls,ingress.enabled=true \
+  --set gateway.separate=true,gateway.clusterKeySecret=cluster-key
+
+api=$(kubectl create --dry-run=client -f objects.json -l app.kubernetes.io/component=server -o json)
+[[ $api == *--role=api* && $api != *cluster-key* ]] || die "the API's pods must not get the cluster key"
+
+refused 'SQLite serves one pod' --set replicas=2
+refused 'a key that the API lacks' --set databaseSecret=db,gateway.separate=true,gateway.clusterKeySecret=key
+refused 'with no path' --set publicUrl=https://keelward.example/path
+refused 'set encryptionKeySecret' --set encryptionKeySecret=
+refused 'choose another namespace' --namespace keelward-system
