@@ -67,8 +67,7 @@ class Bench:
         self.namespaces.update(company.local_namespaces)
         self.server.apply(company.objects)
         self.server.settle(self.server.apply(PROBE))
-        if (lacking := audit_rows - self.server.audit_rows()) > 0:
-            wrk.be_refused(self.lab, self.route, [self.route.raw_get("/api/v1/namespaces/default/pods")], lacking)
+        self.server.fill_audit(audit_rows, [self.route.raw_get("/api/v1/namespaces/default/pods")])
 
     def figures(self) -> Iterator[Figure]:
         yield from self.idle()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from .. import policy
 from ..measure import expect, timed, until
 from ..report import Figure, Peer, Unit, at_least, at_most
-from ..rig import terminal, wrk
+from ..rig import terminal
 from ..rig.cluster import Cluster
 from ..rig.https import Client
 from ..rig.lab import Lab
@@ -63,12 +63,10 @@ def run(lab: Lab) -> Iterator[Figure]:
 
     first, last = ROBOT_REQUESTS
     work(first)
-    wrk.be_refused(lab, robot, requests, records // 10)
+    server.fill_audit(records // 10, requests)
     _, few_memory = replay(first)
-    wrk.be_refused(lab, robot, requests, records - records // 10)
+    server.fill_audit(records, requests)
     work(last)
-    rows = server.audit_rows()
-    expect(rows >= records, f"only {rows} of {records} requests were recorded")
     session, memory = replay(first + last)
 
     verify = Peer("audit verify", timed(server.cli, "audit", "verify"))

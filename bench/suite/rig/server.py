@@ -2,10 +2,11 @@
 
 import secrets
 import ssl
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .. import policy
-from ..measure import until
+from ..measure import expect, until
+from . import wrk
 from .cluster import Cluster
 from .https import HOST, Client, Route, bearer
 from .lab import Lab, Word
@@ -72,3 +73,9 @@ class Server:
     def audit_rows(self) -> int:
         """Records are numbered from one, and none is removed here."""
         return int(self.admin.graphql("{ audit(first: 1) { id } }")[-1]["id"])
+
+    def fill_audit(self, rows: int, refused: Sequence[str]) -> None:
+        """Sends raw requests until the log has so many rows. Refusals are the quickest, as they skip the cluster."""
+        while (held := self.audit_rows()) < rows:
+            wrk.be_refused(self._lab, Route(self.port, self._tls), refused, rows - held)
+            expect(self.audit_rows() > held, "refusals are not being recorded")

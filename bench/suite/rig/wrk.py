@@ -33,6 +33,5 @@ def get(lab: Lab, route: Route, path: str, seconds: int, *, containing: str) -> 
 
 
 def be_refused(lab: Lab, route: Route, requests: Sequence[str], count: int) -> None:
-    """The quickest honest way to fill the audit log: a refusal is recorded, and never waits for the cluster."""
     load = _run(lab, route, requests, 580, count, 403, "Forbidden")
     expect(load.answers == count, f"only {load.answers} of {count} requests were answered in time")
