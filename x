@@ -8,6 +8,7 @@ usage() {
 ./x test [ARGS...]    run every check; ARGS go to `cargo test`
 ./x demo [--exit]     show Keelward in front of a real local cluster
 ./x bench [NAME...]   run the benchmarks on a release build
+./x dist              make a release archive in dist/
 ./x env               print the PATH for running `cargo test` by hand: eval "$(./x env)"
 
 Tools are kept in $KEELWARD_CACHE (default: ~/.cache/keelward). Pods need Linux and root.
@@ -48,10 +49,14 @@ case $task in
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --locked -- -D warnings
     cargo test --workspace --locked "$@"
+    PATH=$(target_dir)/debug:$PATH
+    lab/demo.sh --exit
+    shellcheck --external-sources deploy/check.sh
+    deploy/check.sh
     [[ -z ${KEELWARD_LAB_NO_NODE:-} ]] || warn "TESTS THAT NEED PODS WERE SKIPPED"
     ;;
   demo)
-    tools cluster
+    tools cluster oidc
     pods_can_run || warn "Pods cannot run here: the demo uses the control plane alone"
     cargo build --locked -p keelward
     PATH=$(target_dir)/debug:$PATH
@@ -65,6 +70,7 @@ case $task in
     export KEELWARD_BIN
     CARGO_TARGET_DIR=$(target_dir) PYTHONPATH=bench exec python-bench -B -m suite "$@"
     ;;
+  dist) exec lab/dist.sh ;;
   env)
     tools cluster clients oidc postgres lint
     pods_can_run || echo 'export KEELWARD_LAB_NO_NODE=1'
