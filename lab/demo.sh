@@ -56,15 +56,17 @@ web_is_up() {
   [[ $(directly -n payments get pods --no-headers) == *"$1"* ]]
 }
 
-start_server() { spawn keelward keelward serve --data-dir data --listen "127.0.0.1:$port"; }
+start_server() { spawn keelward keelward serve --listen "127.0.0.1:$port"; }
 
 # The file that the user sources. The kubeconfig holds no secret: its plugin reads KEELWARD_TOKEN.
 write_environment() {
   printf 'export %s=%q\n' PATH "$PATH" KEELWARD_SERVER "https://127.0.0.1:$port" KEELWARD_CA_FILE "$work/data/ca.crt" \
     KEELWARD_TOKEN "$(cat data/admin.token)" KEELWARD_CONFIG_DIR "$work/config" KUBECONFIG "$work/kubeconfig" \
+    KEELWARD_DATA_DIR "$KEELWARD_DATA_DIR" KEELWARD_ENCRYPTION_KEY_FILE "$KEELWARD_ENCRYPTION_KEY_FILE" \
     KUBECACHEDIR "$work/cache" DEMO "$work"
   cat <<'SHELL'
 as() { KEELWARD_TOKEN=$(cat "$DEMO/$1.token") "${@:2}"; }
+cd "$DEMO"
 SHELL
 }
 
@@ -78,7 +80,9 @@ set_up() {
   say "Starting a Kubernetes cluster and Keelward in $work"
   start_cluster
   seed_cluster
-  KEELWARD_ENCRYPTION_KEY=$(openssl rand -base64 32) listen keelward 'serving on' start_server
+  openssl rand -base64 32 >encryption.key
+  export KEELWARD_DATA_DIR=$work/data KEELWARD_ENCRYPTION_KEY_FILE=$work/encryption.key
+  listen keelward 'serving on' start_server
   write_environment >env.sh
   # shellcheck source=/dev/null
   . ./env.sh
