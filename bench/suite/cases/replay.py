@@ -1,7 +1,6 @@
 """`keelward diff --replay` over a million recorded requests, and over a tenth of them to see its memory grow."""
 
 import random
-import re
 from collections.abc import Iterator
 
 from .. import policy
@@ -58,7 +57,8 @@ def run(lab: Lab) -> Iterator[Figure]:
         until("the server", lambda: server.admin.send("GET", "/readyz")[0] == 200)
         command = ["diff", "-f", str(proposal), "--replay", "7d"]
         session = terminal.run(lab, lab.keelward, *command, environment=server.environment, statuses=(0, 1))
-        expect(re.search(rf"{ROBOT}.*\b{lost}\b", session.output), f"{lost} refusals are not in: {session.output}")
+        finding = f"{ROBOT} would have been refused {lost} times"
+        expect(finding in session.output, f"{finding!r} is not in: {session.output}")
         return session, session.peak_memory + server.process.peak()
 
     first, last = ROBOT_REQUESTS
