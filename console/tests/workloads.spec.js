@@ -10,11 +10,12 @@ import {
   row,
   test,
 } from './support/fixtures.js';
-import { kubectl } from './support/tools.js';
+import { keelwardJson, kubectl } from './support/tools.js';
 
 const inPayments = (...args) => kubectl('-n', 'payments', ...args);
 
 test('a developer sees their own namespaces, and an SRE all of them', async ({ visit }) => {
+  const began = new Date().toISOString();
   const ana = await visit('ana@acme.example', '/workloads');
   await expect(link(ana, 'checkout')).toBeVisible();
   await expect(link(ana, 'catalog')).toHaveCount(0);
@@ -23,8 +24,15 @@ test('a developer sees their own namespaces, and an SRE all of them', async ({ v
     'payments',
     'payments-eu',
   ]);
+  // The page asks before it tries, so an ordinary visit leaves no refusal in the audit log.
+  const refusals = async () =>
+    (await keelwardJson('audit', 'list', '--principal', 'ana@acme.example', '--outcome', 'refused', '--since', began))
+      .length;
+  expect(await refusals()).toBe(0);
   await ana.goto('/workloads?cluster=prod&namespace=storefront');
   await expect(ana.getByText('You do not have access to this')).toBeVisible();
+
+  expect(await refusals()).toBeGreaterThan(0);
 
   const dee = await visit('dee@acme.example', '/workloads?cluster=prod&namespace=storefront');
   await expect(link(dee, 'catalog')).toBeVisible();

@@ -1,6 +1,14 @@
 // What the console remembers of the server's answers, and the hooks that read and change through it.
 
-import { MutationCache, QueryCache, QueryClient, skipToken, useMutation, useQuery } from '@tanstack/react-query';
+import {
+  MutationCache,
+  QueryCache,
+  QueryClient,
+  skipToken,
+  useMutation,
+  useQuery,
+  type QueryKey,
+} from '@tanstack/react-query';
 import { hasCode, request, type Operation } from './client';
 
 export const SESSION_KEY = ['session'];
@@ -10,7 +18,16 @@ function noticeSignOut(error: Error) {
 }
 
 /** Asks again for everything on the screen, since one change of policy can alter any answer. */
-export const refresh = () => cache.invalidateQueries({ predicate: (query) => query.queryKey[0] !== SESSION_KEY[0] });
+export async function refresh() {
+  const filter = { predicate: ({ queryKey }: { queryKey: QueryKey }) => queryKey[0] !== SESSION_KEY[0] };
+  // An answer on its way may predate the change. Cancelling it could starve a slow page, so it is asked for twice.
+  const rounds = cache.isFetching(filter) > 0 ? 2 : 1;
+  for (let round = 0; round < rounds; round++) await cache.invalidateQueries(filter, { cancelRefetch: false });
+}
+
+/** Polling stops at a refusal, since each one is audited. The next change of policy asks again. */
+export const pollEvery = (milliseconds: number | false) => (query: { state: { error: Error | null } }) =>
+  !hasCode(query.state.error, 'FORBIDDEN') && milliseconds;
 
 export const cache: QueryClient = new QueryClient({
   queryCache: new QueryCache({ onError: noticeSignOut }),
@@ -31,11 +48,12 @@ export const cache: QueryClient = new QueryClient({
 export function useGraph<Result, Variables>(
   operation: Operation<Result, Variables>,
   variables: NoInfer<Variables> | null,
-  options: { refetchInterval?: number; gcTime?: number } = {},
+  { refetchInterval, ...options }: { refetchInterval?: number; gcTime?: number } = {},
 ) {
   return useQuery({
     queryKey: [operation.toString(), variables],
     queryFn: variables === null ? skipToken : ({ signal }) => request(operation, variables, signal),
+    refetchInterval: pollEvery(refetchInterval ?? false),
     ...options,
   });
 }

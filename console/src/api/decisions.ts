@@ -52,6 +52,11 @@ export function useDecisions<Name extends string>(questions: Record<Name, Questi
   return Object.fromEntries(answers) as Record<Name, Decision | undefined>;
 }
 
+/** For extras that a page can do without. Simply trying would put a refusal in the audit log at every visit. */
+export const useIsAllowed = (question: Question) => useDecisions({ question }).question?.allowed;
+
+export const readAll = (type: string): Question => ({ action: 'read', resource: { type } });
+
 /** The first refusal among decisions that are all needed, or else one that allows. */
 export function allOf(...decisions: (Decision | undefined)[]): Decision | undefined {
   return decisions.includes(undefined) ? undefined : (decisions.find((one) => !one?.allowed) ?? decisions[0]);

@@ -18,22 +18,19 @@ const RECONNECT_MS = 3_000;
 export function useRevisions(): boolean {
   const [isConnected, setConnected] = useState(true);
   useEffect(() => {
-    let isFirst = true;
     let settling: number | undefined;
     let reconnecting: number | undefined;
     const onRevision = () => {
       setConnected(true);
-      if (!isFirst) {
-        settling ??= setTimeout(() => {
-          settling = undefined;
-          void refresh();
-        }, SETTLE_MS);
-      }
-      isFirst = false;
+      // The first counts too: something may have changed since the page first asked.
+
+      settling ??= setTimeout(() => {
+        settling = undefined;
+        void refresh();
+      }, SETTLE_MS);
     };
     const listen = (): (() => void) =>
       subscribe(Revisions, {}, onRevision, () => {
-        isFirst = false;
         setConnected(false);
         reconnecting = setTimeout(() => (stop = listen()), RECONNECT_MS);
       });

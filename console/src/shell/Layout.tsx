@@ -12,6 +12,7 @@ import {
   ShieldCheck,
   SunMoon,
   Waypoints,
+  Workflow,
   type LucideIcon,
 } from 'lucide-react';
 import { useEffect, useRef, useState, type ReactNode } from 'react';
@@ -33,6 +34,7 @@ const GROUPS: Record<string, [name: string, href: string, icon: LucideIcon][]> =
   Operate: [
     ['Workloads', '/workloads', Boxes],
     ['Helm', '/helm', Package],
+    ['Automation', '/automation', Workflow],
   ],
   Govern: [
     ['Subjects', '/subjects', Waypoints],

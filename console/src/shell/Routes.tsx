@@ -9,6 +9,7 @@ import { Failure, Loading } from '../ui/states';
 const SECTIONS = {
   workloads: lazy(() => import('../pages/workloads')),
   helm: lazy(() => import('../pages/helm')),
+  automation: lazy(() => import('../pages/automation')),
   subjects: lazy(() => import('../pages/subjects')),
   policy: lazy(() => import('../pages/policy')),
   clusters: lazy(() => import('../pages/clusters')),

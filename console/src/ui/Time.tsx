@@ -35,7 +35,11 @@ export function TimeLeft({ until }: { until: string }) {
   const isOver = useClock((now) => now > Date.parse(until));
   // Expiry changes what is allowed without making a revision, so nothing else would announce it.
   useEffect(() => {
-    if (isOver) void refresh();
+    if (!isOver) return;
+    void refresh();
+    // This machine's clock may be ahead of the server's.
+    const timer = setInterval(() => void refresh(), 3_000);
+    return () => clearInterval(timer);
   }, [isOver]);
   return (
     <time dateTime={until} title={new Date(until).toString()}>

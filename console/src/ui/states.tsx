@@ -46,6 +46,7 @@ export function Failure({ error, retry }: { error: Error; retry?: () => void }) 
         {error.message}
       </Empty>
     );
+  if (hasCode(error, 'BAD_INPUT')) return <Notice tone="bad">{error.message}</Notice>;
   return (
     <div role="alert">
       <Empty icon={CircleAlert} title="This could not be loaded">
@@ -62,11 +63,28 @@ export interface Source<Data> {
   refetch?: () => unknown;
 }
 
-/** An error hides older data: once a right has ended, what it showed must go too. */
+/** Once a right has ended, what it showed must go too. An outage only makes it old, and closes no shell or form. */
+export const usable = <Data,>({ data, error }: Source<Data>) =>
+  error && !hasCode(error, 'UNAVAILABLE') ? undefined : data;
+
 export function Loaded<Data>({ from, children }: { from: Source<Data>; children: (data: Data) => ReactNode }) {
-  const { data, error, refetch } = from;
-  if (error) return <Failure error={error} retry={refetch && (() => void refetch())} />;
-  return data === undefined ? <Loading /> : children(data);
+  const { error, refetch } = from;
+  const data = usable(from);
+  const retry = refetch && (() => void refetch());
+  if (data === undefined) return error ? <Failure error={error} retry={retry} /> : <Loading />;
+  return (
+    <>
+      {error && (
+        <Notice tone="warn">
+          This may be out of date: {error.message}.{' '}
+          <button type="button" className="link" onClick={retry}>
+            Try again
+          </button>
+        </Notice>
+      )}
+      {children(data)}
+    </>
+  );
 }
 
 const ICONS = { good: CircleCheck, bad: CircleAlert, warn: TriangleAlert, info: Info };

@@ -1,14 +1,15 @@
 import { FileKey } from 'lucide-react';
+import { Link } from 'wouter';
 import { useGraph } from '../../api/cache';
 import { useMe } from '../../api/session';
 import { graphql } from '../../gql';
-import { roleName, shortName } from '../../lib/text';
+import { count, roleName, shortName } from '../../lib/text';
 import { Button } from '../../ui/Button';
 import { Command, YamlFile } from '../../ui/Code';
 import { Dialog, useDialog } from '../../ui/Dialog';
 import { Many } from '../../ui/Many';
 import { Facts, Page, Section } from '../../ui/Page';
-import { Empty, Loaded } from '../../ui/states';
+import { Empty, Loaded, Notice } from '../../ui/states';
 import { approvalTerms, AskDialog } from '../requests/AskDialog';
 import { isOpen, useOffers, useRequests, type Offer } from '../requests/data';
 import { RequestCards } from '../requests/RequestCard';
@@ -69,9 +70,9 @@ function OfferCard({ offer }: { offer: Offer }) {
 export function MyAccess() {
   const me = useMe();
   const [dialog, open] = useDialog();
-  const own =
-    useRequests().data?.accessRequests.filter((request) => isOpen(request) && request.requester === me?.principal) ??
-    [];
+  const requests = useRequests().data?.accessRequests ?? [];
+  const own = requests.filter((request) => isOpen(request) && request.requester === me?.principal);
+  const waiting = requests.filter(({ canAnswer }) => canAnswer).length;
   return (
     <Page
       title="My access"
@@ -82,6 +83,11 @@ export function MyAccess() {
         </Button>
       }
     >
+      {waiting > 0 && (
+        <Notice tone="info">
+          <Link href="/requests">Answer {count(waiting, 'request')} for access</Link>
+        </Notice>
+      )}
       {own.length > 0 && (
         <Section title="My requests and grants">
           <RequestCards requests={own} />

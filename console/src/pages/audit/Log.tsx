@@ -7,7 +7,7 @@ import { useClusterNames } from '../../api/places';
 import { graphql } from '../../gql';
 import type { AuditFilter } from '../../gql/graphql';
 import { useAddress, useSettled } from '../../lib/hooks';
-import { count } from '../../lib/text';
+import { count, shortName } from '../../lib/text';
 import { Button } from '../../ui/Button';
 import { useDialog } from '../../ui/Dialog';
 import { Checkbox, Input, Select } from '../../ui/fields';
@@ -123,7 +123,7 @@ export function Log() {
   const columns: Column<AuditRecord>[] = [
     {
       name: 'Time',
-      width: '10rem',
+      width: '9.5rem',
       text: (row) => row.time,
       cell: (row) => (
         <button
@@ -148,12 +148,12 @@ export function Log() {
     },
     {
       name: 'Action',
-      width: '22%',
+      width: '20%',
       text: (row) => row.action || row.operation,
       cell: (row) => <code>{row.action || row.operation}</code>,
     },
     { name: 'Where', text: placeOf },
-    { name: 'Decided by', text: (row) => row.binding },
+    { name: 'Decided by', width: '19%', text: (row) => shortName(row.binding) },
   ];
 
   return (

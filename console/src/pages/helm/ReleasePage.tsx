@@ -11,7 +11,7 @@ import { Button, Guarded } from '../../ui/Button';
 import { YamlFile } from '../../ui/Code';
 import { FormDialog, useDialog } from '../../ui/Dialog';
 import { Page, Section } from '../../ui/Page';
-import { ErrorNotice, Loaded, Notice } from '../../ui/states';
+import { ErrorNotice, Loaded, Notice, usable } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { ChartDialog } from './ChartDialog';
 import { JobDialog } from './Job';
@@ -143,7 +143,7 @@ export function ReleasePage({ release }: { release: Release }) {
     rollback: useMayChange('rollback', release),
     uninstall: useMayChange('uninstall', release),
   };
-  const latest = history.error ? undefined : history.data?.helmHistory[0];
+  const latest = usable(history)?.helmHistory[0];
   const listHref = withQuery('/helm', { cluster: release.cluster, namespace: release.namespace });
   const rollback: Column<ReleaseRowFragment> = {
     name: 'Roll back',

@@ -55,7 +55,7 @@ function Workbench({
   const [text, setText] = useState(initial);
   const Form = FORMS[kind.kind];
   const [wantsForm, setWantsForm] = useState(true);
-  const read = readDraft(text);
+  const read = Form ? readDraft(text) : null;
   const showsForm = Form && read && wantsForm;
 
   const settled = useSettled(text, TYPING_MS);
@@ -148,11 +148,10 @@ export function NewObject({ kind }: { kind: Kind }) {
 
 export function EditObject({ kind, address }: { kind: Kind; address: Address }) {
   const href = objectHref(kind.kind, referenceOf(address));
-  const { data, error, refetch } = useObject(address);
+
   return (
     <Page title={`Edit ${shortName(referenceOf(address))}`} lead={kind.about} back={{ href, label: address.name }}>
-      {/* A failed refresh must not throw the draft away. */}
-      <Loaded from={{ data, error: data ? null : error, refetch }}>
+      <Loaded from={useObject(address)}>
         {({ yaml }) => <Workbench kind={kind} initial={yaml} isNew={false} cancelHref={href} />}
       </Loaded>
     </Page>

@@ -4,7 +4,7 @@ import { shortName } from '../../lib/text';
 import { Badge, Chips } from '../../ui/Badge';
 import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
-import { specOf, useObjects, usePeople, useWarnings, type PolicyObject } from './data';
+import { specOf, useObjects, usePeople, useWarningsIfAllowed, type PolicyObject } from './data';
 import { showTrait, statusOf, traitsOf } from './describe';
 import { objectHref, referenceOf, type Kind } from './kinds';
 
@@ -32,7 +32,7 @@ function useMappedColumn(): Column<PolicyObject> {
 
 function Objects({ kind, extra }: { kind: Kind; extra?: Column<PolicyObject> }) {
   const objects = useObjects(kind.kind);
-  const warned = new Set(useWarnings().data?.lint.map(({ object }) => object));
+  const warned = new Set(useWarningsIfAllowed().data?.lint.map(({ object }) => object));
   const status = (row: PolicyObject) => statusOf(row, warned.has(`${row.kind} ${referenceOf(row)}`));
   const traits = traitsOf(kind.kind).filter(({ isDetail }) => !isDetail);
   const columns: Column<PolicyObject>[] = [

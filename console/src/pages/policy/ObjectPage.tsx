@@ -7,8 +7,8 @@ import { Guarded } from '../../ui/Button';
 import { YamlFile } from '../../ui/Code';
 import { useDialog } from '../../ui/Dialog';
 import { Facts, Page, Section } from '../../ui/Page';
-import { Loaded, Notice } from '../../ui/states';
-import { specOf, useObject, useWarnings, type Address, type PolicyObject } from './data';
+import { Loaded, Notice, usable } from '../../ui/states';
+import { specOf, useObject, useWarningsIfAllowed, type Address, type PolicyObject } from './data';
 import { DeleteDialog } from './DeleteDialog';
 import { reference, showTrait, statusOf, traitsOf } from './describe';
 import { kindHref, objectHref, referenceOf, typeOf, type Kind } from './kinds';
@@ -86,8 +86,8 @@ function Controls({ address }: { address: Address }) {
 export function ObjectPage({ kind, address }: { kind: Kind; address: Address }) {
   const source = useObject(address);
   const warnings =
-    useWarnings().data?.lint.filter(({ object }) => object === `${kind.kind} ${referenceOf(address)}`) ?? [];
-  const found = source.error ? undefined : source.data;
+    useWarningsIfAllowed().data?.lint.filter(({ object }) => object === `${kind.kind} ${referenceOf(address)}`) ?? [];
+  const found = usable(source);
   const status = found && statusOf(found, warnings.length > 0);
   const traits = traitsOf(kind.kind).filter(({ name }) => name !== 'Description');
   return (

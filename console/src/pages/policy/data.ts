@@ -1,6 +1,8 @@
 import { useGraph } from '../../api/cache';
+import { readAll, useIsAllowed } from '../../api/decisions';
 import { graphql } from '../../gql';
 import type { ObjectsQuery } from '../../gql/graphql';
+import { typeOf } from './kinds';
 
 export type PolicyObject = ObjectsQuery['objects'][number];
 
@@ -43,6 +45,14 @@ export interface Spec {
   namespaces?: string[];
   namespaceSelector?: string;
   issuer?: string;
+  url?: string;
+  events?: string[];
+  connection?: string;
+  interval?: string;
+  approval?: boolean;
+  target?: { type: string };
+  parameters?: { name: string; description?: string; default?: string; options?: string[] }[];
+  steps?: { name: string }[];
   action?: string;
 }
 
@@ -117,7 +127,13 @@ export interface Address {
 
 export const useObjects = (kind: string) => useGraph(Objects, { kind });
 export const useWarnings = () => useGraph(Lint, {});
+export const useWarningsIfAllowed = () =>
+  useGraph(Lint, useIsAllowed({ action: 'platform/access/review' }) ? {} : null);
 export const usePeople = () => useGraph(People, {});
+
+/** The objects of a kind, to suggest in a field. None for someone who may not list them. */
+export const useSuggestions = (kind: string) =>
+  useGraph(Objects, useIsAllowed(readAll(typeOf(kind))) ? { kind } : null).data?.objects ?? [];
 
 export function useObject(address: Address) {
   const { data, error, refetch } = useGraph(OneObject, address);

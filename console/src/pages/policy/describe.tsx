@@ -47,6 +47,13 @@ const constraints: Trait[] = [
   { name: 'Only targets in', read: (spec) => spec.constraint?.target?.scopeRef, show: scopeLink, isDetail: true },
 ];
 
+const connection: Trait = {
+  name: 'Connection',
+  read: (spec) => spec.connection,
+  show: (text, object) => reference('Connection', text, object),
+};
+const polling: Trait[] = [connection, { name: 'Every', read: (spec) => spec.interval }];
+
 const both = (patterns: string[] = [], selector?: string) => [...patterns, ...(selector ? [selector] : [])];
 
 const describeTarget = (target: Record<string, Record<string, unknown>>) =>
@@ -97,6 +104,17 @@ const TRAITS: Record<string, Trait[] | undefined> = {
   Team: [description, { name: 'Added by hand', read: (spec) => spec.members }],
   IdentityProvider: [{ name: 'Issuer', read: (spec) => spec.issuer }],
   Action: [{ name: 'Action', read: (spec) => spec.action }],
+  Playbook: [
+    { name: 'Target', read: (spec) => spec.target?.type },
+    { name: 'Parameters', read: (spec) => spec.parameters?.map(({ name }) => name) },
+    { name: 'Steps', read: (spec) => spec.steps?.map(({ name }) => name) },
+    { name: 'Approval', read: (spec) => (spec.approval ? 'Needed' : 'None needed') },
+  ],
+  Connection: [{ name: 'URL', read: (spec) => spec.url }],
+  Notification: [{ name: 'Events', read: (spec) => spec.events }, connection],
+  Scraper: polling,
+  Canary: polling,
+  Topology: polling,
 };
 
 export const traitsOf = (kind: string) => TRAITS[kind] ?? [description];

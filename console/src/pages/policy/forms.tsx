@@ -3,7 +3,7 @@
 import { createContext, use, useState, type ComponentType } from 'react';
 import { words } from '../../lib/text';
 import { Checkbox, Input, TextArea } from '../../ui/fields';
-import { specOf, useObjects } from './data';
+import { specOf, useSuggestions } from './data';
 import { writeDraft, type FieldPath } from './draft';
 import { referenceOf } from './kinds';
 
@@ -73,7 +73,7 @@ function List({
 const AUTOMATIONS = ['Playbooks', 'Notifications', 'Scrapers', 'Canaries', 'Topologies', 'Plugins'];
 
 function Subjects({ at, legend }: { at: string; legend: string }) {
-  const teams = useObjects('Team').data?.objects.map(({ name }) => name);
+  const teams = useSuggestions('Team').map(({ name }) => name);
   const [given] = useField(at);
   const [startsOpen] = useState(AUTOMATIONS.some((name) => name.toLowerCase() in Object(given)));
   return (
@@ -105,11 +105,10 @@ function Subjects({ at, legend }: { at: string; legend: string }) {
 function BindingForm() {
   const { isNew } = use(DraftContext) as Draft;
   const [deny, setDeny] = useField('spec.deny');
-  const roles = useObjects('Role').data?.objects.map(referenceOf);
-  const scopes = useObjects('Scope').data?.objects.map(referenceOf);
-  const boundaries = useObjects('Boundary').data?.objects.map(({ name }) => `/${name}`) ?? [];
-  const groups =
-    useObjects('ResourceGroup').data?.objects.map((group) => `/${specOf(group).boundary ?? ''}/${group.name}`) ?? [];
+  const roles = useSuggestions('Role').map(referenceOf);
+  const scopes = useSuggestions('Scope').map(referenceOf);
+  const boundaries = useSuggestions('Boundary').map(({ name }) => `/${name}`);
+  const groups = useSuggestions('ResourceGroup').map((group) => `/${specOf(group).boundary ?? ''}/${group.name}`);
   return (
     <>
       <div className="fields">

@@ -10,7 +10,7 @@ export interface Kind {
   isGlobal?: boolean;
 }
 
-export const KINDS: [Kind, ...Kind[]] = [
+export const ACCESS_KINDS: Kind[] = [
   {
     kind: 'RoleBinding',
     title: 'Bindings',
@@ -83,9 +83,50 @@ export const KINDS: [Kind, ...Kind[]] = [
   },
 ];
 
-export const kindHref = (kind: string) => `/policy/${kind.toLowerCase()}`;
+export const PLAYBOOK: Kind = {
+  kind: 'Playbook',
+  title: 'Playbooks',
+  about: 'A playbook does one risky thing for someone who does not hold the rights to do it.',
+  draft: {
+    steps: [
+      {
+        name: 'restart',
+        kubernetes: { operation: 'restart', cluster: '', kind: 'Deployment', namespace: '', name: '' },
+      },
+    ],
+  },
+};
 
-export const findKind = (slug: string | undefined) => KINDS.find(({ kind }) => kind.toLowerCase() === slug);
+const POLLING = { connection: '', interval: '5m' };
+
+export const AUTOMATION_KINDS: Kind[] = [
+  PLAYBOOK,
+  {
+    kind: 'Connection',
+    title: 'Connections',
+    about: 'A Connection is an HTTP service and its credentials.',
+    draft: { type: 'http', url: '' },
+  },
+  {
+    kind: 'Notification',
+    title: 'Notifications',
+    about: 'A Notification tells of events, or runs a playbook on them.',
+    draft: { events: ['accessRequested'], connection: '' },
+  },
+  { kind: 'Scraper', title: 'Scrapers', about: 'A Scraper fills the catalogue with configs.', draft: POLLING },
+  { kind: 'Canary', title: 'Canaries', about: 'A Canary probes a connection, and yields a check.', draft: POLLING },
+  { kind: 'Topology', title: 'Topologies', about: 'A Topology fills the catalogue with components.', draft: POLLING },
+  { kind: 'View', title: 'Views', about: 'A View is a saved search of the catalogue.', draft: { type: 'config' } },
+  {
+    kind: 'Plugin',
+    title: 'Plugins',
+    about: 'A Plugin is an outside program that looks up connections.',
+    draft: { description: '' },
+  },
+];
+
+export const kindHref = (kind: string) =>
+  `/${AUTOMATION_KINDS.some((one) => one.kind === kind) ? 'automation' : 'policy'}/${kind.toLowerCase()}`;
 
 /** `reference` is `name`, or `namespace/name`. A dash holds the place of no namespace. */
 export function objectHref(kind: string, reference: string) {

@@ -1,5 +1,6 @@
 import { CircleHelp } from 'lucide-react';
 import { useGraph } from '../../api/cache';
+import { readAll, useIsAllowed } from '../../api/decisions';
 import { useNamespaces } from '../../api/places';
 import { useMe } from '../../api/session';
 import { graphql } from '../../gql';
@@ -27,8 +28,11 @@ export const useTeamNames = () => useGraph(TeamNames, {});
 
 /** Suggests those whom the caller may list, and takes any other ID as well. */
 export function PrincipalInput({ value, onChange }: { value: string; onChange: (value: string) => void }) {
-  const people = useGraph(Principals, {}).data?.people.map(({ id }) => id) ?? [];
-  const teams = useTeamNames().data?.objects.map(({ name }) => `team:${name}`) ?? [];
+  const people =
+    useGraph(Principals, useIsAllowed(readAll('person')) ? {} : null).data?.people.map(({ id }) => id) ?? [];
+  const teams =
+    useGraph(TeamNames, useIsAllowed(readAll('team')) ? {} : null).data?.objects.map(({ name }) => `team:${name}`) ??
+    [];
   return (
     <Input
       label="Principal"

@@ -3,6 +3,7 @@ import { Terminal as Xterm } from '@xterm/xterm';
 import '@xterm/xterm/css/xterm.css';
 import { SquareTerminal } from 'lucide-react';
 import { useEffect, useRef, useState, type ReactNode } from 'react';
+import { refresh } from '../../api/cache';
 import { Badge } from '../../ui/Badge';
 import { Button } from '../../ui/Button';
 import { Empty, Notice } from '../../ui/states';
@@ -37,6 +38,8 @@ function attach(element: HTMLElement, target: Container, onPhase: (phase: Phase)
     if (isGone) return;
     screen.options.disableStdin = true;
     onPhase({ is: 'ended', why });
+    // A grant that expires makes no revision.
+    void refresh();
   };
   const onOpen = () => {
     shell?.resize(screen.cols, screen.rows);

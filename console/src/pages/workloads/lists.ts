@@ -2,8 +2,10 @@
 
 import { useQuery } from '@tanstack/react-query';
 import { useEffect, useEffectEvent, useMemo } from 'react';
+import { pollEvery } from '../../api/cache';
 import { allPages, request, type Operation } from '../../api/client';
-import { useStream, type Stream } from '../../api/live';
+import { inCluster, useIsAllowed } from '../../api/decisions';
+import { useStream } from '../../api/live';
 import { graphql } from '../../gql';
 import type { WorkloadKind } from '../../gql/graphql';
 import type { Chosen } from '../../ui/PlacePicker';
@@ -124,15 +126,25 @@ type Overlay<Row> = ReadonlyMap<string, Row | null>;
 const NOTHING = new Map<string, never>();
 const POLL_MS = 5_000;
 
+/** Watching all namespaces takes a right over all of them, which listing them one by one does not. */
 function useWatch<Row extends Named, Variables>(
   operation: Operation<{ update: { deleted: boolean; object: Row } }, Variables>,
-  variables: NoInfer<Variables>,
+  variables: NoInfer<Variables> & Chosen,
+  plural: string,
 ) {
-  return useStream(operation, variables, NOTHING as Overlay<Row>, (overlay, items) => {
+  const isAllowed = useIsAllowed(inCluster(`k8s/${plural}/read`, variables));
+  const watch = useStream(operation, isAllowed ? variables : null, NOTHING as Overlay<Row>, (overlay, items) => {
     const next = new Map(overlay);
     for (const { update } of items) next.set(keyOf(update.object), update.deleted ? null : update.object);
     return next;
   });
+  const reopen = useEffectEvent(watch.restart);
+  useEffect(() => {
+    if (!watch.isOver) return;
+    const timer = setTimeout(reopen, POLL_MS);
+    return () => clearTimeout(timer);
+  }, [watch.isOver]);
+  return isAllowed === false || watch.isOver ? null : watch.state;
 }
 
 function useList<Row extends Named>(
@@ -141,10 +153,9 @@ function useList<Row extends Named>(
     { cluster: string; namespace?: string | null; after?: string | null }
   >,
   place: Chosen,
-  watches: Stream<Overlay<Row>>[],
+  overlays: (Overlay<Row> | null)[],
 ) {
-  // Watching all namespaces takes a right over all of them, which listing them one by one does not.
-  const isLive = watches.every(({ isOver }) => !isOver);
+  const isLive = !overlays.includes(null);
   const {
     data: listed,
     error,
@@ -152,20 +163,10 @@ function useList<Row extends Named>(
   } = useQuery({
     queryKey: [operation.toString(), place],
     queryFn: ({ signal }) => allPages(async (after) => (await request(operation, { ...place, after }, signal)).page),
-    refetchInterval: isLive ? false : POLL_MS,
+    refetchInterval: pollEvery(!isLive && POLL_MS),
   });
 
-  // A watch that broke is tried again. One that was refused is not, or each try would be audited as a refusal.
-  const reopen = useEffectEvent(() => {
-    for (const watch of watches) if (watch.isOver && watch.error?.code !== 'FORBIDDEN') watch.restart();
-  });
-  useEffect(() => {
-    if (isLive) return;
-    const timer = setInterval(reopen, POLL_MS);
-    return () => clearInterval(timer);
-  }, [isLive]);
-
-  const [first, second, third] = watches.map(({ isOver, state }) => (isOver ? NOTHING : state));
+  const [first, second, third] = overlays;
   const data = useMemo(() => {
     if (!listed) return undefined;
     const rows = new Map<string, Row | null>(listed.map((row) => [keyOf(row), row]));
@@ -178,11 +179,11 @@ function useList<Row extends Named>(
 export function useWorkloads(place: Chosen) {
   const of = (kind: WorkloadKind) => ({ ...place, kind });
   return useList(Workloads, place, [
-    useWatch(WorkloadUpdates, of('Deployment')),
-    useWatch(WorkloadUpdates, of('StatefulSet')),
-    useWatch(WorkloadUpdates, of('DaemonSet')),
+    useWatch(WorkloadUpdates, of('Deployment'), 'deployments'),
+    useWatch(WorkloadUpdates, of('StatefulSet'), 'statefulsets'),
+    useWatch(WorkloadUpdates, of('DaemonSet'), 'daemonsets'),
   ]);
 }
 
-export const usePods = (place: Chosen) => useList(Pods, place, [useWatch(PodUpdates, place)]);
-export const useEvents = (place: Chosen) => useList(Events, place, [useWatch(EventUpdates, place)]);
+export const usePods = (place: Chosen) => useList(Pods, place, [useWatch(PodUpdates, place, 'pods')]);
+export const useEvents = (place: Chosen) => useList(Events, place, [useWatch(EventUpdates, place, 'events')]);

@@ -8,7 +8,7 @@ import { graphql } from '../../gql';
 import { withQuery } from '../../lib/text';
 import { YamlFile } from '../../ui/Code';
 import { FormDialog } from '../../ui/Dialog';
-import { Loaded, type Source } from '../../ui/states';
+import { Loaded, usable, type Source } from '../../ui/states';
 
 export interface Located {
   cluster: string;
@@ -41,7 +41,7 @@ export const listHref = ({ cluster, namespace }: Located, list = '') =>
 
 /** One row of a live list, which is not found once it has left the list. */
 export function pick<Row>(list: Source<Row[]>, what: string, isWanted: (row: Row) => boolean): Source<Row> {
-  const data = list.error ? undefined : list.data?.find(isWanted);
+  const data = usable(list)?.find(isWanted);
   const gone =
     list.data && !data ? new ApiError({ message: `there is no ${what}`, extensions: { code: 'NOT_FOUND' } }) : null;
   return { data, error: list.error ?? gone, refetch: list.refetch };

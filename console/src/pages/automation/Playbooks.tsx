@@ -1,0 +1,58 @@
+import { Play, Workflow } from 'lucide-react';
+import { Link } from 'wouter';
+import { useDecisions } from '../../api/decisions';
+import { count, shortName } from '../../lib/text';
+import { Badge } from '../../ui/Badge';
+import { Button, Guarded } from '../../ui/Button';
+import { useDialog } from '../../ui/Dialog';
+import { Empty, Loaded } from '../../ui/states';
+import { Table, type Column } from '../../ui/Table';
+import { specOf, useObjects, type PolicyObject } from '../policy/data';
+import { objectHref, referenceOf } from '../policy/kinds';
+import { RunDialog, runQuestion } from './RunDialog';
+
+/** With a target, the decision depends on which, so the dialog asks for it. */
+function RunButton({ playbook, onClick }: { playbook: PolicyObject; onClick: () => void }) {
+  const may = useDecisions({ run: runQuestion(playbook) });
+  const props = { icon: Play, 'aria-label': `Run ${playbook.name}`, onClick, children: 'Run' };
+  return specOf(playbook).target ? <Button {...props} /> : <Guarded decision={may.run} {...props} />;
+}
+
+export function Playbooks() {
+  const [dialog, open] = useDialog();
+  const columns: Column<PolicyObject>[] = [
+    {
+      name: 'Name',
+      width: '22%',
+      text: referenceOf,
+      cell: (row) => <Link href={objectHref(row.kind, referenceOf(row))}>{shortName(referenceOf(row))}</Link>,
+    },
+    { name: 'Description', text: (row) => specOf(row).description },
+    { name: 'Steps', width: '6rem', text: (row) => count(specOf(row).steps?.length ?? 0, 'step') },
+    { name: 'Approval', width: '7rem', cell: (row) => specOf(row).approval && <Badge tone="warn">Needed</Badge> },
+    {
+      name: 'Run',
+      width: '7rem',
+      isActions: true,
+      cell: (row) => (
+        <RunButton playbook={row} onClick={() => open((close) => <RunDialog playbook={row} onClose={close} />)} />
+      ),
+    },
+  ];
+  return (
+    <>
+      <Loaded from={useObjects('Playbook')}>
+        {({ objects }) => (
+          <Table
+            label="Playbooks"
+            rows={objects}
+            columns={columns}
+            rowKey={referenceOf}
+            empty={<Empty icon={Workflow} title="No playbooks yet" />}
+          />
+        )}
+      </Loaded>
+      {dialog}
+    </>
+  );
+}

@@ -1,0 +1,2 @@
+- { type: config, id: catalog, name: catalog, namespace: storefront, subtype: Deployment, tags: { team: storefront } }
+- { type: config, id: checkout, name: checkout, namespace: payments, subtype: Deployment, tags: { team: payments } }
