@@ -94,7 +94,7 @@ const COLUMNS: Column<Row>[] = [
       </>
     ),
   },
-  { name: 'Actions', width: '23%', text: (row) => row.actions.join(' '), cell: (row) => <Actions row={row} /> },
+  { name: 'Actions', width: '17%', text: (row) => row.actions.join(' '), cell: (row) => <Actions row={row} /> },
   {
     name: 'From',
     text: (row) => `${row.binding} ${row.through}`,
