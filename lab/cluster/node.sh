@@ -50,11 +50,10 @@ JSON
 delete_containers() {
   trap '' TERM HUP
   set +e
-  local id runc=(runc --root /run/containerd/runc/k8s.io)
+  local runc=(runc --root /run/containerd/runc/k8s.io)
+  # No `wait` here: as the first process, this one would wait for every orphaned shim too.
   jobs -pr | xargs -r kill -KILL
-  wait
-  for id in $("${runc[@]}" list --quiet); do "${runc[@]}" delete --force "$id" & done
-  wait
+  "${runc[@]}" list --quiet | xargs -r -n 1 -P 8 "${runc[@]}" delete --force
 }
 
 [[ $$ == 1 ]] || die "only cluster.sh can run this"

@@ -17,6 +17,7 @@ pub use http::{ClientAddress, ROUTES, is_forged, router};
 use keelward_authority::{Authority, Result};
 use keelward_identity::Identity;
 pub use relay::{GATEWAY_SERVER_NAME, GatewayAddress};
+pub use service::follow::follow_policy;
 use tokio_util::task::TaskTracker;
 
 /// Whether the catalogue would take an item, so that a client can check all before it sends any.

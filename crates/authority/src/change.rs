@@ -17,7 +17,7 @@ const GROUP_CLAIM_LIFE: SignedDuration = SignedDuration::from_secs(6 * 60);
 
 /// A change being made.
 pub struct Draft<'a> {
-    pub base: &'a State,
+    pub base: &'a Arc<State>,
     pub now: Timestamp,
     operation: &'a Operation,
     records: Records,
@@ -124,7 +124,7 @@ impl Draft<'_> {
 }
 
 impl Operation {
-    fn draft<'a>(&'a self, base: &'a State) -> Draft<'a> {
+    fn draft<'a>(&'a self, base: &'a Arc<State>) -> Draft<'a> {
         let commit = Commit { author: self.actor().into(), ..Commit::default() };
         Draft { base, now: Timestamp::now(), operation: self, records: base.records.clone(), next: None, commit }
     }

@@ -49,7 +49,7 @@ pub struct Authority {
 }
 
 /// What the operator has said about this server.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Settings {
     /// Tells this process from the other replicas.
     pub replica: String,
@@ -59,6 +59,8 @@ pub struct Settings {
     pub public_ca: Option<String>,
     /// Stands before a principal's ID in its Kubernetes user name.
     pub user_prefix: String,
+    /// The cluster whose policy objects are followed, and so are read-only elsewhere.
+    pub policy_cluster: Option<String>,
 }
 
 impl Authority {

@@ -173,10 +173,10 @@ impl Operation {
         self.refuse_as(self.record(&self.authority.last_known(), ask, Timestamp::now()), error)
     }
 
-    /// Records that a stream was cut, and why.
-    pub fn ended(&self, ask: Ask, why: &Error) {
-        let record = self.record(&self.authority.last_known(), ask, Timestamp::now());
-        self.refuse_as(Record { outcome: Outcome::Ended, ..record }, why.clone());
+    /// Records that the stream which `opening` began was cut, and why.
+    pub fn ended(&self, opening: Record, why: &Error) {
+        let (time, policy_version) = (Timestamp::now(), self.authority.last_known().revision);
+        self.refuse_as(Record { outcome: Outcome::Ended, time, policy_version, ..opening }, why.clone());
     }
 
     fn refuse_as(&self, record: Record, error: Error) -> Error {

@@ -15,7 +15,8 @@ use http_body_util::BodyExt;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use jiff::Timestamp;
-use keelward_authority::{Ask, Error, Result};
+use keelward_authority::{Error, Result};
+use keelward_store::audit::Record;
 use tokio::io::copy_bidirectional_with_sizes;
 
 use crate::{
@@ -35,6 +36,8 @@ pub(crate) struct Leash {
     way: Way,
     /// The namespaces that a filtered watch began with.
     shown: Option<BTreeSet<String>>,
+    /// The record that opened it.
+    record: Box<Record>,
     registration: Registration,
 }
 
@@ -46,8 +49,21 @@ enum End {
 }
 
 impl Leash {
-    pub fn new(visit: Visit, attributes: Attributes, way: Way, shown: Option<BTreeSet<String>>) -> Self {
-        Self { registration: visit.gateway.streams.register(&visit, &attributes), visit, attributes, way, shown }
+    pub fn new(
+        visit: Visit,
+        attributes: Attributes,
+        way: Way,
+        shown: Option<BTreeSet<String>>,
+        record: Box<Record>,
+    ) -> Self {
+        Self {
+            registration: visit.gateway.streams.register(&visit, &attributes),
+            visit,
+            attributes,
+            way,
+            shown,
+            record,
+        }
     }
 
     /// Says when to check again, if nothing changes before then.
@@ -80,12 +96,7 @@ impl Leash {
                 Ok(Some(next)) => next,
                 Ok(None) => return End::Outdated,
                 Err(why) => {
-                    let ask = Ask::Own {
-                        action: "gateway/stream",
-                        name: self.attributes.name.as_deref().unwrap_or_default(),
-                        cluster: &link.name,
-                    };
-                    self.visit.operation.ended(ask, &why);
+                    self.visit.operation.ended(*self.record, &why);
                     drop(self.registration);
                     return End::Refused(why);
                 }

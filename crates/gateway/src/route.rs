@@ -155,11 +155,14 @@ impl<'a> Routed<'a> {
         });
         let is_ours = match (&**group, kind) {
             _ if self.attributes.is_read() => false,
+            (RBAC_GROUP, _) if verb == "deletecollection" => {
+                return Err(Error::Refused(
+                    "deleting a collection of RBAC objects could take Keelward's with it; delete them by name".into(),
+                ));
+            }
             (RBAC_GROUP, _) => {
                 let may_be_installed = at_home || self.class().is_cluster_scoped();
-                verb == "deletecollection"
-                    || name.is_some_and(|name| name.starts_with(NAME_PREFIX))
-                    || (is_installed && may_be_installed)
+                name.is_some_and(|name| name.starts_with(NAME_PREFIX)) || (is_installed && may_be_installed)
             }
             ("", "namespaces") => name == Some(SYSTEM_NAMESPACE),
             ("", "secrets" | "serviceaccounts" | "configmaps") => {

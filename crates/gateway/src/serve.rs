@@ -154,6 +154,7 @@ impl Visit {
         if at.subresource() == "exec" {
             judged.record.command = attributes::values(query.unwrap_or_default(), "command").map(Into::into).collect();
         }
+        let opening = is_stream.then(|| Box::new(judged.record.clone()));
         let groups = self.groups(&routed, way, judged.verdict)?;
         let permit = if !at.is_read() || is_interactive || routed.reveals_secrets() {
             self.operation.keep(judged).await?
@@ -183,10 +184,10 @@ impl Visit {
         if way == Way::Redacted {
             response = Box::pin(redact::response(response, at.verb == "watch")).await?;
         }
-        if !is_stream || !(response.status().is_success() || upgraded.is_some()) {
+        let Some(opening) = opening.filter(|_| response.status().is_success() || upgraded.is_some()) else {
             return Ok(response);
-        }
-        let leash = Leash::new(self, at, way, shown);
+        };
+        let leash = Leash::new(self, at, way, shown, opening);
         Ok(match upgrade.zip(upgraded) {
             Some((client, cluster)) => {
                 tokio::spawn(leash.splice(client, cluster));

@@ -9,7 +9,7 @@ use keelward_store::tokens::{Purpose, Token};
 
 use crate::{
     Identity, Session, note_name,
-    people::{account, as_text, claim},
+    people::{account, as_text, check_required, claim},
     tokens::draft,
     unauthenticated,
 };
@@ -29,14 +29,7 @@ impl Identity {
             found.ok_or_else(|| unauthenticated(format!("there is no provider {name} with `exchange`")))?;
         let claims = self.provider(spec).await?.verify(token, &exchange.audience).await?;
         let text = |name: &str| claim(&claims, name).map(as_text);
-        if let Some((wanted, _)) =
-            exchange.require.iter().find(|(wanted, pattern)| !text(wanted).is_some_and(|value| pattern.matches(&value)))
-        {
-            return Err(unauthenticated(format!(
-                "the claim {wanted:?} is {:?}, which {name} does not accept",
-                text(wanted).unwrap_or_default()
-            )));
-        }
+        check_required(name, &exchange.require, &claims)?;
         let username_claim = exchange.username_claim.as_deref().unwrap_or("sub");
         let user = format!("{name}:{}", text(username_claim).unwrap_or_default()).parse::<Principal>();
         let user =

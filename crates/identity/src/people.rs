@@ -1,12 +1,16 @@
 //! What a provider says about someone, and asking it again while they are active.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use keelward_authority::{Account, Ask, Error, Operation, Permit, Person, Result, State};
 use keelward_policy::{
     object::{IdentityProviderSpec, Key, Kind, SignIn},
-    syntax::{Name, Principal},
+    syntax::{Name, Pattern, Principal},
 };
 use serde_json::Value;
 
@@ -32,6 +36,16 @@ pub(crate) fn claim<'a>(claims: &'a Claims, name: &str) -> Option<&'a Value> {
 
 pub(crate) fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+pub(crate) fn check_required(name: &Name, required: &BTreeMap<String, Pattern>, claims: &Claims) -> Result<()> {
+    required.iter().try_for_each(|(wanted, pattern)| match claim(claims, wanted).map(as_text) {
+        Some(value) if pattern.matches(&value) => Ok(()),
+        value => Err(unauthenticated(format!(
+            "the claim {wanted:?} is {:?}, which {name} does not accept",
+            value.unwrap_or_default()
+        ))),
+    })
 }
 
 /// A missing claim is never "no teams": that would skip the teams' denies.
@@ -97,7 +111,8 @@ impl SignInProvider<'_> {
         // Some providers keep the ID token thin, or send none on a refresh.
         let verified_claim = self.sign_in.email_verified_claim.as_deref().unwrap_or("email_verified");
         let mapped = self.spec.teams.iter().map(|mapping| mapping.claim.as_deref().unwrap_or("groups"));
-        if mapped.chain(["email", verified_claim]).any(|wanted| claim(&claims, wanted).is_none()) {
+        let required = self.sign_in.require.iter().flatten().map(|(name, _)| name.as_str());
+        if mapped.chain(required).chain(["email", verified_claim]).any(|wanted| claim(&claims, wanted).is_none()) {
             let more = self.remote.user_info(&tokens.access_token).await?;
             if claims.get("sub").is_none_or(|subject| more.get("sub") == Some(subject)) {
                 claims = more.into_iter().chain(claims).collect();
@@ -108,6 +123,7 @@ impl SignInProvider<'_> {
         let person: Principal = text("email")
             .parse()
             .map_err(|_| unauthenticated(format!("{} sent no usable e-mail address", self.name)))?;
+        self.sign_in.require.iter().try_for_each(|required| check_required(self.name, required, &claims))?;
         if text(verified_claim) != "true" {
             return Err(unauthenticated(format!("{} has not verified the address {person}", self.name)));
         }

@@ -43,7 +43,7 @@ pub(crate) struct Provider {
 
 /// Changes when anything does that the provider's earlier word depended on.
 pub(crate) fn settings_digest(spec: &IdentityProviderSpec) -> String {
-    let domains = spec.sign_in.as_ref().map(|sign_in| &sign_in.email_domains);
+    let domains = spec.sign_in.as_ref().map(|sign_in| (&sign_in.email_domains, &sign_in.require));
     hex::encode(
         &hash(&serde_json::json!([spec.issuer, spec.ca_bundle, spec.teams, spec.exchange, domains]).to_string())[..8],
     )

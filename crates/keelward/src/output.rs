@@ -60,6 +60,12 @@ impl Format {
         self.show(items, |items| columns_of(items, columns))
     }
 
+    /// Prints objects as YAML documents, or as one list.
+    pub fn objects(self, objects: &[Value]) -> Result<()> {
+        let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects});
+        self.show(&list, |_| objects.iter().map(keelward_projector::manifest::to_yaml).join("---\n"))
+    }
+
     /// Prints a document that is YAML by nature.
     pub fn document(self, document: &Value) -> Result<()> {
         if self.is_for_people() { Self::Yaml } else { self }.show(document, |_| String::new())

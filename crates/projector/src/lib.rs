@@ -6,6 +6,7 @@
 //! The projector's own ClusterRole is its ceiling. It holds every rule of the catalogue and neither `escalate` nor
 //! `bind`, so Kubernetes itself stops the projector from granting more, or from widening that role.
 
+pub mod crds;
 pub mod install;
 pub mod manifest;
 mod mirror;

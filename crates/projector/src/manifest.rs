@@ -55,7 +55,7 @@ pub fn installation(cluster: &str, catalogue: &Catalogue, settings: &Settings) -
     .chain(give(
         Account::Projector,
         None,
-        ceiling(catalogue).into_iter().map(|permission| (permission, None)).collect(),
+        ceiling(catalogue).into_iter().chain(crate::crds::permissions()).map(|permission| (permission, None)).collect(),
     ))
     .chain([config_map(cluster, settings)])
     .collect()

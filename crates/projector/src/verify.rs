@@ -52,6 +52,18 @@ struct Probe<'a> {
     name: Option<String>,
 }
 
+impl Probe<'_> {
+    /// The examples that an operator most needs to see come first.
+    fn dullness(&self) -> usize {
+        const TELLING: [(&str, &str); 4] =
+            [("get", "secrets"), ("create", "pods/exec"), ("create", "clusterrolebindings"), ("create", "pods")];
+        TELLING
+            .iter()
+            .position(|(verb, resource)| (*verb, *resource) == (&self.permission.verb, &self.permission.resource))
+            .unwrap_or(TELLING.len())
+    }
+}
+
 struct Inquiry<'a> {
     state: &'a State,
     cluster: &'a Cluster,
@@ -107,7 +119,7 @@ pub async fn verify(
         }
     }
     let findings = findings.into_iter().map(|((binding, who), probes)| {
-        let examples = probes.iter().take(EXAMPLES_PER_FINDING).map(|probe| {
+        let examples = probes.iter().sorted_by_key(|probe| probe.dullness()).take(EXAMPLES_PER_FINDING).map(|probe| {
             let name = probe.name.as_ref().map(|name| format!(" named {name:?}")).unwrap_or_default();
             format!(
                 "{}{name} {}",
@@ -245,10 +257,10 @@ impl<'a> Inquiry<'a> {
                 let all = cells.iter().flat_map(|(permission, name)| {
                     self.probes(who, permission, name.as_deref(), id.namespace.as_deref())
                 });
-                // What the catalogue knows comes first: it makes the plainer example.
-                let (plain, odd): (Vec<_>, Vec<_>) =
-                    all.filter(|probe| !self.policy_allows(probe)).partition(|probe| known.contains(&probe.permission));
-                probes.extend(plain.into_iter().chain(odd).take(EXAMPLES_PER_FINDING));
+                let beyond = all.filter(|probe| !self.policy_allows(probe));
+                probes.extend(beyond.k_smallest_by_key(EXAMPLES_PER_FINDING, |probe| {
+                    (probe.dullness(), !known.contains(&probe.permission))
+                }));
             }
         }
         probes

@@ -28,18 +28,16 @@ impl Database {
         matches!(self, Self::Postgres(_))
     }
 
-    pub(crate) async fn connect(&self) -> Result<AnyPool> {
+    pub(crate) async fn pool(&self, connections: u32) -> Result<AnyPool> {
         sqlx::any::install_default_drivers();
-        let (url, connections, settings) = match self {
+        let (url, settings) = match self {
             Self::Sqlite(path) => (
                 format!("sqlite:{}?mode=rwc", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)),
-                4,
                 "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST",
             ),
             // A replica that is cut off in the middle of a write must not hold up the others for long.
             Self::Postgres(url) => (
                 url.expose_secret().to_owned(),
-                8,
                 "SET idle_in_transaction_session_timeout = '4s'; SET client_min_messages = warning",
             ),
         };
@@ -50,8 +48,11 @@ impl Database {
             .after_connect(move |connection, _| {
                 Box::pin(async move { raw_sql(settings).execute(connection).await.map(drop) })
             });
-        let pool =
-            options.connect_with(url.parse::<sqlx::any::AnyConnectOptions>()?.disable_statement_logging()).await?;
+        Ok(options.connect_with(url.parse::<sqlx::any::AnyConnectOptions>()?.disable_statement_logging()).await?)
+    }
+
+    pub(crate) async fn connect(&self) -> Result<AnyPool> {
+        let pool = self.pool(8).await?;
 
         let mut transaction = pool.begin_with(if self.is_postgres() { "BEGIN" } else { "BEGIN IMMEDIATE" }).await?;
         self.migrate(&mut transaction).await?;

@@ -34,7 +34,7 @@ impl Store {
     /// The revision that was in force at `time`.
     pub async fn revision_at(&self, time: Timestamp) -> Result<i64> {
         let latest = query_scalar("SELECT revision FROM revisions WHERE time <= $1 ORDER BY revision DESC LIMIT 1");
-        Ok(latest.bind(time.as_millisecond()).fetch_optional(&self.pool).await?.unwrap_or(0))
+        Ok(latest.bind(time.as_millisecond()).fetch_optional(&self.probe).await?.unwrap_or(0))
     }
 
     /// The edits, in order, that lead from one revision to a later one.

@@ -50,6 +50,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Store {
     database: Database,
     pool: AnyPool,
+    /// For asking what the newest revision is. Behind one long write, every other connection can be waiting.
+    probe: AnyPool,
     keyring: Keyring,
     audit_key: hmac::Key,
 }
@@ -58,7 +60,13 @@ impl Store {
     /// Creates or migrates the database, and proves that the keyring opens it.
     pub async fn open(database: Database, keyring: Keyring) -> Result<Self> {
         let pool = database.connect().await?;
-        let unkeyed = Self { database, pool, keyring, audit_key: hmac::Key::new(hmac::HMAC_SHA256, &[]) };
+        let unkeyed = Self {
+            probe: database.pool(2).await?,
+            database,
+            pool,
+            keyring,
+            audit_key: hmac::Key::new(hmac::HMAC_SHA256, &[]),
+        };
         let key = unkeyed.secret_or_insert("audit", || Ok(rand::random::<[u8; 32]>())).await?;
         let store = Self { audit_key: hmac::Key::new(hmac::HMAC_SHA256, &key), ..unkeyed };
         store.begin_audit_chain().await?;
@@ -66,7 +74,7 @@ impl Store {
     }
 
     pub async fn close(&self) {
-        self.pool.close().await;
+        tokio::join!(self.pool.close(), self.probe.close());
     }
 }
 

@@ -9,8 +9,8 @@ use keelward_policy::syntax::Principal;
 use keelward_store::audit::{Filter, Link};
 
 use super::{Begin, COSTLY, parse, view, views};
+use crate::service::review::READ_AUDIT;
 
-pub const READ_AUDIT: &str = "platform/audit/read";
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 views! {

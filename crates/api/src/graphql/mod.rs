@@ -6,6 +6,7 @@ mod clusters;
 mod guardrails;
 mod helm;
 mod identity;
+mod impact;
 mod kubernetes;
 mod objects;
 mod policy;
@@ -26,6 +27,7 @@ pub struct Query(
     identity::IdentityQuery,
     policy::PolicyQuery,
     review::ReviewQuery,
+    impact::ImpactQuery,
     clusters::ClusterQuery,
     requests::RequestQuery,
     audit::AuditQuery,

@@ -11,7 +11,7 @@ use keelward_policy::{
 };
 use serde_json::{Value, json};
 
-use super::{Begin, COSTLY, parse, view, views};
+use super::{Begin, COSTLY, impact::Impact, parse, view, views};
 use crate::service::{
     policy::{self, Options},
     review::REVIEW,
@@ -50,12 +50,7 @@ views! {
         object: String,
     }
 
-    pub struct Applied {
-        revision: i64,
-        changes: Vec<PolicyChange>,
-        unchanged: usize,
-        warnings: Vec<Problem>,
-    }
+
 
     pub struct PolicyRevision {
         revision: i64,
@@ -63,6 +58,16 @@ views! {
         author: String,
         summary: String,
     }
+}
+
+#[derive(async_graphql::SimpleObject)]
+pub struct Applied {
+    revision: i64,
+    changes: Vec<PolicyChange>,
+    unchanged: usize,
+    warnings: Vec<Problem>,
+    /// Null without `platform/access/review`.
+    impact: Option<Impact>,
 }
 
 fn applied(applied: policy::Applied) -> Result<Applied> {
@@ -75,6 +80,7 @@ fn applied(applied: policy::Applied) -> Result<Applied> {
         changes: changes.collect(),
         unchanged: applied.unchanged,
         warnings: view(applied.warnings)?,
+        impact: applied.impact.map(Impact),
     })
 }
 

@@ -107,7 +107,7 @@ impl Job {
         let is_own = job.as_ref().is_some_and(|job| job.started_by == operation.actor());
         let _permit = operation.read(
             &*operation.authority().state()?,
-            if is_own { Ask::own("helm/jobs/read", id) } else { Ask::to("platform/audit/read") },
+            if is_own { Ask::own("helm/jobs/read", id) } else { Ask::to(crate::service::review::READ_AUDIT) },
         )?;
         job.ok_or_else(|| Error::NotFound(format!("there is no Helm job {id:?}")))
     }
@@ -329,6 +329,7 @@ impl Run {
         let token = api.identity.relay_token(operation, caller, &cluster.name, limit + SILENCE, permit)?;
         let kubeconfig = SecretFile::new(&self.kubeconfig(&token).to_string()).map_err(Error::internal)?;
         flags.push(kubeconfig.flag("kubeconfig"));
+        sandbox.is_fetching = false;
         sandbox.secrets.extend(self.secrets.iter().cloned().chain([token]));
         if !order.dry_run {
             store.put_note(last_job, &id, MEMORY).await?;

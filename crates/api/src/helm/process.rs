@@ -18,6 +18,8 @@ use tokio::{
 };
 
 const MOST_OUTPUT: u64 = 8 << 20;
+/// Whom to trust and how to get out, which a repository may need.
+const FOR_FETCHING: [&str; 4] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "NO_PROXY"];
 
 /// Text that a child can read by a path, and that is gone with this value.
 pub struct SecretFile {
@@ -61,6 +63,8 @@ pub struct Sandbox {
     limit: Duration,
     /// Text that must not come back in an error.
     pub secrets: Vec<String>,
+    /// Helm is talking to a repository, and not yet to the gateway.
+    pub is_fetching: bool,
 }
 
 /// The program's full path, since the child gets no `PATH`.
@@ -94,6 +98,7 @@ impl Sandbox {
             deadline: Instant::now() + limit,
             limit,
             secrets: Vec::new(),
+            is_fetching: true,
         })
     }
 
@@ -112,8 +117,11 @@ impl Sandbox {
             .env_clear()
             .env("HOME", self.home())
             .env("TMPDIR", self.home());
-        // These say whom to trust and how to get out, which a repository may need. They are no secrets of ours.
-        command.envs(std::env::vars_os().filter(|(name, _)| name == "SSL_CERT_FILE" || name == "SSL_CERT_DIR"));
+        command.envs(
+            std::env::vars_os().filter(|(name, _)| {
+                self.is_fetching && FOR_FETCHING.iter().any(|known| name.eq_ignore_ascii_case(known))
+            }),
+        );
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
         let mut child = command.spawn().map_err(Error::internal)?;
         let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());

@@ -25,11 +25,13 @@ pub fn is_forged<B>(request: &Request<B>, public_url: &str) -> bool {
 pub(super) fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
     let lines = headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok());
     let mut cookies = lines.flat_map(Cookie::split_parse).flatten();
-    cookies.find(|cookie| cookie.name() == name && !cookie.value().is_empty()).map(|cookie| cookie.value().into())
+    cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().into())
 }
 
+/// An empty value removes the cookie.
 pub(super) fn set_cookie(name: &str, value: &str, same_site: SameSite) -> [(HeaderName, String); 1] {
     let cookie = Cookie::build((name, value)).path("/").secure(true).http_only(true).same_site(same_site);
+    let cookie = if value.is_empty() { cookie.removal() } else { cookie };
     [(header::SET_COOKIE, cookie.to_string())]
 }
 

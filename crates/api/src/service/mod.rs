@@ -1,6 +1,8 @@
 //! What the API does, apart from how it is asked.
 
 pub mod clusters;
+pub mod follow;
+pub mod impact;
 pub mod kubernetes;
 pub mod locks;
 pub mod policy;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use itertools::Itertools;
-use keelward_authority::{Ask, Draft, Error, Operation, Result, State};
+use keelward_authority::{Ask, Draft, Error, Operation, Permit, Result, State};
 use keelward_identity::credential_name;
 use keelward_policy::{
     Invalid, Item, Problem,
@@ -13,7 +13,13 @@ use keelward_policy::{
     syntax::Name,
 };
 
+use super::{impact::Impact, review::REVIEW};
+
+/// The set of the objects that come from the policy cluster.
+pub(super) const FOLLOWED_SET: &str = "policy-cluster";
+
 pub struct Applied {
+    pub impact: Option<Impact>,
     /// The revision that holds the result. After a dry run, the one that it was tried on.
     pub revision: i64,
     pub changes: Vec<Change>,
@@ -31,11 +37,11 @@ pub struct Options {
 }
 
 /// Objects to write and keys to remove, all or nothing.
-struct Edit<'a> {
-    puts: &'a Objects,
-    removals: Vec<Key>,
-    options: &'a Options,
-    summary: &'a str,
+pub(super) struct Edit<'a> {
+    pub puts: &'a Objects,
+    pub removals: Vec<Key>,
+    pub options: &'a Options,
+    pub summary: &'a str,
 }
 
 pub async fn apply(operation: &Operation, sources: Vec<Source>, options: Options) -> Result<Applied> {
@@ -66,21 +72,37 @@ pub async fn delete(operation: &Operation, key: Key, dry_run: bool) -> Result<Ap
 pub async fn roll_back(operation: &Operation, revision: i64, dry_run: bool) -> Result<Applied> {
     let authority = operation.authority();
     let state = authority.state()?;
-    let permit = operation.read(&state, Ask::to(super::review::REVIEW))?;
+    let permit = operation.read(&state, Ask::to(REVIEW))?;
     if !(1..=state.revision).contains(&revision) {
         return Err(Error::NotFound(format!("there is no revision {revision}")));
     }
-    let then = authority.state_at(revision, &permit).await?.records.objects;
-    let removals = state.records.objects.keys().filter(|key| !then.contains_key(key)).cloned().collect();
+    let mut then = authority.state_at(revision, &permit).await?.records.objects;
+    let is_ours = |key: &Key| followed_from(operation, state.records.sets.get(key)).is_none();
+    then.retain(|key, _| is_ours(key));
+    let removals =
+        state.records.objects.keys().filter(|key| !then.contains_key(key) && is_ours(key)).cloned().collect();
     let options = Options { dry_run, ..Options::default() };
     run(operation, Edit { puts: &then, removals, options: &options, summary: &format!("roll back to {revision}") })
         .await
 }
 
-async fn run(operation: &Operation, edit: Edit<'_>) -> Result<Applied> {
-    let stage = |draft: &mut Draft| {
-        edit.stage(operation, draft).map(|changes| (draft.base.policy.clone(), draft.preview(), changes))
-    };
+/// The cluster that a set's objects are followed from, if they are.
+fn followed_from<'a>(operation: &'a Operation, set: Option<&Name>) -> Option<&'a str> {
+    operation
+        .authority()
+        .settings()
+        .policy_cluster
+        .as_deref()
+        .filter(|_| set.is_some_and(|set| set.as_str() == FOLLOWED_SET))
+}
+
+pub(super) async fn run(operation: &Operation, edit: Edit<'_>) -> Result<Applied> {
+    let reviewing = operation
+        .authority()
+        .state()
+        .map(|state| operation.allows(&state, Ask::to(REVIEW)).then(|| operation.read(&state, Ask::to(REVIEW))))?;
+    let stage =
+        |draft: &mut Draft| edit.stage(operation, draft).map(|changes| (draft.base.clone(), draft.preview(), changes));
     let (revision, (before, after, changes)) = if edit.options.dry_run {
         (operation.authority().state()?.revision, operation.rehearse(stage)?)
     } else {
@@ -90,10 +112,10 @@ async fn run(operation: &Operation, edit: Edit<'_>) -> Result<Applied> {
     let warnings = tokio::task::block_in_place(|| {
         let mut warnings = after.policy.warnings(now, |key| edit.puts.contains_key(key));
         // A change can spoil objects that it does not touch, such as a deny that a new allow leads around.
-        if !changes.is_empty() && operation.allows(&after, Ask::to(super::review::REVIEW)) {
+        if !changes.is_empty() && reviewing.is_some() {
             let others = |key: &Key| !edit.puts.contains_key(key);
             let known: BTreeSet<_> =
-                before.warnings(now, others).into_iter().map(|known| (known.object, known.message)).collect();
+                before.policy.warnings(now, others).into_iter().map(|known| (known.object, known.message)).collect();
             warnings.extend(
                 after
                     .policy
@@ -105,7 +127,8 @@ async fn run(operation: &Operation, edit: Edit<'_>) -> Result<Applied> {
         warnings
     });
     let unchanged = edit.puts.len() - changes.iter().filter(|change| change.after.is_some()).count();
-    Ok(Applied { revision, changes, unchanged, warnings })
+    let impact = reviewing.transpose()?.map(|permit| Impact { operation: operation.clone(), before, after, permit });
+    Ok(Applied { revision, changes, unchanged, warnings, impact })
 }
 
 impl Edit<'_> {
@@ -118,13 +141,16 @@ impl Edit<'_> {
             self.options.prune && Some(*set) == self.options.set.as_ref() && !self.puts.contains_key(key)
         });
         for key in self.removals.iter().chain(of_set.map(|(key, _)| key)) {
-            remove(draft, key)?;
+            let permit = self.permit(operation, draft, "delete", key, &base.item(key))?;
+            remove(draft, key, permit)?;
         }
 
-        let (next, author, now) = (draft.preview(), operation.principal()?, draft.now);
+        let (next, now) = (draft.preview(), draft.now);
         let changes = base.policy.changes_to(&next.policy);
         for change in &changes {
-            if let Err(problem) = base.policy.check_grant(&next.policy, change, author, now) {
+            if let Ok(author) = operation.principal()
+                && let Err(problem) = base.policy.check_grant(&next.policy, change, author, now)
+            {
                 let refusal = Error::Refused(format!("{}: {}", change.key, problem.message));
                 return Err(operation
                     .refuse(Ask::item(&action(change.verb(), change.key.kind), &change.key.as_item()), refusal));
@@ -143,20 +169,40 @@ impl Edit<'_> {
         Ok(changes)
     }
 
+    /// The follower is no principal, and only it may touch what it follows.
+    fn permit(&self, operation: &Operation, draft: &mut Draft, verb: &str, key: &Key, item: &Item) -> Result<Permit> {
+        if operation.principal().is_err() {
+            return draft.permit(Ask::own(&action(verb, key.kind), &key.reference().to_string()));
+        }
+        let permit = draft.permit(Ask::item(verb, item))?;
+        match followed_from(operation, draft.base.records.sets.get(key))
+            .or(followed_from(operation, self.options.set.as_ref()))
+        {
+            Some(cluster) => Err(operation.refuse(
+                Ask::item(verb, item),
+                Error::Refused(format!("{key} is followed from the cluster {cluster}, and is read-only here")),
+            )),
+            None => Ok(permit),
+        }
+    }
+
     fn put(&self, operation: &Operation, draft: &mut Draft, object: &Arc<Object>) -> Result<()> {
         let (base, key) = (draft.base, &object.key);
         let (old, old_set) = (base.records.objects.get(key), base.records.sets.get(key));
         let (object, secrets) = seal(operation, object, old)?;
         let joins_set = self.options.set.as_ref().filter(|set| old_set != Some(set));
         // Someone may apply a whole folder of which only a part is theirs, as long as the rest is as it was.
-        if old == Some(&object) && joins_set.is_none() && operation.allows(base, Ask::item("read", &object.as_item())) {
+        let may_know =
+            || operation.principal().is_err() || operation.allows(base, Ask::item("read", &object.as_item()));
+        if old == Some(&object) && joins_set.is_none() && may_know() {
             return Ok(());
         }
         // An update must be allowed both where the object is and where it is going.
         if let Some(old) = old.filter(|old| old.as_item() != object.as_item()) {
-            let _permit = draft.permit(Ask::item("update", &old.as_item()))?;
+            let _permit = self.permit(operation, draft, "update", key, &old.as_item())?;
         }
-        let permit = draft.permit(Ask::item(if old.is_some() { "update" } else { "create" }, &object.as_item()))?;
+        let permit =
+            self.permit(operation, draft, if old.is_some() { "update" } else { "create" }, key, &object.as_item())?;
         if let (Some(set), Some(other)) = (joins_set, old_set) {
             let invalid = Invalid::new(format!("it belongs to the set {other}, so {set} cannot take it"));
             return Err(Error::Policy(vec![Problem::from(invalid.hint("prune it from its set first")).of(key)]));
@@ -183,9 +229,9 @@ fn action(verb: &str, kind: Kind) -> String {
     format!("platform/{}/{verb}", kind.resource_type())
 }
 
-fn remove(draft: &mut Draft, key: &Key) -> Result<()> {
+fn remove(draft: &mut Draft, key: &Key, permit: Permit) -> Result<()> {
     let (old, now) = (draft.base.records.objects.get(key), draft.now);
-    let permit = draft.permit(Ask::item("delete", &draft.base.item(key)))?;
+
     let Some(old) = old else {
         return Err(if key.is_builtin() {
             Error::bad_input("built-in objects are read-only")

@@ -18,6 +18,7 @@ use keelward_policy::{
 
 use crate::relay::labels_of;
 
+pub const READ_AUDIT: &str = "platform/audit/read";
 pub const REVIEW: &str = "platform/access/review";
 
 /// Fills in the labels that a question leaves out.

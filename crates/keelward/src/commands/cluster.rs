@@ -25,9 +25,10 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Admin {
-    /// A kubeconfig with admin rights in the cluster [default: the one that kubectl uses]
+    /// Your own kubeconfig for the cluster [default: the one that kubectl uses]
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
+    /// A context of that kubeconfig [default: the current one]
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
 }
@@ -39,14 +40,14 @@ pub enum Command {
         name: Name,
         #[command(flatten)]
         admin: Admin,
+        /// A label for policies to select the cluster by
         #[arg(long = "label", value_name = "K=V", value_parser = key_value)]
         labels: Vec<(String, String)>,
     },
+    /// List the clusters that you may see
     List,
     /// Show a cluster's state, and what only the gateway can serve there
-    Status {
-        name: Name,
-    },
+    Status { name: Name },
     /// Set labels with K=V, and remove them with K-
     Label {
         name: Name,
@@ -80,17 +81,11 @@ pub enum Command {
         admin: Admin,
     },
     /// Ask the cluster what it allows, and report whatever goes beyond the policy
-    Verify {
-        name: Name,
-    },
+    Verify { name: Name },
     /// Replace the two ServiceAccount tokens, and revoke the old ones
-    Rotate {
-        name: Name,
-    },
+    Rotate { name: Name },
     /// Print the kubeconfig, with a new token, through which a cluster's API server calls the guard
-    GuardKubeconfig {
-        name: Name,
-    },
+    GuardKubeconfig { name: Name },
 }
 
 const FIELDS: &str = "name labels direct { server } status { state message lastSync objects remaining missingRules commands credentialsExpire }";

@@ -2,8 +2,13 @@
 
 use anyhow::Result;
 use itertools::Itertools;
-use keelward_policy::{Policy, catalogue::Catalogue, object::API_VERSION, syntax::Name};
-use keelward_projector::manifest::to_yaml;
+use keelward_policy::{
+    Policy,
+    catalogue::Catalogue,
+    object::{API_GROUP, API_VERSION},
+    syntax::Name,
+};
+
 use serde_json::{Value, json};
 
 use super::Context;
@@ -51,7 +56,7 @@ fn actions(catalogue: &Catalogue, group: &str, resources: &[Value], built_in: bo
     let objects = by_action.into_group_map().into_iter().sorted().map(|((of, verb, namespaced), cells)| {
         let rules = cells.into_iter().into_group_map().into_iter().sorted().map(|(resource, verbs)| json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}));
         // Keelward's own policy objects are as good as admin, and never go to the other built-in Roles.
-        let built_in = built_in && !API_VERSION.starts_with(&format!("{group}/"));
+        let built_in = built_in && group != API_GROUP;
         let spec = json!({"action": format!("k8s/{of}/{verb}"), "namespaced": namespaced, "builtIn": built_in, "rules": rules.collect_vec()});
         json!({"apiVersion": API_VERSION, "kind": "Action", "metadata": {"name": format!("{of}-{}", verb.to_lowercase())}, "spec": spec})
     });
@@ -73,12 +78,12 @@ impl Command {
             }
             objects.extend(actions(stock.catalogue(), &name, &resources, built_in));
         }
-        say(format!(
-            "{} Action objects; after applying them, raise each cluster's ceiling with `keelward cluster apply`",
-            objects.len()
-        ));
-        context.output.show(&json!({"apiVersion": "v1", "kind": "List", "items": objects}), |_| {
-            objects.iter().map(to_yaml).join("---\n")
-        })
+        say(match objects.len() {
+            0 => format!("{cluster} serves no resource that the built-in catalogue lacks"),
+            count => format!(
+                "{count} Action objects; after applying them, raise each cluster's ceiling with `keelward cluster apply`"
+            ),
+        });
+        context.output.objects(&objects)
     }
 }

@@ -66,6 +66,7 @@ pub enum Command {
     },
     /// Show a release's latest revision
     Status(Release),
+    /// List a release's revisions
     History(Release),
     /// Print the values that a release was given
     Values {
@@ -74,6 +75,7 @@ pub enum Command {
         #[arg(long)]
         revision: Option<u32>,
     },
+    /// Install a chart
     Install(Deploy),
     /// Upgrade a release. Without values, it keeps those that it has
     Upgrade(Deploy),
@@ -84,6 +86,7 @@ pub enum Command {
         /// [default: the one before]
         revision: Option<u32>,
     },
+    /// Remove a release and its objects
     Uninstall(Change),
     /// Keep the list of chart repositories
     #[command(subcommand)]

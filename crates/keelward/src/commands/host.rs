@@ -41,12 +41,8 @@ pub enum Command {
 }
 
 async fn authority(data: &Data) -> Result<Arc<Authority>> {
-    let (public_url, public_ca, user_prefix) = Default::default();
-    Ok(Authority::start(
-        data.open_existing().await?,
-        Settings { replica: "host".into(), public_url, public_ca, user_prefix },
-    )
-    .await?)
+    Ok(Authority::start(data.open_existing().await?, Settings { replica: "host".into(), ..Settings::default() })
+        .await?)
 }
 
 impl Command {

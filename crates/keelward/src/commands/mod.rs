@@ -1,9 +1,11 @@
 //! The command line.
 
+mod adopt;
 mod audit;
 mod automation;
 mod cluster;
 mod desk;
+mod diff;
 mod generate;
 mod helm;
 mod host;
@@ -26,7 +28,7 @@ use crate::{client::Connection, output::Format, serve};
 #[command(
     name = "keelward",
     version,
-    after_help = "Exit status: 0 done or allowed, 1 refused or a finding, 2 bad input or failure."
+    after_help = "A login is saved in KEELWARD_CONFIG_DIR, or else in the user's configuration folder.\nExit status: 0 done or allowed, 1 refused or a finding, 2 bad input or failure."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -67,6 +69,7 @@ impl Context {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server
+    #[command(after_help = serve::VARIABLES)]
     Serve(Box<serve::Options>),
     #[command(flatten)]
     Login(login::Command),
@@ -79,6 +82,10 @@ enum Command {
     Policy(policy::Command),
     #[command(flatten)]
     Review(review::Command),
+    #[command(flatten)]
+    Diff(diff::Command),
+    #[command(flatten)]
+    Adopt(adopt::Command),
     /// Add custom resources to the catalogue
     #[command(subcommand)]
     Action(generate::Command),
@@ -111,6 +118,8 @@ impl Cli {
             Command::Cluster(command) => command.run(context).await,
             Command::Policy(command) => command.run(context).await,
             Command::Review(command) => command.run(context).await,
+            Command::Diff(command) => command.run(context).await,
+            Command::Adopt(command) => command.run(context).await,
             Command::Action(command) => command.run(context).await,
             Command::Request(command) => command.run(context).await,
             Command::Token(command) => command.run(context).await,

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
 use keelward_policy::{
     Problem,
@@ -91,29 +91,24 @@ pub enum Command {
     },
 }
 
-/// Puts in the credentials that an object names by variable or file. The server reads neither.
-fn with_credentials(object: &Arc<Object>) -> Result<Value> {
-    let mut object = (**object).clone();
-    for (field, _, credential) in object.spec.credentials_mut() {
-        let value = match credential {
-            // A policy under review must not be able to send the applier's own token to its author.
-            Credential::FromEnv(name) if name.starts_with("KEELWARD_") => {
-                Err(anyhow::anyhow!("Keelward's own variables cannot be a credential"))
-            }
-            Credential::FromEnv(name) => std::env::var(&name)
-                .ok()
-                .filter(|value| !value.is_empty())
-                .with_context(|| format!("the variable {name} is not set")),
-            Credential::FromFile(path) => input::read(path.as_ref()).map(|source| source.text.trim().to_owned()),
-            _ => continue,
-        };
-        *credential = Credential::Value(value.with_context(|| format!("{}: {field}", object.key))?);
-    }
-    Ok(object.to_json())
+/// The value of a credential that is named by variable or file. The server reads neither.
+fn resolve(credential: &Credential) -> Result<Credential> {
+    Ok(Credential::Value(match credential {
+        // A policy under review must not be able to send the applier's own token to its author.
+        Credential::FromEnv(name) if name.starts_with("KEELWARD_") => {
+            bail!("Keelward's own variables cannot be a credential")
+        }
+        Credential::FromEnv(name) => std::env::var(name)
+            .ok()
+            .filter(|value| !value.is_empty())
+            .with_context(|| format!("the variable {name} is not set"))?,
+        Credential::FromFile(path) => input::read(path.as_ref())?.text.trim().to_owned(),
+        given => return Ok(given.clone()),
+    }))
 }
 
 /// The files' objects, as one source for the server.
-pub fn upload(files: &[PathBuf]) -> Result<(Bundle, Value)> {
+pub fn upload(files: &[PathBuf], send: fn(&Credential) -> Result<Credential>) -> Result<(Bundle, Value)> {
     let bundle = Bundle::load(input::sources(files)?);
     if !bundle.is_whole() {
         // What is wrong between the readable objects is worth telling in the same breath.
@@ -121,7 +116,14 @@ pub fn upload(files: &[PathBuf]) -> Result<(Bundle, Value)> {
         input::report(&bundle.report(between))?;
     }
     ensure!(!bundle.objects.is_empty(), "there are no objects in the input");
-    let objects: Value = bundle.objects.values().map(with_credentials).try_collect()?;
+    let with_credentials = |object: &Arc<Object>| {
+        let Object { key, mut spec, .. } = (**object).clone();
+        for (field, _, credential) in spec.credentials_mut() {
+            *credential = send(credential).with_context(|| format!("{key}: {field}"))?;
+        }
+        Ok(Object { spec, ..(**object).clone() }.to_json())
+    };
+    let objects: Value = bundle.objects.values().map(with_credentials).collect::<Result<_>>()?;
     Ok((bundle, json!([{"name": "objects.json", "text": objects.to_string()}])))
 }
 
@@ -154,7 +156,14 @@ impl Change {
         applied["warnings"] = json!(warnings);
         context.output.show(&applied, |applied| {
             let changes = each(&applied["changes"])
-                .map(|change| format!("{} {}d\n", cell(&change["object"]), cell(&change["verb"])))
+                .map(|change| {
+                    format!(
+                        "{} {}d{}\n",
+                        cell(&change["object"]),
+                        cell(&change["verb"]),
+                        if self.dry_run { " (dry run)" } else { "" }
+                    )
+                })
                 .collect_vec();
             let end = if self.dry_run { "dry run".into() } else { format!("revision {}", applied["revision"]) };
             format!("{}{} changed, {} unchanged ({end})", changes.concat(), changes.len(), applied["unchanged"])
@@ -195,7 +204,7 @@ impl Command {
         let none = Bundle::default();
         match self {
             Self::Apply { files, set, prune, change } => {
-                let (bundle, sources) = upload(&files)?;
+                let (bundle, sources) = upload(&files, resolve)?;
                 let call = (
                     "$sources: [SourceInput!]!, $set: String, $prune: Boolean!",
                     "apply(sources: $sources, set: $set, prune: $prune, dryRun: $dryRun)",

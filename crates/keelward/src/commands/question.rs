@@ -6,8 +6,6 @@ use serde_json::{Value, json};
 
 use crate::input::key_value;
 
-type Pairs = Vec<(String, String)>;
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where")]
 pub struct Where {
@@ -22,9 +20,9 @@ pub struct Where {
     name: Option<String>,
     /// A server fills in the real labels if none are given
     #[arg(long = "cluster-label", value_name = "K=V", value_parser = key_value, requires = "cluster")]
-    cluster_labels: Pairs,
+    cluster_labels: Vec<(String, String)>,
     #[arg(long = "namespace-label", value_name = "K=V", value_parser = key_value, requires = "cluster")]
-    namespace_labels: Pairs,
+    namespace_labels: Vec<(String, String)>,
     /// For a platform action: TYPE, TYPE/NAME, or the resource as JSON
     #[arg(long, value_parser = item)]
     resource: Option<Value>,
@@ -43,7 +41,7 @@ fn item(text: &str) -> Result<Value> {
 
 impl Where {
     pub fn question(self, action: &str) -> Result<Value> {
-        let labels = |pairs: Pairs| (!pairs.is_empty()).then(|| Labels::from_iter(pairs));
+        let labels = |pairs: Vec<(String, String)>| (!pairs.is_empty()).then(|| Labels::from_iter(pairs));
         let mut resource = match (self.cluster, self.resource) {
             (Some(cluster), _) => {
                 json!({"type": "kubernetes", "cluster": cluster, "clusterLabels": labels(self.cluster_labels), "namespaceLabels": labels(self.namespace_labels)})

@@ -32,9 +32,9 @@ pub enum Command {
     },
     /// List what you may ask for
     Offers,
-    Approve {
-        id: String,
-    },
+    /// Approve someone else's request
+    Approve { id: String },
+    /// Turn down someone else's request
     Deny {
         id: String,
         #[arg(long, default_value = "")]

@@ -22,7 +22,7 @@ use keelward_fleet::Fleet;
 use keelward_gateway::Gateway;
 use keelward_identity::{FIRST_ADMIN_TOKEN_LIFE, Identity};
 use keelward_policy::syntax::Principal;
-pub use options::Options;
+pub use options::{Options, VARIABLES};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     net::TcpSocket,
@@ -110,6 +110,7 @@ pub async fn run(options: Options) -> Result<()> {
             None => options.tls_files().is_none().then(|| ca.certificate.clone()),
         },
         user_prefix: options.user_prefix.clone(),
+        policy_cluster: options.policy_cluster.as_ref().map(ToString::to_string),
     };
     let authority = Authority::start(store, settings).await?;
     let identity = Arc::new(Identity::new(authority.clone()).await?);
@@ -120,6 +121,10 @@ pub async fn run(options: Options) -> Result<()> {
     let gateway = cluster_key.map(|key| {
         let fleet = Fleet::start(authority.clone(), key);
         background.spawn(keelward_projector::run(authority.clone(), fleet.clone()));
+        let follow = |cluster| {
+            keelward_api::follow_policy(authority.clone(), fleet.clone(), cluster, options.policy_namespace.clone())
+        };
+        background.extend(options.policy_cluster.clone().map(follow));
         Gateway::start(authority.clone(), identity.clone(), fleet)
     });
     let config = keelward_api::Config {

@@ -6,7 +6,10 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use keelward_policy::{rbac::TEAM_PREFIX, syntax::Duration};
+use keelward_policy::{
+    rbac::TEAM_PREFIX,
+    syntax::{Duration, Name},
+};
 use keelward_store::vault::Keyring;
 use url::Url;
 
@@ -27,10 +30,16 @@ pub enum LogFormat {
     Json,
 }
 
+pub const VARIABLES: &str = "Variables:
+  KEELWARD_ENCRYPTION_KEY[_FILE]  The key that seals secrets. Of several, the first seals and all open
+  KEELWARD_CLUSTER_KEY[_FILE]     A key of its own for cluster credentials, which --role gateway needs
+  KEELWARD_LOG                    A log filter, such as debug";
+
 #[derive(Debug, clap::Args)]
 pub struct Options {
     #[command(flatten)]
     pub data: Data,
+    /// The one address for the API, the gateway and the console
     #[arg(long, env = "KEELWARD_LISTEN", default_value = "127.0.0.1:8443", value_name = "ADDR")]
     pub listen: SocketAddr,
     /// Where people and clusters reach the server. It is also the issuer of direct tokens [default: the listening address]
@@ -39,6 +48,7 @@ pub struct Options {
     /// Your own certificate, in place of one from the server's CA. It is read again when it changes
     #[arg(long, env = "KEELWARD_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
+    /// The key of --tls-cert
     #[arg(long, env = "KEELWARD_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
     /// The CA that clusters must trust to reach the public URL, if their system's will not do
@@ -59,12 +69,25 @@ pub struct Options {
     /// Where the API finds the gateway, with --role api
     #[arg(long, env = "KEELWARD_GATEWAY_ADDRESS", value_name = "HOST:PORT", required_if_eq("role", "api"))]
     pub gateway_address: Option<String>,
+    /// Follow the policy objects in this registered cluster. Whoever can write them there is as good as admin
+    #[arg(long, env = "KEELWARD_POLICY_CLUSTER", value_name = "NAME", requires = "policy_namespace")]
+    pub policy_cluster: Option<Name>,
+    /// A namespace to follow there
+    #[arg(
+        long,
+        env = "KEELWARD_POLICY_NAMESPACE",
+        value_name = "NS",
+        value_delimiter = ',',
+        requires = "policy_cluster"
+    )]
+    pub policy_namespace: Vec<Name>,
     /// The helm program
     #[arg(long, env = "KEELWARD_HELM", default_value = "helm", value_name = "PATH")]
     pub helm: PathBuf,
     /// How long Helm may run before it is stopped
     #[arg(long, env = "KEELWARD_HELM_TIMEOUT", default_value = "300s", value_name = "TIME")]
     pub helm_timeout: Duration,
+    /// The form of the log on stderr
     #[arg(long, env = "KEELWARD_LOG_FORMAT", default_value = "text")]
     pub log_format: LogFormat,
     /// Serves the console from this folder, for working on it
@@ -81,7 +104,7 @@ fn origin(text: &str) -> Result<Url> {
 
 /// With any of these, a principal's user name could be that of someone the cluster already knows.
 fn user_prefix(text: &str) -> Result<String> {
-    let is_plain = text.strip_suffix(':').is_some_and(|word| word.parse::<keelward_policy::syntax::Name>().is_ok());
+    let is_plain = text.strip_suffix(':').is_some_and(|word| word.parse::<Name>().is_ok());
     ensure!(
         is_plain && !["system:", TEAM_PREFIX].contains(&text),
         "write one word and a colon, such as oidc:, and not system: or team:"

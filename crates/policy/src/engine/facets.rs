@@ -15,8 +15,11 @@ use crate::{
     syntax::{Pattern, Principal, Selector},
 };
 
-/// A name is also filed under its beginnings of these lengths.
-const STEMS: [usize; 3] = [12, 6, 3];
+/// The beginnings of a name that it is filed under, shortest first: three letters, and up to each separator.
+fn stems(name: &str) -> impl Iterator<Item = &str> {
+    let ends = name.char_indices().filter(|(at, c)| *at == 2 || c.is_ascii_punctuation());
+    ends.map(|(at, c)| &name[..at + c.len_utf8()]).take(6)
+}
 
 fn facet(of: ResourceType, field: &str, value: &str) -> String {
     format!("{of} {field} {value}")
@@ -39,11 +42,12 @@ impl Item {
             ("subtype", &self.subtype),
         ];
         let fields = fields.into_iter().filter_map(|(field, value)| Some(facet(self.of, field, value.as_ref()?)));
-        let stems =
-            STEMS.into_iter().filter_map(|length| Some(facet(self.of, "stem", self.name.as_ref()?.get(..length)?)));
+        let stems = self.name.iter().flat_map(|name| stems(name)).map(|stem| facet(self.of, "stem", stem));
         let pairs = [("tag", &self.tags), ("label", &self.labels)].into_iter();
         let pairs = pairs.flat_map(|(field, pairs)| {
-            pairs.iter().map(move |(key, value)| facet(self.of, field, &format!("{key}={value}")))
+            pairs.iter().flat_map(move |(key, value)| {
+                [facet(self.of, field, key), facet(self.of, field, &format!("{key}={value}"))]
+            })
         });
         fields.chain(stems).chain(pairs).chain([self.of.facet()]).collect()
     }
@@ -58,7 +62,7 @@ impl PlatformTarget {
             Some(values.iter().map(|value| facet(of, field, &format!("{key}={value}"))).collect())
         };
         let stem = match &self.name {
-            Some(Pattern::Prefix(prefix)) => STEMS.into_iter().find_map(|length| prefix.get(..length)),
+            Some(Pattern::Prefix(prefix)) => stems(prefix).last(),
             _ => None,
         };
         one("id", self.id.as_deref())
@@ -68,6 +72,8 @@ impl PlatformTarget {
             .or_else(|| one("namespace", self.namespace.as_ref().and_then(Pattern::exact)))
             .or_else(|| one("stem", stem))
             .or_else(|| one("agent", self.agent.as_deref()))
+            .or_else(|| one("tag", self.tag_selector.as_ref().and_then(Selector::required_key)))
+            .or_else(|| one("label", self.label_selector.as_ref().and_then(Selector::required_key)))
             .or_else(|| {
                 (!self.types.is_empty())
                     .then(|| self.types.iter().map(|subtype| facet(of, "subtype", subtype)).collect())

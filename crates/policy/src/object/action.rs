@@ -1,6 +1,6 @@
 //! Actions for custom resources.
 
-use super::{Check, require, spec};
+use super::{API_GROUP, Check, require, spec};
 use crate::{Invalid, Problem, syntax::Name};
 
 spec! {
@@ -33,6 +33,12 @@ impl Check for ActionSpec {
             problems.push(invalid.hint("write k8s/<plural>.<group>/<verb>").at("spec.action"));
         }
         require(&self.rules, "spec.rules", problems);
+        if self.built_in && self.rules.iter().any(|rule| rule.api_groups.iter().any(|group| group == API_GROUP)) {
+            problems.push(
+                Invalid::new("Keelward's own objects are as good as admin, so no other built-in Role may take them in")
+                    .at("spec.builtIn"),
+            );
+        }
         for (index, KubernetesRule { api_groups, resources, verbs }) in self.rules.iter().enumerate() {
             for (list, entries) in [("apiGroups", api_groups), ("resources", resources), ("verbs", verbs)] {
                 let field = format!("spec.rules[{index}].{list}");

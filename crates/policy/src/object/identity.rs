@@ -48,6 +48,8 @@ spec! {
         pub client_secret: Option<Credential>,
         /// The provider may speak only for addresses in these domains.
         pub email_domains: Vec<String>,
+        /// Claims that everyone must have, each with a pattern for its value, such as Google's `hd`.
+        pub require: Option<BTreeMap<String, Pattern>>,
         /// Scopes to ask for beside `openid` and `email`. The default is `offline_access`.
         pub scopes: Vec<String>,
         /// More parameters for the authorization request.

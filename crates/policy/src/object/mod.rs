@@ -26,6 +26,7 @@ use crate::{
     syntax::{AutomationKind, BUILTIN_NAMESPACE, Labels, Name, Principal, Reference, ScopePath, written_as_text},
 };
 
+pub const API_GROUP: &str = "keelward.dev";
 pub const API_VERSION: &str = "keelward.dev/v1";
 pub(crate) const API_VERSIONS: [&str; 2] = [API_VERSION, "mission-control.flanksource.com/v1"];
 

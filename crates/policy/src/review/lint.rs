@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use super::Condition;
 use crate::{
     Binding, Invalid, Policy, Problem,
-    catalogue::{ActionSet, Class, ResourceType},
+    catalogue::{ActionSet, Class, Permission, ResourceType},
     engine::{Unresolved, hierarchy::ROOT, terms::Terms},
-    object::{Key, Kind, Object, Spec, Subjects},
+    object::{API_GROUP, Key, Kind, Object, Spec, Subjects},
     syntax::Selector,
 };
 
@@ -47,7 +47,7 @@ struct Lint<'a> {
     teams: BTreeSet<&'a str>,
     as_good_as_admin: ActionSet,
     /// Thousands of bindings share a few terms, so what follows from terms alone is worked out once.
-    judged: HashMap<*const Terms, Arc<([Condition; 2], ActionSet)>>,
+    judged: HashMap<*const Terms, Arc<(Vec<Condition>, ActionSet)>>,
 }
 
 impl<'a> Lint<'a> {
@@ -70,14 +70,25 @@ impl<'a> Lint<'a> {
                     Scope | Role | Team | ServicePrincipal | Boundary | ResourceGroup | Action | IdentityProvider
                 )
             );
-            defines_access || matches!(&*action.name, "platform/cluster/update" | "platform/token/issue")
+            let writes_policy = |permission: &Permission| {
+                permission.group == API_GROUP && !["get", "list", "watch"].contains(&&*permission.verb)
+            };
+            defines_access
+                || action.carries.iter().any(writes_policy)
+                || matches!(&*action.name, "platform/cluster/update" | "platform/token/issue")
         });
         Self { policy, now, teams, as_good_as_admin, judged: HashMap::default() }
     }
 
-    fn judge(&mut self, binding: &Binding) -> Arc<([Condition; 2], ActionSet)> {
+    fn judge(&mut self, binding: &Binding) -> Arc<(Vec<Condition>, ActionSet)> {
         let (policy, terms) = (self.policy, &binding.terms);
-        let judge = || Arc::new((policy.conditions_of(terms), policy.all_applicable(terms)));
+        let judge = || {
+            let failing = policy.conditions_of(terms).into_iter().filter(|condition| !condition.holds());
+            Arc::new((
+                failing.filter(|_| !policy.loses_only_by_wildcards(terms)).collect(),
+                policy.all_applicable(terms),
+            ))
+        };
         self.judged.entry(Arc::as_ptr(terms)).or_insert_with(judge).clone()
     }
 

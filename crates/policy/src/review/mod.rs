@@ -5,10 +5,15 @@ mod access;
 mod change;
 mod expect;
 mod grant;
+mod impact;
 mod lint;
+mod shift;
 mod status;
+mod witness;
 
 pub use access::{Access, Holder, Holding};
 pub use change::Change;
 pub use expect::{Expectation, Outcome};
+pub use impact::RbacChange;
+pub use shift::Shift;
 pub use status::Condition;

@@ -136,6 +136,22 @@ impl Policy {
         }
     }
 
+    /// Whether all that is left out is the cluster-scoped part of wildcards such as `k8s/*/read`, as authors expect.
+    pub(crate) fn loses_only_by_wildcards(&self, terms: &Terms) -> bool {
+        let Spec::Role(role) = &self.objects()[&terms.role.key].spec else { return false };
+        let keeps_some = |entry: &String| {
+            self.catalogue().matching(entry).is_ok_and(|actions| !(&actions - &self.classes.cluster_scoped).is_empty())
+        };
+        terms.role.rules.iter().zip(&role.rules).all(|(rule, written)| {
+            let mut gaps =
+                rule.actions(terms.deny).iter().filter_map(|action| gap(terms, rule, self.catalogue()[action].class));
+            gaps.all(|gap| gap == Gap::ClusterScoped || gap.is_intended())
+                && rule.withheld.is_empty()
+                && !self.applicable(terms, rule).is_empty()
+                && written.actions.iter().chain(&written.action).all(keeps_some)
+        })
+    }
+
     /// An object as `get` shows it.
     pub fn with_status(&self, object: &Object) -> serde_json::Value {
         let mut json = object.to_json();

@@ -39,6 +39,25 @@ impl Selector {
         self.requirements.iter().filter(|r| !r.negated).find_map(|r| Some((&*r.key, r.values.as_deref()?)))
     }
 
+    /// A key that every match has.
+    pub(crate) fn required_key(&self) -> Option<&str> {
+        self.requirements.iter().find(|requirement| !requirement.negated).map(|requirement| &*requirement.key)
+    }
+
+    /// Labels that match, and the same with each value that the selector mentions put in.
+    pub(crate) fn examples(&self) -> Vec<Labels> {
+        let values = |requirement: &Requirement| requirement.values.clone().unwrap_or_else(|| vec!["any".into()]);
+        let required = self.requirements.iter().filter(|requirement| !requirement.negated);
+        let base: Labels = required
+            .filter_map(|requirement| Some((requirement.key.clone(), values(requirement).into_iter().next()?)))
+            .collect();
+        let pairs = self
+            .requirements
+            .iter()
+            .flat_map(|requirement| values(requirement).into_iter().map(|value| (requirement.key.clone(), value)));
+        pairs.map(|pair| base.clone().into_iter().chain([pair]).collect()).chain([base.clone()]).collect()
+    }
+
     /// Whether editing labels can change what this selects.
     pub(crate) fn is_mutable(&self) -> bool {
         self.requirements.iter().any(|requirement| requirement.key != NAMESPACE_NAME_LABEL)

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sqlx::query_as;
+use sqlx::{query_as, query_scalar};
 
 use super::{Outcome, Record};
 use crate::{Result, Store};
@@ -46,6 +46,20 @@ macro_rules! select {
 }
 
 impl Store {
+    /// The ID of the first record from `since` on, or of the next to be written, and that of the newest.
+    pub async fn audit_span(&self, since: Timestamp) -> Result<(i64, i64)> {
+        let span = query_as(
+            "SELECT (SELECT MIN(id + 0) FROM audit WHERE time >= $1), (SELECT COALESCE(MAX(id), 0) FROM audit)",
+        );
+        let (first, newest): (Option<i64>, i64) = span.bind(since.as_millisecond()).fetch_one(&self.pool).await?;
+        Ok((first.unwrap_or(newest + 1), newest))
+    }
+
+    /// The records after one ID and up to another, as JSON lines. One row for all costs far less than one for each.
+    pub async fn audit_text(&self, after: i64, last: i64) -> Result<String> {
+        let text = query_scalar("SELECT COALESCE(string_agg(body, $3), '') FROM audit WHERE id > $1 AND id <= $2");
+        Ok(text.bind(after).bind(last).bind("\n").fetch_one(&self.pool).await?)
+    }
     /// Up to `limit` records, oldest first. IDs are given out in commit order, so paging by them misses nothing.
     pub async fn audit(&self, filter: &Filter, limit: i64) -> Result<Vec<Entry>> {
         let action = filter.action.as_deref().unwrap_or("*").to_lowercase();

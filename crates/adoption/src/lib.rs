@@ -1,0 +1,9 @@
+//! Starting from the RBAC that a cluster already has. Nothing here does I/O.
+
+mod import;
+mod scan;
+mod survey;
+
+pub use import::{Draft, ImportOptions, import};
+pub use scan::{Finding, Power, scan};
+pub use survey::{Survey, is_system, read_export};
