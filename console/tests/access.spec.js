@@ -92,6 +92,7 @@ test('a grant that expires leaves the page by itself', async ({ visit }) => {
   await field(ben, 'Reason').fill('a moment');
   await field(ben, 'Duration').fill('2s');
   await button(ben, 'Send request').click();
+  await expect(region(ben, 'My requests and grants')).toBeVisible();
   await button(dee, 'Approve').click();
   await expect(row(dee, 'a moment')).toContainText('Expired');
   await expect(region(ben, 'My requests and grants')).toHaveCount(0);

@@ -30,6 +30,8 @@ const clusterLetsReveal = (who) =>
     (error) => (error.code === 1 ? false : Promise.reject(error)),
   );
 
+const shifts = (within) => within.getByRole('listitem').filter({ hasText: /^(Gained|Lost)/ });
+
 test('a deny made in the form equals one from a file, and reaches the cluster', async ({ visit }, info) => {
   const spec = {
     description: 'No Secrets during the audit',
@@ -56,6 +58,9 @@ test('a deny made in the form equals one from a file, and reaches the cluster', 
   await field(page, 'Only resources in Scope').fill('production');
   await field(page, 'Expires at').fill(spec.expiresAt);
   await expect(button(page, 'Save')).toBeEnabled();
+  // The contractor is denied all this already, and Ana is excepted.
+  await expect(shifts(page)).toHaveText([/^Lost.*ben@acme.example.*k8s\/secrets\/reveal.*prod\/payments/]);
+  await expect(shifts(page)).not.toContainText(/ana@|cy@/);
   await expectAccessible(page);
   await page.screenshot({ path: info.outputPath('editor.png'), fullPage: true });
   await button(page, 'Save').click();
@@ -71,6 +76,7 @@ test('a deny made in the form equals one from a file, and reaches the cluster', 
   await keelward(['delete', 'rolebinding', 'freeze-from-file']);
 
   await button(page, 'Delete').click();
+  await expect(shifts(dialog(page))).toHaveText([/^Gained.*ben@acme.example.*k8s\/secrets\/reveal/]);
   await confirm(page, 'freeze', 'Delete');
   await expect(row(page, 'no-contractor-secrets')).toContainText('Deny');
   await expect(row(page, 'freeze')).toHaveCount(0);
@@ -130,6 +136,7 @@ test('reading the policy does not bring the controls that change it', async ({ v
   const admin = await visit('admin', '/policy/team/-/contractors');
   await button(admin, 'Edit').click();
   await field(admin, 'Members').fill('cy@contractor.example\nzed@contractor.example');
+  await expect(region(admin, 'What would change')).toContainText('+ - zed@contractor.example');
   await button(admin, 'Save').click();
   await expect(row(admin, 'zed@contractor.example')).toContainText('Added by hand');
 });

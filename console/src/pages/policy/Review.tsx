@@ -1,4 +1,4 @@
-// The outcome of a dry run: the errors, or else the objects that would change and the warnings.
+// The outcome of a dry run: the errors, or else the warnings, who would gain and lose what, and the objects that would change.
 
 import { ApiError } from '../../api/client';
 import { graphql } from '../../gql';
@@ -7,6 +7,7 @@ import { sentence } from '../../lib/text';
 import { Badge } from '../../ui/Badge';
 import { Many } from '../../ui/Many';
 import { Empty, ErrorNotice, Loading } from '../../ui/states';
+import { Diff, Shifts } from './Impact';
 import { Problems } from './Problems';
 
 graphql(`
@@ -14,6 +15,18 @@ graphql(`
     changes {
       verb
       object
+    }
+    impact {
+      objects {
+        object
+        diff
+      }
+      shifts {
+        gained
+        principals
+        actions
+        places
+      }
     }
     warnings {
       severity
@@ -34,16 +47,24 @@ export function Review({ rehearsed, error }: { rehearsed: RehearsedFragment | un
   if (error) return <ErrorNotice error={error} />;
   if (!rehearsed) return <Loading />;
   if (rehearsed.changes.length === 0) return <Empty title="No change">The policy says this already.</Empty>;
+  const diffs = new Map(rehearsed.impact?.objects.map(({ object, diff }) => [object, diff]));
   return (
     <>
-      <Many items={rehearsed.changes} className="card stack">
-        {({ verb, object }) => (
-          <li key={object}>
-            <Badge tone={verb === 'delete' ? 'bad' : 'info'}>{sentence(verb)}</Badge> {object}
-          </li>
-        )}
-      </Many>
       <Problems problems={rehearsed.warnings} />
+      <Shifts impact={rehearsed.impact} />
+      <Many items={rehearsed.changes} className="card stack">
+        {({ verb, object }) => {
+          const diff = diffs.get(object);
+          return (
+            <li key={object} className="stack">
+              <p>
+                <Badge tone={verb === 'delete' ? 'bad' : 'info'}>{sentence(verb)}</Badge> {object}
+              </p>
+              {verb === 'update' && diff && <Diff text={diff} />}
+            </li>
+          );
+        }}
+      </Many>
     </>
   );
 }
