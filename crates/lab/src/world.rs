@@ -245,3 +245,12 @@ impl Dice {
         self.fields(&fields)
     }
 }
+
+/// Expands lines of `Kind name {spec}` into documents.
+pub fn short(lines: &str) -> String {
+    let documents = lines.lines().map(str::trim).filter(|line| !line.is_empty()).map(|line| {
+        let [kind, name, spec] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        format!("---\napiVersion: keelward.dev/v1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {spec}\n")
+    });
+    documents.collect()
+}

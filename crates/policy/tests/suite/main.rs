@@ -7,9 +7,11 @@ mod loading;
 mod oracle;
 mod projection;
 mod review;
+mod shifts;
 mod syntax;
 
 use jiff::Timestamp;
+use keelward_lab::world::short;
 use keelward_policy::{
     Decision, Facts, Policy, Question,
     load::{Bundle, Source},
@@ -45,15 +47,6 @@ fn compile(text: &str) -> Policy {
 
 fn compile_values(objects: &[Value]) -> Policy {
     compile(&serde_json::to_string(objects).unwrap())
-}
-
-/// Expands lines of `Kind name {spec}` into documents.
-fn short(lines: &str) -> String {
-    let documents = lines.lines().map(str::trim).filter(|line| !line.is_empty()).map(|line| {
-        let [kind, name, spec] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
-        format!("---\napiVersion: keelward.dev/v1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {spec}\n")
-    });
-    documents.collect()
 }
 
 fn explain(policy: &Policy, question: &Value) -> Decision {

@@ -1,0 +1,86 @@
+//! The policy tools, on files and against a server.
+
+use std::fs;
+
+use crate::kit::*;
+
+fn acme() -> String {
+    repository().join("examples/acme.yaml").display().to_string()
+}
+
+#[test]
+fn each_tool_answers_alike_from_files_and_from_a_server() {
+    let server = Server::start("");
+    let (admin, cases) = (server.admin(), repository().join("examples/acme.cases.jsonl"));
+    admin.run(&format!("apply -f {}", acme())).says("20 changed");
+    admin.run(&format!("apply -f {}", acme())).says("0 changed, 20 unchanged");
+    let place = "--cluster prod --cluster-label env=prod -n payments --name db";
+    let mut transcript = String::new();
+    for line in [
+        format!("check k8s/secrets/reveal --as ana@acme.example {place}"),
+        format!("check k8s/secrets/reveal --as CY@contractor.example {place}"),
+        format!("check k8s/pods/exec --as ana@acme.example {place}"),
+        format!("check k8s/pods/raed --as ana@acme.example {place}"),
+        r#"check playbook:run --as eve@acme.example --resource playbook/restart -n tenant-a --target '{"type": "config", "tags": {"env": "prod", "tenant": "a"}}'"#.into(),
+        format!("who-can k8s/secrets/reveal {place}"),
+        "access eve@acme.example".into(),
+        "actions k8s/secrets/*".into(),
+        "get rolebindings".into(),
+        "describe RoleBinding tenant-a-operators -n ops".into(),
+        format!("test {}", cases.display()),
+    ] {
+        let (offline, online) = (Run::keelward(&format!("{line} -f {}", acme())).finish(), admin.run(&line).finish());
+        assert_eq!((offline.code, &offline.stdout, &offline.stderr), (online.code, &online.stdout, &online.stderr), "{line}");
+        transcript += &format!("$ {}\n{}{}exit {}\n\n", line.replace(repository().to_str().unwrap(), "."), offline.stdout, offline.stderr, offline.code);
+    }
+    insta::with_settings!({omit_expression => true, prepend_module_to_snapshot => false}, { insta::assert_snapshot!(transcript) });
+
+    let requests = format!("\u{feff}{}", fs::read_to_string(cases).unwrap().replace('\n', "\r\n\r\n"));
+    let answers = Run::keelward(&format!("check --batch -f {}", acme())).stdin(&*requests).ok();
+    assert_eq!(admin.run("check --batch").stdin(&*requests).ok(), answers);
+    let verdicts = |text: &str, key: &str| text.lines().filter(|line| !line.trim().is_empty()).map(|line| line.replace(' ', "").contains(&format!("\"{key}\":true"))).collect::<Vec<_>>();
+    assert_eq!(verdicts(&answers, "allowed"), verdicts(&requests, "expect"));
+    let mixed = admin.run("check --batch").stdin("nonsense\n{\"action\": \"platform/audit/read\"}\n").fails("1 of the requests");
+    assert_eq!(verdicts(&mixed, "allowed"), [false, true]);
+
+    for lint in [Run::keelward(&format!("lint --strict -f {}", acme())), admin.run("lint --strict")] {
+        lint.refused("this deny can be got around");
+    }
+    Run::keelward("lint --strict -f -").stdin(short("Team fine {}")).says("0 warnings");
+    admin.run("test -").stdin("- {as: ana@acme.example, action: platform/audit/read, expect: true, why: hope}").refused("stdin:1: expected allowed (hope)");
+}
+
+#[test]
+fn a_wrong_policy_changes_nothing_and_is_shown_at_its_line() {
+    let server = Server::start("");
+    let admin = server.admin();
+    admin.file("policy/good.yaml", short("Team good {}"));
+    admin.file("policy/.hidden/ignored.yaml", "nonsense");
+    let bad = admin.file("policy/more/bad.YML", short("Role bad {rules: [{name: r, actions: [k8s/pods/get]}]}"));
+    let apply = || admin.run("apply -f").arg(admin.home.path().join("policy"));
+    apply().fails(&format!("--> {bad}:5:"));
+    apply().fails("did you mean \"k8s/pods/read\"?");
+    assert_eq!(admin.run("get teams").json()["items"], json!([]));
+    fs::remove_file(bad).unwrap();
+    apply().says("Team good created");
+    admin.run("apply -f -").stdin(admin.run("get teams -o yaml").ok()).says("0 changed, 1 unchanged");
+    admin.run("get tema").fails("did you mean \"Team\"?");
+}
+
+#[test]
+fn input_past_a_limit_is_refused_under_a_memory_cap() {
+    let lint = |input: String| Run::new("sh", "-c 'ulimit -d 1500000; exec \"$0\" lint -f -'").arg(env!("CARGO_BIN_EXE_keelward")).stdin(input);
+    lint(short("Team small {}")).ok();
+    lint("#".repeat((64 << 20) + 1)).fails("limit of 64 MiB");
+    lint("[".repeat(100_000)).fails("limit");
+    let laughs = (1..30).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
+    lint(["a0: &a0 x\n".into()].into_iter().chain(laughs).collect()).fails("limit");
+}
+
+#[test]
+fn the_schema_and_completions_need_no_server() {
+    assert!(serde_json::from_str::<Value>(&Run::keelward("schema").ok()).unwrap()["definitions"]["PlaybookSpec"].is_object());
+    Run::new("bash", "-n").stdin(Run::keelward("completions bash").says("who-can")).ok();
+    Run::keelward("actions").says("k8s/pods/exec");
+    Run::keelward("whoami").fails("no server is known");
+}

@@ -1,0 +1,148 @@
+//! Stock clients through the gateway.
+
+use crate::kit::*;
+
+#[test]
+fn kubectl_and_helm_work_for_whoever_is_allowed_and_for_nobody_else() {
+    needs_pods!();
+    let stack = Stack::shared();
+    ["shop", "yard"].into_iter().for_each(|name| stack.place(name));
+    stack.pod("shop");
+    let (ana, outsider) = (stack.holder("contributor", "shop"), stack.holder("contributor", "yard").within("shop"));
+    let (map, chart) = (ana.file("map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: made}}"), chart(ana.home.path(), &[]));
+    for (line, words, action) in [
+        ("get pods".to_owned(), "web", "k8s/pods/read"),
+        (format!("apply -f {map}"), "configmap/made created", "k8s/configmaps/read"),
+        ("logs web".into(), "hello", "k8s/pods/read"),
+        ("exec web -- echo inside".into(), "inside", "k8s/pods/read"),
+        (format!("cp {map} web:/tmp/copied"), "", "k8s/pods/read"),
+        ("exec web -- cat /tmp/copied".into(), "name: made", "k8s/pods/read"),
+    ] {
+        ana.kubectl(&line).says(words);
+        outsider.kubectl(&line).refused(&format!("no binding gives contributor@yard.example {action}"));
+    }
+    assert_eq!(ana.kubectl("auth can-i create pods").ok(), "yes");
+    outsider.kubectl("auth can-i create pods").refused("no");
+    ana.kubectl("auth can-i --list").says("deployments.apps");
+    ana.kubectl("auth whoami").says("oidc:contributor@shop.example");
+    assert_eq!(ana.kubectl("get namespaces -o name").ok(), "namespace/shop");
+
+    let mut watch = ana.kubectl("get configmaps --watch").spawn();
+    watch.prints("made");
+    ana.client("helm", &format!("install greeting {chart} --wait")).says("deployed");
+    watch.prints("greeting");
+    outsider.kubectl("get configmaps --watch").refused("k8s/configmaps/read");
+    outsider.client("helm", &format!("install other {chart}")).refused("keelward: no binding");
+
+    let reader = stack.holder("reader", "shop");
+    for websockets in ["true", "false"] {
+        let over = |run: Run| run.env("KUBECTL_REMOTE_COMMAND_WEBSOCKETS", websockets).env("KUBECTL_PORT_FORWARD_WEBSOCKETS", websockets);
+        over(ana.kubectl("exec -i web -- cat")).stdin("through").says("through");
+        over(reader.kubectl("exec web -- true")).refused("k8s/pods/exec");
+        over(reader.kubectl(&format!("cp {map} web:/tmp/x"))).refused("k8s/pods/exec");
+        let mut forward = over(ana.kubectl("port-forward web :8080")).spawn();
+        let address = forward.prints("Forwarding from ").split(' ').next().unwrap().to_owned();
+        assert_eq!(Reply::to(User::http_client(&ana.ca).get(format!("http://{address}"))).text, "hello\n");
+        over(reader.kubectl("port-forward web :8080")).refused("k8s/pods/portForward");
+    }
+}
+
+#[test]
+fn the_python_client_and_k9s_work_for_someone_with_one_namespace() {
+    needs_pods!();
+    let stack = Stack::shared();
+    stack.place("lab");
+    stack.pod("lab");
+    let script = "from kubernetes import client, config, stream; config.load_kube_config(); api = client.CoreV1Api()
+print([item.metadata.name for item in api.list_namespace().items + api.list_namespaced_pod('lab').items])
+print(stream.stream(api.connect_get_namespaced_pod_exec, 'web', 'lab', command=['echo', 'from', 'python'], stdout=True))";
+    let (operator, reader) = (stack.holder("apps-operator", "lab"), stack.holder("reader", "lab"));
+    assert_eq!(operator.client("python-kube", "-c").arg(script).ok(), "['lab', 'web']\nfrom python");
+    let refused = reader.client("python-kube", "-c").arg(script).finish();
+    assert!(refused.code == 1 && refused.stderr.contains("403") && refused.stderr.contains("k8s/pods/exec"), "{refused:?}");
+
+    // k9s draws on a terminal, so Python lends it one and reads until the pod is on the screen.
+    let terminal = "import fcntl, os, pty, signal, struct, termios
+pid, screen = pty.fork()
+if pid == 0: os.execvp('k9s', ['k9s', '--splashless', '-c', 'pods'])
+fcntl.ioctl(screen, termios.TIOCSWINSZ, struct.pack('HHHH', 40, 200, 0, 0)); signal.alarm(80); drawn = b''
+while not (b'web' in drawn and b'Running' in drawn): drawn += os.read(screen, 65536)
+os.kill(pid, 9); print('drawn')";
+    reader.file(".config/k9s/config.yaml", "k9s: {skipLatestRevCheck: true}");
+    reader.client("python-kube", "-c").arg(terminal).env("TERM", "xterm-256color").says("drawn");
+}
+
+#[test]
+fn nothing_that_a_client_sends_changes_who_goes_upstream() {
+    let stack = Stack::shared();
+    stack.place("masks");
+    let ana = stack.holder("reader", "masks");
+    ana.kubectl("get pods --as system:admin --as-group system:masters").refused("--as and other impersonation do not work");
+    let whoami = ana.request("POST /k8s/prod/apis/authentication.k8s.io/v1/selfsubjectreviews").json(&json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}));
+    let seen = Reply::to(whoami.header("x-remote-user", "root").header("x-remote-group", "system:masters")).json();
+    assert_eq!(seen["status"]["userInfo"], json!({"username": "oidc:reader@masks.example", "groups": ["keelward:gateway", "system:authenticated"]}));
+
+    // A hop-by-hop header must not make a proxy drop the identity, and a dotted path must not be cleaned after it is judged.
+    let raw = |path: &str| {
+        use std::io::{Read, Write};
+        let (mut stream, mut answer) = (ana.tls(), String::new());
+        write!(stream, "GET /k8s/prod{path} HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {}\r\nconnection: close, impersonate-user, impersonate-group\r\n\r\n", ana.token).unwrap();
+        let _ = stream.read_to_string(&mut answer);
+        answer[9..12].to_owned()
+    };
+    assert_eq!(raw("/api/v1/namespaces/masks/pods"), "200");
+    assert_eq!(raw("/api/v1/namespaces/masks/pods/../../kube-system/secrets"), "400");
+    assert_eq!(raw("/metrics"), "403");
+    assert_eq!(ana.http("GET /k8s/elsewhere/version").status, 403);
+    assert_eq!(stack.server.with_token("").http("GET /k8s/prod/version").status, 401);
+}
+
+#[test]
+fn each_layer_refuses_by_itself() {
+    let stack = Stack::shared();
+    stack.place("layers");
+    let ana = stack.holder("apps-operator", "layers");
+    // The API has checked only a shell. With the token that it minted, the gateway decides the rest for itself.
+    let minted = ana.ask(r#"mutation { terminalToken(cluster: "prod", namespace: "layers", pod: "web") }"#);
+    let past_the_api = stack.server.with_token(minted.as_str().unwrap());
+    past_the_api.kubectl("-n layers get pods").ok();
+    past_the_api.kubectl("-n layers create configmap x").refused("keelward: no binding");
+    assert!(past_the_api.error_of("{ me { principal } }").starts_with("UNAUTHENTICATED"));
+
+    // Past the gateway too, with its own token and the groups that it would assert.
+    let token = stack.kubectl("-n keelward-system create token keelward-gateway").ok();
+    let server = stack.kubectl("config view -o jsonpath={.clusters[0].cluster.server}").ok();
+    let ca = stack.cluster.dir.path().join("ca.crt");
+    let as_gateway = |line: &str| Run::new("kubectl", &format!("--kubeconfig /dev/null -s {server} --certificate-authority {} --token {token} {line}", ca.display())).env("HOME", ana.home.path());
+    let as_ana = "--as oidc:nobody@layers.example --as-group keelward:gateway --as-group keelward:via:default/layers-apps-operator";
+    as_gateway(&format!("{as_ana} -n layers get pods")).ok();
+    as_gateway(&format!("{as_ana} -n layers create configmap x")).refused("forbidden");
+    as_gateway(&format!("{as_ana} -n default get pods")).refused("forbidden");
+    for what in ["pods -A", "namespaces", "secrets -n keelward-system", "configmaps -n keelward-system", "clusterroles"] {
+        as_gateway(&format!("get {what}")).refused("forbidden");
+    }
+}
+
+#[test]
+fn an_owner_cannot_hand_on_a_denied_right_or_touch_what_keelward_manages() {
+    let stack = Stack::shared();
+    stack.place("estate");
+    let owner = stack.holder("owner", "estate");
+    stack.admin.apply("Role estate-secrets {rules: [{name: r, action: k8s/secrets/reveal}]}
+        RoleBinding estate-no-secrets {deny: true, role: estate-secrets, subjects: {people: [owner@estate.example]}}");
+    owner.kubectl("create role pods --verb get --resource pods").ok();
+    owner.kubectl("create role secrets --verb get --resource secrets").refused("not currently held");
+    owner.kubectl("delete role pods").ok();
+    owner.kubectl("delete rolebinding keelward:builtin:owner").refused("Keelward manages");
+    owner.kubectl("delete --raw /k8s/prod/apis/rbac.authorization.k8s.io/v1/namespaces/estate/rolebindings").refused("by name");
+    stack.admin.kubectl("delete namespace keelward-system").refused("Keelward manages");
+}
+
+#[test]
+fn a_thousand_creates_succeed_once_each_while_the_api_server_sends_goaway() {
+    let stack = Stack::new(Server::start(""), Cluster::start(Size::ControlPlane, &["--goaway-chance=0.02"]));
+    let (client, url) = (User::http_client(&stack.admin.ca), format!("{}/k8s/prod/api/v1/namespaces/default/configmaps", stack.server.url));
+    let create = || (0..125).all(|_| Reply::to(client.post(&url).bearer_auth(&stack.admin.token).json(&json!({"metadata": {"generateName": "many-"}}))).status == 201);
+    std::thread::scope(|scope| [(); 8].map(|()| scope.spawn(create)).into_iter().for_each(|thread| assert!(thread.join().unwrap())));
+    assert_eq!(stack.kubectl("get configmaps -o name").ok().matches("many-").count(), 1000);
+}

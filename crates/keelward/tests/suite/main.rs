@@ -1,0 +1,23 @@
+//! The real binary, against real clusters, clients, databases and providers.
+
+#![allow(clippy::unwrap_used)]
+
+mod adoption;
+mod api;
+mod audit;
+mod automation;
+mod clusters;
+mod command_line;
+mod decisions;
+mod direct;
+mod faults;
+mod gitops;
+mod helm;
+mod inventory;
+mod kit;
+mod kubectl;
+mod notifications;
+mod requests;
+mod server;
+mod sign_in;
+mod streams;

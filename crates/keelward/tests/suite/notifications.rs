@@ -1,0 +1,77 @@
+//! Notifications: each event, told only with the rights to, and not lost.
+
+use crate::{
+    automation::{connection, may, named},
+    kit::*,
+};
+
+const OFFER: &str = "AccessPolicy shell {role: keelward-builtin/reader, eligible: {people: [ana@x.example]}, approvers: {people: [dee@x.example]}, maxDuration: 6s}\n";
+
+#[test]
+fn a_request_reaches_a_chat_webhook_as_text_if_the_notification_may_read_it() {
+    let (server, chat) = (Server::start(""), Mock::start());
+    let (admin, ana, dee) = (server.admin(), server.user("ana@x.example"), server.user("dee@x.example"));
+    admin.apply(&(connection("chat", &chat.url, "secretPath: /services/planted") + OFFER + "Notification chat {connection: chat, format: slack, events: [accessRequested, accessApproved, accessEnding, accessEnded]}"));
+    let ask = |reason: &str| ana.run("request create shell --reason").arg(reason).json()["id"].as_str().unwrap().to_owned();
+    let refusals = || column(&admin.audit("--principal notification:default/chat --outcome refused"), "/action");
+    for (right, action) in [("platform/accessPolicy/read", "platform/accessPolicy/read"), ("connection:use", "platform/connection/use")] {
+        ask("too early");
+        eventually("its refusal", || refusals().last().is_some_and(|last| last == action));
+        admin.apply(&may(&named("notifications", "chat"), right));
+    }
+    let id = ask("<!channel> & help");
+    let told = chat.gets("help");
+    assert_eq!(told.line, "POST /services/planted");
+    assert_eq!(told.body["text"], format!("ana@x.example asks for default/shell for 6s: &lt;!channel&gt; &amp; help. To approve: keelward request approve {id}"));
+    dee.run(&format!("request approve {id}")).ok();
+    ["approved by dee@x.example", "loses default/shell at", "no longer has"].into_iter().for_each(|words| drop(chat.gets(words)));
+    assert_eq!(chat.seen("").len(), 4);
+}
+
+#[test]
+fn a_delivery_is_retried_across_a_restart_and_then_not_again() {
+    let (mut server, hook) = (Server::start(""), Mock::start());
+    let admin = server.admin();
+    admin.run("lock earlier@x.example").ok();
+    hook.answer("/", 503, &[], "");
+    admin.apply(&(connection("hook", &hook.url, "") + &may(&named("notifications", "all"), "read, connection:use") + "Notification all {connection: hook, events: [locked]}"));
+    admin.run("lock ana@x.example").ok();
+    eventually("a second attempt", || hook.seen("ana@x.example").len() >= 2);
+    server.process.kill();
+    hook.answer("/", 200, &[], "");
+    let failed = hook.seen("").len();
+    server.restart();
+    eventually("the delivery", || hook.seen("").len() > failed);
+    admin.run("lock ben@x.example").ok();
+    hook.gets("ben@x.example");
+    server.process.signal("TERM");
+    assert!(server.process.ends());
+    server.restart();
+    admin.run("lock cy@x.example").ok();
+    assert_eq!(hook.gets("cy@x.example").body["type"], "locked");
+    assert_eq!((hook.seen("ana@x.example").len(), hook.seen("earlier").len()), (failed + 1, 0));
+}
+
+#[test]
+fn failures_and_an_outgrown_ceiling_are_told_and_can_run_a_playbook_without_looping() {
+    let (stack, hook) = (Stack::own(Size::ControlPlane), Mock::start());
+    let admin = &stack.admin;
+    hook.answer("/broken", 500, &[], "");
+    admin.apply(&(connection("hook", &hook.url, "")
+        + &may("notifications: [{name: \"*\"}], playbooks: [{name: \"*\"}], canaries: [{name: \"*\"}]", "read, connection:use")
+        + r#"Notification tell {connection: hook, events: [runFailed, checkFailed, ceilingOutgrown], message: "{{ event.type }}!"}
+        Notification mend {playbook: {name: mend, parameters: {why: "{{ event.details.playbook }}"}}, events: [runFailed]}
+        Playbook fail {steps: [{name: s, http: {connection: hook, path: broken}}]}
+        Playbook mend {parameters: [{name: why}], steps: [{name: s, http: {connection: hook, path: broken, body: "mending {{ params.why }}"}}]}
+        Canary probe {connection: hook, path: broken, interval: 1s}
+        Action widgets {action: k8s/widgets.x.example/read, namespaced: true, rules: [{apiGroups: [x.example], resources: [widgets], verbs: [get]}]}"#));
+    admin.run("playbook run fail --wait").refused("answered 500");
+    ["runFailed!", "checkFailed!", "ceilingOutgrown!"].into_iter().for_each(|words| drop(hook.gets(words)));
+    eventually("its refusal", || column(&admin.audit("--principal notification:default/mend --outcome refused"), "/action") == ["platform/playbook/run"]);
+
+    admin.apply(&may(&named("notifications", "mend"), "playbook:run"));
+    admin.run("playbook run fail --wait").refused("answered 500");
+    hook.gets("mending default/fail");
+    eventually("the failure of the mending is told too, and the canary has probed again", || hook.seen("runFailed!").len() == 3 && hook.seen("GET /broken").len() > 6);
+    assert_eq!((hook.seen("mending").len(), hook.seen("checkFailed!").len()), (1, 1));
+}

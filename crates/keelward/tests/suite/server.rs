@@ -1,0 +1,133 @@
+//! Starting, keys, certificates, backups, and what earlier releases stored.
+
+use std::{fs, os::unix::fs::PermissionsExt, sync::Arc};
+
+use keelward_lab::Postgres;
+use keelward_store::vault::Keyring;
+
+use crate::{automation::connection, kit::*};
+
+const KEY: &str = "KEELWARD_ENCRYPTION_KEY";
+
+fn with_a_secret(admin: &User) {
+    admin.apply(&(connection("db", "https://db.example", "bearerToken: planted") + &crate::automation::may("plugins: [{name: p}]", "connection:use")));
+}
+
+fn opens_the_secret(server: &Server) {
+    let admin = server.with_token(&server.host("admin-token").ok());
+    server.with_token(&admin.run("token create --for plugin:default/p").ok()).run("connection db --reveal").says("planted");
+    admin.run("audit verify").says("is whole");
+}
+
+#[test]
+fn a_first_start_needs_no_setting_and_keeps_its_secrets_private() {
+    let mut server = Server::start("--log-format json");
+    for name in ["admin.token", "encryption.key", "keelward.db", "keelward.db-wal"] {
+        assert_eq!(fs::metadata(server.dir.path().join(name)).unwrap().permissions().mode() & 0o777, 0o600, "{name}");
+    }
+    let warning: Value = serde_json::from_str(server.process.output().lines().next().unwrap()).unwrap();
+    assert!(warning["level"] == "WARN" && warning["message"].as_str().unwrap().contains("kept beside the data"));
+
+    let (admin, stranger) = (server.admin(), server.with_token(""));
+    admin.apply("Team planted {}");
+    admin.http("GET /k8s/planted/version");
+    let metrics = stranger.http("GET /metrics").text;
+    assert!(metrics.contains("keelward_requests_total{part=\"Gateway\",code=\"403\"} 1") && !metrics.contains("planted"), "{metrics}");
+    assert_eq!([stranger.http("GET /readyz").status, stranger.http("GET /").status], [200, 200]);
+
+    // A read's record is only queued, and a graceful stop writes it.
+    admin.run("get team planted").ok();
+    server.process.signal("TERM");
+    assert!(server.process.ends());
+    server.restart();
+    assert_eq!(column(&admin.audit("--action platform/team/read"), "/name"), ["planted"]);
+}
+
+#[test]
+fn a_weak_wrong_or_missing_key_is_named_and_a_key_can_be_replaced() {
+    let [old, new] = [(); 2].map(|()| Keyring::generate_key());
+    let mut server = Server::start_in(tempfile::tempdir().unwrap().into(), "", &[(KEY, &old)]);
+    with_a_secret(&server.admin());
+    let serve = || Run::keelward("serve --listen 127.0.0.1:0 --data-dir").arg(server.dir.path());
+    serve().env(KEY, "changeme").fails("too weak");
+    serve().env(KEY, &new).fails("does not open the existing data");
+    serve().fails("its encryption key is missing");
+    serve().arg("--database-url=postgres://127.0.0.1:9/x").fails("PostgreSQL needs a key");
+    serve().arg("--user-prefix=system:").fails("not system:");
+
+    let file = server.admin();
+    for keys in [format!("\u{feff}{new}\r\n{old}\r\n"), new] {
+        server.variables = vec![(format!("{KEY}_FILE"), file.file("keys", keys))];
+        server.restart();
+        opens_the_secret(&server);
+    }
+}
+
+#[test]
+fn your_own_certificate_is_served_and_reloaded() {
+    let folder = tempfile::tempdir().unwrap();
+    let (certificate, key) = (folder.path().join("tls.crt"), folder.path().join("tls.key"));
+    let renew = || {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        fs::write(&certificate, made.cert.pem()).and_then(|()| fs::write(&key, made.signing_key.serialize_pem())).unwrap();
+    };
+    renew();
+    let server = Server::start(&format!("--tls-cert {} --tls-key {} --public-url https://keelward.example", certificate.display(), key.display()));
+    let whoami = || server.admin().run("whoami").env("KEELWARD_CA_FILE", &certificate);
+    assert_eq!(whoami().json()["serverUrl"], "https://keelward.example");
+    server.admin().run("whoami").fails("cannot reach");
+    renew();
+    eventually("the new one is served", || whoami().succeeds());
+}
+
+#[test]
+fn a_backup_of_a_running_server_restores_into_postgresql_and_verifies() {
+    let (key, postgres) = (Keyring::generate_key(), Postgres::start());
+    let server = Server::start_in(tempfile::tempdir().unwrap().into(), "", &[(KEY, &key)]);
+    let admin = server.admin();
+    with_a_secret(&admin);
+    admin.run("catalogue push -f -").stdin("{type: config, name: kept}").ok();
+    let (head, backup) = (admin.run("audit verify").json()["head"].take(), admin.file("backup", ""));
+    server.host(&format!("backup {backup}")).ok();
+    let text = fs::read_to_string(&backup).unwrap();
+    assert!(!text.contains("planted"));
+
+    let restore = |file: &str| server.host(&format!("restore {file} --database-url {}", postgres.url()));
+    restore(&admin.file("short", itertools::join(text.lines().take(9), "\n"))).fails("incomplete");
+    restore(&backup).says("restored");
+    restore(&backup).fails("in use");
+    let restored = Server::start_in(tempfile::tempdir().unwrap().into(), "", &[(KEY, &key), ("KEELWARD_DATABASE_URL", postgres.url())]);
+    let same_admin = restored.with_token(&admin.token);
+    same_admin.run(&format!("audit verify --head {head}")).says("is whole");
+    same_admin.run("catalogue search").says("kept");
+    opens_the_secret(&restored);
+}
+
+/// Never regenerate these files. A later format adds its own beside them.
+#[test]
+fn what_format_1_stored_opens_whole() {
+    let fixture = repository().join("crates/keelward/tests/format-1");
+    let key = fs::read_to_string(fixture.join("key")).unwrap();
+    for from_backup in [false, true] {
+        let dir = Arc::new(tempfile::tempdir().unwrap());
+        match from_backup {
+            true => drop(Run::keelward("restore").arg(fixture.join("backup.jsonl")).env("KEELWARD_DATA_DIR", dir.path()).ok()),
+            false => drop(fs::copy(fixture.join("keelward.db"), dir.path().join("keelward.db")).unwrap()),
+        }
+        let credentials: keelward_fleet::Credentials = block_on(async {
+            let store = keelward_store::Store::open(keelward_store::Database::Sqlite(dir.path().join("keelward.db")), Keyring::parse(&key).unwrap()).await.unwrap();
+            let opened = store.cluster_key(None).await.unwrap().open("cluster/prod", &store.sealed("cluster/prod").await.unwrap().unwrap());
+            store.close().await;
+            opened.unwrap()
+        });
+        assert_eq!((&*credentials.endpoint.server, &*credentials.gateway.token), ("https://127.0.0.1:9", "planted-gateway-token"));
+
+        let server = Server::start_in(dir, "", &[(KEY, &key)]);
+        opens_the_secret(&server);
+        let admin = server.with_token(&server.host("admin-token").ok());
+        admin.run("test").arg(repository().join("examples/acme.cases.jsonl")).says(" 0 failed");
+        for (line, words) in [("cluster list", "env=prod"), ("locks", "gone@acme.example"), ("catalogue search --tags env=prod", "orders"), ("history", "apply"), ("get playbooks", "ping")] {
+            admin.run(line).says(words);
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Single sign-on and token exchange, against a real OpenID provider.
+
+use std::fs;
+
+use keelward_lab::Provider;
+
+use crate::kit::*;
+
+struct Company {
+    server: Server,
+    provider: Provider,
+}
+
+impl Company {
+    fn at(server: Server, refresh_interval: &str) -> Self {
+        let provider = Provider::start(&format!("{}/auth/callback", server.url));
+        let sign_in = format!("{{clientId: keelward, clientSecret: {{fromEnv: SECRET}}, emailDomains: [x.example], refreshInterval: {refresh_interval}}}");
+        let teams = "[{team: ops, value: \"CN=Ops,OU=Eng\"}, {team: devs, value: devs}]";
+        let policy = format!("IdentityProvider corp {{issuer: \"{}\", signIn: {sign_in}, teams: {teams}}}\nTeam devs {{members: [hand@x.example]}}", provider.issuer());
+        server.admin().applying(&policy).env("SECRET", "lab-secret").ok();
+        Self { server, provider }
+    }
+
+    fn lab(&self, line: &str, body: &Value) -> Reply {
+        let (method, path) = line.split_once(' ').unwrap();
+        Reply::to(User::http_client(&self.server.admin().ca).request(method.parse().unwrap(), format!("{}/lab/{path}", self.provider.issuer())).json(body))
+    }
+
+    fn hire(&self, login: &str, mut claims: Value) {
+        let defaults = [("email", json!(format!("{login}@X.example"))), ("email_verified", json!(true))];
+        defaults.into_iter().for_each(|(key, value)| _ = claims.as_object_mut().unwrap().entry(key).or_insert(value));
+        assert_eq!(self.lab(&format!("PUT accounts/{login}"), &claims).status, 204);
+    }
+
+    /// Runs `keelward login` and plays the browser.
+    fn try_log_in(&self, login: &str) -> (User, Running, Browser) {
+        let user = self.server.with_token("");
+        let (mut command, mut browser) = (user.run("login --no-browser").spawn(), Browser::new(&user.ca));
+        browser.go(&command.prints("Sign in at "), &[]);
+        browser.log_in(login);
+        (user, command, browser)
+    }
+
+    fn log_in(&self, login: &str, groups: Value) -> User {
+        self.hire(login, json!({"groups": groups}));
+        let (user, mut command, _) = self.try_log_in(login);
+        assert!(command.ends(), "{}", command.output());
+        user
+    }
+
+    fn refusals(&self) -> String {
+        column(&self.server.admin().audit("--outcome refused"), "/reason").join("\n")
+    }
+}
+
+/// Edits the saved login, and returns what it was.
+fn edit_login(user: &User, edit: impl FnOnce(&mut Value)) -> Value {
+    let mut saved: Value = serde_json::from_slice(&fs::read(user.home.path().join("login.json")).unwrap()).unwrap();
+    let before = saved["servers"][&user.url]["tokens"].clone();
+    edit(&mut saved["servers"][&user.url]["tokens"]);
+    user.file("login.json", saved.to_string());
+    before
+}
+
+fn expire(tokens: &mut Value) {
+    tokens["expiresAt"] = "2020-01-01T00:00:00Z".into();
+}
+
+#[test]
+fn one_kubeconfig_without_a_secret_serves_twenty_kubectls_with_one_refresh() {
+    let Stack { server, cluster: _cluster, admin } = Stack::own(Size::ControlPlane);
+    let company = Company::at(server, "5m");
+    admin.apply("RoleBinding ops {role: keelward-builtin/platform-reader, subjects: {teams: [ops]}}");
+    let groups: Value = (0..999).map(|number| format!("group-{number}")).chain(["CN=Ops,OU=Eng".into()]).collect();
+    let ana = company.log_in("ana", groups);
+    assert_eq!(ana.run("whoami").json()["teams"], json!(["ops"]));
+    assert!(!ana.run("kubeconfig").says("credential").contains("kw_"));
+    let kubectl = ana.kubectl_by("");
+    assert_eq!(kubectl("auth whoami").json()["status"]["userInfo"]["groups"], json!(["keelward:gateway", "system:authenticated"]));
+
+    let spent = edit_login(&ana, expire);
+    let mut twenty = [(); 20].map(|()| kubectl("get namespace default").spawn());
+    assert!(twenty.iter_mut().all(Running::ends));
+    assert_eq!(column(&admin.audit("--action session/refresh"), "/outcome"), ["allowed"]);
+
+    // Someone else now uses the spent refresh token, which ends the sign-in for both.
+    let replay = Reply::to(company.server.with_token("").request("POST /auth/token").form(&[("grant_type", "refresh_token"), ("refresh_token", spent["refresh"].as_str().unwrap())]));
+    assert_eq!(replay.status, 401);
+    assert!(company.refusals().contains("the refresh token was used before"));
+    edit_login(&ana, expire);
+    kubectl("get namespace default").refused(&format!("run: keelward login --server {}", ana.url));
+}
+
+#[test]
+fn a_device_code_and_the_console_sign_in_and_logout_ends_it() {
+    let company = Company::at(Server::start(""), "5m");
+    company.hire("ana", json!({"groups": []}));
+    let ana = company.server.with_token("");
+    let (mut login, mut browser) = (ana.run("login --device").spawn(), Browser::new(&ana.ca));
+    let (code, page) = (login.prints("type the code "), format!("{}/auth/device", ana.url));
+    assert!(browser.go(&page, &[("user_code", "BBBB-BBBB")]).text.contains("not known"));
+    browser.go(&page, &[("user_code", &code.to_lowercase())]);
+    assert!(browser.log_in("ana").text.contains("signed in as ana@x.example") && login.ends());
+    let token = company.server.with_token(edit_login(&ana, |_| {})["access"].as_str().unwrap());
+    token.run("whoami").says("ana@x.example");
+    ana.run("logout").ok();
+    ana.run("whoami").refused("you are not logged in");
+    token.run("whoami").refused("revoked");
+
+    browser.go(&format!("{}/auth/login", ana.url), &[]);
+    browser.log_in("ana");
+    let me = |origin: &str| Reply::to(ana.request("POST /graphql").header("cookie", browser.cookie_header()).header("origin", origin).json(&json!({"query": "{ me { principal } }"})));
+    assert!(me(&ana.url).text.contains("ana@x.example"));
+    assert_eq!(me("https://elsewhere.example").status, 403);
+}
+
+#[test]
+fn a_sign_in_that_cannot_be_trusted_fails_with_its_cause_and_is_audited() {
+    let company = Company::at(Server::start(""), "5m");
+    for (claims, cause) in [
+        (json!({"_claim_names": {"groups": "src1"}, "_claim_sources": {"src1": {"endpoint": "http://127.0.0.1:9/groups"}}}), "sent a pointer instead of the \"groups\" claim"),
+        (json!({}), "sent no \"groups\" claim"),
+        (json!({"groups": [], "email_verified": false}), "has not verified the address"),
+        (json!({"groups": [], "email": "ana@elsewhere.example"}), "outside the e-mail domains"),
+    ] {
+        company.hire("ana", claims);
+        let (_, mut command, _) = company.try_log_in("ana");
+        command.prints(cause);
+        assert!(!command.ends() && company.refusals().contains(cause));
+    }
+
+    company.hire("ana", json!({"groups": []}));
+    let (ana, mut command, mut browser) = company.try_log_in("ana");
+    assert!(command.ends());
+    let [callback, loopback] = [2, 1].map(|back| browser.visited[browser.visited.len() - back].clone());
+    assert_eq!(browser.go(&callback, &[]).status, 401);
+    let code = url::Url::parse(&loopback).unwrap().query_pairs().find(|(key, _)| key == "code").unwrap().1.into_owned();
+    assert_eq!(Reply::to(ana.request("POST /auth/token").form(&[("grant_type", "authorization_code"), ("code", &code), ("code_verifier", "x")])).status, 401);
+    assert_eq!(ana.http(&format!("GET /auth/login?state=s&code_challenge={}&redirect_uri=https://elsewhere.example/", "a".repeat(43))).status, 400);
+    let refusals = company.refusals();
+    ["was finished already", "was used before", "only to a loopback address"].into_iter().for_each(|words| assert!(refusals.contains(words), "{words}"));
+
+    let stranger = company.server.with_token("kw_wrong");
+    let statuses: Vec<_> = (0..40).map(|_| stranger.http("POST /graphql").status).collect();
+    assert_eq!((statuses[0], statuses[39]), (401, 429));
+    ana.run("whoami").says("ana@x.example");
+}
+
+#[test]
+fn teams_follow_the_provider_both_ways_and_a_disabled_person_loses_everything() {
+    let company = Company::at(Server::start(""), "1s");
+    company.server.admin().run("token create --for ana@x.example").fails("must first sign in");
+    let (ana, hand) = (company.log_in("ana", json!(["devs"])), company.log_in("hand", json!([])));
+    let personal = company.server.with_token(&ana.run("token create --ttl 30d").ok());
+    let teams = |user: &User| user.run("whoami").json()["teams"].take();
+    assert_eq!([teams(&personal), teams(&hand)], [json!(["devs"]), json!(["devs"])]);
+    company.hire("ana", json!({"groups": ["CN=Ops,OU=Eng"]}));
+    eventually("her teams change", || teams(&personal) == json!(["ops"]));
+
+    let mut subscription = personal.subscribe("subscription { revision }");
+    subscription.shows("revision");
+    company.lab("DELETE accounts/ana", &Value::Null);
+    subscription.shows("no longer vouches");
+    [&ana, &personal].into_iter().for_each(|user| drop(user.run("whoami").refused("no longer vouches")));
+    hand.run("whoami").ok();
+}
+
+#[test]
+fn a_ci_job_exchanges_its_own_token_and_no_other_is_taken() {
+    let company = Company::at(Server::start(""), "5m");
+    let (admin, issuer, now) = (company.server.admin(), company.provider.issuer(), jiff::Timestamp::now().as_second());
+    admin.apply(&format!("IdentityProvider ci {{issuer: \"{issuer}\", exchange: {{audience: keelward, usernameClaim: repository, require: {{ref: \"refs/heads/*\"}}}}}}"));
+    let signed = |key: &str, value: Value| {
+        let mut claims = json!({"iss": issuer, "aud": "keelward", "sub": "job", "exp": now + 300, "repository": "acme/shop", "ref": "refs/heads/main"});
+        claims[key] = value;
+        company.lab("POST sign", &claims).text
+    };
+    let exchange = |token: &str| company.server.with_token("").run("exchange ci").stdin(format!("{token}\r\n"));
+    let good = signed("jti", json!("1"));
+    company.server.with_token(&exchange(&good).ok()).run("whoami").says("ci:acme/shop");
+    let unsigned = format!("eyJhbGciOiJub25lIn0.{}.", signed("jti", json!("2")).split('.').nth(1).unwrap());
+    for (token, cause) in [
+        (good, "exchanged before"),
+        (unsigned, "not a signed JWT"),
+        (signed("exp", json!(now - 300)), "Expired"),
+        (signed("aud", json!("other")), "Audience"),
+        (signed("iss", json!("https://other.example")), "Issuer"),
+        (signed("ref", json!("refs/pull/1")), "does not accept"),
+    ] {
+        exchange(&token).refused(cause);
+        assert!(company.refusals().contains(cause));
+    }
+}

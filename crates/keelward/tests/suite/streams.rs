@@ -1,0 +1,119 @@
+//! Streams: they flow without delay or limit, and end with their right.
+
+use std::time::Duration;
+
+use crate::kit::*;
+
+fn open_streams(stack: &Stack, who: &str) -> usize {
+    column(&stack.admin.run("streams").json(), "/principal").iter().filter(|principal| *principal == who).count()
+}
+
+#[test]
+fn a_quiet_log_delivers_its_line_and_ctrl_c_closes_the_upstream_request() {
+    needs_pods!();
+    let stack = Stack::shared();
+    stack.place("quiet");
+    stack.pod("quiet");
+    let upstream = || stack.kubectl("get --raw /metrics").ok().lines().filter(|line| line.starts_with("apiserver_longrunning_requests") && line.contains("subresource=\"log\"")).all(|line| line.ends_with(" 0"));
+    let mut logs = stack.holder("reader", "quiet").kubectl("logs -f web").spawn();
+    logs.prints("hello");
+    assert!(!upstream());
+    eventually("the stream is listed", || open_streams(&stack, "reader@quiet.example") == 1);
+    logs.signal("INT");
+    eventually("the stream is gone, here and upstream", || open_streams(&stack, "reader@quiet.example") == 0 && upstream());
+}
+
+#[test]
+fn bookmarks_and_error_events_pass() {
+    let stack = Stack::shared();
+    stack.place("marks");
+    let ana = stack.holder("reader", "marks");
+    for resource in ["configmaps", "secrets"] {
+        let watch = format!("get --raw /k8s/prod/api/v1/namespaces/marks/{resource}?watch=1&allowWatchBookmarks=true");
+        ana.kubectl(&format!("{watch}&sendInitialEvents=true&resourceVersionMatch=NotOlderThan")).spawn().prints("\"k8s.io/initial-events-end\":\"true\"");
+        ana.kubectl(&format!("{watch}&resourceVersion=1")).spawn().prints("\"code\":410");
+    }
+}
+
+#[test]
+fn two_hundred_megabytes_go_each_way_in_flat_memory() {
+    needs_pods!();
+    let stack = Stack::own(Size::Node);
+    stack.pod("default");
+    let (ana, big) = (&stack.admin, stack.admin.file("big", ""));
+    let sum = Run::new("sh", &format!("-c 'head -c 200000000 /dev/urandom | tee {big} | sha256sum'")).ok();
+    let before = stack.server.memory("VmHWM");
+    ana.kubectl(&format!("cp {big} web:/tmp/big")).ok();
+    assert_eq!(ana.kubectl("exec web -- sh -c 'sha256sum </tmp/big'").ok(), sum);
+    assert_eq!(ana.client("sh", "-c 'kubectl exec web -- cat /tmp/big | (sleep 5; sha256sum)'").ok(), sum);
+    assert!(stack.server.memory("VmHWM") - before < 30_000, "{before} kB grew to {}", stack.server.memory("VmHWM"));
+}
+
+#[test]
+fn a_port_forward_ends_with_an_error_when_its_pod_goes() {
+    needs_pods!();
+    let stack = Stack::shared();
+    stack.place("gone");
+    stack.pod("gone");
+    let mut forward = stack.holder("apps-operator", "gone").kubectl("port-forward web :8080").spawn();
+    let address = forward.prints("Forwarding from ").split(' ').next().unwrap().to_owned();
+    stack.kubectl("-n gone delete pod web --now").ok();
+    eventually("kubectl notices", || Reply::try_to(User::http_client(&stack.admin.ca).get(format!("http://{address}"))).is_err() && !forward.is_running());
+    assert!(!forward.ends());
+    forward.prints("lost connection to pod");
+}
+
+#[test]
+fn a_silent_shell_outlasts_every_timeout_of_ours() {
+    needs_pods!();
+    let stack = Stack::shared();
+    stack.place("silent");
+    stack.pod("silent");
+    // The Python client, unlike kubectl, sends no pings. The longest of our timeouts is two minutes.
+    let script = "from kubernetes import client, config, stream; config.load_kube_config()
+print(stream.stream(client.CoreV1Api().connect_get_namespaced_pod_exec, 'web', 'silent', command=['sh', '-c', 'sleep 125; echo awake'], stdout=True))";
+    stack.holder("apps-operator", "silent").client("python-kube", "-c").arg(script).says("awake");
+}
+
+#[test]
+fn streams_end_with_their_right_however_it_ends_and_others_stay() {
+    needs_pods!();
+    let stack = Stack::shared();
+    stack.place("cut");
+    stack.pod("cut");
+    let people = ["locked", "denied", "removed", "revoked", "expired", "bystander"].map(|name| format!("{name}@cut.example"));
+    let team = |members: &[&String]| format!("Team cut {{members: [{}]}}", itertools::join(members, ", "));
+    stack.admin.apply(&format!(
+        "{}\nRoleBinding cut {{role: keelward-builtin/apps-operator, scope: /acme/cut, subjects: {{teams: [cut]}}}}
+        AccessPolicy cut {{role: keelward-builtin/apps-operator, scope: /acme/cut, eligible: {{people: [expired@cut.example]}}, maxDuration: 20s}}",
+        team(&[&people[0], &people[1], &people[2], &people[3], &people[5]])
+    ));
+    let open = |who: &String| {
+        let user = stack.server.user(who).within("cut");
+        if who.starts_with("expired") {
+            user.run("request create cut --reason test").says("active");
+        }
+        let mut streams = ["get pods --watch", "logs -f web", "port-forward web :8080"].map(|line| user.kubectl(line).spawn());
+        streams.iter_mut().zip(["web", "hello", "Forwarding"]).for_each(|(stream, words)| drop(stream.prints(words)));
+        Vec::from_iter(streams.into_iter().chain([user.shell()]))
+    };
+    let mut bystander = open(&people[5]);
+    let ends: [&dyn Fn(); 5] = [
+        &|| drop(stack.admin.run("lock locked@cut.example").ok()),
+        &|| stack.admin.apply("RoleBinding cut-deny {deny: true, role: keelward-builtin/apps-operator, subjects: {people: [denied@cut.example]}}"),
+        &|| stack.admin.apply(&team(&[&people[3], &people[5]])),
+        &|| drop(stack.admin.run(&format!("token revoke {}", column(&stack.admin.run("token list --for revoked@cut.example").json(), "/id")[0])).ok()),
+        &|| std::thread::sleep(Duration::from_secs(1)),
+    ];
+    for (who, end) in people.iter().zip(ends) {
+        let mut streams = open(who);
+        end();
+        streams.iter_mut().for_each(|stream| _ = stream.ends());
+        let mut cut = column(&stack.admin.audit(&format!("--outcome ended --principal {who}")), "/action");
+        cut.sort();
+        assert_eq!(cut, ["k8s/pods/exec", "k8s/pods/logs", "k8s/pods/portForward", "k8s/pods/read"], "{who}");
+    }
+    assert!(bystander.iter_mut().all(Running::is_running));
+    bystander[3].types("echo still $((1 + 1))");
+    bystander[3].prints("still 2");
+}
