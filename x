@@ -53,6 +53,7 @@ case $task in
     lab/demo.sh --exit
     shellcheck --external-sources deploy/check.sh
     deploy/check.sh
+    lab/docs.sh
     [[ -z ${KEELWARD_LAB_NO_NODE:-} ]] || warn "TESTS THAT NEED PODS WERE SKIPPED"
     ;;
   demo)
