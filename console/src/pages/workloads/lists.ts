@@ -1,7 +1,7 @@
 // Lists of Kubernetes objects that stay current: a listing, with a watch's updates laid over it.
 
 import { useQuery } from '@tanstack/react-query';
-import { useEffect, useEffectEvent, useMemo } from 'react';
+import { useEffect, useEffectEvent, useMemo, useRef } from 'react';
 import { pollEvery } from '../../api/cache';
 import { allPages, request, type Operation } from '../../api/client';
 import { inCluster, useIsAllowed } from '../../api/decisions';
@@ -165,6 +165,13 @@ function useList<Row extends Named>(
     queryFn: ({ signal }) => allPages(async (after) => (await request(operation, { ...place, after }, signal)).page),
     refetchInterval: pollEvery(!isLive && POLL_MS),
   });
+
+  // A watch takes its updates with it when it ends, and a new one does not tell what was deleted meanwhile.
+  const wasLive = useRef(isLive);
+  useEffect(() => {
+    if (wasLive.current !== isLive) void refetch({ cancelRefetch: false });
+    wasLive.current = isLive;
+  }, [isLive, refetch]);
 
   const [first, second, third] = overlays;
   const data = useMemo(() => {
