@@ -12,6 +12,8 @@ import {
 } from './support/fixtures.js';
 import { keelwardJson, kubectl } from './support/tools.js';
 
+const POLLING = 'Refreshed every few seconds';
+
 const inPayments = (...args) => kubectl('-n', 'payments', ...args);
 
 test('a developer sees their own namespaces, and an SRE all of them', async ({ visit }) => {
@@ -19,6 +21,7 @@ test('a developer sees their own namespaces, and an SRE all of them', async ({ v
   const ana = await visit('ana@acme.example', '/workloads');
   await expect(link(ana, 'checkout')).toBeVisible();
   await expect(link(ana, 'catalog')).toHaveCount(0);
+  await expect(ana.getByText(POLLING)).toBeVisible();
   await expect(field(ana, 'Namespace').getByRole('option')).toHaveText([
     'All that I can see',
     'payments',
@@ -43,6 +46,8 @@ test('a workload appears live, and is scaled, restarted and deleted', async ({ v
   const page = await visit('ana@acme.example', '/workloads?cluster=prod&namespace=payments');
   await expect(link(page, 'checkout')).toBeVisible();
   await inPayments('create', 'deployment', 'worker', '--image=localhost/busybox:lab');
+  await expect(link(page, 'worker')).toBeVisible();
+  expect(await page.getByText(POLLING).count()).toBe(0);
   await link(page, 'worker').click();
   await expect(page.getByText('1 of 1 ready')).toBeVisible();
 
@@ -51,6 +56,8 @@ test('a workload appears live, and is scaled, restarted and deleted', async ({ v
   await button(dialog(page), 'Scale').click();
   await expect(row(page, 'worker-')).toHaveText([/Running/, /Running/]);
   await expect(row(page, 'checkout-')).toHaveCount(0);
+  // Polling would show all of the above too, and hide a watch that is broken.
+  expect(await page.getByText(POLLING).count()).toBe(0);
 
   await button(page, 'Scale').click();
   await field(page, 'Replicas').fill('0');
