@@ -5,7 +5,7 @@ cd "$(dirname "$0")"
 
 usage() {
   cat <<'TEXT'
-./x test [ARGS...]    run every check; ARGS go to `cargo test`
+./x test [ARGS...]    run every check; with ARGS, the linters and `cargo test ARGS`
 ./x demo [--exit]     show Keelward in front of a real local cluster
 ./x bench [NAME...]   run the benchmarks on a release build
 ./x dist              make a release archive in dist/
@@ -30,30 +30,34 @@ warn() { printf '\n*** %s ***\n\n' "$*" >&2; }
 
 target_dir() { (cd "${CARGO_TARGET_DIR:-target}" && pwd); }
 
-lint_scripts() {
-  find x .ci/run lab -name node_modules -prune -o -type f \( -name '*.sh' -o -perm -100 \) \
+lint() {
+  find x .ci/run lab deploy -name node_modules -prune -o -type f \( -name '*.sh' -o -perm -100 \) \
     -exec shellcheck --external-sources {} +
+  (cd bench && ruff check --quiet && ruff format --check --quiet && mypy && cd engine && cargo fmt --check)
+  (cd console && npm ci --ignore-scripts --no-audit --no-fund && npm run lint && npm run typecheck)
+  cargo fmt --all --check
+  KEELWARD_SKIP_CONSOLE=1 cargo clippy --workspace --all-targets --locked -- -D warnings
 }
 
 task=${1:-help}
 [[ $# == 0 ]] || shift
 case $task in
   test)
-    tools cluster clients oidc postgres lint
+    tools cluster clients oidc browser postgres lint
     if ! pods_can_run; then
       [[ -z ${CI:-} ]] || { warn "PODS CANNOT RUN HERE, AND CI MAY NOT SKIP THEIR TESTS" && exit 1; }
       warn "PODS CANNOT RUN HERE: TESTS THAT NEED THEM WILL BE SKIPPED"
     fi
-    lint_scripts
-    (cd bench && ruff check --quiet && ruff format --check --quiet && mypy && cd engine && cargo fmt --check)
-    cargo fmt --all --check
-    cargo clippy --workspace --all-targets --locked -- -D warnings
-    cargo test --workspace --locked "$@"
+    lint
+    # Most tests wait on a cluster of their own, so a third runs beside two on two cores.
+    RUST_TEST_THREADS=${RUST_TEST_THREADS:-3} cargo test --workspace --locked "$@"
     PATH=$(target_dir)/debug:$PATH
-    lab/demo.sh --exit
-    shellcheck --external-sources deploy/check.sh
-    deploy/check.sh
-    lab/docs.sh
+    if [[ $# == 0 ]]; then
+      (cd console && KEELWARD_BIN=$(type -P keelward) npm test)
+      lab/demo.sh --exit
+      deploy/check.sh
+      lab/docs.sh
+    fi
     [[ -z ${KEELWARD_LAB_NO_NODE:-} ]] || warn "TESTS THAT NEED PODS WERE SKIPPED"
     ;;
   demo)
@@ -73,7 +77,7 @@ case $task in
     ;;
   dist) exec lab/dist.sh ;;
   env)
-    tools cluster clients oidc postgres lint
+    tools cluster clients oidc browser postgres lint
     pods_can_run || echo 'export KEELWARD_LAB_NO_NODE=1'
     printf "export PATH=%q:\"\$PATH\"\n" "$bin"
     ;;

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Makes sure that sets of tools exist, and prints the directory to put first on PATH.
 #
-#   tools.sh cluster|node|clients|oidc|postgres|bench|lint ...
+#   tools.sh cluster|node|clients|oidc|browser|postgres|bench|lint ...
 #
 # A tool comes from PATH when its version suits, else from conda-forge, else from its
 # makers. The choice is remembered in the cache; delete the cache to choose again.
@@ -76,6 +76,12 @@ set_oidc() {
   }
 }
 
+set_browser() {
+  have chromium || from_path chromium || from_path google-chrome ||
+    from_file '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome' ||
+    from_debian chromium /usr/bin/chromium || missing
+}
+
 set_postgres() {
   have postgres || from_path postgres || from_file /usr/lib/postgresql/*/bin/postgres ||
     from_conda postgresql=17 || missing
@@ -100,7 +106,7 @@ set_lint() {
   have ruff || from_path ruff || from_conda ruff || missing
 }
 
-[[ $# -gt 0 ]] || die "name a set: cluster, node, clients, oidc, postgres, bench or lint"
+[[ $# -gt 0 ]] || die "name a set: cluster, node, clients, oidc, browser, postgres, bench or lint"
 for set in "$@"; do
   declare -F "set_$set" >/dev/null || die "unknown set \"$set\""
   "set_$set" >&2 </dev/null

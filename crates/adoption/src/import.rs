@@ -184,7 +184,10 @@ impl Importer<'_> {
 
     fn subjects(&mut self, binding: &Id, subjects: &BTreeSet<Subject>) -> Option<Value> {
         let (mut people, mut teams) = (Vec::new(), Vec::new());
-        for subject in subjects.iter().filter(|subject| !is_system(subject)) {
+        for subject in subjects
+            .iter()
+            .filter(|subject| !is_system(subject) && **subject != Subject::Group("system:masters".into()))
+        {
             let why = match subject {
                 Subject::User(name) => match name.strip_prefix(&self.options.user_prefix).map(str::parse) {
                     Some(Ok(People::One(person))) if !name.starts_with("system:") => {
@@ -234,7 +237,7 @@ impl Importer<'_> {
 
     fn binding(&mut self, id: &Id, role: &Id, rules: &Rules, subjects: Value) {
         let (cluster, from) = (self.options.cluster.to_string(), title("RoleBinding", id));
-        let (name, (custom, cluster_scoped)) =
+        let (name, (custom, mut cluster_scoped)) =
             (self.own_name(&[id.namespace.as_deref().unwrap_or("_"), &id.name]), self.role(role, rules));
         if let Some(role) = custom {
             let group = self.own_name(&[id.namespace.as_deref().unwrap_or("_all")]);
@@ -261,11 +264,11 @@ impl Importer<'_> {
             let spec = json!({"description": format!("From {from}"), "role": format!("{BUILTIN_NAMESPACE}/{built_in}"), "constraint": {"resource": {"scopeRef": scope}}, "subjects": subjects});
             self.draft.add(Kind::RoleBinding, &self.own_name(&["_wide", &id.name]), spec);
         }
+        cluster_scoped.retain(|action| built_in.is_none() || !action.ends_with("/read"));
         let lost = match built_in {
             Some("platform-contributor") => "changing cluster-wide RBAC, which only Keelward's `admin` may".into(),
-            Some(_) => format!("listing across namespaces, and whatever is no read among {}", sample(&cluster_scoped)),
-            None if cluster_scoped.is_empty() => "listing across namespaces, which only a built-in Role gives".into(),
-            None => {
+            _ if cluster_scoped.is_empty() => "listing across namespaces, which only a built-in Role gives".into(),
+            _ => {
                 format!("listing across namespaces and {}, which only a built-in Role gives", sample(&cluster_scoped))
             }
         };

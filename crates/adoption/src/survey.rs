@@ -35,15 +35,21 @@ pub(crate) fn title(kind: &str, id: &Id) -> String {
     format!("{}{kind} {id}", if id.namespace.is_none() { "Cluster" } else { "" })
 }
 
-/// Whether it is a part of Kubernetes or of Keelward. The groups that take in everyone are not.
+/// Whether it is a part of Kubernetes or of Keelward. The groups that take in everyone, or every admin, are not.
 pub fn is_system(subject: &Subject) -> bool {
     match subject {
         Subject::ServiceAccount(namespace, _) => matches!(&**namespace, "kube-system" | "keelward-system"),
         Subject::User(name) | Subject::Group(name) => {
-            let is_open =
-                ["system:authenticated", "system:unauthenticated", "system:anonymous", "system:serviceaccount"]
-                    .iter()
-                    .any(|open| name.starts_with(open));
+            let is_open = [
+                "system:authenticated",
+                "system:unauthenticated",
+                "system:anonymous",
+                "system:serviceaccount",
+                "system:masters",
+                "kubeadm:cluster-admins",
+            ]
+            .iter()
+            .any(|open| name.starts_with(open));
             !is_open && ["system:", "kubeadm:", "eks:", "keelward:"].iter().any(|prefix| name.starts_with(prefix))
         }
     }

@@ -59,7 +59,7 @@ impl State {
         {
             return Err(Error::Refused(format!("{locked} is locked")));
         } else {
-            return Ok(());
+            return self.records.check_teams_are_known(principal).map_err(Error::Unauthenticated);
         };
         Err(Error::Unauthenticated(why.into()))
     }
@@ -87,6 +87,18 @@ impl Records {
 
     pub fn account(&self, principal: &Principal) -> Option<&Account> {
         self.people.get(principal)?.account.as_ref()
+    }
+
+    /// A provider that maps teams may put someone in a denied one, so until it has spoken they get nothing.
+    pub fn check_teams_are_known(&self, who: &Principal) -> Result<(), String> {
+        let mut mapping =
+            self.providers().filter(|(name, provider)| !provider.teams.is_empty() && provider.speaks_for(name, who));
+        match mapping.find(|_| self.account(who).is_none()) {
+            Some((name, _)) => Err(format!(
+                "{who} must first sign in through {name}: until then their teams, and those teams' denies, are unknown"
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Their mapped teams may carry denies, so they do not go on without them: they stop altogether.

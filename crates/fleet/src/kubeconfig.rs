@@ -46,7 +46,11 @@ pub fn read(path: Option<&Path>) -> Result<Kubeconfig, Invalid> {
     };
     read.map_err(|error| match error {
         kube::config::KubeconfigError::Parse(_) => {
-            Invalid::new("the kubeconfig is not valid YAML, or is not a kubeconfig")
+            let source = path
+                .and_then(|path| Some(Source::new(path.display().to_string(), std::fs::read_to_string(path).ok()?)));
+            source
+                .and_then(|source| parse(&source).err())
+                .unwrap_or_else(|| Invalid::new("the kubeconfig is not valid YAML, or is not a kubeconfig"))
         }
         other => invalid(other),
     })

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 
 use futures::StreamExt;
+use futures::future::OptionFuture;
 use http::Method;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
@@ -113,7 +114,7 @@ impl Link {
                 let connection = connections.borrow_and_update().clone();
                 tokio::select! {
                     _ = connections.changed() => {}
-                    Some(()) = async { Some(self.watch_namespaces(&connection?.client).await) } => {}
+                    Some(()) = OptionFuture::from(connection.as_ref().map(|to| self.watch_namespaces(&to.client))) => {}
                 }
             }
         };

@@ -84,7 +84,14 @@ impl Gateway {
     }
 
     pub async fn handle(self: Arc<Self>, request: Request<Incoming>, client: IpAddr) -> Response<Body> {
-        self.dispatch(request, client).await.unwrap_or_else(|error| reply::status(&error))
+        let accept = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
+        // When it asks for discovery, kubectl shows a refusal's words only if they come as plain text.
+        let explain = if accept.is_some_and(|accept| accept.contains("g=apidiscovery.k8s.io")) {
+            reply::text
+        } else {
+            reply::status
+        };
+        self.dispatch(request, client).await.unwrap_or_else(|error| explain(&error))
     }
 
     async fn dispatch(self: Arc<Self>, request: Request<Incoming>, client: IpAddr) -> Result<Response<Body>> {

@@ -53,6 +53,12 @@ pub(crate) fn status(error: &Error) -> Response<Body> {
     json(code, &status_object(code.as_u16(), reason, &format!("keelward: {error}")))
 }
 
+pub(crate) fn text(error: &Error) -> Response<Body> {
+    let mut response = status(error).map(|_| full(format!("keelward: {error}")));
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    response
+}
+
 pub(crate) async fn small_body(request: Request<Incoming>) -> Result<Bytes> {
     let body = tokio::time::timeout(
         std::time::Duration::from_secs(10),

@@ -205,24 +205,13 @@ impl Identity {
 
 /// Refuses those who may hold no token.
 fn longest_life(state: &State, holder: &Principal) -> Result<Duration> {
+    state.records.check_teams_are_known(holder).map_err(Error::BadInput)?;
     match holder.kind() {
         PrincipalKind::Service => {
             let key = Key::new(Kind::ServicePrincipal, None, holder.as_str().trim_start_matches("service:").parse()?);
             match state.records.objects.get(&key).map(|object| &object.spec) {
                 Some(Spec::ServicePrincipal(service)) => Ok(service.max_token_lifetime.unwrap_or(LONGEST_LIFE)),
                 _ => Ok(LONGEST_LIFE),
-            }
-        }
-        PrincipalKind::Person | PrincipalKind::External { .. } if state.records.account(holder).is_none() => {
-            match state
-                .records
-                .providers()
-                .find(|(name, provider)| !provider.teams.is_empty() && provider.speaks_for(name, holder))
-            {
-                Some((name, _)) => Err(Error::bad_input(format!(
-                    "{holder} must first sign in through {name}: until then their teams, and those teams' denies, are unknown"
-                ))),
-                None => Ok(LONGEST_LIFE),
             }
         }
         PrincipalKind::Team(_) => Err(Error::bad_input("a token is for one principal, not for a team")),

@@ -39,6 +39,13 @@ pub fn read(path: &Path) -> Result<Source> {
     read_within(path, MAX_BYTES)
 }
 
+/// A token, key or password, without the line break that editors add.
+pub fn read_secret(path: &Path) -> Result<String> {
+    let source = read(path)?;
+    ensure!(!source.text.trim().is_empty(), "{} is empty", source.name);
+    Ok(source.text.trim().into())
+}
+
 /// Files as they are, and from each folder the YAML and JSON files at any depth that are not hidden.
 pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>> {
     let (mut sources, mut room) = (Vec::new(), MAX_BYTES);
@@ -83,6 +90,8 @@ pub fn policy(paths: &[PathBuf]) -> Result<(Policy, Bundle)> {
     let bundle = Bundle::load(sources(paths)?);
     let policy = Policy::compile(bundle.objects.clone(), Facts::default());
     report(&bundle.report(policy.errors().iter().cloned()))?;
+    // Otherwise a failed `kustomize build | keelward lint -f -` would pass.
+    ensure!(!bundle.objects.is_empty(), "there are no objects in the input");
     Ok((policy, bundle))
 }
 

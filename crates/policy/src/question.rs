@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{
     ClusterRef, Invalid, Item, Kubernetes, Request, Resource,
     catalogue::{ActionId, Catalogue, Class},
-    syntax::{Labels, NAMESPACE_NAME_LABEL, Principal},
+    syntax::{Labels, NAMESPACE_NAME_LABEL, Principal, is_namespace_byte},
 };
 
 /// Keys other than these are ignored, so that a line can carry its own notes.
@@ -75,6 +75,12 @@ impl Question {
                 None if class.is_kubernetes() => format!("{name} acts on a resource of type kubernetes"),
                 None => format!("{name} takes no resource"),
             }));
+        }
+        if let Some(Subject::Kubernetes(Place { namespace: Some(namespace), .. })) = &self.resource
+            && !namespace.bytes().all(is_namespace_byte)
+        {
+            // A test that expects a refusal would pass for the wrong reason.
+            return Err(Invalid::new(format!("{namespace:?} can be no Kubernetes namespace")));
         }
         match &self.target {
             Some(_) if class != Class::Playbook => Err(Invalid::new(format!("{name} takes no target"))),

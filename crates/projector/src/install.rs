@@ -49,10 +49,24 @@ pub async fn cluster_uid(client: &Client) -> Result<String, Failure> {
     Ok(namespace["metadata"]["uid"].as_str().unwrap_or_default().into())
 }
 
+/// Nothing can be created in the namespace of an earlier installation while it is still going.
+async fn await_removal(client: &Client) -> Result<(), Failure> {
+    for _ in 0..120 {
+        let namespace =
+            found(call(client, Method::GET, &format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}"), &Value::Null).await)?;
+        if namespace.is_none_or(|namespace| namespace["metadata"]["deletionTimestamp"].is_null()) {
+            break;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+    }
+    Ok(())
+}
+
 /// Applies the installation and returns new tokens, with how many objects had to be written. Safe to repeat.
 pub async fn install(operator: &Operator, objects: &[Value]) -> Result<(Credentials, usize), Failure> {
     let client = &operator.client;
     let (uid, mut written) = (cluster_uid(client).await?, 0);
+    await_removal(client).await?;
     for object in objects {
         written += usize::from(ensure(client, object).await?);
     }
@@ -103,6 +117,6 @@ pub(crate) async fn uninstall(client: &Client, credentials: &Credentials) -> Res
         format!("{namespace}/serviceaccounts/{}", Account::Projector.name()),
     ]);
     join_all(last.clone().map(async |path| call(client, Method::GET, &path, &Value::Null).await)).await;
-    join_all(last.map(|path| delete(path))).await;
+    join_all(last.map(delete)).await;
     Ok(())
 }

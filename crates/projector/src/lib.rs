@@ -28,7 +28,7 @@ const ACTOR: &str = "keelward:projector";
 
 /// Projects every cluster whenever this replica holds the lease. Each has a task, so none delays another.
 pub async fn run(authority: Arc<Authority>, fleet: Arc<Fleet>) {
-    let project_all = async || {
+    let project_all = || async {
         let (mut changes, mut running) = (fleet.changes(), HashMap::new());
         loop {
             let links = fleet.links();
@@ -46,5 +46,5 @@ pub async fn run(authority: Arc<Authority>, fleet: Arc<Fleet>) {
             }
         }
     };
-    authority.lead(LEASE, || project_all()).await;
+    authority.lead(LEASE, project_all).await;
 }

@@ -215,7 +215,7 @@ pub async fn list_all(client: &kube::Client) -> Result<Vec<(Kind, Found)>, keelw
             }
         }
     };
-    Ok(futures::future::try_join_all(Kind::ALL.map(|kind| list(kind))).await?.into_iter().flatten().collect())
+    Ok(futures::future::try_join_all(Kind::ALL.map(list)).await?.into_iter().flatten().collect())
 }
 
 pub fn to_rbac(found: &[(Kind, Found)]) -> Rbac {

@@ -89,12 +89,12 @@ pub async fn verify(
     });
 
     let reviews: Vec<_> = probes.iter().map(|probe| inquiry.review(probe)).collect();
-    let ask = async |review| {
+    let ask = |review| async move {
         call(client, Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)
             .await
             .map(|mut answer| answer["status"].take())
     };
-    let answers: Vec<_> = stream::iter(reviews).map(|review| ask(review)).buffered(16).boxed().try_collect().await?;
+    let answers: Vec<_> = stream::iter(reviews).map(ask).buffered(16).boxed().try_collect().await?;
 
     let mut report = Report { asked: probes.len(), ..Report::default() };
     let mut findings: BTreeMap<_, Vec<_>> = BTreeMap::new();

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use http::Method;
@@ -26,6 +27,7 @@ use crate::{Api, relay::Relay, service::kubernetes::LARGEST_PAGE};
 /// Remembers every collector that has run, so that its items go when it does.
 const KNOWN: &str = "collectors";
 const MOST_ITEMS: usize = 100_000;
+const FIRST_RETRY: Duration = Duration::from_secs(2);
 
 fn yields(kind: Kind) -> ResourceType {
     match kind {
@@ -67,13 +69,17 @@ pub(super) async fn schedule(api: &Arc<Api>) {
 
 async fn repeat(api: Arc<Api>, object: Arc<Object>) {
     let (Spec::Scraper(spec) | Spec::Canary(spec) | Spec::Topology(spec)) = &object.spec else { return };
+    let (interval, mut backoff) = (spec.interval.unsigned(), FIRST_RETRY);
     loop {
         let (mut changes, outcome) = (api.authority.changes(), collect(&api, &object.key, spec).await);
         let awaits_a_right = matches!(outcome, Err(Error::Refused(_) | Error::NotFound(_)));
+        let pause = if outcome.is_ok() { interval } else { backoff.min(interval) };
+        backoff = if outcome.is_ok() { FIRST_RETRY } else { pause * 2 };
         log_failure(&object.key.to_string(), outcome);
         tokio::select! {
-            () = tokio::time::sleep(spec.interval.unsigned()) => {}
-            _ = changes.changed(), if awaits_a_right => {}
+            () = tokio::time::sleep(pause) => {}
+            // A new right reaches the cluster a moment after it reaches the policy.
+            _ = changes.changed(), if awaits_a_right => backoff = FIRST_RETRY,
         }
     }
 }

@@ -29,10 +29,10 @@ const TICK: Duration = Duration::from_millis(500);
 impl Api {
     /// Runs schedules and deliveries whenever this replica holds the lease.
     pub async fn automate(self: Arc<Self>) {
-        let all = async || {
+        let all = || async {
             tokio::join!(events::watch(&self), notify::deliver(&self), collect::schedule(&self), runs::sweep(&self))
         };
-        self.authority.lead("automation", || all()).await;
+        self.authority.lead("automation", all).await;
     }
 
     /// An operation of a piece of automation. `credential` stands for its token in the audit log.

@@ -42,7 +42,7 @@ pub async fn follow_policy(authority: Arc<Authority>, fleet: Arc<Fleet>, cluster
         Some(link) => follow(&authority, &link.connected().await?.client, &namespaces).await,
         None => Err(Error::NotFound("it is not registered".into())),
     };
-    let keep_trying = async || {
+    let keep_trying = || async {
         let mut last = String::new();
         loop {
             let Err(error) = attempt().await;
@@ -52,7 +52,7 @@ pub async fn follow_policy(authority: Arc<Authority>, fleet: Arc<Fleet>, cluster
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     };
-    authority.lead("policy-cluster", || keep_trying()).await
+    authority.lead("policy-cluster", keep_trying).await
 }
 
 async fn follow(authority: &Arc<Authority>, client: &Client, namespaces: &[Name]) -> Result<Infallible> {

@@ -144,8 +144,13 @@ impl Relay {
         Ok(if is_secrets(of) { masked(object) } else { object })
     }
 
-    /// Asks the cluster what a kind is called in URLs.
+    /// What a kind is called in URLs. Where the catalogue knows, a refusal can name the action that is missing.
     pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Collection> {
+        let (catalogue, guess) =
+            (self.state.policy.catalogue(), Collection::new(api_version, &format!("{}s", kind.to_lowercase())));
+        if let Some(read) = catalogue.for_request(guess.group(), &guess.plural, "get") {
+            return Ok(Collection { namespaced: catalogue[read].class.is_namespaced(), ..guess });
+        }
         let list: Value =
             fetch(self.request(Method::GET, &Collection::root(api_version)?, &self.permit_open("api/discovery")?)?)
                 .await?;

@@ -255,12 +255,11 @@ fn credential_rows(object: &Object) -> Vec<String> {
     object.spec.clone().credentials_mut().into_iter().map(|(field, ..)| credential_name(&object.key, &field)).collect()
 }
 
-/// Swaps each credential for its mark, and returns the values that are new, by row.
-fn seal(
-    operation: &Operation,
-    object: &Arc<Object>,
-    old: Option<&Arc<Object>>,
-) -> Result<(Arc<Object>, Vec<(String, String)>)> {
+/// Credentials in the clear, each after the name of its row.
+type Unsealed = Vec<(String, String)>;
+
+/// Swaps each credential for its mark, and returns the values that are new.
+fn seal(operation: &Operation, object: &Arc<Object>, old: Option<&Arc<Object>>) -> Result<(Arc<Object>, Unsealed)> {
     if !object.key.kind.holds_credentials() {
         return Ok((object.clone(), Vec::new()));
     }

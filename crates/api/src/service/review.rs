@@ -36,7 +36,7 @@ impl Completer<'_> {
                 // An unregistered cluster has no labels, and "allowed" would mislead if that was a slip of the hand.
                 let unknown = || {
                     Error::bad_input(format!(
-                        "there is no cluster {:?}; to ask about one that might be, give its labels",
+                        "no cluster {:?} is registered at the time in question; to ask about one that might be, give its labels",
                         place.cluster
                     ))
                 };

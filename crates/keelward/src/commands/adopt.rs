@@ -74,11 +74,9 @@ impl From {
                 context,
             ));
         }
-        let (found, problems): (Vec<_>, Vec<_>) = input::sources(&self.files)?
-            .iter()
-            .map(|source| read_export(source).map_err(|problem| *problem))
-            .partition_result();
-        input::report(&problems)?;
+        let (found, problems): (Vec<_>, Vec<_>) =
+            input::sources(&self.files)?.iter().map(read_export).partition_result();
+        input::report(&problems.into_iter().map(|problem| *problem).collect_vec())?;
         let found = found.concat();
         ensure!(!found.is_empty(), "the input holds no Role, ClusterRole or binding");
         Ok((Survey::new(&found), None))

@@ -98,7 +98,7 @@ pub enum Catalogue {
         #[command(flatten)]
         search: Search,
         /// Run this saved search instead
-        #[arg(long, conflicts_with_all = ["type", "Search"])]
+        #[arg(long, conflicts_with_all = ["type", "filter"])]
         view: Option<Reference>,
         #[arg(long, default_value_t = 100)]
         limit: u16,
@@ -114,6 +114,7 @@ pub enum Catalogue {
 
 #[derive(clap::Args, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
+#[group(id = "filter")]
 pub struct Search {
     /// Exact, or a prefix followed by *
     #[arg(long)]

@@ -86,7 +86,7 @@ impl Desk {
                 .who_can(&parse(question)?.request(offline.0.catalogue())?, at.unwrap_or_else(Timestamp::now))),
             Self::Server(client) => {
                 let query = format!(
-                    "query($question: JSON!, $at: Timestamp) {{ whoCan(question: $question, at: $at) {{ principal allowed reason {MATCHED} }} }}"
+                    "query($question: JSON!, $at: DateTime) {{ whoCan(question: $question, at: $at) {{ principal allowed reason {MATCHED} }} }}"
                 );
                 client.call_as(&query, json!({"question": question, "at": at})).await
             }

@@ -104,7 +104,7 @@ async fn on_server(
     let fields = format!(
         "replay(since: $since, after: $after) {{ {PROGRESS} differences {{ allowed principal action place count lastAt }} }}"
     );
-    let (query, mut found) = (query(", $since: Timestamp!, $after: Int", &fields), BTreeMap::<_, Value>::new());
+    let (query, mut found) = (query(", $since: DateTime!, $after: Int", &fields), BTreeMap::<_, Value>::new());
     let part = async |after: &Value| {
         let mut replay = client
             .call(&query, json!({"sources": sources, "set": pruned, "since": since, "after": after}))
@@ -249,7 +249,7 @@ fn fence(text: &str, least: usize) -> String {
 async fn unused(context: &Context, since: Timestamp) -> Result<()> {
     let (client, mut used) = (context.client().await?, BTreeSet::new());
     let query = format!(
-        "query($since: Timestamp!, $after: Int) {{ usedBindings(since: $since, after: $after) {{ {PROGRESS} bindings }} }}"
+        "query($since: DateTime!, $after: Int) {{ usedBindings(since: $since, after: $after) {{ {PROGRESS} bindings }} }}"
     );
     let part = async |after: &Value| {
         let mut part = client.call(&query, json!({"since": since, "after": after})).await?;

@@ -222,8 +222,7 @@ impl Repo {
                 );
             }
             Self::Add { name, url, username, password_file } => {
-                let password =
-                    password_file.as_deref().map(input::read).transpose()?.map(|source| source.text.trim().to_owned());
+                let password = password_file.as_deref().map(input::read_secret).transpose()?;
                 let mutation = "mutation($name: String!, $url: String!, $username: String, $password: String) { addHelmRepository(name: $name, url: $url, username: $username, password: $password) }";
                 context
                     .call(mutation, json!({"name": name, "url": url, "username": username, "password": password}))

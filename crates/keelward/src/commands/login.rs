@@ -111,11 +111,9 @@ impl Command {
         match self {
             Self::Login { provider, device, no_browser, token_file } => {
                 let mut tokens: Tokens = match token_file {
-                    Some(path) => Tokens {
-                        access: input::read(&path)?.text.trim().into(),
-                        expires_at: jiff::Timestamp::MAX,
-                        refresh: None,
-                    },
+                    Some(path) => {
+                        Tokens { access: input::read_secret(&path)?, expires_at: jiff::Timestamp::MAX, refresh: None }
+                    }
                     None if device => by_device_code(&server, provider.as_deref()).await?.into(),
                     None => in_browser(&server, provider.as_deref(), !no_browser).await?.into(),
                 };
@@ -164,11 +162,11 @@ impl Command {
                 })
             }
             Self::Exchange { provider, token_file } => {
-                let token = input::read(&token_file)?.text;
+                let token = input::read_secret(&token_file)?;
                 let form = [
                     ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
                     ("provider", &provider),
-                    ("subject_token", token.trim()),
+                    ("subject_token", &token),
                 ];
                 context.output.show(&server.grant(&form).await?, |session| session.access_token.clone())
             }

@@ -102,7 +102,7 @@ fn resolve(credential: &Credential) -> Result<Credential> {
             .ok()
             .filter(|value| !value.is_empty())
             .with_context(|| format!("the variable {name} is not set"))?,
-        Credential::FromFile(path) => input::read(path.as_ref())?.text.trim().to_owned(),
+        Credential::FromFile(path) => input::read_secret(path.as_ref())?,
         given => return Ok(given.clone()),
     }))
 }

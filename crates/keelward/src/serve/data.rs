@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use keelward_store::{Database, Store, vault::Keyring};
 
-use crate::input::{read, write_file};
+use crate::input::{read_secret, write_file};
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Data {
@@ -26,7 +26,8 @@ pub struct Data {
 pub fn keyring_from(name: &str) -> Result<Option<Keyring>> {
     let text = match (env::var(name).ok(), env::var_os(format!("{name}_FILE"))) {
         (Some(_), Some(_)) => bail!("both {name} and {name}_FILE are set; keep one"),
-        (None, Some(path)) => read(Path::new(&path))?.text,
+        (None, Some(path)) => read_secret(Path::new(&path))?,
+        (Some(text), None) if text.trim().is_empty() => bail!("{name} is empty"),
         (Some(text), None) => text,
         (None, None) => return Ok(None),
     };
@@ -88,6 +89,6 @@ impl Data {
             "the encryption key is kept beside the data, so a copy of the folder opens everything; move {} elsewhere and {give}",
             path.display()
         );
-        Ok(Keyring::parse(&read(&path)?.text)?)
+        Ok(Keyring::parse(&read_secret(&path)?)?)
     }
 }

@@ -1,12 +1,13 @@
 //! Connections: TLS, HTTP/1.1 and HTTP/2 on one port, with limits on clients that say too much or too little.
 
-use std::{convert::Infallible, net::IpAddr, pin::pin, sync::Arc, time::Duration};
+use std::{convert::Infallible, net::IpAddr, pin::Pin, sync::Arc, time::Duration};
 
-use hyper::service::service_fn;
-use hyper_util::{
-    rt::{TokioExecutor, TokioIo, TokioTimer},
-    server::conn::auto,
+use futures::future::BoxFuture;
+use hyper::{
+    server::conn::{http1, http2},
+    service::service_fn,
 };
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use rustls::ServerConfig;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
@@ -30,16 +31,17 @@ const KEEPALIVE: Duration = Duration::from_secs(30);
 pub struct Listener {
     front: Arc<Front>,
     tls: TlsAcceptor,
-    http: auto::Builder<TokioExecutor>,
+    http1: http1::Builder,
+    http2: http2::Builder<TokioExecutor>,
     stopping: CancellationToken,
     connections: TaskTracker,
 }
 
 impl Listener {
     pub fn start(socket: TcpListener, tls: Arc<ServerConfig>, front: Arc<Front>) -> Arc<Self> {
-        let mut http = auto::Builder::new(TokioExecutor::new());
-        http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(LARGEST_HEADERS as usize);
-        http.http2()
+        let (mut http1, mut http2) = (http1::Builder::new(), http2::Builder::new(TokioExecutor::new()));
+        http1.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_header_size(LARGEST_HEADERS as usize);
+        http2
             .timer(TokioTimer::new())
             .keep_alive_interval(KEEPALIVE)
             .max_header_list_size(LARGEST_HEADERS)
@@ -47,7 +49,8 @@ impl Listener {
         let listener = Arc::new(Self {
             front,
             tls: tls.into(),
-            http,
+            http1,
+            http2,
             stopping: CancellationToken::new(),
             connections: TaskTracker::new(),
         });
@@ -81,19 +84,38 @@ impl Listener {
         SockRef::from(&stream)
             .set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE / 3))
             .ok()?;
-        let stream = timeout(GREETING_TIMEOUT, self.tls.accept(stream)).await.ok()?.ok()?;
+        // The large parts are boxed, so that a connection carries only the one that it is in.
+        let stream = timeout(GREETING_TIMEOUT, Box::pin(self.tls.accept(stream))).await.ok()?.ok()?;
+        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        let stream = TokioIo::new(Box::new(stream));
         let spoke = Notify::new();
         let service = service_fn(|request| {
             spoke.notify_one();
             let front = self.front.clone();
             async move { Ok::<_, Infallible>(front.handle(request, client).await) }
         });
-        let mut connection = pin!(self.http.serve_connection_with_upgrades(TokioIo::new(stream), service));
-        tokio::select! {
-            _ = connection.as_mut() => return None,
-            Err(_) = timeout(GREETING_TIMEOUT, spoke.notified()) => return None,
-            () = self.stopping.cancelled() => connection.as_mut().graceful_shutdown(),
+        if is_http2 {
+            self.attend(self.http2.serve_connection(stream, service), &spoke, |open| open.graceful_shutdown()).await;
+        } else {
+            let connection = self.http1.serve_connection(stream, service).with_upgrades();
+            self.attend(connection, &spoke, |open| open.graceful_shutdown()).await;
         }
-        connection.await.ok()
+        Some(())
+    }
+
+    /// Serves a connection until it ends, turns out to be silent, or has been wound down.
+    fn attend<'a, C>(&'a self, connection: C, spoke: &'a Notify, wind_down: fn(Pin<&mut C>)) -> BoxFuture<'a, ()>
+    where
+        C: Future<Output = hyper::Result<()>> + Send + 'a,
+    {
+        let mut connection = Box::pin(connection);
+        Box::pin(async move {
+            tokio::select! {
+                _ = connection.as_mut() => return,
+                Err(_) = timeout(GREETING_TIMEOUT, spoke.notified()) => return,
+                () = self.stopping.cancelled() => wind_down(connection.as_mut()),
+            }
+            let _ = connection.await;
+        })
     }
 }

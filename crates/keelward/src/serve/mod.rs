@@ -96,7 +96,13 @@ pub async fn run(options: Options) -> Result<()> {
     let cluster_key = match options.role {
         Role::Api => None,
         Role::All | Role::Gateway => {
-            Some(store.cluster_key(options.cluster_keyring(keyring_from("KEELWARD_CLUSTER_KEY")?)?.as_ref()).await?)
+            let own = options.cluster_keyring(keyring_from("KEELWARD_CLUSTER_KEY")?)?;
+            Some(
+                store
+                    .cluster_key(own.as_ref())
+                    .await
+                    .context("cluster credentials may have a key of their own, KEELWARD_CLUSTER_KEY")?,
+            )
         }
     };
     let ca = OwnCa::load(&store).await?;

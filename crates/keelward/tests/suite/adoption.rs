@@ -8,7 +8,8 @@ const USERS: [&str; 6] = ["a@x.example", "b@x.example", "c@x.example", "d@x.exam
 const PLACES: [Option<&str>; 4] = [Some("one"), Some("two"), Some("kube-system"), None];
 
 fn rbac(kind: &str, namespace: Option<&str>, name: &str, mut fields: Value) -> Value {
-    (fields["apiVersion"], fields["metadata"]) = ("rbac.authorization.k8s.io/v1".into(), json!({"name": name, "namespace": namespace}));
+    (fields["apiVersion"], fields["metadata"]) =
+        ("rbac.authorization.k8s.io/v1".into(), json!({"name": name, "namespace": namespace}));
     fields["kind"] = format!("{}{kind}", if namespace.is_none() { "Cluster" } else { "" }).into();
     fields
 }
@@ -18,22 +19,49 @@ fn generated(seed: u64) -> Vec<Value> {
     for number in 0..14 {
         let (name, namespace) = (format!("generated-{number}"), dice.pick(&PLACES));
         let mut rule = || {
-            let resources = dice.pick(&[&["secrets"][..], &["pods/exec", "pods/attach"], &["*"], &["*/exec"], &["pods", "pods/status"], &["configmaps", "nodes"]]);
-            let verbs = dice.pick(&[&["get"][..], &["list"], &["get", "list", "watch"], &["create"], &["*"], &["delete"]]);
+            let resources = dice.pick(&[
+                &["secrets"][..],
+                &["pods/exec", "pods/attach"],
+                &["*"],
+                &["*/exec"],
+                &["pods", "pods/status"],
+                &["configmaps", "nodes"],
+            ]);
+            let verbs =
+                dice.pick(&[&["get"][..], &["list"], &["get", "list", "watch"], &["create"], &["*"], &["delete"]]);
             json!({"apiGroups": [dice.pick(&["", "", "*", "apps"])], "resources": resources, "verbs": verbs, "resourceNames": dice.chance(20).then_some(["db"])})
         };
         let (rules, home) = (json!([rule(), rule()]), namespace.filter(|_| dice.chance(50)));
         let role = rbac("Role", home, &name, json!({"rules": rules}));
-        let reference = if dice.chance(15) { json!({"kind": "ClusterRole", "name": dice.pick(&["view", "edit"])}) } else { json!({"kind": role["kind"], "name": name}) };
-        objects.extend([rbac("RoleBinding", namespace, &name, json!({"roleRef": reference, "subjects": [{"kind": "User", "name": dice.pick(&USERS)}]})), role]);
+        let mut reference = if dice.chance(15) {
+            json!({"kind": "ClusterRole", "name": dice.pick(&["view", "edit"])})
+        } else {
+            json!({"kind": role["kind"], "name": name})
+        };
+        reference["apiGroup"] = "rbac.authorization.k8s.io".into();
+        objects.extend([
+            rbac(
+                "RoleBinding",
+                namespace,
+                &name,
+                json!({"roleRef": reference, "subjects": [{"kind": "User", "name": dice.pick(&USERS)}]}),
+            ),
+            role,
+        ]);
     }
     objects
 }
 
-/// The API server's answer to each of `(user, namespace, verb, group, resource, name)`.
-fn reviews(cluster: &Cluster, questions: &[(&str, Option<&str>, &str, &str, &str, Option<&str>)]) -> Vec<bool> {
+/// A user, namespace, verb, group, resource and name.
+type Question<'a> = (&'a str, Option<&'a str>, &'a str, &'a str, &'a str, Option<&'a str>);
+
+/// The API server's answer to each.
+fn reviews(cluster: &Cluster, questions: &[Question]) -> Vec<bool> {
     let token = kubectl(cluster, "-n kube-system create token asker").ok();
-    let (client, server) = (User::http_client(&cluster.dir.path().join("ca.crt")), kubectl(cluster, "config view -o jsonpath={.clusters[0].cluster.server}").ok());
+    let (client, server) = (
+        User::http_client(&cluster.dir.path().join("ca.crt")),
+        kubectl(cluster, "config view -o jsonpath={.clusters[0].cluster.server}").ok(),
+    );
     let answers = questions.iter().map(|(user, namespace, verb, group, resource, name)| {
         let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         let attributes = json!({"namespace": namespace, "verb": verb, "group": group, "resource": resource, "subresource": subresource, "name": name});
@@ -48,9 +76,14 @@ fn scan_agrees_with_the_api_server_and_an_import_never_allows_more() {
     let (cluster, files) = (Cluster::start(Size::Controllers, &[]), tempfile::tempdir().unwrap());
     create(&cluster, ["one", "two"].map(|name| namespace(name, json!({}))));
     kubectl(&cluster, "-n kube-system create serviceaccount asker").ok();
-    kubectl(&cluster, "create clusterrolebinding asker --clusterrole system:auth-delegator --serviceaccount kube-system:asker").ok();
+    kubectl(
+        &cluster,
+        "create clusterrolebinding asker --clusterrole system:auth-delegator --serviceaccount kube-system:asker",
+    )
+    .ok();
     let from = |command: &str| Run::keelward(&format!("{command} --kubeconfig {}", cluster.kubeconfig()));
-    let (stock, mut held, mut carried) = (keelward_policy::Policy::compile(Default::default(), Default::default()), 0, 0);
+    let (stock, mut held, mut carried) =
+        (keelward_policy::Policy::compile(Default::default(), Default::default()), 0, 0);
     for seed in 0..3 {
         let objects = generated(seed);
         create(&cluster, objects.clone());
@@ -59,31 +92,68 @@ fn scan_agrees_with_the_api_server_and_an_import_never_allows_more() {
         let findings = from("scan --all").json()["findings"].take();
         let export = kubectl(&cluster, "get roles,rolebindings,clusterroles,clusterrolebindings -A -o yaml").ok();
         assert_eq!(Run::keelward("scan --all -f -").stdin(export.replace('\n', "\r\n")).json()["findings"], findings);
-        let powers = [("readSecrets", &["get", "list", "watch"][..], &["secrets"][..]), ("shell", &["get", "create"], &["pods/exec", "pods/attach"])];
-        for (user, namespace, (power, verbs, resources), name) in itertools::iproduct!(USERS, PLACES, powers, ["db", "other"]) {
-            let ways = Vec::from_iter(itertools::iproduct!(verbs, resources).map(|(verb, resource)| (user, namespace, *verb, "", *resource, Some(name))));
+        let powers = [
+            ("readSecrets", &["get", "list", "watch"][..], &["secrets"][..]),
+            ("shell", &["get", "create"], &["pods/exec", "pods/attach"]),
+        ];
+        for (user, namespace, (power, verbs, resources), name) in
+            itertools::iproduct!(USERS, PLACES, powers, ["db", "other"])
+        {
+            let ways = Vec::from_iter(
+                itertools::iproduct!(verbs, resources)
+                    .map(|(verb, resource)| (user, namespace, *verb, "", *resource, Some(name))),
+            );
             let reported = findings.as_array().unwrap().iter().any(|found| {
                 (found["subject"] == format!("User {user}") && found["power"] == power && found["direct"] == true)
                     && (found["namespace"].is_null() || found["namespace"] == json!(namespace))
                     && (found["names"] == json!([]) || found["names"] == json!([name]))
             });
-            assert_eq!(reported, reviews(&cluster, &ways).contains(&true), "seed {seed}: {user} {power} {name} in {namespace:?}");
+            assert_eq!(
+                reported,
+                reviews(&cluster, &ways).contains(&true),
+                "seed {seed}: {user} {power} {name} in {namespace:?}"
+            );
             held += usize::from(reported);
         }
 
         let draft = files.path().join("draft.yaml");
         std::fs::write(&draft, from("import rbac --cluster prod").says("note: ")).unwrap();
-        let actions = stock.catalogue().iter().map(|(_, action)| action).filter(|action| ["pods/", "secrets/", "configmaps/", "nodes/", "deployments/"].iter().any(|of| action.name.contains(of)));
-        let asked = Vec::from_iter(itertools::iproduct!(USERS, PLACES, actions.filter(|action| !action.carries.is_empty()).collect::<Vec<_>>(), [None, Some("db")]));
+        let actions = stock.catalogue().iter().map(|(_, action)| action).filter(|action| {
+            ["pods/", "secrets/", "configmaps/", "nodes/", "deployments/"].iter().any(|of| action.name.contains(of))
+        });
+        let asked = Vec::from_iter(itertools::iproduct!(
+            USERS,
+            PLACES,
+            actions.filter(|action| !action.carries.is_empty()).collect::<Vec<_>>(),
+            [None, Some("db")]
+        ));
         let lines = asked.iter().map(|(user, namespace, action, name)| json!({"as": user, "action": action.name, "resource": {"type": "kubernetes", "cluster": "prod", "namespace": namespace, "name": name}}));
         let answers = Run::keelward("check --batch -f").arg(&draft).stdin(itertools::join(lines, "\n")).ok();
-        let allowed = asked.iter().zip(answers.lines()).filter(|(_, answer)| answer.contains("\"allowed\":true")).flat_map(|((user, namespace, action, name), _)| {
-            action.carries.iter().map(|cell| (*user, namespace.filter(|_| action.class.is_namespaced()), &*cell.verb, &*cell.group, &*cell.resource, *name))
-        });
+        let allowed =
+            asked.iter().zip(answers.lines()).filter(|(_, answer)| answer.contains("\"allowed\":true")).flat_map(
+                |((user, namespace, action, name), _)| {
+                    action.carries.iter().map(|cell| {
+                        (
+                            *user,
+                            namespace.filter(|_| action.class.is_namespaced()),
+                            &*cell.verb,
+                            &*cell.group,
+                            &*cell.resource,
+                            *name,
+                        )
+                    })
+                },
+            );
         let allowed = Vec::from_iter(allowed);
-        assert_eq!(allowed.iter().zip(reviews(&cluster, &allowed)).find(|(_, also_there)| !also_there), None, "seed {seed}");
+        assert_eq!(
+            allowed.iter().zip(reviews(&cluster, &allowed)).find(|(_, also_there)| !also_there),
+            None,
+            "seed {seed}"
+        );
         carried += allowed.len();
-        kubectl(&cluster, "delete -f -").stdin(json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).ok();
+        kubectl(&cluster, "delete -f -")
+            .stdin(json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
+            .ok();
     }
     assert!(held > 30 && carried > 300, "{held} powers, {carried} rights");
 }
@@ -124,11 +194,17 @@ subjects: [{kind: User, name: auditor}]
 #[test]
 fn scan_shows_the_chain_of_indirect_routes_and_import_says_what_it_leaves_out() {
     let run = |line: &str| Run::keelward(line).stdin(MANIFESTS).finish();
-    let transcript = ["scan -f -", "import rbac -f - --cluster prod"].map(run).map(|finished| finished.stdout + &finished.stderr).join("\n");
+    let transcript = ["scan -f -", "import rbac -f - --cluster prod"]
+        .map(run)
+        .map(|finished| finished.stdout + &finished.stderr)
+        .join("\n");
     insta::with_settings!({omit_expression => true, prepend_module_to_snapshot => false}, { insta::assert_snapshot!(transcript) });
     let reads = |flags: &str| {
         let draft = run(&format!("import rbac -f - --cluster prod {flags}")).stdout;
-        Run::keelward("check k8s/deployments/read --as ana@x.example --cluster prod -n ci -f -").stdin(draft).finish().code
+        Run::keelward("check k8s/deployments/read --as ana@x.example --cluster prod -n ci -f -")
+            .stdin(draft)
+            .finish()
+            .code
     };
     assert_eq!([reads(""), reads("--round-up")], [1, 0]);
 }

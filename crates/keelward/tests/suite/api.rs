@@ -6,36 +6,62 @@ use crate::kit::*;
 fn someone_with_one_place_can_use_all_of_it_and_sees_nothing_else() {
     let stack = Stack::shared();
     ["mine", "theirs"].into_iter().for_each(|name| stack.place(name));
-    create(&stack.cluster, [namespace("mine-b", json!({})), deployment("mine", "a"), deployment("mine", "b"), deployment("mine-b", "c"), deployment("theirs", "d")]);
+    create(
+        &stack.cluster,
+        [
+            namespace("mine-b", json!({})),
+            deployment("mine", "a"),
+            deployment("mine", "b"),
+            deployment("mine-b", "c"),
+            deployment("theirs", "d"),
+        ],
+    );
     stack.kubectl("-n mine create secret generic db --from-literal key=value").ok();
     let ana = stack.holder("contributor", "mine");
     assert_eq!(ana.ask("{ clusters { name labels } }"), json!([{"name": "prod", "labels": null}]));
-    assert_eq!(column(&ana.ask(r#"{ namespaces(cluster: "prod") { items { name } } }"#)["items"], "/name"), ["mine", "mine-b"]);
+    assert_eq!(
+        column(&ana.ask(r#"{ namespaces(cluster: "prod") { items { name } } }"#)["items"], "/name"),
+        ["mine", "mine-b"]
+    );
 
     let (mut names, mut after) = (Vec::new(), Value::Null);
     while names.is_empty() || !after.is_null() {
-        let mut page = ana.ask(&format!(r#"{{ workloads(cluster: "prod", first: 1, after: {after}) {{ items {{ name }} next }} }}"#));
+        let mut page = ana
+            .ask(&format!(r#"{{ workloads(cluster: "prod", first: 1, after: {after}) {{ items {{ name }} next }} }}"#));
         names.extend(column(&page["items"], "/name"));
         after = page["next"].take();
     }
     assert_eq!(names, ["a", "b", "c"]);
     assert!(ana.error_of(r#"{ workloads(cluster: "prod", namespace: "theirs") { next } }"#).starts_with("FORBIDDEN"));
 
-    let secret = |reveal| ana.ask(&format!(r#"{{ secret(cluster: "prod", namespace: "mine", name: "db", reveal: {reveal}) {{ data }} }}"#))["data"].take();
-    let reveals = || column(&stack.admin.audit("--principal contributor@mine.example --action k8s/secrets/reveal"), "/name");
+    let secret = |reveal| {
+        ana.ask(&format!(
+            r#"{{ secret(cluster: "prod", namespace: "mine", name: "db", reveal: {reveal}) {{ data }} }}"#
+        ))["data"]
+            .take()
+    };
+    let reveals =
+        || column(&stack.admin.audit("--principal contributor@mine.example --action k8s/secrets/reveal"), "/name");
     assert_eq!((secret(false), reveals().len()), (json!({"key": ""}), 0));
     assert_eq!((secret(true), reveals().len()), (json!({"key": "dmFsdWU="}), 2));
 
-    ana.ask(r#"mutation { scaleWorkload(cluster: "prod", kind: Deployment, namespace: "mine", name: "a", replicas: 1) }"#);
+    ana.ask(
+        r#"mutation { scaleWorkload(cluster: "prod", kind: Deployment, namespace: "mine", name: "a", replicas: 1) }"#,
+    );
     ana.ask(r#"mutation { restartWorkload(cluster: "prod", kind: Deployment, namespace: "mine", name: "b") }"#);
     assert_eq!(stack.kubectl("-n mine get deployment a").json()["spec"]["replicas"], 1);
     stack.kubectl("-n mine get deployment b -o yaml").says("restartedAt");
     assert!(ana.error_of(r#"mutation { restartWorkload(cluster: "prod", kind: Deployment, namespace: "mine", name: "../../theirs/deployments/d") }"#).starts_with("BAD_INPUT"));
 
-    let apply = |manifest: &str, dry_run: bool| ana.graphql("mutation($m: String!, $d: Boolean!) { applyManifest(cluster: \"prod\", namespace: \"mine\", manifest: $m, dryRun: $d) }", json!({"m": manifest, "d": dry_run}));
+    let apply = |manifest: &str, dry_run: bool| {
+        ana.graphql("mutation($m: String!, $d: Boolean!) { applyManifest(cluster: \"prod\", namespace: \"mine\", manifest: $m, dryRun: $d) }", json!({"m": manifest, "d": dry_run}))
+    };
     let map = "\u{feff}---\r\n---\r\n{apiVersion: v1, kind: ConfigMap, metadata: {name: made}}\r\n";
     assert_eq!(apply(map, true)["data"]["applyManifest"], json!(["ConfigMap mine/made"]));
-    assert_eq!(apply(&format!("{map}---\n{}", deployment("theirs", "e")), false)["errors"][0]["extensions"]["code"], "FORBIDDEN");
+    assert_eq!(
+        apply(&format!("{map}---\n{}", deployment("theirs", "e")), false)["errors"][0]["extensions"]["code"],
+        "FORBIDDEN"
+    );
     stack.kubectl("-n mine get configmap made").refused("not found");
     apply(map, false);
     stack.kubectl("-n mine get configmap made").ok();
@@ -58,7 +84,8 @@ fn subscriptions_are_live_and_end_with_the_right_or_the_credential() {
     create(&stack.cluster, [deployment("live", "arrived")]);
     stack.admin.run(&format!("helm install hi {} --cluster prod -n live", chart(ana.home.path(), &[]))).ok();
     sockets.iter_mut().zip(["hello", "Started", "arrived", "deployed"]).for_each(|(socket, words)| socket.shows(words));
-    let mut other = ben.subscribe(r#"subscription { podStatus(cluster: "prod", namespace: "live") { object { status } } }"#);
+    let mut other =
+        ben.subscribe(r#"subscription { podStatus(cluster: "prod", namespace: "live") { object { status } } }"#);
     other.shows("Running");
 
     stack.admin.run("delete rolebinding live-reader").ok();
@@ -77,7 +104,8 @@ fn a_subscriber_who_does_not_read_costs_no_memory() {
     let flood = "sleep 3; yes $(head -c 8000 /dev/zero | tr \"\\0\" x) | head -c 80000000; touch /tmp/done; sleep 1000";
     stack.kubectl(&format!("run loud --image {IMAGE} -- sh -c '{flood}'")).ok();
     stack.kubectl("wait --for condition=ready pod/loud --timeout 90s").ok();
-    let mut socket = stack.admin.subscribe(r#"subscription { podLogs(cluster: "prod", namespace: "default", pod: "loud") }"#);
+    let mut socket =
+        stack.admin.subscribe(r#"subscription { podLogs(cluster: "prod", namespace: "default", pod: "loud") }"#);
     socket.shows("xxx");
     let before = stack.server.memory("VmRSS");
     eventually("the flood is over", || stack.kubectl("exec loud -- test -e /tmp/done").succeeds());
@@ -94,14 +122,26 @@ fn what_is_too_large_too_deep_too_costly_or_sent_like_a_form_is_refused() {
         (format!("{{ me {{ principal }} }} #{}", "x".repeat(70_000)), "64 KiB"),
         (format!("{}{}", "{a".repeat(10_000), "}".repeat(10_000)), "400 opening brackets"),
         (format!("{{ __schema {{ types {{ {} name {} }} }} }}", "ofType {".repeat(20), "}".repeat(20)), "16 levels"),
-        (format!("{{ {} }}", itertools::join((0..30).map(|n| format!("a{n}: lint {{ message }}")), " ")), "complexity limit of 1000"),
+        (
+            format!("{{ {} }}", itertools::join((0..30).map(|n| format!("a{n}: lint {{ message }}")), " ")),
+            "complexity limit of 1000",
+        ),
     ] {
         assert!(admin.error_of(&query).contains(limit), "{limit}");
     }
     let mutation = "mutation { lock(principal: \"ana@x.example\") { revision } }";
     assert_eq!(Reply::to(admin.request("GET /graphql").query(&[("query", mutation)])).status, 405);
     assert_eq!(Reply::to(admin.request("POST /graphql").form(&[("query", mutation)])).status, 400);
-    assert_eq!(Reply::to(admin.request("POST /graphql").header("content-type", "text/plain").body(json!({"query": mutation}).to_string())).status, 400);
+    assert_eq!(
+        Reply::to(
+            admin
+                .request("POST /graphql")
+                .header("content-type", "text/plain")
+                .body(json!({"query": mutation}).to_string())
+        )
+        .status,
+        400
+    );
     assert_eq!(admin.run("locks").json(), json!([]));
     admin.ask(mutation);
 }
@@ -113,9 +153,14 @@ fn with_the_gateway_apart_the_api_has_no_key_to_the_clusters() {
     let gateway = Server::start_in(dir.clone(), "--role gateway", &[shared, ("KEELWARD_CLUSTER_KEY", &keys[1])]);
     let api = Server::start_in(dir, &format!("--role api --gateway-address {}", gateway.address()), &[shared]);
     let stack = Stack::new(api, Cluster::start(Size::ControlPlane, &[]));
-    assert!(stack.admin.ask(r#"{ namespaces(cluster: "prod") { items { name } } }"#).to_string().contains("kube-system"));
+    assert!(
+        stack.admin.ask(r#"{ namespaces(cluster: "prod") { items { name } } }"#).to_string().contains("kube-system")
+    );
     stack.admin.run(&format!("helm install hi {} --cluster prod -n default", chart(stack.admin.home.path(), &[]))).ok();
     gateway.admin().kubectl("get configmap hi").ok();
-    assert_eq!((stack.admin.http("GET /k8s/prod/version").status, gateway.admin().http("POST /graphql").status), (404, 404));
+    assert_eq!(
+        (stack.admin.http("GET /k8s/prod/version").status, gateway.admin().http("POST /graphql").status),
+        (404, 404)
+    );
     stack.server.host("serve --listen 127.0.0.1:0").fails("does not open the existing data (cluster-key/private)");
 }

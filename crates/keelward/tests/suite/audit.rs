@@ -14,7 +14,7 @@ pub fn sql(server: &Server, statement: &'static str) {
 fn both_logs_name_the_person_and_share_a_request_id_on_both_paths() {
     let folder = tempfile::tempdir().unwrap();
     let (policy, log) = (folder.path().join("policy"), folder.path().join("log"));
-    std::fs::write(&policy, "{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [{level: Metadata, verbs: [delete]}]}").unwrap();
+    std::fs::write(&policy, "# Deletions.\n{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [{level: Metadata, verbs: [delete]}]}").unwrap();
     let flags = [format!("--audit-policy-file={}", policy.display()), format!("--audit-log-path={}", log.display())];
     let stack = Stack::new(Server::start(""), Cluster::start(Size::ControlPlane, &[&flags[0], &flags[1]]));
     stack.place("pay");
@@ -22,12 +22,26 @@ fn both_logs_name_the_person_and_share_a_request_id_on_both_paths() {
     let ana = stack.holder("contributor", "pay");
     ["one", "two"].into_iter().for_each(|name| drop(ana.kubectl(&format!("run {name} --image {IMAGE}")).ok()));
     ana.ask(r#"mutation Tidy { deleteResource(cluster: "prod", apiVersion: "v1", kind: "Pod", namespace: "pay", name: "one") }"#);
-    assert_eq!(Reply::to(ana.request("DELETE /k8s/prod/api/v1/namespaces/pay/pods/two").header("audit-id", "chosen")).status, 200);
+    assert_eq!(
+        Reply::to(ana.request("DELETE /k8s/prod/api/v1/namespaces/pay/pods/two").header("audit-id", "chosen")).status,
+        200
+    );
 
-    let ours = stack.admin.audit("--principal Contributor@pay.example --cluster prod --action k8s/*/DELETE --outcome allowed");
+    let ours =
+        stack.admin.audit("--principal Contributor@pay.example --cluster prod --action k8s/*/DELETE --outcome allowed");
     assert_eq!(column(&ours, "/name"), ["one", "one", "two"]);
-    assert_eq!((&ours[0]["operation"], &ours[0]["binding"]), (&json!("mutation deleteResource"), &json!("default/pay-contributor")));
-    let theirs = || std::fs::read_to_string(&log).unwrap().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).filter(|event| event["objectRef"]["resource"] == "pods").collect::<Value>();
+    assert_eq!(
+        (&ours[0]["operation"], &ours[0]["binding"]),
+        (&json!("mutation Tidy deleteResource"), &json!("default/pay-contributor"))
+    );
+    let theirs = || {
+        std::fs::read_to_string(&log)
+            .unwrap()
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .filter(|event| event["objectRef"]["resource"] == "pods")
+            .collect::<Value>()
+    };
     eventually("the cluster's records", || theirs()[1].is_object());
     assert_eq!(column(&theirs(), "/impersonatedUser/username"), ["oidc:contributor@pay.example"; 2]);
     assert_eq!(column(&ours, "/requestId"), [0, 0, 1].map(|index| column(&theirs(), "/auditID").remove(index)));
@@ -41,7 +55,10 @@ fn follow_prints_json_lines_and_verify_finds_what_was_altered() {
     for (tampering, fault) in [
         ("UPDATE audit SET body = replace(body, 'keelward:host', 'someone:else') WHERE id = 1", "record 1 was changed"),
         ("DELETE FROM audit WHERE id = 2", "records 2 to 2 were removed"),
-        ("UPDATE audit SET id = -id WHERE id IN (2, 3); UPDATE audit SET id = 5 + id WHERE id < 0", "was changed or moved"),
+        (
+            "UPDATE audit SET id = -id WHERE id IN (2, 3); UPDATE audit SET id = 5 + id WHERE id < 0",
+            "was changed or moved",
+        ),
     ] {
         let server = Server::start("");
         let admin = server.admin();
@@ -50,7 +67,8 @@ fn follow_prints_json_lines_and_verify_finds_what_was_altered() {
         follow.prints("\"name\":\"one\"");
         admin.apply("Team two {}");
         follow.prints("\"name\":\"two\"");
-        assert_eq!(follow.output().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).count(), 2);
+        let records: Value = follow.output().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+        assert_eq!(column(&records, "/name"), ["one", "two"]);
 
         let head = admin.run("audit verify").json()["head"].as_str().unwrap().to_owned();
         admin.run(&format!("audit verify --head {head}")).says("is whole");
@@ -86,6 +104,9 @@ fn what_cannot_be_recorded_is_not_done() {
     sql(&stack.server, "DROP TRIGGER broken");
     stack.kubectl("get configmap during").refused("not found");
     stack.admin.run("get team during").fails("does not exist");
-    eventually("the read's record is written late", || column(&stack.admin.audit("--action k8s/configmaps/*"), "/action") == ["k8s/configmaps/write", "k8s/configmaps/read"]);
+    eventually("the read's record is written late", || {
+        column(&stack.admin.audit("--action k8s/configmaps/*"), "/action")
+            == ["k8s/configmaps/write", "k8s/configmaps/read"]
+    });
     stack.admin.run("audit verify").says("is whole");
 }

@@ -4,7 +4,9 @@ use crate::kit::*;
 
 pub fn may(subjects: &str, actions: &str) -> String {
     let name = format!("{subjects}{actions}").replace(|c: char| !c.is_alphanumeric(), "");
-    format!("Role {name} {{rules: [{{name: r, actions: [{actions}]}}]}}\nRoleBinding {name} {{role: {name}, subjects: {{{subjects}}}}}\n")
+    format!(
+        "Role {name} {{rules: [{{name: r, actions: [{actions}]}}]}}\nRoleBinding {name} {{role: {name}, subjects: {{{subjects}}}}}\n"
+    )
 }
 
 pub fn named(kind: &str, name: &str) -> String {
@@ -27,7 +29,11 @@ fn names(user: &User, flags: &str) -> Vec<String> {
 fn a_playbook_uses_its_own_connection_and_a_template_changes_no_structure() {
     let (server, service, elsewhere) = (Server::start(""), Mock::start(), Mock::start());
     let (admin, ana) = (server.admin(), server.user("ana@x.example"));
-    let hook = connection("hook", &format!("{}/api", service.url), "bearerToken: {fromEnv: TOKEN}, headers: {x-team: planted-header}");
+    let hook = connection(
+        "hook",
+        &format!("{}/api", service.url),
+        "bearerToken: {fromEnv: TOKEN}, headers: {x-team: planted-header}",
+    );
     let playbook = r#"Playbook call {parameters: [{name: id}], steps: [{name: one, http: {connection: hook, path: "/items/{{ params.id }}?by={{ run.startedBy }}", body: '{"id": "{{ params.id }}"}'}}]}"#;
     admin.applying(&format!("{hook}{playbook}")).env("TOKEN", "planted-token").ok();
     assert!(!admin.run("get connection hook -o yaml").says("sealed").contains("planted"));
@@ -55,14 +61,20 @@ fn a_playbook_uses_its_own_connection_and_a_template_changes_no_structure() {
     admin.run("apply -f -").stdin(moved).fails("holds only for the address that it was given with");
     assert!(elsewhere.seen("").is_empty());
     let uses = admin.audit("--action platform/connection/use");
-    assert_eq!((&uses[0]["principal"], &uses[0]["actingFor"], &uses[0]["outcome"]), (&json!("playbook:default/call"), &json!("ana@x.example"), &json!("refused")));
+    assert_eq!(
+        (&uses[0]["principal"], &uses[0]["actingFor"], &uses[0]["outcome"]),
+        (&json!("playbook:default/call"), &json!("ana@x.example"), &json!("refused"))
+    );
 }
 
 #[test]
 fn a_playbook_reads_configs_and_runs_others_as_itself() {
     let (server, service) = (Server::start(""), Mock::start());
     let admin = server.admin();
-    push(&admin, json!([{"type": "config", "name": "db", "tags": {"env": "prod"}, "data": {"host": "db.internal"}}, {"type": "config", "name": "toy"}]));
+    push(
+        &admin,
+        json!([{"type": "config", "name": "db", "tags": {"env": "prod"}, "data": {"host": "db.internal"}}, {"type": "config", "name": "toy"}]),
+    );
     admin.apply(&(connection("hook", &service.url, "") + &may("playbooks: [{name: \"*\"}]", "connection:use") + r#"
         Scope prod {targets: [{config: {tagSelector: env=prod}}]}
         Role prod-reader {rules: [{name: r, action: read, resource: {scopeRef: prod}}]}
@@ -71,9 +83,16 @@ fn a_playbook_reads_configs_and_runs_others_as_itself() {
         Playbook count {steps: [{name: all, configs: {name: "*"}}, {name: s, http: {connection: hook, body: "count {{ steps.all.configs | length }}"}}]}
         Playbook inner {target: {type: config}, steps: [{name: s, http: {connection: hook, body: "target {{ target.name }}"}}]}
         Playbook outer {steps: [{name: s, playbook: {name: inner, target: db}}]}"#));
-    let bind = |role: &str, playbook: &str| admin.apply(&format!("RoleBinding {role}-{playbook} {{role: {role}, subjects: {{{}}}}}", named("playbooks", playbook)));
+    let bind = |role: &str, playbook: &str| {
+        admin.apply(&format!(
+            "RoleBinding {role}-{playbook} {{role: {role}, subjects: {{{}}}}}",
+            named("playbooks", playbook)
+        ))
+    };
     for (playbook, sent) in [("peek", "host db.internal"), ("count", "count 1")] {
-        admin.run(&format!("playbook run {playbook} --wait")).refused(&format!("no binding gives playbook:default/{playbook} platform/config/read"));
+        admin
+            .run(&format!("playbook run {playbook} --wait"))
+            .refused(&format!("no binding gives playbook:default/{playbook} platform/config/read"));
         bind("prod-reader", playbook);
         admin.run(&format!("playbook run {playbook} --wait")).ok();
         service.gets(sent);
@@ -94,8 +113,17 @@ fn a_playbook_reads_configs_and_runs_others_as_itself() {
 fn a_run_waits_for_someone_else_and_one_cut_by_a_crash_is_not_repeated() {
     let (mut server, service) = (Server::start(""), Mock::start());
     let (admin, ana, ben) = (server.admin(), server.user("ana@x.example"), server.user("ben@x.example"));
-    let playbook = |path: &str| format!("Playbook risky {{approval: true, steps: [{{name: a, http: {{connection: hook, path: {path}}}}}, {{name: b, http: {{connection: hook, path: after}}}}]}}");
-    admin.apply(&(connection("hook", &service.url, "") + &may("playbooks: [{name: risky}]", "connection:use") + &may("people: [ana@x.example]", "playbook:run, playbook:approve") + &playbook("first")));
+    let playbook = |path: &str| {
+        format!(
+            "Playbook risky {{approval: true, steps: [{{name: a, http: {{connection: hook, path: {path}}}}}, {{name: b, http: {{connection: hook, path: after}}}}]}}"
+        )
+    };
+    admin.apply(
+        &(connection("hook", &service.url, "")
+            + &may("playbooks: [{name: risky}]", "connection:use")
+            + &may("people: [ana@x.example]", "playbook:run, playbook:approve")
+            + &playbook("first")),
+    );
     let start = || ana.run("playbook run risky").json()["id"].as_str().unwrap().to_owned();
     let id = start();
     ana.run(&format!("playbook approve {id}")).refused("nobody approves a run that they started");
@@ -113,7 +141,10 @@ fn a_run_waits_for_someone_else_and_one_cut_by_a_crash_is_not_repeated() {
     service.gets("hang");
     server.restart();
     ana.run(&format!("playbook status {id} --wait")).refused("interrupted");
-    assert_eq!(column(&ana.run(&format!("playbook status {id}")).json()["steps"], "/state"), ["Interrupted", "Waiting"]);
+    assert_eq!(
+        column(&ana.run(&format!("playbook status {id}")).json()["steps"], "/state"),
+        ["Interrupted", "Waiting"]
+    );
     assert_eq!(service.seen("").len(), 1);
 }
 
@@ -125,8 +156,17 @@ fn a_developer_with_no_write_access_acts_on_a_cluster_through_playbooks() {
     let (admin, ana, folder) = (&stack.admin, stack.holder("reader", "pay"), chart(stack.admin.home.path(), &[]));
     admin.run(&format!("helm install hi {folder} --cluster prod -n pay")).ok();
     admin.run(&format!("helm upgrade hi {folder} --cluster prod -n pay -f -")).stdin("word: newer").ok();
-    let step = |operation: &str, more: &str| format!("{{name: {operation}, kubernetes: {{operation: {operation}, cluster: prod, kind: Deployment, namespace: pay, {more}}}}}");
-    let steps = [step("restart", "name: web"), step("scale", "name: web, replicas: \"{{ params.count }}\""), step("patch", "name: web, patch: {metadata: {labels: {run: \"r{{ run.id }}\"}}}"), step("delete", "name: old")];
+    let step = |operation: &str, more: &str| {
+        format!(
+            "{{name: {operation}, kubernetes: {{operation: {operation}, cluster: prod, kind: Deployment, namespace: pay, {more}}}}}"
+        )
+    };
+    let steps = [
+        step("restart", "name: web"),
+        step("scale", "name: web, replicas: \"{{ params.count }}\""),
+        step("patch", "name: web, patch: {metadata: {labels: {run: \"r{{ run.id }}\"}}}"),
+        step("delete", "name: old"),
+    ];
     admin.apply(&(may("people: [reader@pay.example]", "playbook:run")
         + &format!("Playbook fix {{parameters: [{{name: count, default: \"3\"}}], steps: [{}]}}\n", steps.join(", "))
         + "Playbook undo {steps: [{name: s, helmRollback: {cluster: prod, namespace: pay, release: hi}}]}
@@ -139,15 +179,23 @@ fn a_developer_with_no_write_access_acts_on_a_cluster_through_playbooks() {
     let id = ana.run("playbook run fix --wait").json()["id"].as_str().unwrap().to_owned();
     ana.run("playbook run undo --wait").ok();
     let deployments = stack.kubectl("-n pay get deployments").json()["items"].take();
-    assert_eq!((column(&deployments, "/spec/replicas"), column(&deployments, "/metadata/labels/run")), (vec!["3".into()], vec![format!("r{id}")]));
+    assert_eq!(
+        (column(&deployments, "/spec/replicas"), column(&deployments, "/metadata/labels/run")),
+        (vec!["3".into()], vec![format!("r{id}")])
+    );
     assert!(deployments.to_string().contains("restartedAt"));
     stack.kubectl("-n pay get configmap hi -o yaml").says("word: plain");
-    assert_eq!(column(&admin.audit("--principal playbook:default/fix --action k8s/deployments/delete"), "/actingFor"), ["reader@pay.example"; 2]);
+    assert_eq!(
+        column(&admin.audit("--principal playbook:default/fix --action k8s/deployments/delete"), "/actingFor"),
+        ["reader@pay.example"; 2]
+    );
 
     admin.apply("Scraper apps {interval: 1h, kubernetes: {cluster: prod, apiVersion: apps/v1, kind: Deployment}}");
     eventually("its refusal", || admin.audit("--principal scraper:default/apps --outcome refused") != json!([]));
     assert!(names(admin, "").is_empty());
-    admin.apply("RoleBinding scraper {role: keelward-builtin/reader, scope: /acme/pay, subjects: {scrapers: [{name: apps}]}}");
+    admin.apply(
+        "RoleBinding scraper {role: keelward-builtin/reader, scope: /acme/pay, subjects: {scrapers: [{name: apps}]}}",
+    );
     eventually("its items", || names(admin, "--subtype Kubernetes::Deployment --tags cluster=prod") == ["web"]);
     assert!(!admin.run("catalogue search -o json").ok().contains(IMAGE));
 }
@@ -158,10 +206,16 @@ fn collectors_fill_the_catalogue_only_with_their_binding_and_take_their_items_wi
     let admin = server.admin();
     service.answer("/list", 200, &[], json!({"items": [{"name": "a", "size": 1}, {"id": 7}]}).to_string());
     admin.apply(&connection("source", &service.url, "username: u, password: p"));
-    for (kind, plural, of, expected) in [("Scraper", "scrapers", "config", &["7", "a"][..]), ("Topology", "topologies", "component", &["7", "a"]), ("Canary", "canaries", "check", &["it"])] {
+    for (kind, plural, of, expected) in [
+        ("Scraper", "scrapers", "config", &["7", "a"][..]),
+        ("Topology", "topologies", "component", &["7", "a"]),
+        ("Canary", "canaries", "check", &["it"]),
+    ] {
         let (found, before) = (|| names(&admin, &format!("--type {of} --tags from=it")), service.seen("").len());
         admin.apply(&format!("{kind} it {{connection: source, path: /list, interval: 1h, tags: {{from: it}}}}"));
-        eventually("its refusal", || admin.audit(&format!("--principal {}:default/it --outcome refused", kind.to_lowercase())) != json!([]));
+        eventually("its refusal", || {
+            admin.audit(&format!("--principal {}:default/it --outcome refused", kind.to_lowercase())) != json!([])
+        });
         assert_eq!((found().len(), service.seen("").len()), (0, before));
         admin.apply(&may(&named(plural, "it"), "connection:use"));
         eventually("its items", || found() == expected);
@@ -192,12 +246,26 @@ fn searches_and_views_show_each_reader_exactly_what_the_engine_allows() {
     let (admin, ana) = (server.admin(), server.user("ana@x.example"));
     let item = |number: usize| json!({"type": "config", "name": format!("db-{}-{number:03}", number % 3), "subtype": format!("s{}", number % 5), "tags": {"tenant": format!("t{}", number % 7)}});
     let items: Vec<_> = (0..300).map(item).collect();
-    admin.run("catalogue push -f -").stdin(format!("\u{feff}{}\r\n", itertools::join(&items, "\r\n"))).says("300 items");
-    admin.run("catalogue push -f -").stdin("[{type: config, name: extra}, {type: team, name: x}]").fails("item 2 is wrong");
+    admin
+        .run("catalogue push -f -")
+        .stdin(format!("\u{feff}{}\r\n", itertools::join(&items, "\r\n")))
+        .says("300 items");
+    admin
+        .run("catalogue push -f -")
+        .stdin("[{type: config, name: extra}, {type: team, name: x}]")
+        .fails("item 2 is wrong");
     ana.run("catalogue push -f -").stdin(item(0).to_string()).refused("platform/config/update");
     ana.run("catalogue search").refused("platform/config/read");
 
-    for target in ["tagSelector: \"tenant in (t1,t2)\"", "name: \"db-1-0*\"", "name: \"d*\"", "types: [s0, s4]", "tagSelector: tenant!=t3", "tagSelector: tenant", "id: db-2-002"] {
+    for target in [
+        "tagSelector: \"tenant in (t1,t2)\"",
+        "name: \"db-1-0*\"",
+        "name: \"d*\"",
+        "types: [s0, s4]",
+        "tagSelector: tenant!=t3",
+        "tagSelector: tenant",
+        "id: db-2-002",
+    ] {
         admin.apply(&format!("Scope some {{targets: [{{config: {{{target}}}}}]}}
             Scope hidden {{targets: [{{config: {{types: [s4]}}}}]}}
             Role reads {{rules: [{{name: r, action: read}}]}}
@@ -205,7 +273,15 @@ fn searches_and_views_show_each_reader_exactly_what_the_engine_allows() {
             RoleBinding hidden {{deny: true, role: reads, subjects: {{people: [ana@x.example]}}, constraint: {{resource: {{scopeRef: hidden}}}}}}"));
         let questions = items.iter().map(|item| json!({"action": "read", "resource": {"type": "config", "id": item["name"], "name": item["name"], "subtype": item["subtype"], "tags": item["tags"]}}));
         let answers = ana.run("check --batch").stdin(itertools::join(questions, "\n")).ok();
-        let mut expected = column(&items.iter().zip(answers.lines()).filter(|(_, answer)| answer.contains("\"allowed\":true")).map(|(item, _)| item.clone()).collect(), "/name");
+        let mut expected = column(
+            &items
+                .iter()
+                .zip(answers.lines())
+                .filter(|(_, answer)| answer.contains("\"allowed\":true"))
+                .map(|(item, _)| item.clone())
+                .collect(),
+            "/name",
+        );
         expected.sort();
         let mut paged = names(&ana, "--limit 40");
         while let more @ [_, ..] = &names(&ana, &format!("--limit 40 --after {}", paged.last().unwrap()))[..] {
@@ -216,5 +292,8 @@ fn searches_and_views_show_each_reader_exactly_what_the_engine_allows() {
     admin.apply("View twos {type: config, match: {name: \"db-2-00*\"}}");
     ana.run("catalogue search --view twos").refused("platform/view/read");
     admin.apply(&may("people: [ana@x.example]", "platform/view/read"));
-    assert_eq!([names(&admin, "--view twos"), names(&ana, "--view twos")], [&["db-2-002", "db-2-005", "db-2-008"][..], &["db-2-002"]]);
+    assert_eq!(
+        [names(&admin, "--view twos"), names(&ana, "--view twos")],
+        [&["db-2-002", "db-2-005", "db-2-008"][..], &["db-2-002"]]
+    );
 }

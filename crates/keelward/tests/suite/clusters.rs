@@ -7,12 +7,20 @@ use keelward_policy::load::{Source, parse_documents};
 
 use crate::kit::*;
 
-const OURS: &str = "get roles,rolebindings,clusterroles,clusterrolebindings -A -l app.kubernetes.io/managed-by=keelward";
+const OURS: &str =
+    "get roles,rolebindings,clusterroles,clusterrolebindings -A -l app.kubernetes.io/managed-by=keelward";
 
 fn essence(objects: &[Value]) -> BTreeSet<String> {
     let rbac = objects.iter().filter(|object| object["apiVersion"] == "rbac.authorization.k8s.io/v1");
     let essence = rbac.map(|object| {
-        let mut essence = json!([object["kind"], object["metadata"]["namespace"], object["metadata"]["name"], object["rules"], object["roleRef"], object["subjects"]]);
+        let mut essence = json!([
+            object["kind"],
+            object["metadata"]["namespace"],
+            object["metadata"]["name"],
+            object["rules"],
+            object["roleRef"],
+            object["subjects"]
+        ]);
         essence.sort_all_objects();
         essence.to_string()
     });
@@ -44,7 +52,10 @@ fn under_random_policies_the_api_server_never_allows_what_the_engine_refuses() {
     create(&stack.cluster, NAMESPACES.map(|(name, tier)| namespace(name, namespace_labels(tier))));
     let (mut dice, mut allowed) = (Dice::new(7), 0);
     let token = stack.kubectl("-n keelward-system create token keelward-projector").ok();
-    let (client, server) = (User::http_client(&stack.cluster.dir.path().join("ca.crt")), stack.admin.run("cluster status prod").json()["server"].take());
+    let (client, server) = (
+        User::http_client(&stack.cluster.dir.path().join("ca.crt")),
+        stack.admin.run("cluster status prod").json()["server"].take(),
+    );
     let catalogue = keelward_policy::Policy::compile(Default::default(), Default::default());
     let mut applied = 0;
     while applied < 6 {
@@ -55,23 +66,51 @@ fn under_random_policies_the_api_server_never_allows_what_the_engine_refuses() {
         }
         applied += 1;
         assert!(equals_projection(&stack.admin, &stack.cluster));
-        let questions = std::iter::repeat_with(|| dice.question()).filter(|question| question["resource"]["type"] == "kubernetes");
+        let questions =
+            std::iter::repeat_with(|| dice.question()).filter(|question| question["resource"]["type"] == "kubernetes");
         for mut question in questions.take(250) {
-            let action = &catalogue.catalogue()[catalogue.catalogue().resolve(question["action"].as_str().unwrap(), None).unwrap()];
+            let action = &catalogue.catalogue()
+                [catalogue.catalogue().resolve(question["action"].as_str().unwrap(), None).unwrap()];
             let Some(permission) = action.carries.last() else { continue };
             let (who, place) = (question["as"].as_str().unwrap().to_owned(), &question["resource"]);
             let (resource, subresource) = permission.resource.split_once('/').unwrap_or((&permission.resource, ""));
-            let namespace = if resource == "namespaces" { &place["name"] } else if action.class.is_namespaced() { &place["namespace"] } else { &Value::Null };
+            let namespace = if resource == "namespaces" {
+                &place["name"]
+            } else if action.class.is_namespaced() {
+                &place["namespace"]
+            } else {
+                &Value::Null
+            };
             let attributes = json!({"group": permission.group, "resource": resource, "subresource": subresource, "verb": permission.verb, "namespace": namespace, "name": place["name"]});
             question["resource"] = json!({"type": "kubernetes", "cluster": "prod", "namespace": place["namespace"], "name": place["name"]});
 
-            let teams = policy.iter().filter(|object| object["kind"] == "Team" && object["spec"]["members"].to_string().contains(&who));
-            let implicit = if who.contains('@') { "*" } else if who.starts_with("github:") { "github:*" } else { "none" };
-            let groups: Vec<_> = teams.map(|team| team["metadata"]["name"].as_str().unwrap()).chain([implicit]).map(|team| format!("team:{team}")).collect();
-            let review = json!({"spec": {"user": format!("oidc:{who}"), "groups": groups, "resourceAttributes": attributes}});
-            let answer = Reply::to(client.post(format!("{}/apis/authorization.k8s.io/v1/subjectaccessreviews", server.as_str().unwrap())).bearer_auth(&token).json(&review));
+            let teams = policy
+                .iter()
+                .filter(|object| object["kind"] == "Team" && object["spec"]["members"].to_string().contains(&who));
+            let implicit = if who.contains('@') {
+                "*"
+            } else if who.starts_with("github:") {
+                "github:*"
+            } else {
+                "none"
+            };
+            let groups: Vec<_> = teams
+                .map(|team| team["metadata"]["name"].as_str().unwrap())
+                .chain([implicit])
+                .map(|team| format!("team:{team}"))
+                .collect();
+            let review =
+                json!({"spec": {"user": format!("oidc:{who}"), "groups": groups, "resourceAttributes": attributes}});
+            let answer = Reply::to(
+                client
+                    .post(format!("{}/apis/authorization.k8s.io/v1/subjectaccessreviews", server.as_str().unwrap()))
+                    .bearer_auth(&token)
+                    .json(&review),
+            );
             if answer.json()["status"]["allowed"].as_bool().unwrap() {
-                let decision = stack.admin.graphql("query($q: [JSON!]!) { check(questions: $q) { allowed } }", json!({"q": [question]}));
+                let decision = stack
+                    .admin
+                    .graphql("query($q: [JSON!]!) { check(questions: $q) { allowed } }", json!({"q": [question]}));
                 assert_eq!(decision["data"]["check"][0]["allowed"], true, "{question}: {}", answer.text);
                 allowed += 1;
             }
@@ -86,9 +125,17 @@ fn drift_and_relabelling_are_put_right_and_nothing_else_is_written() {
     let mut stack = Stack::own(Size::ControlPlane);
     create(&stack.cluster, [namespace("pay", json!({"tier": "gold"}))]);
     stack.kubectl("-n pay create rolebinding theirs --clusterrole view --user someone").ok();
-    let team = |size: usize| format!("Team gold {{members: [{}]}}", itertools::join((0..size).map(|number| format!("p{number}@x.example")), ", "));
-    stack.admin.apply(&format!("{}\nResourceGroup gold {{boundary: acme, namespaceSelector: tier=gold}}
-        RoleBinding gold {{role: keelward-builtin/reader, scope: /acme/gold, subjects: {{teams: [gold]}}}}", team(2)));
+    let team = |size: usize| {
+        format!(
+            "Team gold {{members: [{}]}}",
+            itertools::join((0..size).map(|number| format!("p{number}@x.example")), ", ")
+        )
+    };
+    stack.admin.apply(&format!(
+        "{}\nResourceGroup gold {{boundary: acme, namespaceSelector: tier=gold}}
+        RoleBinding gold {{role: keelward-builtin/reader, scope: /acme/gold, subjects: {{teams: [gold]}}}}",
+        team(2)
+    ));
 
     let before = versions(&stack.cluster);
     stack.admin.apply(&team(302));
@@ -97,8 +144,13 @@ fn drift_and_relabelling_are_put_right_and_nothing_else_is_written() {
     assert_eq!(versions(&stack.cluster), before);
 
     let reads = |who| cluster_allows(&stack.cluster, who, "-n pay list pods --as-group team:gold");
-    let intruder = r#"'[{"op": "add", "path": "/subjects/-", "value": {"kind": "User", "name": "oidc:intruder@x.example"}}]'"#;
-    for edit in [format!("patch rolebinding keelward:builtin:reader --type json -p {intruder}"), "delete rolebinding keelward:builtin:reader".into(), "delete clusterrole keelward:builtin:reader".into()] {
+    let intruder =
+        r#"'[{"op": "add", "path": "/subjects/-", "value": {"kind": "User", "name": "oidc:intruder@x.example"}}]'"#;
+    for edit in [
+        format!("patch rolebinding keelward:builtin:reader --type json -p {intruder}"),
+        "delete rolebinding keelward:builtin:reader".into(),
+        "delete clusterrole keelward:builtin:reader".into(),
+    ] {
         stack.kubectl(&format!("-n pay {edit}")).ok();
         eventually(&edit, || equals_projection(&stack.admin, &stack.cluster));
     }
@@ -130,32 +182,50 @@ fn a_binding_revoked_during_a_slow_sync_is_gone_and_stays_gone() {
 fn the_ceiling_holds_until_a_cluster_admin_raises_it() {
     let stack = Stack::own(Size::ControlPlane);
     let (admin, kubeconfig) = (&stack.admin, stack.cluster.kubeconfig());
-    let as_projector = |line: &str| stack.kubectl(&format!("--as system:serviceaccount:keelward-system:keelward-projector {line}"));
+    let as_projector =
+        |line: &str| stack.kubectl(&format!("--as system:serviceaccount:keelward-system:keelward-projector {line}"));
     as_projector("create clusterrole within --verb get --resource pods").ok();
-    let widen = r#"'[{"op": "add", "path": "/rules/-", "value": {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}}]'"#;
+    let widen =
+        r#"'[{"op": "add", "path": "/rules/-", "value": {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}}]'"#;
     as_projector(&format!("patch clusterrole keelward-projector --type json -p {widen}")).refused("not currently held");
     as_projector("create clusterrolebinding more --clusterrole cluster-admin --user x").refused("not currently held");
 
     let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": {"type": "object"}}});
     let spec = json!({"group": "acme.example", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"}, "versions": [version]});
-    create(&stack.cluster, [json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.acme.example"}, "spec": spec})]);
+    create(
+        &stack.cluster,
+        [
+            json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.acme.example"}, "spec": spec}),
+        ],
+    );
     stack.place("shop");
     let ana = stack.holder("contributor", "shop");
-    eventually("the CRD is served", || admin.run("action generate --cluster prod").ok().contains("k8s/widgets.acme.example/updateStatus"));
+    eventually("the CRD is served", || {
+        admin.run("action generate --cluster prod").ok().contains("k8s/widgets.acme.example/updateStatus")
+    });
     ana.kubectl("get widgets").refused("an Action object can add");
     admin.run("apply --wait -f -").stdin(admin.run("action generate --cluster prod --built-in").ok()).says("4 changed");
 
     let status = admin.run("cluster status prod").json();
     assert_eq!(status["state"], "NeedsClusterAdmin");
-    assert!(status["missingRules"].to_string().contains("list widgets in acme.example") && status["commands"].to_string().contains("keelward cluster apply prod"));
+    assert!(
+        status["missingRules"].to_string().contains("list widgets in acme.example")
+            && status["commands"].to_string().contains("keelward cluster apply prod")
+    );
     stack.holder("reader", "shop").kubectl("get pods").ok();
     ana.kubectl("get widgets").refused("forbidden");
 
     ana.run(&format!("cluster apply prod --kubeconfig {kubeconfig}")).refused("rbac/projector/apply");
-    assert_eq!(admin.run(&format!("cluster apply --all --kubeconfig {kubeconfig}")).json(), json!([{"cluster": "prod", "written": 1}]));
+    assert_eq!(
+        admin.run(&format!("cluster apply --all --kubeconfig {kubeconfig}")).json(),
+        json!([{"cluster": "prod", "written": 1}])
+    );
     eventually("the ceiling is seen", || admin.state("prod") == "InSync" && ana.kubectl("get widgets").succeeds());
     assert_eq!(admin.run(&format!("cluster apply prod --kubeconfig {kubeconfig}")).json()[0]["written"], 0);
-    assert!(column(&admin.audit("--action rbac/projector/apply --outcome allowed"), "/principal").contains(&"keelward:admin".into()));
+    assert!(
+        column(&admin.audit("--action rbac/projector/apply --outcome allowed"), "/principal")
+            .contains(&"keelward:admin".into())
+    );
 }
 
 #[test]
@@ -165,7 +235,8 @@ fn tokens_rotate_under_load_and_a_bad_one_is_the_gateways_fault() {
     let (old, done) = (anchors(), std::sync::atomic::AtomicBool::new(false));
     std::thread::scope(|scope| {
         let load = scope.spawn(|| {
-            let statuses = std::iter::repeat_with(|| stack.admin.http("GET /k8s/prod/api/v1/namespaces/default").status);
+            let statuses =
+                std::iter::repeat_with(|| stack.admin.http("GET /k8s/prod/api/v1/namespaces/default").status);
             statuses.take_while(|_| !done.load(std::sync::atomic::Ordering::Relaxed)).collect::<BTreeSet<_>>()
         });
         let rotated = stack.admin.run("cluster rotate prod").succeeds();
@@ -181,26 +252,34 @@ fn tokens_rotate_under_load_and_a_bad_one_is_the_gateways_fault() {
     assert!(anchors().lines().all(|anchor| !old.contains(anchor)));
 
     stack.kubectl("-n keelward-system delete secrets --all").ok();
-    eventually("the token dies", || stack.admin.http("GET /k8s/prod/api/v1/namespaces/default").status == 503 && stack.admin.state("prod") == "NeedsClusterAdmin");
-    stack.admin.kubectl("get --raw /k8s/prod/api/v1/namespaces/default").refused("no fault of yours");
+    eventually("the token dies", || {
+        stack.admin.http("GET /k8s/prod/api/v1/namespaces/default").status == 503
+            && stack.admin.state("prod") == "NeedsClusterAdmin"
+    });
+    stack.admin.kubectl("get --raw /api/v1/namespaces/default").refused("no fault of yours");
     stack.admin.run(&format!("cluster apply prod --kubeconfig {}", stack.cluster.kubeconfig())).ok();
     stack.admin.kubectl("get namespace default").ok();
 }
 
 #[test]
 fn a_token_is_renewed_at_half_of_its_life() {
-    let (server, cluster) = (Server::start(""), Cluster::start(Size::ControlPlane, &["--service-account-max-token-expiration=1h"]));
+    let (server, cluster) =
+        (Server::start(""), Cluster::start(Size::ControlPlane, &["--service-account-max-token-expiration=1h"]));
     let admin = server.admin();
     // No cluster grants under ten minutes, so the tokens are handed over as if they had been issued two hours ago.
     let credentials = block_on(async {
         let kubeconfig = keelward_fleet::kubeconfig::read(Some(cluster.kubeconfig().as_ref())).unwrap();
-        let objects = parse_documents::<Value>(&Source::new("manifest", admin.run("cluster manifest prod").ok())).unwrap();
+        let objects =
+            parse_documents::<Value>(&Source::new("manifest", admin.run("cluster manifest prod").ok())).unwrap();
         let operator = keelward_fleet::kubeconfig::Operator::connect(kubeconfig, None).await.unwrap();
         let mut credentials = keelward_projector::install::install(&operator, &objects).await.unwrap().0;
         credentials.gateway.issued_at -= std::time::Duration::from_secs(7200);
         credentials
     });
-    admin.graphql("mutation($c: String!) { connectCluster(name: \"prod\", credentials: $c, registerWith: {}) { revision } }", json!({"c": json!(credentials).to_string()}));
+    admin.graphql(
+        "mutation($c: String!) { connectCluster(name: \"prod\", credentials: $c, registerWith: {}) { revision } }",
+        json!({"c": json!(credentials).to_string()}),
+    );
     eventually("one renewal", || column(&admin.audit("--action cluster/renew"), "/cluster") == ["prod"]);
     admin.kubectl("get namespaces").says("default");
 }
@@ -211,7 +290,9 @@ fn a_new_cluster_is_under_the_policy_at_once_and_removing_it_leaves_nothing() {
     let admin = server.admin();
     admin.run("apply -f").arg(repository().join("examples/acme.yaml")).ok();
     create(&cluster, [namespace("payments", json!({}))]);
-    let everything = || kubectl(&cluster, "get namespaces,clusterroles,clusterrolebindings,roles,rolebindings,secrets,serviceaccounts,configmaps -A -o name").ok();
+    let everything = || {
+        kubectl(&cluster, "get namespaces,clusterroles,clusterrolebindings,roles,rolebindings,secrets,serviceaccounts,configmaps -A -o name").ok()
+    };
 
     // Whatever kubectl takes: here the credentials come from an exec plugin.
     let mut config = kubectl(&cluster, "config view --raw --flatten").json();
@@ -248,7 +329,13 @@ fn a_kubeconfig_that_would_run_read_or_detour_is_refused_by_name() {
     };
     let token = json!({"token": "planted-token"});
     for (kubeconfig, words) in [
-        (config(json!({}), json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": [ran]}})), "`exec`"),
+        (
+            config(
+                json!({}),
+                json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": [ran]}}),
+            ),
+            "`exec`",
+        ),
         (config(json!({}), json!({"tokenFile": server.dir.path().join("admin.token")})), "`tokenFile`"),
         (config(json!({"certificate-authority": admin.ca}), token.clone()), "`certificate-authority`"),
         (config(json!({"proxy-url": elsewhere.url}), token.clone()), "`proxy-url`"),
@@ -256,11 +343,23 @@ fn a_kubeconfig_that_would_run_read_or_detour_is_refused_by_name() {
         (config(json!({}), token.clone()), "the cluster is unreachable"),
         ("users: [planted-token".into(), "not a valid kubeconfig"),
     ] {
-        let answer = admin.graphql("mutation($k: String!) { registerCluster(name: \"x\", kubeconfig: $k) { revision } }", json!({"k": kubeconfig})).to_string();
+        let answer = admin
+            .graphql(
+                "mutation($k: String!) { registerCluster(name: \"x\", kubeconfig: $k) { revision } }",
+                json!({"k": kubeconfig}),
+            )
+            .to_string();
         assert!(answer.contains(words) && !answer.contains("planted"), "{answer}");
     }
-    admin.run(&format!("cluster add x --kubeconfig {}", admin.file("k", config(json!({"proxy-url": elsewhere.url}), token.clone())))).fails("`proxy-url`");
-    admin.run(&format!("cluster add x --kubeconfig {}", admin.file("k", config(json!({}), token)))).fails("the cluster is unreachable");
+    admin
+        .run(&format!(
+            "cluster add x --kubeconfig {}",
+            admin.file("k", config(json!({"proxy-url": elsewhere.url}), token.clone()))
+        ))
+        .fails("`proxy-url`");
+    admin
+        .run(&format!("cluster add x --kubeconfig {}", admin.file("k", config(json!({}), token))))
+        .fails("the cluster is unreachable");
     assert!(!ran.exists() && elsewhere.seen("").is_empty());
     assert_eq!(admin.run("cluster list").json(), json!([]));
 }

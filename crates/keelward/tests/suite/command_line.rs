@@ -38,16 +38,31 @@ fn each_tool_answers_alike_from_files_and_from_a_server() {
     let requests = format!("\u{feff}{}", fs::read_to_string(cases).unwrap().replace('\n', "\r\n\r\n"));
     let answers = Run::keelward(&format!("check --batch -f {}", acme())).stdin(&*requests).ok();
     assert_eq!(admin.run("check --batch").stdin(&*requests).ok(), answers);
-    let verdicts = |text: &str, key: &str| text.lines().filter(|line| !line.trim().is_empty()).map(|line| line.replace(' ', "").contains(&format!("\"{key}\":true"))).collect::<Vec<_>>();
+    let verdicts = |text: &str, key: &str| {
+        text.lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(|line| line.replace(' ', "").contains(&format!("\"{key}\":true")))
+            .collect::<Vec<_>>()
+    };
     assert_eq!(verdicts(&answers, "allowed"), verdicts(&requests, "expect"));
-    let mixed = admin.run("check --batch").stdin("nonsense\n{\"action\": \"platform/audit/read\"}\n").fails("1 of the requests");
+    let mixed = admin
+        .run("check --batch")
+        .stdin("nonsense\n{\"action\": \"platform/audit/read\"}\n")
+        .fails("1 of the requests");
     assert_eq!(verdicts(&mixed, "allowed"), [false, true]);
 
     for lint in [Run::keelward(&format!("lint --strict -f {}", acme())), admin.run("lint --strict")] {
         lint.refused("this deny can be got around");
     }
     Run::keelward("lint --strict -f -").stdin(short("Team fine {}")).says("0 warnings");
-    admin.run("test -").stdin("- {as: ana@acme.example, action: platform/audit/read, expect: true, why: hope}").refused("stdin:1: expected allowed (hope)");
+    Run::keelward("lint --strict -f -").stdin("---\n").fails("no objects");
+    admin
+        .run("check k8s/pods/read --cluster prod --cluster-label a=b -n Payments")
+        .fails("can be no Kubernetes namespace");
+    admin
+        .run("test -")
+        .stdin("- {as: ana@acme.example, action: platform/audit/read, expect: true, why: hope}")
+        .refused("stdin:1: expected allowed (hope)");
 }
 
 #[test]
@@ -69,7 +84,9 @@ fn a_wrong_policy_changes_nothing_and_is_shown_at_its_line() {
 
 #[test]
 fn input_past_a_limit_is_refused_under_a_memory_cap() {
-    let lint = |input: String| Run::new("sh", "-c 'ulimit -d 1500000; exec \"$0\" lint -f -'").arg(env!("CARGO_BIN_EXE_keelward")).stdin(input);
+    let lint = |input: String| {
+        Run::new("sh", "-c 'ulimit -d 1500000; exec \"$0\" lint -f -'").arg(env!("CARGO_BIN_EXE_keelward")).stdin(input)
+    };
     lint(short("Team small {}")).ok();
     lint("#".repeat((64 << 20) + 1)).fails("limit of 64 MiB");
     lint("[".repeat(100_000)).fails("limit");
@@ -79,7 +96,10 @@ fn input_past_a_limit_is_refused_under_a_memory_cap() {
 
 #[test]
 fn the_schema_and_completions_need_no_server() {
-    assert!(serde_json::from_str::<Value>(&Run::keelward("schema").ok()).unwrap()["definitions"]["PlaybookSpec"].is_object());
+    assert!(
+        serde_json::from_str::<Value>(&Run::keelward("schema").ok()).unwrap()["definitions"]["PlaybookSpec"]
+            .is_object()
+    );
     Run::new("bash", "-n").stdin(Run::keelward("completions bash").says("who-can")).ok();
     Run::keelward("actions").says("k8s/pods/exec");
     Run::keelward("whoami").fails("no server is known");

@@ -8,8 +8,10 @@ fn reading_everything_opens_no_shell_and_a_deny_of_shells_stops_every_kind() {
     let stack = Stack::shared();
     stack.place("shells");
     stack.pod("shells");
-    stack.admin.apply("Role read-all {rules: [{name: r, actions: [k8s/*/read]}]}
-        RoleBinding shells-read {role: read-all, scope: /acme/shells, subjects: {people: [eye@shells.example]}}");
+    stack.admin.apply(
+        "Role read-all {rules: [{name: r, actions: [k8s/*/read]}]}
+        RoleBinding shells-read {role: read-all, scope: /acme/shells, subjects: {people: [eye@shells.example]}}",
+    );
     let eye = stack.server.user("eye@shells.example").within("shells");
     eye.kubectl("get pod web").ok();
     eye.kubectl("exec web -- true").env("KUBECTL_REMOTE_COMMAND_WEBSOCKETS", "true").refused("k8s/pods/exec");
@@ -17,12 +19,19 @@ fn reading_everything_opens_no_shell_and_a_deny_of_shells_stops_every_kind() {
     assert!(!cluster_allows(&stack.cluster, "eye@shells.example", "-n shells get pods --subresource exec"));
 
     let ana = stack.holder("contributor", "shells");
-    let (copy, debug) = (format!("cp {} web:/tmp/x", ana.file("x", "x")), format!("debug web --image {IMAGE} --profile general -- true"));
+    let (copy, debug) = (
+        format!("cp {} web:/tmp/x", ana.file("x", "x")),
+        format!("debug web --image {IMAGE} --profile general -- true"),
+    );
     ["exec web -- true", &copy, &debug].into_iter().for_each(|line| drop(ana.kubectl(line).ok()));
-    stack.admin.apply("Role shells {rules: [{name: r, action: k8s/pods/exec}]}
-        RoleBinding no-shells {deny: true, role: shells, subjects: {people: [contributor@shells.example]}}");
+    stack.admin.apply(
+        "Role shells {rules: [{name: r, action: k8s/pods/exec}]}
+        RoleBinding no-shells {deny: true, role: shells, subjects: {people: [contributor@shells.example]}}",
+    );
     for line in ["exec web -- true", "attach web", &copy, &debug] {
-        ana.kubectl(line).refused("denied k8s/pods/exec on \"web\" in namespace shells of cluster prod by RoleBinding default/no-shells");
+        ana.kubectl(line).refused(
+            "denied k8s/pods/exec on \"web\" in namespace shells of cluster prod by RoleBinding default/no-shells",
+        );
     }
 }
 
@@ -37,7 +46,9 @@ fn a_grant_fills_an_exception_and_never_beats_a_deny() {
         AccessPolicy but {role: but-reveal, scope: /acme/but, eligible: {people: [a@but.example, b@but.example]}, maxDuration: 1h}");
     let [excepted, denied] = ["a", "b"].map(|name| stack.server.user(&format!("{name}@but.example")).within("but"));
     excepted.kubectl("get secrets").refused("keelward request create but");
-    [&excepted, &denied].into_iter().for_each(|user| drop(user.run("request create but --reason incident").says("active")));
+    [&excepted, &denied]
+        .into_iter()
+        .for_each(|user| drop(user.run("request create but --reason incident").says("active")));
     excepted.kubectl("get secrets").ok();
     denied.kubectl("get secrets").refused("default/but-never");
 }
@@ -52,13 +63,18 @@ fn one_member_is_denied_one_namespace_on_both_paths() {
         RoleBinding crew {role: keelward-builtin/contributor, scope: /acme/crew, subjects: {teams: [crew]}}
         RoleBinding crew-not-b {deny: true, role: keelward-builtin/contributor, subjects: {people: [b@crew.example]}, constraint: {resource: {scopeRef: crew-vault}}}");
     create(&stack.cluster, [namespace("crew-new", json!({}))]);
-    let directly = |who, namespace| cluster_allows(&stack.cluster, who, &format!("-n {namespace} list pods --as-group team:crew"));
+    let directly =
+        |who, namespace| cluster_allows(&stack.cluster, who, &format!("-n {namespace} list pods --as-group team:crew"));
     eventually("the new namespace's bindings", || directly("b@crew.example", "crew-new"));
     for who in ["a@crew.example", "b@crew.example"] {
         let user = stack.server.user(who);
         for namespace in ["crew", "crew-vault", "crew-new"] {
             let expected = (who, namespace) != ("b@crew.example", "crew-vault");
-            assert_eq!((user.kubectl(&format!("-n {namespace} get pods")).succeeds(), directly(who, namespace)), (expected, expected), "{who} in {namespace}");
+            assert_eq!(
+                (user.kubectl(&format!("-n {namespace} get pods")).succeeds(), directly(who, namespace)),
+                (expected, expected),
+                "{who} in {namespace}"
+            );
         }
     }
 }
@@ -67,7 +83,9 @@ fn one_member_is_denied_one_namespace_on_both_paths() {
 fn a_secret_denied_by_name_is_in_no_list_and_can_i_matches_each_request() {
     let stack = Stack::shared();
     stack.place("named");
-    ["open", "root"].into_iter().for_each(|name| drop(stack.kubectl(&format!("-n named create secret generic {name} --from-literal k=v")).ok()));
+    ["open", "root"].into_iter().for_each(|name| {
+        drop(stack.kubectl(&format!("-n named create secret generic {name} --from-literal k=v")).ok())
+    });
     let ana = stack.holder("contributor", "named");
     stack.admin.apply("Scope named-root {targets: [{kubernetes: {name: root}}]}
         Role named-secrets {rules: [{name: r, actions: [k8s/secrets/*]}]}
@@ -84,7 +102,11 @@ fn a_secret_denied_by_name_is_in_no_list_and_can_i_matches_each_request() {
         ("delete secret/open", "DELETE /open?dryRun=All", true),
     ] {
         let reply = ana.http(&request.replace(' ', " /k8s/prod/api/v1/namespaces/named/secrets"));
-        assert_eq!((ana.kubectl(&format!("auth can-i {can_i}")).succeeds(), reply.status), (allowed, if allowed { 200 } else { 403 }), "{can_i}");
+        assert_eq!(
+            (ana.kubectl(&format!("auth can-i {can_i}")).succeeds(), reply.status),
+            (allowed, if allowed { 200 } else { 403 }),
+            "{can_i}"
+        );
     }
     assert!(!cluster_allows(&stack.cluster, "contributor@named.example", "-n named get secret/root"));
 }
@@ -92,7 +114,13 @@ fn a_secret_denied_by_name_is_in_no_list_and_can_i_matches_each_request() {
 #[test]
 fn someone_with_two_of_fifty_namespaces_sees_those_two() {
     let stack = Stack::shared();
-    create(&stack.cluster, (0..48).map(|number| format!("others-{number}")).chain(["two-b".into()]).map(|name| namespace(&name, json!({}))));
+    create(
+        &stack.cluster,
+        (0..48)
+            .map(|number| format!("others-{number}"))
+            .chain(["two-b".into()])
+            .map(|name| namespace(&name, json!({}))),
+    );
     stack.place("two");
     let ana = stack.holder("reader", "two");
     assert_eq!(ana.kubectl("get namespaces --chunk-size=1 -o name").ok(), "namespace/two\nnamespace/two-b");
@@ -100,7 +128,7 @@ fn someone_with_two_of_fifty_namespaces_sees_those_two() {
     ana.kubectl("get namespace others-1").refused("no right in the namespace");
     ana.kubectl("get pods -A").refused("It is allowed with -n in: two, two-b");
 
-    let mut watch = ana.kubectl("get --raw /k8s/prod/api/v1/namespaces?watch=1").spawn();
+    let mut watch = ana.kubectl("get --raw /api/v1/namespaces?watch=1&resourceVersion=0").spawn();
     watch.prints("\"name\":\"two-b\"");
     create(&stack.cluster, [namespace("two-c", json!({}))]);
     watch.prints("\"code\":410");
@@ -112,7 +140,9 @@ fn the_halves_of_two_roles_never_combine() {
     let stack = Stack::shared();
     ["halves", "wide"].into_iter().for_each(|name| stack.place(name));
     let ana = stack.holder("contributor", "halves");
-    stack.admin.apply("RoleBinding halves-wide {role: keelward-builtin/reader, subjects: {people: [contributor@halves.example]}}");
+    stack.admin.apply(
+        "RoleBinding halves-wide {role: keelward-builtin/reader, subjects: {people: [contributor@halves.example]}}",
+    );
     ana.kubectl("create configmap x").ok();
     ana.kubectl("-n wide get configmaps").ok();
     ana.kubectl("-n wide create configmap x").refused("k8s/configmaps/write");
@@ -130,12 +160,26 @@ fn secrets_can_be_listed_and_described_with_no_value_in_any_form() {
     let (reader, contributor) = (stack.holder("reader", "vault"), stack.holder("contributor", "vault"));
     contributor.kubectl("get secret db -o yaml").says(encoded);
 
-    let mut seen = ["get secrets", "describe secret db", "get secret db -o yaml --show-managed-fields", "get secrets -o json"].map(|line| reader.kubectl(line).says("db")).to_vec();
+    let mut seen =
+        ["get secrets", "describe secret db", "get secret db -o yaml --show-managed-fields", "get secrets -o json"]
+            .map(|line| reader.kubectl(line).says("db"))
+            .to_vec();
     assert!(seen[1].contains("password"));
-    let types = ["application/vnd.kubernetes.protobuf", "application/yaml", "application/cbor", "application/json;as=Table;g=meta.k8s.io;v=v1", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"];
-    for (accept, tail) in itertools::iproduct!(types, ["?includeObject=Object", "?watch=1&timeoutSeconds=1&includeObject=Object&pretty=true"]) {
+    let types = [
+        "application/vnd.kubernetes.protobuf",
+        "application/yaml",
+        "application/cbor",
+        "application/json;as=Table;g=meta.k8s.io;v=v1",
+        "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
+    ];
+    for (accept, tail) in itertools::iproduct!(
+        types,
+        ["?includeObject=Object", "?watch=1&resourceVersion=0&timeoutSeconds=1&includeObject=Object&pretty=true"]
+    ) {
         let request = reader.request(&format!("GET /k8s/prod/api/v1/namespaces/vault/secrets{tail}"));
-        let reply = Reply::to(request.header("accept", accept).header("accept-encoding", "gzip"));
+        // A watch sends single objects.
+        let accept = if tail.contains("watch") { accept.replace("List", "") } else { accept.into() };
+        let reply = Reply::to(request.header("accept", &accept).header("accept-encoding", "gzip"));
         assert!(reply.text.contains("\"db\"") || reply.status == 406, "{accept} {tail}: {reply:?}");
         seen.push(reply.text);
     }

@@ -12,7 +12,10 @@ fn configure(admin: &User, name: &str, cluster: &mut Cluster, with_guard: bool) 
     let files = kubectl(cluster, "-n keelward-system get configmap keelward-kubeapi-oidc").json()["data"].take();
     let guard = admin.file("guard.kubeconfig", admin.run(&format!("cluster guard-kubeconfig {name}")).ok());
     let flag = |sort: &str| {
-        let text = files[format!("{sort}.yaml")].as_str().unwrap().replace(keelward_projector::manifest::GUARD_KUBECONFIG, &guard);
+        let text = files[format!("{sort}.yaml")]
+            .as_str()
+            .unwrap()
+            .replace(keelward_projector::manifest::GUARD_KUBECONFIG, &guard);
         format!("--{sort}-config={}", admin.file(&format!("{name}-{sort}.yaml"), text))
     };
     cluster.restart(&[&*flag("authentication"), &flag("authorization")][..if with_guard { 2 } else { 1 }]);
@@ -36,8 +39,11 @@ fn a_deny_holds_past_the_gateway_and_a_direct_token_opens_nothing_else() {
     configure(&stack.admin, "other", &mut other, false);
 
     let [ana, cy] = ["ana@x.example", "cy@x.example"].map(|who| stack.server.user(who));
-    let [as_ana, as_cy, as_ana_elsewhere] = [(&ana, "prod"), (&cy, "prod"), (&ana, "other")].map(|(user, cluster)| user.kubectl_by(&format!("--direct --cluster {cluster}")));
-    eventually("both API servers have our keys", || as_ana("auth whoami").succeeds() && as_ana_elsewhere("auth whoami").succeeds());
+    let [as_ana, as_cy, as_ana_elsewhere] = [(&ana, "prod"), (&cy, "prod"), (&ana, "other")]
+        .map(|(user, cluster)| user.kubectl_by(&format!("--direct --cluster {cluster}")));
+    eventually("both API servers have our keys", || {
+        as_ana("auth whoami").succeeds() && as_ana_elsewhere("auth whoami").succeeds()
+    });
     as_ana("auth whoami").says("team:pay");
     as_ana("-n pay get secret db").ok();
     as_cy("-n pay get pods").ok();
@@ -60,8 +66,17 @@ fn a_deny_holds_past_the_gateway_and_a_direct_token_opens_nothing_else() {
     as_ana(&with_it).refused("forbidden");
 
     stack.cluster.signal("STOP");
-    stack.admin.run("apply -f -").stdin(short("Team pay {}\nRoleBinding cy {role: keelward-builtin/cluster-viewer, subjects: {people: [cy@x.example]}}")).ok();
-    assert!(cy.error_of(r#"mutation { directToken(cluster: "prod") { token } }"#).contains("has not confirmed a revocation"));
+    stack
+        .admin
+        .run("apply -f -")
+        .stdin(short(
+            "Team pay {}\nRoleBinding cy {role: keelward-builtin/cluster-viewer, subjects: {people: [cy@x.example]}}",
+        ))
+        .ok();
+    assert!(
+        cy.error_of(r#"mutation { directToken(cluster: "prod") { token } }"#)
+            .contains("has not confirmed a revocation")
+    );
     stack.cluster.signal("CONT");
     eventually("the revocation is confirmed", || as_cy("get nodes").succeeds());
 }
@@ -75,7 +90,10 @@ fn verify_names_a_hand_written_binding_that_goes_beyond_the_policy() {
     stack.kubectl("create clusterrolebinding back-door --clusterrole cluster-admin --user oidc:cy@x.example").ok();
     stack.kubectl("-n default create role peek --verb get --resource secrets --resource-name one").ok();
     stack.kubectl("-n default create rolebinding peek --role peek --group team:pay").ok();
-    let report = stack.admin.run("cluster verify prod").refused("ClusterRoleBinding back-door gives cy@x.example more than the policy does:\n  get secrets");
+    let report = stack
+        .admin
+        .run("cluster verify prod")
+        .refused("ClusterRoleBinding back-door gives cy@x.example more than the policy does:\n  get secrets");
     assert!(report.contains("RoleBinding default/peek gives ana@x.example"), "{report}");
 }
 
@@ -92,7 +110,11 @@ fn the_guard_beats_cluster_admin_and_its_outage_stops_only_direct_users() {
     as_ana("--as system:admin --as-group system:masters get nodes").refused("keelward: ");
     cy.kubectl("-n pay get pods").ok();
     stack.admin.run("cluster verify prod").says(" 0 beyond the policy");
-    assert_eq!(Reply::to(stack.admin.request("POST /guard/prod").body("{}")).status, 401, "only the cluster's own token opens the guard");
+    assert_eq!(
+        Reply::to(stack.admin.request("POST /guard/prod").body("{}")).status,
+        401,
+        "only the cluster's own token opens the guard"
+    );
 
     stack.server.process.kill();
     as_ana("-n pay get pods").refused("");

@@ -26,7 +26,9 @@ impl Pair {
         let url = url::Url::parse(postgres.url()).unwrap();
         let address = format!("{}:{}", url.host_str().unwrap(), url.port().unwrap());
         let (relay, dir) = (Relay::to(&address), Arc::new(tempfile::tempdir().unwrap()));
-        let replica = |url: &str| Server::start_in(dir.clone(), "", &[("KEELWARD_DATABASE_URL", url), ("KEELWARD_ENCRYPTION_KEY", &key)]);
+        let replica = |url: &str| {
+            Server::start_in(dir.clone(), "", &[("KEELWARD_DATABASE_URL", url), ("KEELWARD_ENCRYPTION_KEY", &key)])
+        };
         let stack = Stack::new(replica(postgres.url()), Cluster::start(size, &[]));
         Self { second: replica(&postgres.url().replace(&address, &relay.address)), stack, relay, postgres }
     }
@@ -38,7 +40,9 @@ fn kill_9_during_applies_loses_nothing_acknowledged_and_splits_none() {
     let (admin, mut acknowledged) = (server.admin(), Vec::new());
     for round in 0..4 {
         std::thread::scope(|scope| {
-            let pairs = (round * 1000..).take_while(|number| admin.run("apply -f -").stdin(short(&format!("Team a{number} {{}}\nTeam b{number} {{}}"))).succeeds());
+            let pairs = (round * 1000..).take_while(|number| {
+                admin.run("apply -f -").stdin(short(&format!("Team a{number} {{}}\nTeam b{number} {{}}"))).succeeds()
+            });
             let applying = scope.spawn(move || Vec::from_iter(pairs));
             eventually("some are in", || admin.run(&format!("get team a{}", round * 1000 + 2 + round)).succeeds());
             server.process.kill();
@@ -48,7 +52,9 @@ fn kill_9_during_applies_loses_nothing_acknowledged_and_splits_none() {
     }
     let teams = column(&admin.run("get teams").json()["items"], "/metadata/name");
     assert!(acknowledged.len() >= 8 && acknowledged.iter().all(|number| teams.contains(&format!("a{number}"))));
-    assert!(teams.iter().all(|team| teams.contains(&team.replace('a', "b")) && teams.contains(&team.replace('b', "a"))));
+    assert!(
+        teams.iter().all(|team| teams.contains(&team.replace('a', "b")) && teams.contains(&team.replace('b', "a")))
+    );
     assert_eq!(column(&admin.audit("--action platform/team/create"), "/name").len(), teams.len());
     admin.run("audit verify").says("is whole");
 }
@@ -79,9 +85,12 @@ fn a_lock_on_one_replica_ends_a_shell_on_another_and_one_cut_off_allows_nothing(
     let mut pair = Pair::start(Size::Node);
     pair.stack.place("pay");
     pair.stack.pod("pay");
-    let [ana, ben] = ["apps-operator", "contributor"].map(|role| pair.second.with_token(&pair.stack.holder(role, "pay").token).within("pay"));
+    let [ana, ben] = ["apps-operator", "contributor"]
+        .map(|role| pair.second.with_token(&pair.stack.holder(role, "pay").token).within("pay"));
     let (mut hers, mut his, admin) = (ana.shell(), ben.shell(), &pair.stack.admin);
-    eventually("both are listed on the first replica", || column(&admin.run("streams").json(), "/resource") == ["pods/exec"; 2]);
+    eventually("both are listed on the first replica", || {
+        column(&admin.run("streams").json(), "/resource") == ["pods/exec"; 2]
+    });
     admin.run("lock apps-operator@pay.example").ok();
     hers.ends();
     assert!(his.is_running());
@@ -90,7 +99,10 @@ fn a_lock_on_one_replica_ends_a_shell_on_another_and_one_cut_off_allows_nothing(
     admin.run("lock contributor@pay.example").ok();
     his.ends();
     let pods = "GET /k8s/prod/api/v1/namespaces/pay/pods";
-    assert_eq!((ben.http(pods).status, ben.http("GET /readyz").status, ben.http("GET /healthz").status), (503, 503, 200));
+    assert_eq!(
+        (ben.http(pods).status, ben.http("GET /readyz").status, ben.http("GET /healthz").status),
+        (503, 503, 200)
+    );
     pair.relay.cut(false);
     eventually("it catches up", || ben.http(pods).status == 403);
 
@@ -107,13 +119,21 @@ fn automation_and_replay_work_on_postgresql_and_run_once_among_replicas() {
     let (pair, hook) = (Pair::start(Size::ControlPlane), Mock::start());
     let admin = pair.second.admin();
     hook.answer("/list", 200, &[], r#"[{"name": "a"}, {"name": "b"}]"#);
-    admin.apply(&(connection("hook", &hook.url, "")
-        + &may("notifications: [{name: it}], scrapers: [{name: it}], playbooks: [{name: it}]", "read, connection:use, playbook:run")
-        + "Scraper it {connection: hook, path: list, interval: 1h}
+    admin.apply(
+        &(connection("hook", &hook.url, "")
+            + &may(
+                "notifications: [{name: it}], scrapers: [{name: it}], playbooks: [{name: it}]",
+                "read, connection:use, playbook:run",
+            )
+            + "Scraper it {connection: hook, path: list, interval: 1h}
         Notification it {playbook: {name: it}, events: [locked]}
-        Playbook it {steps: [{name: s, http: {connection: hook, path: ran}}]}"));
+        Playbook it {steps: [{name: s, http: {connection: hook, path: ran}}]}"),
+    );
     admin.run("lock ana@x.example").ok();
-    eventually("both jobs", || admin.run("playbook runs").ok().contains("Succeeded") && admin.run("catalogue search --name b").ok().contains("scraper:default/it/b"));
+    eventually("both jobs", || {
+        admin.run("playbook runs").ok().contains("Succeeded")
+            && admin.run("catalogue search --name b").ok().contains("scraper:default/it/b")
+    });
     assert_eq!((hook.seen("/list").len(), hook.seen("/ran").len()), (1, 1));
     let deny = may("playbooks: [{name: it}]", "connection:use").replace("{role:", "{deny: true, role:");
     admin.run("diff -f - --replay 1h").stdin(short(&deny)).says("playbook:default/it would have been refused once");
@@ -137,7 +157,7 @@ fn a_full_disk_refuses_writes_and_loses_nothing() {
     std::fs::write(&filler, vec![0; 20 << 20]).unwrap_err();
     let stored = (0..5000).take_while(|number| admin.applying(&format!("Team t{number} {{}}")).succeeds()).count();
     admin.kubectl("create configmap unrecorded").refused("the audit log cannot be written");
-    nobody.kubectl("get --raw /k8s/prod/api/v1/pods").refused("no binding");
+    nobody.kubectl("get --raw /api/v1/pods").refused("no binding");
 
     std::fs::remove_file(filler).unwrap();
     eventually("it recovers by itself", || admin.kubectl("create configmap recorded").succeeds());
@@ -152,8 +172,12 @@ fn a_hanging_cluster_delays_no_other() {
     let (stack, other) = (Stack::own(Size::ControlPlane), Cluster::start(Size::ControlPlane, &[]));
     stack.admin.add_cluster("other", &other);
     other.signal("STOP");
-    let _stuck = [(); 5].map(|()| stack.admin.kubectl("get --raw /k8s/other/api/v1/pods").spawn());
-    stack.admin.applying("RoleBinding ana {role: keelward-builtin/reader, subjects: {people: [ana@x.example]}}").says("the RBAC of other does not yet");
+    let _stuck =
+        [(); 5].map(|()| stack.admin.kubectl(&format!("get pods --server {}/k8s/other", stack.server.url)).spawn());
+    stack
+        .admin
+        .applying("RoleBinding ana {role: keelward-builtin/reader, subjects: {people: [ana@x.example]}}")
+        .says("the RBAC of other does not yet");
     assert!(cluster_allows(&stack.cluster, "ana@x.example", "list pods"));
     stack.server.user("ana@x.example").kubectl("get pods").ok();
     assert_eq!([stack.admin.state("prod"), stack.admin.state("other")], ["InSync", "Unreachable"]);
@@ -173,11 +197,15 @@ fn slow_silent_and_oversized_clients_are_dropped_while_others_are_served() {
         Box::new(stream) as Box<dyn Read>
     };
     let oversized = says(&format!("GET /healthz HTTP/1.1\r\nx: {}\r\n\r\n", "x".repeat(70_000)));
-    let clients = (0..50).map(|_| says("GET /healthz HTTP/1.1\r\nhost")).chain([says("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), Box::new(mute), oversized]).collect::<Vec<_>>();
+    let clients = (0..50)
+        .map(|_| says("GET /healthz HTTP/1.1\r\nhost"))
+        .chain([says("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), Box::new(mute), oversized])
+        .collect::<Vec<_>>();
     admin.run("whoami").ok();
     for mut client in clients {
         let mut answer = Vec::new();
-        let waited_in_vain = client.read_to_end(&mut answer).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock);
+        let waited_in_vain =
+            client.read_to_end(&mut answer).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock);
         assert!(!waited_in_vain && !answer.starts_with(b"HTTP/1.1 200"));
     }
 }

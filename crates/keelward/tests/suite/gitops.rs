@@ -12,15 +12,22 @@ fn diff_and_replay_tell_what_a_change_will_do_and_prune_and_rollback_do_it() {
     let stack = Stack::own(Size::ControlPlane);
     create(&stack.cluster, [namespace("pay", json!({}))]);
     let (admin, robot) = (&stack.admin, stack.server.user("service:deploy").within("pay"));
-    let after = BEFORE.replace("contributor", "reader").replace("RoleBinding idle {role: keelward-builtin/cluster-viewer, subjects: {people: [ana@x.example]}}", "");
-    let (before, after) = (admin.file("before/policy.yaml", short(BEFORE)), admin.file("after/policy.yaml", short(&after)));
+    let after = BEFORE
+        .replace("contributor", "reader")
+        .replace("RoleBinding idle {role: keelward-builtin/cluster-viewer, subjects: {people: [ana@x.example]}}", "");
+    let (before, after) =
+        (admin.file("before/policy.yaml", short(BEFORE)), admin.file("after/policy.yaml", short(&after)));
     admin.apply("Team outside-the-set {}");
     let first = admin.run(&format!("apply --wait --set git -f {before}")).json()["revision"].take();
     (0..3).for_each(|number| drop(robot.kubectl(&format!("create configmap c{number}")).ok()));
     robot.kubectl("get configmaps").ok();
     assert_eq!(column(&admin.run("unused --since 1h").json(), "/binding"), ["default/idle"]);
 
-    let reports = [format!("diff -f {after} --set git --prune --replay 1h"), format!("diff -f {after} --against {before} -o markdown")].map(|line| admin.run(&line).ok());
+    let reports = [
+        format!("diff -f {after} --set git --prune --replay 1h"),
+        format!("diff -f {after} --against {before} -o markdown"),
+    ]
+    .map(|line| admin.run(&line).ok());
     assert!(reports[0].contains("service:deploy would have been refused 3 times: k8s/configmaps/write in prod/pay"));
     insta::with_settings!({omit_expression => true, prepend_module_to_snapshot => false}, { insta::assert_snapshot!(reports.join("\n\n")) });
     admin.run(&format!("diff -f {before} --exit-code")).says("nothing changes");
@@ -32,8 +39,13 @@ fn diff_and_replay_tell_what_a_change_will_do_and_prune_and_rollback_do_it() {
     admin.run(&format!("apply -f {after} --set git --prune --wait")).says("2 changed");
     admin.run("get team outside-the-set").ok();
     robot.kubectl("create configmap late").refused("no binding");
-    let who_can = |at: &str| column(&admin.run(&format!("who-can k8s/configmaps/write --cluster prod -n pay {at}")).json(), "/principal");
-    assert_eq!([who_can(""), who_can(&format!("--at {then}"))], [&["keelward:admin"][..], &["keelward:admin", "service:deploy"]]);
+    let who_can = |at: &str| {
+        column(&admin.run(&format!("who-can k8s/configmaps/write --cluster prod -n pay {at}")).json(), "/principal")
+    };
+    assert_eq!(
+        [who_can(""), who_can(&format!("--at {then}"))],
+        [&["keelward:admin"][..], &["keelward:admin", "service:deploy"]]
+    );
     admin.run(&format!("rollback {first} --wait")).says("idle created");
     robot.kubectl("create configmap late").ok();
     admin.run("history --limit 1").says(&format!("roll back to {first}"));
@@ -41,20 +53,30 @@ fn diff_and_replay_tell_what_a_change_will_do_and_prune_and_rollback_do_it() {
 
 #[test]
 fn policy_objects_in_a_cluster_are_followed_and_a_bad_edit_leaves_the_last_good_one() {
-    let stack = Stack::new(Server::start("--policy-cluster prod --policy-namespace policy"), Cluster::start(Size::ControlPlane, &[]));
+    let stack = Stack::new(
+        Server::start("--policy-cluster prod --policy-namespace policy"),
+        Cluster::start(Size::ControlPlane, &[]),
+    );
     create(&stack.cluster, ["policy", "elsewhere"].map(|name| namespace(name, json!({}))));
     stack.kubectl("apply -f -").stdin(Run::keelward("crds").ok()).ok();
     stack.kubectl("wait --for condition=established crd --all").ok();
-    let write = |namespace: &str, lines: &str| stack.kubectl(&format!("-n {namespace} apply -f -")).stdin(short(lines)).ok();
-    let conditions = |object: &str| stack.kubectl(&format!("-n policy get {object}")).json()["status"]["conditions"].to_string();
+    let write =
+        |namespace: &str, lines: &str| stack.kubectl(&format!("-n {namespace} apply -f -")).stdin(short(lines)).ok();
+    let conditions =
+        |object: &str| stack.kubectl(&format!("-n policy get {object}")).json()["status"]["conditions"].to_string();
     let [ana, cy] = ["ana@x.example", "cy@x.example"].map(|who| stack.server.user(who));
     let reads = |user: &User| user.kubectl("get configmaps").succeeds();
     write("elsewhere", "Team admins {members: [cy@x.example]}");
-    write("policy", "Team all {members: [ana@x.example, cy@x.example]}
+    write(
+        "policy",
+        "Team all {members: [ana@x.example, cy@x.example]}
         Role maps {rules: [{name: r, action: k8s/configmaps/read}]}
         RoleBinding all {role: keelward-builtin/platform-contributor, subjects: {teams: [all]}}
-        RoleBinding not-cy {deny: true, role: maps, subjects: {people: [cy@x.example]}}");
-    eventually("they are in force", || conditions("rolebindings.keelward.dev not-cy").contains("AllRulesApply") && reads(&ana));
+        RoleBinding not-cy {deny: true, role: maps, subjects: {people: [cy@x.example]}}",
+    );
+    eventually("they are in force", || {
+        conditions("rolebindings.keelward.dev not-cy").contains("AllRulesApply") && reads(&ana)
+    });
     stack.kubectl("-n policy describe rolebindings.keelward.dev all").says("AllRulesApply");
     assert!(!reads(&cy) && cy.run("whoami").json()["isAdmin"] == false);
     stack.admin.run("delete rolebinding not-cy -n policy").refused("is read-only here");
@@ -63,10 +85,16 @@ fn policy_objects_in_a_cluster_are_followed_and_a_bad_edit_leaves_the_last_good_
     stack.admin.applying("Action own {action: k8s/roles.keelward.dev/write, namespaced: true, builtIn: true, rules: [{apiGroups: [keelward.dev], resources: [roles], verbs: [create]}]}").fails("as good as admin");
 
     write("policy", "RoleBinding not-cy {denny: true, role: maps, subjects: {people: [cy@x.example]}}");
-    eventually("it says so", || conditions("rolebindings.keelward.dev not-cy").contains("did you mean \\\"deny\\\"?); the last good version stays in force"));
+    eventually("it says so", || {
+        conditions("rolebindings.keelward.dev not-cy")
+            .contains("did you mean \\\"deny\\\"?); the last good version stays in force")
+    });
     stack.kubectl("-n policy delete roles.keelward.dev maps").ok();
     write("policy", "Team all {members: [cy@x.example]}");
-    eventually("it says so, and goes on with the rest", || conditions("rolebindings.keelward.dev not-cy").contains("Role policy/maps was deleted, and stays in force") && !reads(&ana));
+    eventually("it says so, and goes on with the rest", || {
+        conditions("rolebindings.keelward.dev not-cy").contains("Role policy/maps was deleted, and stays in force")
+            && !reads(&ana)
+    });
     assert!(!reads(&cy));
 
     stack.kubectl("-n policy delete rolebindings.keelward.dev not-cy").ok();

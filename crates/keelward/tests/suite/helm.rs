@@ -30,32 +30,54 @@ fn a_release_goes_through_its_life_with_helm_3_and_with_helm_4() {
         stack.server.restart();
         helm(&ana, &format!("install hi {folder} --dry-run")).says("kind: ConfigMap");
         assert_eq!(helm(&ana, "list").json(), json!([]));
-        helm(&ana, &format!("install hi {folder} --wait -f -")).stdin("\u{feff}word: first-value\r\n").says("succeeded");
+        helm(&ana, &format!("install hi {folder} --wait -f -"))
+            .stdin("\u{feff}word: first-value\r\n")
+            .says("succeeded");
         helm(&ana, &format!("upgrade hi {folder} -f -")).stdin("word: second-value").ok();
-        assert_eq!((word(&stack.cluster, "hi"), helm(&ana, "values hi").json()), (json!("second-value"), json!({"word": "second-value"})));
+        assert_eq!(
+            (word(&stack.cluster, "hi"), helm(&ana, "values hi").json()),
+            (json!("second-value"), json!({"word": "second-value"}))
+        );
         helm(&ana, "rollback hi").ok();
         assert_eq!(word(&stack.cluster, "hi"), "first-value");
         assert_eq!(column(&helm(&ana, "history hi").json(), "/status"), ["deployed", "superseded", "superseded"]);
 
         let mut listed = helm(&reader, "list").json();
         listed[0]["updated"].take();
-        assert_eq!(listed, json!([{"name": "hi", "namespace": "default", "revision": 3, "status": "deployed", "chart": "greeter", "chartVersion": "1.2.3", "appVersion": "", "updated": null}]));
+        assert_eq!(
+            listed,
+            json!([{"name": "hi", "namespace": "default", "revision": 3, "status": "deployed", "chart": "greeter", "chartVersion": "1.2.3", "appVersion": "", "updated": null}])
+        );
         helm(&reader, "values hi").refused("helm/releases/readValues");
         helm(&reader, "uninstall hi").refused("helm/releases/uninstall");
         helm(&ana, "uninstall hi").ok();
         stack.kubectl("get configmap hi").refused("not found");
     }
 
-    let greedy = chart(ana.home.path(), &[("templates/more.yaml", "# More.\n{apiVersion: v1, kind: Namespace, metadata: {name: grabbed}}")]);
+    let greedy = chart(
+        ana.home.path(),
+        &[("templates/more.yaml", "# More.\n{apiVersion: v1, kind: Namespace, metadata: {name: grabbed}}")],
+    );
     helm(&ana, &format!("install greedy {greedy}")).refused("keelward: ");
-    stack.admin.apply("Role only-helm {rules: [{name: r, dataActions: [helm/releases/*]}]}
-        RoleBinding only-helm {role: only-helm, scope: /acme/default, subjects: {people: [ben@x.example]}}");
-    helm(&stack.server.user("ben@x.example"), &format!("install hi {folder}")).refused("Helm keeps releases in Secrets");
-    for (release, chart) in [("--kubeconfig=/etc/passwd", "{repository: \"a\", name: \"b\"}"), ("hi", "{repository: \"a\", name: \"../../etc\"}"), ("hi", "{repository: \"a\", name: \"b\", version: \"1\\n--debug\"}")] {
-        let mutation = format!(r#"mutation {{ helmInstall(release: {{cluster: "prod", namespace: "default", name: "{release}"}}, chart: {chart}) {{ id }} }}"#);
+    stack.admin.apply(
+        "Role only-helm {rules: [{name: r, dataActions: [helm/releases/*]}]}
+        RoleBinding only-helm {role: only-helm, scope: /acme/default, subjects: {people: [ben@x.example]}}",
+    );
+    helm(&stack.server.user("ben@x.example"), &format!("install hi {folder}"))
+        .refused("Helm keeps releases in Secrets");
+    for (release, chart) in [
+        ("--kubeconfig=/etc/passwd", "{repository: \"a\", name: \"b\"}"),
+        ("hi", "{repository: \"a\", name: \"../../etc\"}"),
+        ("hi", "{repository: \"a\", name: \"b\", version: \"1\\n--debug\"}"),
+    ] {
+        let mutation = format!(
+            r#"mutation {{ helmInstall(release: {{cluster: "prod", namespace: "default", name: "{release}"}}, chart: {chart}) {{ id }} }}"#
+        );
         assert!(ana.error_of(&mutation).starts_with("BAD_INPUT"));
     }
-    helm(&ana, &format!("install hi {folder} -f -")).stdin(format!("word: {}", "x".repeat(1 << 20))).fails("limited to 1 MiB");
+    helm(&ana, &format!("install hi {folder} -f -"))
+        .stdin(format!("word: {}", "x".repeat(1 << 20)))
+        .fails("limited to 1 MiB");
 
     stack.server.flags = "--helm no-such-helm".into();
     stack.server.restart();
@@ -69,22 +91,42 @@ fn charts_come_from_the_admins_repositories_and_registries() {
     let (admin, folder) = (&stack.admin, chart(stack.admin.home.path(), &[]));
     admin.client("helm", &format!("package {folder} -d {folder}/out")).ok();
     admin.client("helm", &format!("repo index {folder}/out")).ok();
-    let [archive, index] = ["greeter-1.2.3.tgz", "index.yaml"].map(|name| fs::read(format!("{folder}/out/{name}")).unwrap());
+    let [archive, index] =
+        ["greeter-1.2.3.tgz", "index.yaml"].map(|name| fs::read(format!("{folder}/out/{name}")).unwrap());
     source.answer("/index.yaml", 200, &[], index);
     source.answer("/greeter-1.2.3.tgz", 200, &[], archive.clone());
 
     let publish = |sort: &str, media_type: &str, bytes: Vec<u8>| {
-        let (digest, size) = (format!("sha256:{}", hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &bytes))), bytes.len());
+        let (digest, size) = (
+            format!("sha256:{}", hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &bytes))),
+            bytes.len(),
+        );
         for name in [&*digest, "1.2.3"] {
-            source.answer(&format!("/v2/charts/greeter/{sort}/{name}"), 200, &[("content-type", media_type), ("docker-content-digest", &digest)], bytes.clone());
+            source.answer(
+                &format!("/v2/charts/greeter/{sort}/{name}"),
+                200,
+                &[("content-type", media_type), ("docker-content-digest", &digest)],
+                bytes.clone(),
+            );
         }
         json!({"mediaType": media_type, "digest": digest, "size": size})
     };
-    let config = publish("blobs", "application/vnd.cncf.helm.config.v1+json", r#"{"name": "greeter", "version": "1.2.3", "apiVersion": "v2"}"#.into());
+    let config = publish(
+        "blobs",
+        "application/vnd.cncf.helm.config.v1+json",
+        r#"{"name": "greeter", "version": "1.2.3", "apiVersion": "v2"}"#.into(),
+    );
     let layer = publish("blobs", "application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive);
-    publish("manifests", "application/vnd.oci.image.manifest.v1+json", json!({"schemaVersion": 2, "config": config, "layers": [layer]}).to_string().into());
+    publish(
+        "manifests",
+        "application/vnd.oci.image.manifest.v1+json",
+        json!({"schemaVersion": 2, "config": config, "layers": [layer]}).to_string().into(),
+    );
 
-    admin.run(&format!("helm repo add web {} --username ci --password-file -", source.url)).stdin("planted-password\n").ok();
+    admin
+        .run(&format!("helm repo add web {} --username ci --password-file -", source.url))
+        .stdin("planted-password\n")
+        .ok();
     admin.run(&format!("helm repo add oci {}/charts", source.url.replace("http", "oci"))).ok();
     admin.run("helm repo add files file:///etc").fails("https:// or oci://");
     helm(admin, "install one web/greeter").ok();
@@ -97,7 +139,11 @@ fn charts_come_from_the_admins_repositories_and_registries() {
 }
 
 fn files_under(folder: &Path) -> String {
-    let files = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten().filter_map(|entry| fs::read(entry.path()).ok());
+    let files = ignore::WalkBuilder::new(folder)
+        .standard_filters(false)
+        .build()
+        .flatten()
+        .filter_map(|entry| fs::read(entry.path()).ok());
     files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
 }
 
@@ -111,13 +157,25 @@ fn values_and_tokens_are_left_nowhere_and_a_hung_helm_is_reaped() {
     );
     fs::write(spy.path().join("helm"), script).unwrap();
     fs::set_permissions(spy.path().join("helm"), fs::Permissions::from_mode(0o755)).unwrap();
-    let variables = [("TMPDIR", scratch.path().to_str().unwrap()), ("KEELWARD_LOG", "debug"), ("UNRELATED", "planted-variable")];
-    let server = Server::start_in(tempfile::tempdir().unwrap().into(), &format!("--helm {here}/helm --helm-timeout 12s"), &variables);
+    let variables =
+        [("TMPDIR", scratch.path().to_str().unwrap()), ("KEELWARD_LOG", "debug"), ("UNRELATED", "planted-variable")];
+    let server = Server::start_in(
+        tempfile::tempdir().unwrap().into(),
+        &format!("--helm {here}/helm --helm-timeout 12s"),
+        &variables,
+    );
     let stack = Stack::new(server, Cluster::start(Size::ControlPlane, &[]));
-    let (good, bad) = (chart(stack.admin.home.path(), &[]), chart(stack.admin.home.path(), &[("templates/bad.yaml", "{{ fail .Values.word }}")]));
+    let (good, bad) = (
+        chart(stack.admin.home.path(), &[]),
+        chart(stack.admin.home.path(), &[("templates/bad.yaml", "{{ fail .Values.word }}")]),
+    );
 
     let mut said = String::new();
-    for (line, code, words) in [(format!("fine {good}"), 0, "succeeded"), (format!("broken {bad}"), 2, "[hidden]"), (format!("hang {good}"), 2, "stopped after 12 seconds")] {
+    for (line, code, words) in [
+        (format!("fine {good}"), 0, "succeeded"),
+        (format!("broken {bad}"), 2, "[hidden]"),
+        (format!("hang {good}"), 2, "stopped after 12 seconds"),
+    ] {
         let finished = helm(&stack.admin, &format!("install {line} -f -")).stdin("word: planted-value").finish();
         said = format!("{said}{}{}", finished.stdout, finished.stderr);
         assert!(finished.code == code && said.contains(words), "{finished:?}");
@@ -125,7 +183,13 @@ fn values_and_tokens_are_left_nowhere_and_a_hung_helm_is_reaped() {
     assert_eq!(word(&stack.cluster, "fine"), "planted-value");
     assert!(!Path::new("/proc").join(fs::read_to_string(spy.path().join("pid")).unwrap().trim()).exists());
     assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 0);
-    let places = [said, files_under(spy.path()), files_under(stack.server.dir.path()), stack.server.process.output(), stack.admin.audit("").to_string()];
+    let places = [
+        said,
+        files_under(spy.path()),
+        files_under(stack.server.dir.path()),
+        stack.server.process.output(),
+        stack.admin.audit("").to_string(),
+    ];
     assert!(places[1].contains("--values=-"));
     // Every JWT begins like this: the ServiceAccounts' tokens, and the job's own.
     for (index, secret) in itertools::iproduct!(0..places.len(), ["planted-", "eyJhbGciOi", "eyJ0eXAiOi"]) {
@@ -137,20 +201,26 @@ fn values_and_tokens_are_left_nowhere_and_a_hung_helm_is_reaped() {
 fn concurrent_jobs_on_two_clusters_never_cross() {
     let (stack, other) = (Stack::own(Size::ControlPlane), Cluster::start(Size::ControlPlane, &[]));
     stack.admin.add_cluster("other", &other);
-    let (folder, orders) = (chart(stack.admin.home.path(), &[]), Vec::from_iter(itertools::iproduct!(["a", "b", "c"], [("prod", &stack.cluster), ("other", &other)])));
+    let (folder, orders) = (
+        chart(stack.admin.home.path(), &[]),
+        Vec::from_iter(itertools::iproduct!(["a", "b", "c"], [("prod", &stack.cluster), ("other", &other)])),
+    );
     let jobs = orders.iter().map(|(release, (name, _))| {
         let values = stack.admin.file(&format!("{name}-{release}"), format!("word: {name}-{release}"));
         stack.admin.run(&format!("helm install {release} {folder} --cluster {name} -n default -f {values}")).spawn()
     });
     assert!(Vec::from_iter(jobs).iter_mut().all(Running::ends));
-    orders.iter().for_each(|(release, (name, cluster))| assert_eq!(word(cluster, release), format!("{name}-{release}")));
+    orders
+        .iter()
+        .for_each(|(release, (name, cluster))| assert_eq!(word(cluster, release), format!("{name}-{release}")));
 }
 
 #[test]
 fn an_upgrade_outlives_its_caller_and_one_cut_by_a_crash_is_recovered() {
     let mut stack = Stack::own(Size::ControlPlane);
     let (admin, folder) = (stack.admin.clone(), chart(stack.admin.home.path(), &[GATE]));
-    let upgrade = |values: &str| helm(&admin, &format!("upgrade hi {folder} -f {}", admin.file(values, values))).spawn();
+    let upgrade =
+        |values: &str| helm(&admin, &format!("upgrade hi {folder} -f '{}'", admin.file(values, values))).spawn();
     let status = || helm(&admin, "status hi").json()["status"].take();
     helm(&admin, &format!("install hi {folder}")).ok();
 

@@ -105,7 +105,7 @@ mutation removeCluster(name: "second")
 /// What a stranger gets from each route, and why that is right.
 const ROUTES: [(&str, u16, &str); 11] = [
     ("POST /graphql", 401, "its fields are above"),
-    ("GET /graphqlws", 400, "it takes only a WebSocket, and its fields are above"),
+    ("GET /graphqlws", 405, "it takes only a WebSocket, and its fields are above"),
     ("GET /auth/session", 200, "the sign-in page lists the providers"),
     ("DELETE /auth/session", 204, "it only removes the browser's own cookie"),
     ("GET /auth/login", 404, "it leads to a provider, and there is none"),
@@ -129,20 +129,29 @@ fn every_field_and_route_has_a_row_and_the_schema_file_is_current() {
     let server = Server::start("");
     let (admin, stranger) = (server.admin(), server.with_token(""));
     let fields = ["Query", "Mutation", "Subscription"].into_iter().flat_map(|sort| {
-        column(&admin.ask(&format!("{{ __type(name: \"{sort}\") {{ fields {{ name }} }} }}"))["fields"], "/name").into_iter().map(move |name| (sort.to_lowercase(), name))
+        column(&admin.ask(&format!("{{ __type(name: \"{sort}\") {{ fields {{ name }} }} }}"))["fields"], "/name")
+            .into_iter()
+            .map(move |name| (sort.to_lowercase(), name))
     });
     assert_eq!(BTreeSet::from_iter(fields), rows().map(|(_, sort, name, _)| (sort.into(), name.into())).collect());
     let paths: BTreeSet<_> = ROUTES.iter().map(|(line, ..)| line.split([' ', '?']).nth(1).unwrap()).collect();
     assert_eq!(paths, keelward_api::ROUTES.iter().map(|(path, _)| *path).collect());
     for (line, status, why) in ROUTES {
-        assert_eq!(Reply::to(stranger.request(line).form(&[("grant_type", "refresh_token"), ("refresh_token", "x")])).status, status, "{line}: {why}");
+        assert_eq!(
+            Reply::to(stranger.request(line).form(&[("grant_type", "refresh_token"), ("refresh_token", "x")])).status,
+            status,
+            "{line}: {why}"
+        );
     }
     let open = |token: &str| Reply::to(stranger.request("POST /auth/session").json(&json!({"token": token})));
     assert_eq!(open("kw_wrong").status, 401);
     assert!(open(&admin.token).headers["set-cookie"].to_str().unwrap().contains("HttpOnly; SameSite=Strict; Secure"));
 
     let printed = std::fs::read_to_string(repository().join("docs/schema.graphql")).unwrap();
-    assert!(printed.trim() == Run::keelward("schema --graphql").ok(), "run: keelward schema --graphql > docs/schema.graphql");
+    assert!(
+        printed.trim() == Run::keelward("schema --graphql").ok(),
+        "run: keelward schema --graphql > docs/schema.graphql"
+    );
 }
 
 /// What the rows' `$names` stand for, as GraphQL literals.
@@ -157,12 +166,19 @@ fn fixtures(stack: &Stack, admin: &User, second: &Cluster) -> Vec<(&'static str,
         Playbook careful {approval: true, steps: [{name: call, http: {connection: hook}}]}
         AccessPolicy more {role: keelward-builtin/reader, eligible: {people: [ana@x.example, boss@x.example]}, approvers: {teams: [admins]}, maxDuration: 1h}");
     let (ana, folder) = (stack.server.user("ana@x.example"), chart(admin.home.path(), &[]));
-    let archive = admin.client("helm", &format!("package {folder} -d {folder}")).ok().rsplit(' ').next().unwrap().to_owned();
+    let archive =
+        admin.client("helm", &format!("package {folder} -d {folder}")).ok().rsplit(' ').next().unwrap().to_owned();
     let id = |run: Run| run.json()["id"].to_string();
     let inline = |cluster| json!(kubectl(cluster, "config view --raw --flatten").ok()).to_string();
     let credentials = block_on(async {
         let kubeconfig = keelward_fleet::kubeconfig::read(Some(stack.cluster.kubeconfig().as_ref())).unwrap();
-        keelward_projector::install::install(&keelward_fleet::kubeconfig::Operator::connect(kubeconfig, None).await.unwrap(), &[]).await.unwrap().0
+        keelward_projector::install::install(
+            &keelward_fleet::kubeconfig::Operator::connect(kubeconfig, None).await.unwrap(),
+            &[],
+        )
+        .await
+        .unwrap()
+        .0
     });
     vec![
         ("$policy", format!("[{{name: \"f\", text: {}}}]", json!(short("Team made {}")))),
@@ -186,16 +202,25 @@ fn each_field_refuses_strangers_and_serves_an_admin_and_each_mutation_is_audited
     needs_pods!();
     let (stack, second) = (Stack::own(Size::Node), Cluster::start(Size::ControlPlane, &[]));
     let [admin, nobody] = ["boss@x.example", "nobody@x.example"].map(|who| stack.server.user(who));
-    let (strangers, fixtures) = (["", "kw_wrong"].map(|token| stack.server.with_token(token)), fixtures(&stack, &admin, &second));
+    let (strangers, fixtures) =
+        (["", "kw_wrong"].map(|token| stack.server.with_token(token)), fixtures(&stack, &admin, &second));
     for (is_own, sort, name, call) in rows() {
-        let operation = fixtures.iter().fold(format!("{sort} {{ {call} }}"), |text, (name, literal)| text.replace(name, literal));
+        let operation =
+            fixtures.iter().fold(format!("{sort} {{ {call} }}"), |text, (name, literal)| text.replace(name, literal));
         let outcome = |user: &User| {
-            let answer = if sort == "subscription" { user.subscribe(&operation).next() } else { user.graphql(&operation, json!({})) };
+            let answer = if sort == "subscription" {
+                user.subscribe(&operation).next()
+            } else {
+                user.graphql(&operation, json!({}))
+            };
             (answer["errors"][0]["extensions"]["code"].as_str().unwrap_or("served").to_owned(), answer)
         };
         for stranger in &strangers {
             let (code, answer) = outcome(stranger);
-            assert!(matches!(&*code, "UNAUTHENTICATED" | "RATE_LIMITED" | "CLOSED"), "{sort} {name} for a stranger: {answer}");
+            assert!(
+                matches!(&*code, "UNAUTHENTICATED" | "RATE_LIMITED" | "CLOSED"),
+                "{sort} {name} for a stranger: {answer}"
+            );
         }
         for (user, expected) in [(&nobody, if is_own { "served" } else { "FORBIDDEN" }), (&admin, "served")] {
             let (code, answer) = outcome(user);

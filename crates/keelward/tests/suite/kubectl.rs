@@ -9,7 +9,10 @@ fn kubectl_and_helm_work_for_whoever_is_allowed_and_for_nobody_else() {
     ["shop", "yard"].into_iter().for_each(|name| stack.place(name));
     stack.pod("shop");
     let (ana, outsider) = (stack.holder("contributor", "shop"), stack.holder("contributor", "yard").within("shop"));
-    let (map, chart) = (ana.file("map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: made}}"), chart(ana.home.path(), &[]));
+    let (map, chart) = (
+        ana.file("map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: made}}"),
+        chart(ana.home.path(), &[]),
+    );
     for (line, words, action) in [
         ("get pods".to_owned(), "web", "k8s/pods/read"),
         (format!("apply -f {map}"), "configmap/made created", "k8s/configmaps/read"),
@@ -36,7 +39,9 @@ fn kubectl_and_helm_work_for_whoever_is_allowed_and_for_nobody_else() {
 
     let reader = stack.holder("reader", "shop");
     for websockets in ["true", "false"] {
-        let over = |run: Run| run.env("KUBECTL_REMOTE_COMMAND_WEBSOCKETS", websockets).env("KUBECTL_PORT_FORWARD_WEBSOCKETS", websockets);
+        let over = |run: Run| {
+            run.env("KUBECTL_REMOTE_COMMAND_WEBSOCKETS", websockets).env("KUBECTL_PORT_FORWARD_WEBSOCKETS", websockets)
+        };
         over(ana.kubectl("exec -i web -- cat")).stdin("through").says("through");
         over(reader.kubectl("exec web -- true")).refused("k8s/pods/exec");
         over(reader.kubectl(&format!("cp {map} web:/tmp/x"))).refused("k8s/pods/exec");
@@ -59,7 +64,10 @@ print(stream.stream(api.connect_get_namespaced_pod_exec, 'web', 'lab', command=[
     let (operator, reader) = (stack.holder("apps-operator", "lab"), stack.holder("reader", "lab"));
     assert_eq!(operator.client("python-kube", "-c").arg(script).ok(), "['lab', 'web']\nfrom python");
     let refused = reader.client("python-kube", "-c").arg(script).finish();
-    assert!(refused.code == 1 && refused.stderr.contains("403") && refused.stderr.contains("k8s/pods/exec"), "{refused:?}");
+    assert!(
+        refused.code == 1 && refused.stderr.contains("403") && refused.stderr.contains("k8s/pods/exec"),
+        "{refused:?}"
+    );
 
     // k9s draws on a terminal, so Python lends it one and reads until the pod is on the screen.
     let terminal = "import fcntl, os, pty, signal, struct, termios
@@ -77,10 +85,16 @@ fn nothing_that_a_client_sends_changes_who_goes_upstream() {
     let stack = Stack::shared();
     stack.place("masks");
     let ana = stack.holder("reader", "masks");
-    ana.kubectl("get pods --as system:admin --as-group system:masters").refused("--as and other impersonation do not work");
-    let whoami = ana.request("POST /k8s/prod/apis/authentication.k8s.io/v1/selfsubjectreviews").json(&json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}));
+    ana.kubectl("get pods --as system:admin --as-group system:masters")
+        .refused("--as and other impersonation do not work");
+    let whoami = ana
+        .request("POST /k8s/prod/apis/authentication.k8s.io/v1/selfsubjectreviews")
+        .json(&json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}));
     let seen = Reply::to(whoami.header("x-remote-user", "root").header("x-remote-group", "system:masters")).json();
-    assert_eq!(seen["status"]["userInfo"], json!({"username": "oidc:reader@masks.example", "groups": ["keelward:gateway", "system:authenticated"]}));
+    assert_eq!(
+        seen["status"]["userInfo"],
+        json!({"username": "oidc:reader@masks.example", "groups": ["keelward:gateway", "system:authenticated"]})
+    );
 
     // A hop-by-hop header must not make a proxy drop the identity, and a dotted path must not be cleaned after it is judged.
     let raw = |path: &str| {
@@ -94,6 +108,7 @@ fn nothing_that_a_client_sends_changes_who_goes_upstream() {
     assert_eq!(raw("/api/v1/namespaces/masks/pods/../../kube-system/secrets"), "400");
     assert_eq!(raw("/metrics"), "403");
     assert_eq!(ana.http("GET /k8s/elsewhere/version").status, 403);
+    stack.server.user("nobody@masks.example").kubectl("get pods").refused("has no right in a cluster named \"prod\"");
     assert_eq!(stack.server.with_token("").http("GET /k8s/prod/version").status, 401);
 }
 
@@ -113,12 +128,22 @@ fn each_layer_refuses_by_itself() {
     let token = stack.kubectl("-n keelward-system create token keelward-gateway").ok();
     let server = stack.kubectl("config view -o jsonpath={.clusters[0].cluster.server}").ok();
     let ca = stack.cluster.dir.path().join("ca.crt");
-    let as_gateway = |line: &str| Run::new("kubectl", &format!("--kubeconfig /dev/null -s {server} --certificate-authority {} --token {token} {line}", ca.display())).env("HOME", ana.home.path());
+    let as_gateway = |line: &str| {
+        Run::new(
+            "kubectl",
+            &format!(
+                "--kubeconfig /dev/null -s {server} --certificate-authority {} --token {token} {line}",
+                ca.display()
+            ),
+        )
+        .env("HOME", ana.home.path())
+    };
     let as_ana = "--as oidc:nobody@layers.example --as-group keelward:gateway --as-group keelward:via:default/layers-apps-operator";
     as_gateway(&format!("{as_ana} -n layers get pods")).ok();
     as_gateway(&format!("{as_ana} -n layers create configmap x")).refused("forbidden");
     as_gateway(&format!("{as_ana} -n default get pods")).refused("forbidden");
-    for what in ["pods -A", "namespaces", "secrets -n keelward-system", "configmaps -n keelward-system", "clusterroles"] {
+    for what in ["pods -A", "namespaces", "secrets -n keelward-system", "configmaps -n keelward-system", "clusterroles"]
+    {
         as_gateway(&format!("get {what}")).refused("forbidden");
     }
 }
@@ -128,21 +153,36 @@ fn an_owner_cannot_hand_on_a_denied_right_or_touch_what_keelward_manages() {
     let stack = Stack::shared();
     stack.place("estate");
     let owner = stack.holder("owner", "estate");
-    stack.admin.apply("Role estate-secrets {rules: [{name: r, action: k8s/secrets/reveal}]}
-        RoleBinding estate-no-secrets {deny: true, role: estate-secrets, subjects: {people: [owner@estate.example]}}");
+    stack.admin.apply(
+        "Role estate-secrets {rules: [{name: r, action: k8s/secrets/reveal}]}
+        RoleBinding estate-no-secrets {deny: true, role: estate-secrets, subjects: {people: [owner@estate.example]}}",
+    );
     owner.kubectl("create role pods --verb get --resource pods").ok();
     owner.kubectl("create role secrets --verb get --resource secrets").refused("not currently held");
     owner.kubectl("delete role pods").ok();
     owner.kubectl("delete rolebinding keelward:builtin:owner").refused("Keelward manages");
-    owner.kubectl("delete --raw /k8s/prod/apis/rbac.authorization.k8s.io/v1/namespaces/estate/rolebindings").refused("by name");
+    owner.kubectl("delete --raw /apis/rbac.authorization.k8s.io/v1/namespaces/estate/rolebindings").refused("by name");
     stack.admin.kubectl("delete namespace keelward-system").refused("Keelward manages");
 }
 
 #[test]
 fn a_thousand_creates_succeed_once_each_while_the_api_server_sends_goaway() {
     let stack = Stack::new(Server::start(""), Cluster::start(Size::ControlPlane, &["--goaway-chance=0.02"]));
-    let (client, url) = (User::http_client(&stack.admin.ca), format!("{}/k8s/prod/api/v1/namespaces/default/configmaps", stack.server.url));
-    let create = || (0..125).all(|_| Reply::to(client.post(&url).bearer_auth(&stack.admin.token).json(&json!({"metadata": {"generateName": "many-"}}))).status == 201);
-    std::thread::scope(|scope| [(); 8].map(|()| scope.spawn(create)).into_iter().for_each(|thread| assert!(thread.join().unwrap())));
+    let (client, url) = (
+        User::http_client(&stack.admin.ca),
+        format!("{}/k8s/prod/api/v1/namespaces/default/configmaps", stack.server.url),
+    );
+    let create = || {
+        (0..125).all(|_| {
+            Reply::to(
+                client.post(&url).bearer_auth(&stack.admin.token).json(&json!({"metadata": {"generateName": "many-"}})),
+            )
+            .status
+                == 201
+        })
+    };
+    std::thread::scope(|scope| {
+        [(); 8].map(|()| scope.spawn(create)).into_iter().for_each(|thread| assert!(thread.join().unwrap()))
+    });
     assert_eq!(stack.kubectl("get configmaps -o name").ok().matches("many-").count(), 1000);
 }

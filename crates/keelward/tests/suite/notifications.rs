@@ -12,9 +12,12 @@ fn a_request_reaches_a_chat_webhook_as_text_if_the_notification_may_read_it() {
     let (server, chat) = (Server::start(""), Mock::start());
     let (admin, ana, dee) = (server.admin(), server.user("ana@x.example"), server.user("dee@x.example"));
     admin.apply(&(connection("chat", &chat.url, "secretPath: /services/planted") + OFFER + "Notification chat {connection: chat, format: slack, events: [accessRequested, accessApproved, accessEnding, accessEnded]}"));
-    let ask = |reason: &str| ana.run("request create shell --reason").arg(reason).json()["id"].as_str().unwrap().to_owned();
+    let ask =
+        |reason: &str| ana.run("request create shell --reason").arg(reason).json()["id"].as_str().unwrap().to_owned();
     let refusals = || column(&admin.audit("--principal notification:default/chat --outcome refused"), "/action");
-    for (right, action) in [("platform/accessPolicy/read", "platform/accessPolicy/read"), ("connection:use", "platform/connection/use")] {
+    for (right, action) in
+        [("platform/accessPolicy/read", "platform/accessPolicy/read"), ("connection:use", "platform/connection/use")]
+    {
         ask("too early");
         eventually("its refusal", || refusals().last().is_some_and(|last| last == action));
         admin.apply(&may(&named("notifications", "chat"), right));
@@ -22,9 +25,16 @@ fn a_request_reaches_a_chat_webhook_as_text_if_the_notification_may_read_it() {
     let id = ask("<!channel> & help");
     let told = chat.gets("help");
     assert_eq!(told.line, "POST /services/planted");
-    assert_eq!(told.body["text"], format!("ana@x.example asks for default/shell for 6s: &lt;!channel&gt; &amp; help. To approve: keelward request approve {id}"));
+    assert_eq!(
+        told.body["text"],
+        format!(
+            "ana@x.example asks for default/shell for 6s: &lt;!channel&gt; &amp; help. To approve: keelward request approve {id}"
+        )
+    );
     dee.run(&format!("request approve {id}")).ok();
-    ["approved by dee@x.example", "loses default/shell at", "no longer has"].into_iter().for_each(|words| drop(chat.gets(words)));
+    ["approved by dee@x.example", "loses default/shell at", "no longer has"]
+        .into_iter()
+        .for_each(|words| drop(chat.gets(words)));
     assert_eq!(chat.seen("").len(), 4);
 }
 
@@ -34,7 +44,11 @@ fn a_delivery_is_retried_across_a_restart_and_then_not_again() {
     let admin = server.admin();
     admin.run("lock earlier@x.example").ok();
     hook.answer("/", 503, &[], "");
-    admin.apply(&(connection("hook", &hook.url, "") + &may(&named("notifications", "all"), "read, connection:use") + "Notification all {connection: hook, events: [locked]}"));
+    admin.apply(
+        &(connection("hook", &hook.url, "")
+            + &may(&named("notifications", "all"), "read, connection:use")
+            + "Notification all {connection: hook, events: [locked]}"),
+    );
     admin.run("lock ana@x.example").ok();
     eventually("a second attempt", || hook.seen("ana@x.example").len() >= 2);
     server.process.kill();
@@ -67,11 +81,16 @@ fn failures_and_an_outgrown_ceiling_are_told_and_can_run_a_playbook_without_loop
         Action widgets {action: k8s/widgets.x.example/read, namespaced: true, rules: [{apiGroups: [x.example], resources: [widgets], verbs: [get]}]}"#));
     admin.run("playbook run fail --wait").refused("answered 500");
     ["runFailed!", "checkFailed!", "ceilingOutgrown!"].into_iter().for_each(|words| drop(hook.gets(words)));
-    eventually("its refusal", || column(&admin.audit("--principal notification:default/mend --outcome refused"), "/action") == ["platform/playbook/run"]);
+    eventually("its refusal", || {
+        column(&admin.audit("--principal notification:default/mend --outcome refused"), "/action")
+            == ["platform/playbook/run"]
+    });
 
     admin.apply(&may(&named("notifications", "mend"), "playbook:run"));
     admin.run("playbook run fail --wait").refused("answered 500");
     hook.gets("mending default/fail");
-    eventually("the failure of the mending is told too, and the canary has probed again", || hook.seen("runFailed!").len() == 3 && hook.seen("GET /broken").len() > 6);
+    eventually("the failure of the mending is told too, and the canary has probed again", || {
+        hook.seen("runFailed!").len() == 3 && hook.seen("GET /broken").len() > 6
+    });
     assert_eq!((hook.seen("mending").len(), hook.seen("checkFailed!").len()), (1, 1));
 }

@@ -9,14 +9,20 @@ fn a_request_needs_its_approvals_and_then_works_at_once_within_its_limits() {
     create(&stack.cluster, [namespace("jit-b", json!({}))]);
     stack.admin.apply("Team jit {members: [ana@jit.example, ben@jit.example, cy@jit.example]}
         AccessPolicy jit {role: keelward-builtin/contributor, scope: /acme/jit, eligible: {teams: [jit]}, approvers: {teams: [jit]}, approvals: 2, maxDuration: 1h}");
-    let [ana, ben, cy, dee] = ["ana", "ben", "cy", "dee"].map(|name| stack.server.user(&format!("{name}@jit.example")).within("jit"));
+    let [ana, ben, cy, dee] =
+        ["ana", "ben", "cy", "dee"].map(|name| stack.server.user(&format!("{name}@jit.example")).within("jit"));
     let directly = || cluster_allows(&stack.cluster, "ana@jit.example", "-n jit list pods");
     ana.kubectl("get pods").refused("keelward request create jit");
     dee.run("request create jit --reason x").refused("not eligible");
     ana.run("request create jit --reason x --duration 2h").fails("at most 1h");
     ana.run("request create jit --reason ' '").fails("needs a reason");
 
-    let ask = |flags: &str| ana.run(&format!("request create jit --reason 'a \u{1b}[2J\nreason' {flags}")).json()["id"].as_str().unwrap().to_owned();
+    let ask = |flags: &str| {
+        ana.run(&format!("request create jit --reason 'a \u{1b}[2J\nreason' {flags}")).json()["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
     let id = ask("--duration 30m -n jit");
     assert!(ben.run("request list").says("a \\u{1b}[2J\\nreason").contains("Pending"));
     ana.run(&format!("request approve {id}")).refused("nobody answers their own");
@@ -45,7 +51,8 @@ fn a_grant_ends_on_time_across_a_restart_while_its_cluster_hangs() {
     stack.place("pay");
     stack.admin.apply("AccessPolicy call {role: keelward-builtin/reader, scope: /acme/pay, eligible: {people: [ana@x.example]}, maxDuration: 12s}");
     let ana = stack.server.user("ana@x.example").within("pay");
-    let ends_at: jiff::Timestamp = ana.run("request create call --reason page").json()["endsAt"].as_str().unwrap().parse().unwrap();
+    let ends_at: jiff::Timestamp =
+        ana.run("request create call --reason page").json()["endsAt"].as_str().unwrap().parse().unwrap();
     stack.server.restart();
     ana.kubectl("get pods").ok();
     eventually("the grant is in the cluster", || cluster_allows(&stack.cluster, "ana@x.example", "-n pay list pods"));
@@ -56,7 +63,9 @@ fn a_grant_ends_on_time_across_a_restart_while_its_cluster_hangs() {
     stack.admin.apply("RoleBinding ben {role: keelward-builtin/reader, subjects: {people: [ben@x.example]}}");
     assert_eq!(stack.admin.run("lock ana@x.example").json()["unconfirmed"], json!(["prod"]));
     stack.cluster.signal("CONT");
-    eventually("the grant has left the cluster", || !cluster_allows(&stack.cluster, "ana@x.example", "-n pay list pods"));
+    eventually("the grant has left the cluster", || {
+        !cluster_allows(&stack.cluster, "ana@x.example", "-n pay list pods")
+    });
 }
 
 #[test]
@@ -100,27 +109,37 @@ fn tokens_expire_are_revocable_and_cannot_outgrow_their_parent() {
     let last = server.user("service:ci");
     admin.run("delete serviceprincipal ci").ok();
     last.run("whoami").refused("revoked");
-    let stored = ["keelward.db", "keelward.db-wal"].map(|name| String::from_utf8_lossy(&std::fs::read(server.dir.path().join(name)).unwrap()).into_owned()).concat();
+    let stored = ["keelward.db", "keelward.db-wal"]
+        .map(|name| String::from_utf8_lossy(&std::fs::read(server.dir.path().join(name)).unwrap()).into_owned())
+        .concat();
     assert!(stored.contains("service:ci") && !stored.contains(&last.token) && !stored.contains(&admin.token));
 }
 
 #[test]
 fn a_team_lead_manages_their_own_group_and_no_more() {
     let server = Server::start("");
-    server.admin().apply("Boundary acme {}
+    server.admin().apply(
+        "Boundary acme {}
         ResourceGroup pay {boundary: acme, namespaces: [pay]}
         ResourceGroup shop {boundary: acme, namespaces: [shop]}
-        RoleBinding lead {role: keelward-builtin/owner, scope: /acme/pay, subjects: {people: [lead@x.example]}}");
+        RoleBinding lead {role: keelward-builtin/owner, scope: /acme/pay, subjects: {people: [lead@x.example]}}",
+    );
     let lead = server.user("lead@x.example");
-    let give = |role, scope| lead.applying(&format!("RoleBinding new {{role: keelward-builtin/{role}, scope: {scope}, subjects: {{people: [ana@x.example]}}}}"));
+    let give = |role, scope| {
+        lead.applying(&format!(
+            "RoleBinding new {{role: keelward-builtin/{role}, scope: {scope}, subjects: {{people: [ana@x.example]}}}}"
+        ))
+    };
     give("reader", "/acme/shop").refused("platform/roleBinding/create");
     give("reader", "/acme/pay").says("created");
     give("reader", "/").refused("platform/roleBinding/update");
     lead.applying("ResourceGroup pay {boundary: acme, namespaces: [\"*\"]}").refused("platform/resourceGroup/update");
     assert_eq!(column(&lead.run("get rolebindings").json()["items"], "/metadata/name"), ["lead", "new"]);
 
-    server.admin().apply("Role secrets {rules: [{name: r, action: k8s/secrets/reveal}]}
-        RoleBinding not-lead {deny: true, role: secrets, scope: /acme/pay, subjects: {people: [lead@x.example]}}");
+    server.admin().apply(
+        "Role secrets {rules: [{name: r, action: k8s/secrets/reveal}]}
+        RoleBinding not-lead {deny: true, role: secrets, scope: /acme/pay, subjects: {people: [lead@x.example]}}",
+    );
     give("contributor", "/acme/pay").refused("denies it to lead@x.example");
     lead.run("delete rolebinding not-lead").refused("cannot lift a deny");
     server.admin().run("delete role secrets").fails("this deny is in force");

@@ -10,12 +10,18 @@ use crate::{automation::connection, kit::*};
 const KEY: &str = "KEELWARD_ENCRYPTION_KEY";
 
 fn with_a_secret(admin: &User) {
-    admin.apply(&(connection("db", "https://db.example", "bearerToken: planted") + &crate::automation::may("plugins: [{name: p}]", "connection:use")));
+    admin.apply(
+        &(connection("db", "https://db.example", "bearerToken: planted")
+            + &crate::automation::may("plugins: [{name: p}]", "connection:use")),
+    );
 }
 
 fn opens_the_secret(server: &Server) {
     let admin = server.with_token(&server.host("admin-token").ok());
-    server.with_token(&admin.run("token create --for plugin:default/p").ok()).run("connection db --reveal").says("planted");
+    server
+        .with_token(&admin.run("token create --for plugin:default/p").ok())
+        .run("connection db --reveal")
+        .says("planted");
     admin.run("audit verify").says("is whole");
 }
 
@@ -32,7 +38,10 @@ fn a_first_start_needs_no_setting_and_keeps_its_secrets_private() {
     admin.apply("Team planted {}");
     admin.http("GET /k8s/planted/version");
     let metrics = stranger.http("GET /metrics").text;
-    assert!(metrics.contains("keelward_requests_total{part=\"Gateway\",code=\"403\"} 1") && !metrics.contains("planted"), "{metrics}");
+    assert!(
+        metrics.contains("keelward_requests_total{part=\"Gateway\",code=\"403\"} 1") && !metrics.contains("planted"),
+        "{metrics}"
+    );
     assert_eq!([stranger.http("GET /readyz").status, stranger.http("GET /").status], [200, 200]);
 
     // A read's record is only queued, and a graceful stop writes it.
@@ -69,10 +78,16 @@ fn your_own_certificate_is_served_and_reloaded() {
     let (certificate, key) = (folder.path().join("tls.crt"), folder.path().join("tls.key"));
     let renew = || {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-        fs::write(&certificate, made.cert.pem()).and_then(|()| fs::write(&key, made.signing_key.serialize_pem())).unwrap();
+        fs::write(&certificate, made.cert.pem())
+            .and_then(|()| fs::write(&key, made.signing_key.serialize_pem()))
+            .unwrap();
     };
     renew();
-    let server = Server::start(&format!("--tls-cert {} --tls-key {} --public-url https://keelward.example", certificate.display(), key.display()));
+    let server = Server::start(&format!(
+        "--tls-cert {} --tls-key {} --public-url https://keelward.example",
+        certificate.display(),
+        key.display()
+    ));
     let whoami = || server.admin().run("whoami").env("KEELWARD_CA_FILE", &certificate);
     assert_eq!(whoami().json()["serverUrl"], "https://keelward.example");
     server.admin().run("whoami").fails("cannot reach");
@@ -96,7 +111,11 @@ fn a_backup_of_a_running_server_restores_into_postgresql_and_verifies() {
     restore(&admin.file("short", itertools::join(text.lines().take(9), "\n"))).fails("incomplete");
     restore(&backup).says("restored");
     restore(&backup).fails("in use");
-    let restored = Server::start_in(tempfile::tempdir().unwrap().into(), "", &[(KEY, &key), ("KEELWARD_DATABASE_URL", postgres.url())]);
+    let restored = Server::start_in(
+        tempfile::tempdir().unwrap().into(),
+        "",
+        &[(KEY, &key), ("KEELWARD_DATABASE_URL", postgres.url())],
+    );
     let same_admin = restored.with_token(&admin.token);
     same_admin.run(&format!("audit verify --head {head}")).says("is whole");
     same_admin.run("catalogue search").says("kept");
@@ -111,22 +130,42 @@ fn what_format_1_stored_opens_whole() {
     for from_backup in [false, true] {
         let dir = Arc::new(tempfile::tempdir().unwrap());
         match from_backup {
-            true => drop(Run::keelward("restore").arg(fixture.join("backup.jsonl")).env("KEELWARD_DATA_DIR", dir.path()).ok()),
+            true => drop(
+                Run::keelward("restore").arg(fixture.join("backup.jsonl")).env("KEELWARD_DATA_DIR", dir.path()).ok(),
+            ),
             false => drop(fs::copy(fixture.join("keelward.db"), dir.path().join("keelward.db")).unwrap()),
         }
         let credentials: keelward_fleet::Credentials = block_on(async {
-            let store = keelward_store::Store::open(keelward_store::Database::Sqlite(dir.path().join("keelward.db")), Keyring::parse(&key).unwrap()).await.unwrap();
-            let opened = store.cluster_key(None).await.unwrap().open("cluster/prod", &store.sealed("cluster/prod").await.unwrap().unwrap());
+            let store = keelward_store::Store::open(
+                keelward_store::Database::Sqlite(dir.path().join("keelward.db")),
+                Keyring::parse(&key).unwrap(),
+            )
+            .await
+            .unwrap();
+            let opened = store
+                .cluster_key(None)
+                .await
+                .unwrap()
+                .open("cluster/prod", &store.sealed("cluster/prod").await.unwrap().unwrap());
             store.close().await;
             opened.unwrap()
         });
-        assert_eq!((&*credentials.endpoint.server, &*credentials.gateway.token), ("https://127.0.0.1:9", "planted-gateway-token"));
+        assert_eq!(
+            (&*credentials.endpoint.server, &*credentials.gateway.token),
+            ("https://127.0.0.1:9", "planted-gateway-token")
+        );
 
         let server = Server::start_in(dir, "", &[(KEY, &key)]);
         opens_the_secret(&server);
         let admin = server.with_token(&server.host("admin-token").ok());
         admin.run("test").arg(repository().join("examples/acme.cases.jsonl")).says(" 0 failed");
-        for (line, words) in [("cluster list", "env=prod"), ("locks", "gone@acme.example"), ("catalogue search --tags env=prod", "orders"), ("history", "apply"), ("get playbooks", "ping")] {
+        for (line, words) in [
+            ("cluster list", "env=prod"),
+            ("locks", "gone@acme.example"),
+            ("catalogue search --tags env=prod", "orders"),
+            ("history", "apply"),
+            ("get playbooks", "ping"),
+        ] {
             admin.run(line).says(words);
         }
     }

@@ -14,16 +14,25 @@ struct Company {
 impl Company {
     fn at(server: Server, refresh_interval: &str) -> Self {
         let provider = Provider::start(&format!("{}/auth/callback", server.url));
-        let sign_in = format!("{{clientId: keelward, clientSecret: {{fromEnv: SECRET}}, emailDomains: [x.example], refreshInterval: {refresh_interval}}}");
+        let sign_in = format!(
+            "{{clientId: keelward, clientSecret: {{fromEnv: SECRET}}, emailDomains: [x.example], refreshInterval: {refresh_interval}}}"
+        );
         let teams = "[{team: ops, value: \"CN=Ops,OU=Eng\"}, {team: devs, value: devs}]";
-        let policy = format!("IdentityProvider corp {{issuer: \"{}\", signIn: {sign_in}, teams: {teams}}}\nTeam devs {{members: [hand@x.example]}}", provider.issuer());
+        let policy = format!(
+            "IdentityProvider corp {{issuer: \"{}\", signIn: {sign_in}, teams: {teams}}}\nTeam devs {{members: [hand@x.example]}}",
+            provider.issuer()
+        );
         server.admin().applying(&policy).env("SECRET", "lab-secret").ok();
         Self { server, provider }
     }
 
     fn lab(&self, line: &str, body: &Value) -> Reply {
         let (method, path) = line.split_once(' ').unwrap();
-        Reply::to(User::http_client(&self.server.admin().ca).request(method.parse().unwrap(), format!("{}/lab/{path}", self.provider.issuer())).json(body))
+        Reply::to(
+            User::http_client(&self.server.admin().ca)
+                .request(method.parse().unwrap(), format!("{}/lab/{path}", self.provider.issuer()))
+                .json(body),
+        )
     }
 
     fn hire(&self, login: &str, mut claims: Value) {
@@ -76,7 +85,10 @@ fn one_kubeconfig_without_a_secret_serves_twenty_kubectls_with_one_refresh() {
     assert_eq!(ana.run("whoami").json()["teams"], json!(["ops"]));
     assert!(!ana.run("kubeconfig").says("credential").contains("kw_"));
     let kubectl = ana.kubectl_by("");
-    assert_eq!(kubectl("auth whoami").json()["status"]["userInfo"]["groups"], json!(["keelward:gateway", "system:authenticated"]));
+    assert_eq!(
+        kubectl("auth whoami").json()["status"]["userInfo"]["groups"],
+        json!(["keelward:gateway", "system:authenticated"])
+    );
 
     let spent = edit_login(&ana, expire);
     let mut twenty = [(); 20].map(|()| kubectl("get namespace default").spawn());
@@ -84,7 +96,13 @@ fn one_kubeconfig_without_a_secret_serves_twenty_kubectls_with_one_refresh() {
     assert_eq!(column(&admin.audit("--action session/refresh"), "/outcome"), ["allowed"]);
 
     // Someone else now uses the spent refresh token, which ends the sign-in for both.
-    let replay = Reply::to(company.server.with_token("").request("POST /auth/token").form(&[("grant_type", "refresh_token"), ("refresh_token", spent["refresh"].as_str().unwrap())]));
+    let replay = Reply::to(
+        company
+            .server
+            .with_token("")
+            .request("POST /auth/token")
+            .form(&[("grant_type", "refresh_token"), ("refresh_token", spent["refresh"].as_str().unwrap())]),
+    );
     assert_eq!(replay.status, 401);
     assert!(company.refusals().contains("the refresh token was used before"));
     edit_login(&ana, expire);
@@ -109,7 +127,14 @@ fn a_device_code_and_the_console_sign_in_and_logout_ends_it() {
 
     browser.go(&format!("{}/auth/login", ana.url), &[]);
     browser.log_in("ana");
-    let me = |origin: &str| Reply::to(ana.request("POST /graphql").header("cookie", browser.cookie_header()).header("origin", origin).json(&json!({"query": "{ me { principal } }"})));
+    let me = |origin: &str| {
+        Reply::to(
+            ana.request("POST /graphql")
+                .header("cookie", browser.cookie_header())
+                .header("origin", origin)
+                .json(&json!({"query": "{ me { principal } }"})),
+        )
+    };
     assert!(me(&ana.url).text.contains("ana@x.example"));
     assert_eq!(me("https://elsewhere.example").status, 403);
 }
@@ -118,7 +143,10 @@ fn a_device_code_and_the_console_sign_in_and_logout_ends_it() {
 fn a_sign_in_that_cannot_be_trusted_fails_with_its_cause_and_is_audited() {
     let company = Company::at(Server::start(""), "5m");
     for (claims, cause) in [
-        (json!({"_claim_names": {"groups": "src1"}, "_claim_sources": {"src1": {"endpoint": "http://127.0.0.1:9/groups"}}}), "sent a pointer instead of the \"groups\" claim"),
+        (
+            json!({"_claim_names": {"groups": "src1"}, "_claim_sources": {"src1": {"endpoint": "http://127.0.0.1:9/groups"}}}),
+            "sent a pointer instead of the \"groups\" claim",
+        ),
         (json!({}), "sent no \"groups\" claim"),
         (json!({"groups": [], "email_verified": false}), "has not verified the address"),
         (json!({"groups": [], "email": "ana@elsewhere.example"}), "outside the e-mail domains"),
@@ -135,10 +163,27 @@ fn a_sign_in_that_cannot_be_trusted_fails_with_its_cause_and_is_audited() {
     let [callback, loopback] = [2, 1].map(|back| browser.visited[browser.visited.len() - back].clone());
     assert_eq!(browser.go(&callback, &[]).status, 401);
     let code = url::Url::parse(&loopback).unwrap().query_pairs().find(|(key, _)| key == "code").unwrap().1.into_owned();
-    assert_eq!(Reply::to(ana.request("POST /auth/token").form(&[("grant_type", "authorization_code"), ("code", &code), ("code_verifier", "x")])).status, 401);
-    assert_eq!(ana.http(&format!("GET /auth/login?state=s&code_challenge={}&redirect_uri=https://elsewhere.example/", "a".repeat(43))).status, 400);
+    assert_eq!(
+        Reply::to(ana.request("POST /auth/token").form(&[
+            ("grant_type", "authorization_code"),
+            ("code", &code),
+            ("code_verifier", "x")
+        ]))
+        .status,
+        401
+    );
+    assert_eq!(
+        ana.http(&format!(
+            "GET /auth/login?state=s&code_challenge={}&redirect_uri=https://elsewhere.example/",
+            "a".repeat(43)
+        ))
+        .status,
+        400
+    );
     let refusals = company.refusals();
-    ["was finished already", "was used before", "only to a loopback address"].into_iter().for_each(|words| assert!(refusals.contains(words), "{words}"));
+    ["was finished already", "was used before", "only to a loopback address"]
+        .into_iter()
+        .for_each(|words| assert!(refusals.contains(words), "{words}"));
 
     let stranger = company.server.with_token("kw_wrong");
     let statuses: Vec<_> = (0..40).map(|_| stranger.http("POST /graphql").status).collect();
@@ -148,7 +193,11 @@ fn a_sign_in_that_cannot_be_trusted_fails_with_its_cause_and_is_audited() {
 
 #[test]
 fn teams_follow_the_provider_both_ways_and_a_disabled_person_loses_everything() {
-    let company = Company::at(Server::start(""), "1s");
+    let server = Server::start("");
+    let earlier = server.user("ana@x.example");
+    earlier.run("whoami").ok();
+    let company = Company::at(server, "1s");
+    earlier.run("whoami").refused("must first sign in");
     company.server.admin().run("token create --for ana@x.example").fails("must first sign in");
     let (ana, hand) = (company.log_in("ana", json!(["devs"])), company.log_in("hand", json!([])));
     let personal = company.server.with_token(&ana.run("token create --ttl 30d").ok());

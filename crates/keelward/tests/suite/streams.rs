@@ -14,24 +14,38 @@ fn a_quiet_log_delivers_its_line_and_ctrl_c_closes_the_upstream_request() {
     let stack = Stack::shared();
     stack.place("quiet");
     stack.pod("quiet");
-    let upstream = || stack.kubectl("get --raw /metrics").ok().lines().filter(|line| line.starts_with("apiserver_longrunning_requests") && line.contains("subresource=\"log\"")).all(|line| line.ends_with(" 0"));
+    let upstream = || {
+        stack
+            .kubectl("get --raw /metrics")
+            .ok()
+            .lines()
+            .filter(|line| line.starts_with("apiserver_longrunning_requests") && line.contains("subresource=\"log\""))
+            .all(|line| line.ends_with(" 0"))
+    };
     let mut logs = stack.holder("reader", "quiet").kubectl("logs -f web").spawn();
     logs.prints("hello");
     assert!(!upstream());
     eventually("the stream is listed", || open_streams(&stack, "reader@quiet.example") == 1);
     logs.signal("INT");
-    eventually("the stream is gone, here and upstream", || open_streams(&stack, "reader@quiet.example") == 0 && upstream());
+    eventually("the stream is gone, here and upstream", || {
+        open_streams(&stack, "reader@quiet.example") == 0 && upstream()
+    });
 }
 
 #[test]
 fn bookmarks_and_error_events_pass() {
-    let stack = Stack::shared();
+    // The API server's watch cache streams a list only on etcd 3.4.31, 3.5.13 or later. Without the cache, any will do.
+    let flags = ["--watch-cache=false", "--etcd-compaction-interval=1s"];
+    let stack = Stack::new(Server::start(""), Cluster::start(Size::ControlPlane, &flags));
     stack.place("marks");
     let ana = stack.holder("reader", "marks");
     for resource in ["configmaps", "secrets"] {
-        let watch = format!("get --raw /k8s/prod/api/v1/namespaces/marks/{resource}?watch=1&allowWatchBookmarks=true");
-        ana.kubectl(&format!("{watch}&sendInitialEvents=true&resourceVersionMatch=NotOlderThan")).spawn().prints("\"k8s.io/initial-events-end\":\"true\"");
-        ana.kubectl(&format!("{watch}&resourceVersion=1")).spawn().prints("\"code\":410");
+        let watch = format!("get --raw /api/v1/namespaces/marks/{resource}?watch=1&allowWatchBookmarks=true");
+        let mut listing =
+            ana.kubectl(&format!("{watch}&sendInitialEvents=true&resourceVersionMatch=NotOlderThan")).spawn();
+        listing.prints(r#""k8s.io/initial-events-end":"true""#);
+        let outdated = format!("{watch}&resourceVersion=1&timeoutSeconds=1");
+        eventually("an error event", || ana.kubectl(&outdated).ok().contains(r#""code":410"#));
     }
 }
 
@@ -58,7 +72,10 @@ fn a_port_forward_ends_with_an_error_when_its_pod_goes() {
     let mut forward = stack.holder("apps-operator", "gone").kubectl("port-forward web :8080").spawn();
     let address = forward.prints("Forwarding from ").split(' ').next().unwrap().to_owned();
     stack.kubectl("-n gone delete pod web --now").ok();
-    eventually("kubectl notices", || Reply::try_to(User::http_client(&stack.admin.ca).get(format!("http://{address}"))).is_err() && !forward.is_running());
+    eventually("kubectl notices", || {
+        Reply::try_to(User::http_client(&stack.admin.ca).get(format!("http://{address}"))).is_err()
+            && !forward.is_running()
+    });
     assert!(!forward.ends());
     forward.prints("lost connection to pod");
 }
@@ -81,7 +98,8 @@ fn streams_end_with_their_right_however_it_ends_and_others_stay() {
     let stack = Stack::shared();
     stack.place("cut");
     stack.pod("cut");
-    let people = ["locked", "denied", "removed", "revoked", "expired", "bystander"].map(|name| format!("{name}@cut.example"));
+    let people =
+        ["locked", "denied", "removed", "revoked", "expired", "bystander"].map(|name| format!("{name}@cut.example"));
     let team = |members: &[&String]| format!("Team cut {{members: [{}]}}", itertools::join(members, ", "));
     stack.admin.apply(&format!(
         "{}\nRoleBinding cut {{role: keelward-builtin/apps-operator, scope: /acme/cut, subjects: {{teams: [cut]}}}}
@@ -93,16 +111,29 @@ fn streams_end_with_their_right_however_it_ends_and_others_stay() {
         if who.starts_with("expired") {
             user.run("request create cut --reason test").says("active");
         }
-        let mut streams = ["get pods --watch", "logs -f web", "port-forward web :8080"].map(|line| user.kubectl(line).spawn());
+        let mut streams =
+            ["get pods --watch", "logs -f web", "port-forward web :8080"].map(|line| user.kubectl(line).spawn());
         streams.iter_mut().zip(["web", "hello", "Forwarding"]).for_each(|(stream, words)| drop(stream.prints(words)));
         Vec::from_iter(streams.into_iter().chain([user.shell()]))
     };
     let mut bystander = open(&people[5]);
     let ends: [&dyn Fn(); 5] = [
         &|| drop(stack.admin.run("lock locked@cut.example").ok()),
-        &|| stack.admin.apply("RoleBinding cut-deny {deny: true, role: keelward-builtin/apps-operator, subjects: {people: [denied@cut.example]}}"),
+        &|| {
+            stack.admin.apply("RoleBinding cut-deny {deny: true, role: keelward-builtin/apps-operator, subjects: {people: [denied@cut.example]}}")
+        },
         &|| stack.admin.apply(&team(&[&people[3], &people[5]])),
-        &|| drop(stack.admin.run(&format!("token revoke {}", column(&stack.admin.run("token list --for revoked@cut.example").json(), "/id")[0])).ok()),
+        &|| {
+            drop(
+                stack
+                    .admin
+                    .run(&format!(
+                        "token revoke {}",
+                        column(&stack.admin.run("token list --for revoked@cut.example").json(), "/id")[0]
+                    ))
+                    .ok(),
+            )
+        },
         &|| std::thread::sleep(Duration::from_secs(1)),
     ];
     for (who, end) in people.iter().zip(ends) {

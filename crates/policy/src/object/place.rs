@@ -13,7 +13,7 @@ use super::{Check, require, spec};
 use crate::{
     Invalid, Problem,
     catalogue::ResourceType,
-    syntax::{Name, Pattern, Selector},
+    syntax::{Name, Pattern, Selector, is_namespace_byte},
 };
 
 spec! {
@@ -126,7 +126,7 @@ impl JsonSchema for Target {
 /// Kubernetes namespaces are in lower case, so a pattern with capitals would select nothing, silently.
 fn check_namespace(pattern: &Pattern, field: String, problems: &mut Vec<Problem>) {
     let text = pattern.to_string();
-    if !text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b"-*".contains(&b)) {
+    if !text.bytes().all(|b| is_namespace_byte(b) || b == b'*') {
         let invalid = Invalid::new(format!("{text:?} can match no Kubernetes namespace"));
         problems.push(invalid.hint("namespaces have only lower-case letters, digits and '-'").at(field));
     }

@@ -36,7 +36,7 @@ impl Policy {
         let pairs = self.objects().iter().merge_join_by(next.objects(), |(a, _), (b, _)| a.cmp(b));
         let differing = pairs.filter(|pair| !matches!(pair, EitherOrBoth::Both((_, a), (_, b)) if a == b));
         let changes = differing.map(|pair| {
-            let key = pair.clone().into_left().0.clone();
+            let key = pair.into_left().0.clone();
             let (before, after) =
                 pair.map_any(|(_, object)| object.clone(), |(_, object)| object.clone()).left_and_right();
             Change { key, before, after }

@@ -8,6 +8,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Deserialize)]
+#[serde(expecting = "a request with `expect`")]
 pub struct Expectation {
     pub expect: bool,
     pub why: Option<String>,
@@ -31,11 +32,10 @@ impl Expectation {
     /// Reads one JSON case a line from a `.jsonl` file, and a YAML or JSON list of cases from any other.
     pub fn read(source: &Source) -> Result<Vec<Self>, Vec<Problem>> {
         let place = |case: Self, line| Self { at: format!("{}:{line}", source.name), ..case };
-        let (cases, problems): (Vec<_>, Vec<_>) = if source.name.to_lowercase().ends_with(".jsonl") {
+        let (cases, problems): (Vec<_>, Vec<Invalid>) = if source.name.to_lowercase().ends_with(".jsonl") {
             let lines = (1..).zip(source.text.lines()).filter(|(_, line)| !line.trim().is_empty());
             itertools::Itertools::partition_result(lines.map(|(number, line)| {
-                let invalid =
-                    |error| Problem::from(Invalid::from_display(&format!("{}:{number}: {error}", source.name)));
+                let invalid = |error| Invalid::from_display(&format!("{}:{number}: {error}", source.name));
                 serde_json::from_str(line).map(|case| place(case, number)).map_err(invalid)
             }))
         } else {
@@ -44,7 +44,7 @@ impl Expectation {
             (lists.into_iter().flatten().map(|case| place(case.value, case.referenced.line())).collect(), Vec::new())
         };
         match (cases.is_empty(), problems.is_empty()) {
-            (_, false) => Err(problems),
+            (_, false) => Err(problems.into_iter().map(Into::into).collect()),
             (true, _) => Err(vec![Invalid::new(format!("{} holds no cases", source.name)).into()]),
             _ => Ok(cases),
         }

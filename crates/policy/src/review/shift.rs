@@ -91,7 +91,23 @@ impl Policy {
             .into_iter()
             .flat_map(|policy| policy.everyone().map(|(name, _)| name))
             .chain(teams.filter(|name| name.starts_with("team:")));
-        let everyone = everyone.sorted().dedup().map(Principal::stand_in).collect_vec();
+        let everyone = everyone.sorted().dedup().collect_vec();
+        // `playbook:ops/*` and `playbook:*/fix` meet in `playbook:ops/fix`, whom neither stands for.
+        let met = iproduct!(
+            everyone.iter().filter_map(|name| name.strip_suffix("/*")),
+            everyone.iter().filter_map(|name| name.split_once(":*/")).collect_vec()
+        );
+        let met = met
+            .filter(|(namespace, (kind, _))| namespace.starts_with(kind))
+            .map(|(namespace, (_, name))| format!("{namespace}/{name}"));
+        let everyone = everyone
+            .iter()
+            .map(|name| name.to_string())
+            .chain(met)
+            .sorted()
+            .dedup()
+            .map(|name| Principal::stand_in(&name))
+            .collect_vec();
 
         let mut classes = BTreeMap::new();
         for who in &everyone {
@@ -241,7 +257,8 @@ impl Comparison<'_> {
             .map(|(name, labels)| (witness::labelled(name, labels), name.as_str(), labels))
             .collect_vec();
         for (name, labels) in iproduct!(&cluster_names, &cluster_labels) {
-            self.cluster(ClusterRef { name, labels }, &witness::labelled(name, labels), &namespaces, &names);
+            let shown = if cluster_names.len() == 1 { "(any cluster)" } else { name };
+            self.cluster(ClusterRef { name, labels }, &witness::labelled(shown, labels), &namespaces, &names);
         }
     }
 

@@ -10,6 +10,10 @@ pub use pattern::Pattern;
 pub use principal::{AutomationKind, People, Principal, PrincipalKind, provider_name};
 pub use selector::{Labels, NAMESPACE_NAME_LABEL, Selector, check_label};
 
+pub(crate) fn is_namespace_byte(byte: u8) -> bool {
+    byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-'
+}
+
 /// Gives a type with `FromStr` and `Display` its written form: a string.
 macro_rules! written_as_text {
     ($($type:ident),+) => {$(

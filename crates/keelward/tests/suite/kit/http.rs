@@ -1,6 +1,12 @@
 //! HTTP and WebSocket clients, without the waiting.
 
-use std::{collections::BTreeMap, fs, net::TcpStream, path::Path, sync::{Arc, LazyLock}};
+use std::{
+    collections::BTreeMap,
+    fs,
+    net::TcpStream,
+    path::Path,
+    sync::{Arc, LazyLock},
+};
 
 use reqwest::{RequestBuilder, header::HeaderMap};
 use rustls::{
@@ -11,8 +17,10 @@ use tokio_tungstenite::tungstenite::{self, Message, WebSocket, client::IntoClien
 
 use super::{PATIENCE, User, Value, json};
 
+pub(super) static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+    LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
     RUNTIME.block_on(future)
 }
 
@@ -31,7 +39,11 @@ impl Reply {
     pub fn try_to(request: RequestBuilder) -> reqwest::Result<Self> {
         block_on(async {
             let response = request.timeout(PATIENCE).send().await?;
-            Ok(Self { status: response.status().as_u16(), headers: response.headers().clone(), text: response.text().await? })
+            Ok(Self {
+                status: response.status().as_u16(),
+                headers: response.headers().clone(),
+                text: response.text().await?,
+            })
         })
     }
 
@@ -44,7 +56,12 @@ impl Reply {
 impl User {
     pub fn http_client(ca: &Path) -> reqwest::Client {
         let roots = reqwest::Certificate::from_pem_bundle(&fs::read(ca).unwrap()).unwrap();
-        reqwest::Client::builder().tls_certs_only(roots).no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap()
+        reqwest::Client::builder()
+            .tls_certs_only(roots)
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .build()
+            .unwrap()
     }
 
     /// From a line such as `GET /healthz`.
@@ -74,13 +91,20 @@ impl User {
     #[track_caller]
     pub fn error_of(&self, query: &str) -> String {
         let answer = self.graphql(query, json!({}));
-        format!("{}: {}", answer["errors"][0]["extensions"]["code"].as_str().unwrap_or_else(|| panic!("{query}: {answer}")), answer["errors"][0]["message"])
+        format!(
+            "{}: {}",
+            answer["errors"][0]["extensions"]["code"].as_str().unwrap_or_else(|| panic!("{query}: {answer}")),
+            answer["errors"][0]["message"]
+        )
     }
 
     pub fn tls(&self) -> StreamOwned<ClientConnection, TcpStream> {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(&self.ca).unwrap()).unwrap();
-        let config = Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth());
+        let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let config = Arc::new(
+            builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth(),
+        );
         let tcp = TcpStream::connect(self.url.trim_start_matches("https://")).unwrap();
         tcp.set_read_timeout(Some(PATIENCE)).unwrap();
         StreamOwned::new(ClientConnection::new(config, "127.0.0.1".try_into().unwrap()).unwrap(), tcp)
@@ -150,7 +174,11 @@ impl Browser {
         let request = if form.is_empty() { self.client.get(url) } else { self.client.post(url).form(form) };
         let reply = Reply::to(request.header("cookie", self.cookie_header()));
         self.visited.push(url.into());
-        let set = reply.headers.get_all("set-cookie").iter().filter_map(|line| line.to_str().unwrap().split(';').next()?.split_once('='));
+        let set = reply
+            .headers
+            .get_all("set-cookie")
+            .iter()
+            .filter_map(|line| line.to_str().unwrap().split(';').next()?.split_once('='));
         self.cookies.extend(set.map(|(name, value)| (name.into(), value.into())));
         match reply.headers.get("location") {
             Some(next) => self.go(url::Url::parse(url).unwrap().join(next.to_str().unwrap()).unwrap().as_str(), &[]),

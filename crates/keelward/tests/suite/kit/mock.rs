@@ -13,7 +13,7 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Value, block_on, eventually};
+use super::{Value, block_on, eventually, http::RUNTIME};
 
 #[derive(Debug, Clone)]
 pub struct Seen {
@@ -45,11 +45,14 @@ impl Mock {
         let answer = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
             let body = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
             shared.lock().unwrap().1.push(Seen { line: format!("{method} {uri}"), headers, body });
-            let (status, headers, body) = shared.lock().unwrap().0.get(uri.path()).cloned().unwrap_or((200, Vec::new(), b"{}".into()));
+            let (status, headers, body) =
+                shared.lock().unwrap().0.get(uri.path()).cloned().unwrap_or((200, Vec::new(), b"{}".into()));
             let Ok(status) = StatusCode::from_u16(status) else { return std::future::pending().await };
-            (status, HeaderMap::from_iter(headers.into_iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))), body).into_response()
+            let headers = headers.into_iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+            (status, HeaderMap::from_iter(headers), body).into_response()
         };
-        let task = block_on(async { AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future())) });
+        let task =
+            AbortOnDropHandle::new(RUNTIME.spawn(axum::serve(listener, Router::new().fallback(answer)).into_future()));
         Self { url: format!("http://{address}"), state, _task: task }
     }
 
@@ -60,7 +63,14 @@ impl Mock {
 
     /// The requests whose line or body holds these words.
     pub fn seen(&self, words: &str) -> Vec<Seen> {
-        self.state.lock().unwrap().1.iter().filter(|seen| seen.line.contains(words) || seen.body.to_string().contains(words)).cloned().collect()
+        self.state
+            .lock()
+            .unwrap()
+            .1
+            .iter()
+            .filter(|seen| seen.line.contains(words) || seen.body.to_string().contains(words))
+            .cloned()
+            .collect()
     }
 
     #[track_caller]
@@ -94,7 +104,7 @@ impl Relay {
                 });
             }
         };
-        Self { address, is_cut, _task: block_on(async { AbortOnDropHandle::new(tokio::spawn(accept)) }) }
+        Self { address, is_cut, _task: AbortOnDropHandle::new(RUNTIME.spawn(accept)) }
     }
 
     pub fn cut(&self, is_cut: bool) {

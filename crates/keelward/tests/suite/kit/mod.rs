@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use http::{Browser, Reply, Socket, block_on};
+pub use http::{Browser, Reply, block_on};
 pub use keelward_lab::{Cluster, Size, repository, world::short};
 pub use mock::{Mock, Relay};
 pub use run::{Run, Running};
@@ -95,7 +95,11 @@ impl Stack {
         static SHARED: Mutex<Weak<Stack>> = Mutex::new(Weak::new());
         let mut shared = SHARED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         shared.upgrade().unwrap_or_else(|| {
-            let stack = Arc::new(Self::own(if std::env::var_os("KEELWARD_LAB_NO_NODE").is_some() { Size::Controllers } else { Size::Node }));
+            let stack = Arc::new(Self::own(if std::env::var_os("KEELWARD_LAB_NO_NODE").is_some() {
+                Size::Controllers
+            } else {
+                Size::Node
+            }));
             *shared = Arc::downgrade(&stack);
             stack
         })
@@ -120,7 +124,9 @@ impl Stack {
 
     /// A running pod named `web`, which prints one line and serves it on port 8080.
     pub fn pod(&self, namespace: &str) {
-        eventually("a default ServiceAccount", || self.kubectl(&format!("-n {namespace} get serviceaccount default")).succeeds());
+        eventually("a default ServiceAccount", || {
+            self.kubectl(&format!("-n {namespace} get serviceaccount default")).succeeds()
+        });
         let script = "echo hello | tee /tmp/index.html; exec httpd -f -p 8080 -h /tmp";
         self.kubectl(&format!("-n {namespace} run web --image {IMAGE} -- sh -c '{script}'")).ok();
         self.kubectl(&format!("-n {namespace} wait --for condition=ready pod/web --timeout 90s")).ok();
@@ -130,7 +136,12 @@ impl Stack {
 /// Writes a chart of one ConfigMap that holds `.Values.word`, with more files if given. Returns its folder.
 pub fn chart(parent: &std::path::Path, more: &[(&str, &str)]) -> String {
     let config_map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, data: {word: {{ .Values.word | quote }} } }";
-    let files = [("Chart.yaml", "{apiVersion: v2, name: greeter, version: 1.2.3}"), ("values.yaml", "word: plain"), ("templates/map.yaml", &*format!("# A map.\n{config_map}"))].map(|(name, text)| (name, text.to_owned()));
+    let files = [
+        ("Chart.yaml", "{apiVersion: v2, name: greeter, version: 1.2.3}"),
+        ("values.yaml", "word: plain"),
+        ("templates/map.yaml", &*format!("# A map.\n{config_map}")),
+    ]
+    .map(|(name, text)| (name, text.to_owned()));
     let folder = tempfile::tempdir_in(parent).unwrap().keep();
     std::fs::create_dir(folder.join("templates")).unwrap();
     for (name, text) in files.into_iter().chain(more.iter().map(|(name, text)| (*name, text.to_string()))) {

@@ -8,12 +8,16 @@ use std::{
     thread,
 };
 
+use tempfile::TempDir;
+
 use super::{Value, eventually};
 
 #[must_use]
 pub struct Run {
     command: Command,
     stdin: Vec<u8>,
+    /// Kept for as long as the program runs.
+    home: Option<Arc<TempDir>>,
 }
 
 #[derive(Debug)]
@@ -28,10 +32,12 @@ impl Run {
     pub fn new(program: impl AsRef<OsStr>, line: &str) -> Self {
         let mut command = Command::new(program);
         command.args(shlex::split(line).unwrap()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("KEELWARD_") || name.to_uppercase().ends_with("_PROXY")) {
+        for (name, _) in std::env::vars()
+            .filter(|(name, _)| name.starts_with("KEELWARD_") || name.to_uppercase().ends_with("_PROXY"))
+        {
             command.env_remove(name);
         }
-        Self { command, stdin: Vec::new() }
+        Self { command, stdin: Vec::new(), home: None }
     }
 
     pub fn keelward(line: &str) -> Self {
@@ -41,6 +47,10 @@ impl Run {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
+    }
+
+    pub fn home(self, home: &Arc<TempDir>) -> Self {
+        Self { home: Some(home.clone()), ..self }.env("HOME", home.path())
     }
 
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
@@ -58,7 +68,11 @@ impl Run {
         thread::spawn(move || stdin.write_all(&self.stdin));
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into();
-        Finished { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Finished {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     pub fn succeeds(self) -> bool {
@@ -70,7 +84,11 @@ impl Run {
     pub fn exits(self, code: i32, words: &str) -> String {
         let (shown, finished) = (format!("{:?}", self.command.get_args().collect::<Vec<_>>()), self.finish());
         let Finished { stdout, stderr, .. } = &finished;
-        assert!(finished.code == code && (stdout.contains(words) || stderr.contains(words)), "{shown}: wanted {code} with {words:?}, got {}:\n{stdout}{stderr}", finished.code);
+        assert!(
+            finished.code == code && (stdout.contains(words) || stderr.contains(words)),
+            "{shown}: wanted {code} with {words:?}, got {}:\n{stdout}{stderr}",
+            finished.code
+        );
         stdout.trim().into()
     }
 
@@ -101,7 +119,9 @@ impl Run {
 
     pub fn spawn(mut self) -> Running {
         let (mut child, output) = (self.command.spawn().unwrap(), Arc::new(Mutex::new(String::new())));
-        for pipe in [Box::new(child.stdout.take().unwrap()) as Box<dyn Read + Send>, Box::new(child.stderr.take().unwrap())] {
+        for pipe in
+            [Box::new(child.stdout.take().unwrap()) as Box<dyn Read + Send>, Box::new(child.stderr.take().unwrap())]
+        {
             let output = output.clone();
             thread::spawn(move || {
                 for line in BufReader::new(pipe).split(b'\n').map_while(Result::ok) {
@@ -109,7 +129,7 @@ impl Run {
                 }
             });
         }
-        Running { child, output }
+        Running { child, output, _home: self.home }
     }
 }
 
@@ -117,6 +137,7 @@ impl Run {
 pub struct Running {
     child: Child,
     output: Arc<Mutex<String>>,
+    _home: Option<Arc<TempDir>>,
 }
 
 impl Running {
@@ -170,7 +191,11 @@ impl Drop for Running {
         self.kill();
         if thread::panicking() {
             let output = self.output();
-            eprintln!("--- process {} printed:\n{}", self.id(), &output[output.ceil_char_boundary(output.len().saturating_sub(3000))..]);
+            eprintln!(
+                "--- process {} printed:\n{}",
+                self.id(),
+                &output[output.ceil_char_boundary(output.len().saturating_sub(3000))..]
+            );
         }
     }
 }

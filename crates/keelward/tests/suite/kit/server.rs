@@ -39,7 +39,8 @@ impl Server {
     /// Kills it if it runs, and starts it on the same address.
     pub fn restart(&mut self) {
         self.process.kill();
-        self.process = Self::launch(&self.dir, &format!("--listen {} {}", self.address(), self.flags), &self.variables).0;
+        self.process =
+            Self::launch(&self.dir, &format!("--listen {} {}", self.address(), self.flags), &self.variables).0;
     }
 
     pub fn address(&self) -> &str {
@@ -48,7 +49,11 @@ impl Server {
 
     /// A command for the server's own machine.
     pub fn host(&self, line: &str) -> Run {
-        self.variables.iter().fold(Run::keelward(line).env("KEELWARD_DATA_DIR", self.dir.path()), |run, (name, value)| run.env(name, value))
+        self.variables
+            .iter()
+            .fold(Run::keelward(line).env("KEELWARD_DATA_DIR", self.dir.path()), |run, (name, value)| {
+                run.env(name, value)
+            })
     }
 
     pub fn with_token(&self, token: &str) -> User {
@@ -88,8 +93,9 @@ impl User {
     }
 
     fn equipped(&self, run: Run) -> Run {
-        let run = run.env("KEELWARD_SERVER", &self.url).env("KEELWARD_CA_FILE", &self.ca).env("KEELWARD_TOKEN", &self.token);
-        run.env("KEELWARD_CONFIG_DIR", self.home.path()).env("HOME", self.home.path())
+        let run =
+            run.env("KEELWARD_SERVER", &self.url).env("KEELWARD_CA_FILE", &self.ca).env("KEELWARD_TOKEN", &self.token);
+        run.env("KEELWARD_CONFIG_DIR", self.home.path()).home(&self.home)
     }
 
     pub fn run(&self, line: &str) -> Run {
@@ -148,7 +154,8 @@ impl User {
 
     /// kubectl with what `keelward kubeconfig` prints for these flags.
     pub fn kubectl_by(&self, flags: &str) -> impl Fn(&str) -> Run + use<'_> {
-        let path = self.file(&format!("kubeconfig{}", flags.replace(' ', "")), self.run(&format!("kubeconfig {flags}")).ok());
+        let path =
+            self.file(&format!("printed{}", flags.replace(' ', "")), self.run(&format!("kubeconfig {flags}")).ok());
         move |line| self.kubectl(line).env("KUBECONFIG", &path)
     }
 
