@@ -1,6 +1,6 @@
 //! Warnings: what is valid, and probably not what its author meant.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{borrow::Cow, cell::OnceCell, collections::BTreeSet, sync::Arc};
 
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -10,7 +10,12 @@ use super::Condition;
 use crate::{
     Binding, Invalid, Policy, Problem,
     catalogue::{ActionSet, Class, Permission, ResourceType},
-    engine::{Unresolved, hierarchy::ROOT, terms::Terms},
+    engine::{
+        Unresolved,
+        directory::{Actor, SubjectId},
+        hierarchy::ROOT,
+        terms::Terms,
+    },
     object::{API_GROUP, Key, Kind, Object, Spec, Subjects},
     syntax::Selector,
 };
@@ -41,11 +46,17 @@ impl Policy {
     }
 }
 
+type Someone<'a> = (&'a str, Cow<'a, Actor>);
+
 struct Lint<'a> {
     policy: &'a Policy,
     now: Timestamp,
     teams: BTreeSet<&'a str>,
     as_good_as_admin: ActionSet,
+    reveal: ActionSet,
+    routes_to_secrets: ActionSet,
+    relabel: ActionSet,
+    selected: OnceCell<HashMap<SubjectId, Vec<Someone<'a>>>>,
     /// Thousands of bindings share a few terms, so what follows from terms alone is worked out once.
     judged: HashMap<*const Terms, Arc<(Vec<Condition>, ActionSet)>>,
 }
@@ -77,7 +88,34 @@ impl<'a> Lint<'a> {
                 || action.carries.iter().any(writes_policy)
                 || matches!(&*action.name, "platform/cluster/update" | "platform/token/issue")
         });
-        Self { policy, now, teams, as_good_as_admin, judged: HashMap::default() }
+        let named = |names: &[&str]| policy.catalogue().select(|action| names.contains(&&*action.name));
+        Self {
+            policy,
+            now,
+            teams,
+            as_good_as_admin,
+            reveal: named(&["k8s/secrets/reveal"]),
+            routes_to_secrets: named(&ROUTES_TO_SECRETS),
+            relabel: named(&["k8s/namespaces/write"]),
+            selected: OnceCell::new(),
+            judged: HashMap::default(),
+        }
+    }
+
+    /// Everyone whom a binding's subjects select, in order of name.
+    fn selected_by(&self, binding: &Binding) -> Vec<Someone<'a>> {
+        let selected = self.selected.get_or_init(|| {
+            let mut selected = HashMap::<_, Vec<_>>::default();
+            for (who, actor) in self.policy.everyone() {
+                actor
+                    .subjects
+                    .iter()
+                    .for_each(|subject| selected.entry(*subject).or_default().push((who, actor.clone())));
+            }
+            selected
+        });
+        let all = binding.subjects.iter().filter_map(|subject| selected.get(subject)).flatten().cloned();
+        all.sorted_by_key(|(who, _)| *who).collect()
     }
 
     fn judge(&mut self, binding: &Binding) -> Arc<(Vec<Condition>, ActionSet)> {
@@ -187,11 +225,10 @@ impl<'a> Lint<'a> {
     }
 
     fn ways_around(&mut self, deny: &Binding) -> Vec<Problem> {
-        let catalogue = self.policy.catalogue();
-        let named = |names: &[&str]| catalogue.select(|action| names.contains(&&*action.name));
+        let denied = &self.judge(deny).1;
         let mut found = Vec::new();
-        if self.judge(deny).1.intersects(&named(&["k8s/secrets/reveal"])) {
-            found.extend(self.held_despite(deny, &named(&ROUTES_TO_SECRETS)).map(|how| {
+        if denied.intersects(&self.reveal) {
+            found.extend(self.held_despite(deny, &self.routes_to_secrets - denied).map(|how| {
                 Invalid::new(format!("this deny can be got around: {how}, and so can have a workload read the Secret"))
                     .hint("deny those actions too, or accept that this deny stops only direct reads")
                     .into()
@@ -205,11 +242,11 @@ impl<'a> Lint<'a> {
             .map(|target| &target.namespace_selector)
             .chain(of_groups.map(|group| &group.spec.namespace_selector));
         if selectors.any(|selector| selector.as_ref().is_some_and(Selector::is_mutable)) {
-            let how = self.held_despite(deny, &named(&["k8s/namespaces/write"]));
+            let how = self.held_despite(deny, &self.relabel - denied);
             let how =
                 how.unwrap_or("it follows namespace labels, which anyone with k8s/namespaces/write can change".into());
             let invalid = Invalid::new(format!("this deny can be got around by relabelling a namespace: {how}"));
-            found.extend((!self.judge(deny).1.intersects(&named(&["k8s/namespaces/write"]))).then(|| {
+            found.extend((!denied.intersects(&self.relabel)).then(|| {
                 invalid.hint("select namespaces by name, or add k8s/namespaces/write to the denied Role").into()
             }));
         }
@@ -217,12 +254,10 @@ impl<'a> Lint<'a> {
     }
 
     /// Finds someone under the deny who holds one of `routes` nearby, and says how.
-    fn held_despite(&mut self, deny: &Binding, routes: &ActionSet) -> Option<String> {
+    fn held_despite(&mut self, deny: &Binding, routes: ActionSet) -> Option<String> {
         let (policy, now) = (self.policy, self.now);
-        let routes = routes - &self.judge(deny).1;
-        let under_deny =
-            policy.everyone().filter(|(_, actor)| actor.is_any(&deny.subjects) && deny.terms.binds(actor, now));
-        under_deny.sorted_by(|(a, _), (b, _)| a.cmp(b)).find_map(|(who, actor)| {
+        let mut under_deny = self.selected_by(deny).into_iter().filter(|(_, actor)| deny.terms.binds(actor, now));
+        under_deny.find_map(|(who, actor)| {
             let nearby = policy
                 .bindings_naming(&actor)
                 .filter(|b| b.terms.binds(&actor, now) && policy.hierarchy.may_overlap(b.place, deny.place));
