@@ -94,6 +94,16 @@ impl Importer<'_> {
             .filter(|action| action.carries.iter().any(|wanted| holds(wanted, true)));
         let (mut whole, parts): (Vec<_>, Vec<_>) =
             touched.cloned().partition(|action| action.carries.iter().all(|wanted| holds(wanted, false)));
+        // To RBAC, `web` and `web:9090` are two names. To Keelward they are one object.
+        if let Some(name) = name.filter(|_| !self.options.round_up) {
+            for action in whole.extract_if(.., |action| action.name.ends_with("/proxy")) {
+                self.draft.notes.insert(format!(
+                    "{} on {name:?}: left out {}, which would open every port, unless you --round-up",
+                    title("Role", role),
+                    action.name
+                ));
+            }
+        }
         let on = name.map(|name| format!(" on {name:?}")).unwrap_or_default();
         if !parts.is_empty() {
             let lacking = parts.iter().map(|action| {

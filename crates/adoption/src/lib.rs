@@ -1,6 +1,7 @@
 //! Starting from the RBAC that a cluster already has. Nothing here does I/O.
 
 mod import;
+mod routes;
 mod scan;
 mod survey;
 

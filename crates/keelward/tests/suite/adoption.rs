@@ -191,6 +191,46 @@ roleRef: {kind: ClusterRole, name: read-all}
 subjects: [{kind: User, name: auditor}]
 ";
 
+/// A ClusterRole with these rules, bound to one subject.
+fn holding(subject: Value, rules: Value) -> [Value; 2] {
+    let (name, version) = (subject["name"].clone(), "rbac.authorization.k8s.io/v1");
+    [
+        json!({"apiVersion": version, "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules}),
+        json!({"apiVersion": version, "kind": "ClusterRoleBinding", "metadata": {"name": name}, "subjects": [subject], "roleRef": {"kind": "ClusterRole", "name": name}}),
+    ]
+}
+
+#[test]
+fn a_rule_with_resource_names_counts_where_the_name_is_no_limit() {
+    let rule = |verb: &str, resource: &str, names: &[&str]| json!({"apiGroups": ["*"], "verbs": [verb], "resources": [resource], "resourceNames": names});
+    let export = |rules: Value| {
+        let root =
+            holding(json!({"kind": "ServiceAccount", "namespace": "ci", "name": "root"}), json!([rule("*", "*", &[])]));
+        json!({"apiVersion": "v1", "kind": "List", "items": ([root, holding(json!({"kind": "User", "name": "ana@x.example"}), rules)].concat())}).to_string()
+    };
+    let as_ops = rule("impersonate", "users", &["ops"]);
+    for (rules, is_admin) in [
+        (json!([as_ops]), false),
+        (json!([as_ops, rule("impersonate", "groups", &["dev"])]), false),
+        (json!([as_ops, rule("impersonate", "groups", &[])]), true),
+        (json!([rule("get", "deployments", &["web"])]), false),
+        (json!([rule("patch", "deployments", &["web"])]), true),
+        (json!([rule("create", "serviceaccounts/token", &["default"])]), false),
+        (json!([rule("create", "serviceaccounts/token", &["root"])]), true),
+    ] {
+        let findings = Run::keelward("scan -f -").stdin(export(rules.clone())).json();
+        let mut hers = findings.as_array().unwrap().iter().filter(|finding| finding["subject"] == "User ana@x.example");
+        assert_eq!(hers.any(|finding| finding["power"] == "clusterAdmin"), is_admin, "{rules}");
+    }
+    let draft = |flags: &str| {
+        Run::keelward(&format!("import rbac -f - --cluster prod {flags}"))
+            .stdin(export(json!([rule("*", "services/proxy", &["web"])])))
+            .finish()
+            .stdout
+    };
+    assert_eq!(["", "--round-up"].map(|flags| draft(flags).contains("k8s/services/proxy")), [false, true]);
+}
+
 #[test]
 fn scan_shows_the_chain_of_indirect_routes_and_import_says_what_it_leaves_out() {
     let run = |line: &str| Run::keelward(line).stdin(MANIFESTS).finish();
