@@ -135,7 +135,7 @@ impl Operation {
         let authority = &self.authority;
         let _advancing = authority.advancing.lock().await;
         loop {
-            let base = authority.catch_up(authority.within_staleness(authority.store.revision()).await?).await?;
+            let base = authority.catch_up().await?;
             let (next, mut commit, value) = tokio::task::block_in_place(|| {
                 let mut draft = self.draft(&base);
                 let value = edit(&mut draft)?;

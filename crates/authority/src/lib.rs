@@ -16,7 +16,7 @@ mod upkeep;
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::{Duration, Instant},
 };
@@ -45,6 +45,8 @@ pub struct Authority {
     started: Instant,
     /// Milliseconds after `started` at which the state was last known to be the newest.
     confirmed: AtomicU64,
+    /// The database was out of reach. What answers next may be a standby or a restored copy, with another history.
+    lost_touch: AtomicBool,
     settings: Settings,
 }
 
@@ -75,6 +77,7 @@ impl Authority {
             advancing: Mutex::new(()),
             started: Instant::now(),
             confirmed: AtomicU64::new(0),
+            lost_touch: AtomicBool::new(false),
             settings,
         });
         authority.refresh().await?;
@@ -121,24 +124,29 @@ impl Authority {
     /// Catches up with what other processes have committed.
     pub async fn refresh(&self) -> Result<Arc<State>> {
         let asked = self.started.elapsed();
-        let newest = self.within_staleness(self.store.revision()).await?;
-        if newest > self.last_known().revision {
+        if self.newest_revision().await? != self.last_known().revision || self.lost_touch.load(Ordering::Acquire) {
             let _advancing = self.advancing.lock().await;
-            self.catch_up(newest).await?;
+            self.catch_up().await?;
         }
         self.confirmed.fetch_max(asked.as_millis() as u64, Ordering::Release);
         Ok(self.last_known())
     }
 
-    async fn within_staleness<T>(&self, query: impl Future<Output = keelward_store::Result<T>>) -> Result<T> {
-        let answer = tokio::time::timeout(MAX_STALENESS, query).await;
+    async fn newest_revision(&self) -> Result<i64> {
+        let answer = tokio::time::timeout(MAX_STALENESS, self.store.revision()).await;
+        self.lost_touch.fetch_or(!matches!(answer, Ok(Ok(_))), Ordering::AcqRel);
         Ok(answer.map_err(|_| Error::Unavailable("the database does not answer".into()))??)
     }
 
     /// The caller holds `advancing`.
-    async fn catch_up(&self, revision: i64) -> Result<Arc<State>> {
-        let state = self.last_known();
-        if revision <= state.revision {
+    async fn catch_up(&self) -> Result<Arc<State>> {
+        let (state, revision) = (self.last_known(), self.newest_revision().await?);
+        if revision < state.revision || self.lost_touch.load(Ordering::Acquire) {
+            let state = self.publish(self.read_forward(Arc::new(State::empty()), revision).await?.into());
+            self.lost_touch.store(false, Ordering::Release);
+            return Ok(state);
+        }
+        if revision == state.revision {
             return Ok(state);
         }
         Ok(self.publish(self.read_forward(state, revision).await?.into()))

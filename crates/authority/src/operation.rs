@@ -144,7 +144,7 @@ impl Operation {
         let mut verdict = None;
         if let Ask::Policy { .. } = ask {
             let request = self.request(state, ask)?;
-            let decided = state.policy.decide(&request, now);
+            let decided = state.decide(&request, now);
             record.action.clone_from(&state.policy.catalogue()[request.action].name);
             record.binding = decided
                 .deciding()

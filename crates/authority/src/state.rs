@@ -1,15 +1,19 @@
 //! One revision of the ledger, compiled.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use jiff::Timestamp;
 use keelward_policy::{
-    Facts, Grant, Item, Policy,
+    Facts, Grant, Item, Match, Policy, Request, Verdict,
     object::{IdentityProviderSpec, Key, Kind, Object, Spec},
     syntax::{Name, Principal, PrincipalKind},
 };
 
-use crate::{Account, Caller, Cluster, Error, Records, Result};
+use crate::{Account, Caller, Cluster, Error, Records, Result, records::differences};
 
 #[derive(Debug)]
 pub struct State {
@@ -17,19 +21,42 @@ pub struct State {
     pub records: Records,
     /// The same `Arc` as the last revision's, when nothing that it depends on has changed.
     pub policy: Arc<Policy>,
+    /// When this process saw each object change, for those that clusters may not have caught up with.
+    fresh: HashMap<Key, Instant>,
 }
+
+/// Longer than the first sync of a large cluster.
+const SETTLING: Duration = Duration::from_secs(15 * 60);
 
 impl State {
     pub(crate) fn empty() -> Self {
         let records = Records::default();
-        Self { revision: 0, policy: Arc::new(records.compile()), records }
+        Self { revision: 0, policy: Arc::new(records.compile()), records, fresh: HashMap::new() }
     }
 
     pub(crate) fn followed_by(&self, records: Records, revision: i64) -> Self {
         let (old, new) = (&self.records, &records);
         let same = (&old.locks, &old.requests, &old.departures, &old.people, &old.objects)
             == (&new.locks, &new.requests, &new.departures, &new.people, &new.objects);
-        Self { revision, policy: if same { self.policy.clone() } else { Arc::new(records.compile()) }, records }
+        let (now, mut fresh) = (Instant::now(), self.fresh.clone());
+        fresh.retain(|_, changed| now - *changed < SETTLING);
+        if self.revision > 0 {
+            fresh.extend(differences(&old.objects, &new.objects).map(|(key, _)| (key.clone(), now)));
+        }
+        Self { revision, policy: if same { self.policy.clone() } else { Arc::new(records.compile()) }, records, fresh }
+    }
+
+    /// Where several bindings allow a request, the one that has stood longest decides. The gateway names it to the
+    /// cluster, which would refuse the request in the name of one that it has not been given yet.
+    pub(crate) fn decide(&self, request: &Request, now: Timestamp) -> Verdict {
+        let changed = |found: &Match| self.fresh.get(self.policy.binding(*found).key());
+        match self.policy.decide(request, now) {
+            Verdict::Allowed(found) if changed(&found).is_some() => {
+                let all = self.policy.matching_allows(request, now).into_iter();
+                Verdict::Allowed(all.min_by_key(|other| (changed(other), *other)).unwrap_or(found))
+            }
+            other => other,
+        }
     }
 
     /// A cluster that requests may go to.

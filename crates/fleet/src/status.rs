@@ -20,7 +20,7 @@ pub enum Health {
 /// Who still has, in the cluster's RBAC, something that the policy has taken away.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub enum Owed {
-    /// The cluster has not been seen since the policy changed.
+    /// The cluster has not been seen since the policy, or labels that it reads, may have changed.
     #[default]
     Unknown,
     To(BTreeSet<Subject>),
@@ -37,6 +37,8 @@ pub struct Status {
     /// The revision that `owed` speaks of.
     pub planned: i64,
     pub owed: Owed,
+    /// The next expiry, which takes rights away with no new revision. `owed` says nothing of the time after it.
+    pub planned_until: Option<Timestamp>,
     /// The last revision that the cluster was seen to enforce in full.
     pub synced: i64,
     pub last_sync: Option<Timestamp>,
@@ -71,12 +73,19 @@ impl Status {
         if Timestamp::now() < status.reported_at + 3 * Self::HEARTBEAT {
             return Ok(status);
         }
-        Ok(Self { health: Health::Unreachable, is_blocked: true, message: "no projector is running".into(), ..status })
+        Ok(Self {
+            health: Health::Unreachable,
+            is_blocked: true,
+            message: "no projector is running".into(),
+            owed: Owed::Unknown,
+            ..status
+        })
     }
 
     /// Whether the cluster is known to give these subjects nothing that `revision` refuses.
     pub fn is_clear_of(&self, subjects: &[Subject], revision: i64) -> bool {
         self.planned >= revision
+            && self.planned_until.is_none_or(|until| Timestamp::now() < until)
             && matches!(&self.owed, Owed::To(owed) if subjects.iter().all(|subject| !owed.contains(subject)))
     }
 }

@@ -17,6 +17,7 @@ pub(crate) async fn answer(visit: &Visit, state: &State, endpoint: &str, query: 
             Ok(reply::json(StatusCode::OK, &report))
         }
         "releases" => Ok(reply::json(StatusCode::OK, &releases::read(visit, state, query).await?)),
+        "helm" => releases::confirm_change(visit, state, query).await.map(|()| reply::json(StatusCode::OK, &true)),
         _ => Err(Error::NotFound(format!("the gateway has no endpoint {endpoint:?}"))),
     }
 }

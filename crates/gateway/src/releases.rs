@@ -7,15 +7,15 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::read::GzDecoder;
 use http::Method;
 use http_body_util::BodyExt;
-use itertools::Itertools;
-use keelward_authority::{Ask, Error, Result, State};
+use keelward_authority::{Ask, Error, Judged, Result, State};
 use keelward_policy::{Kubernetes, Resource, rbac::DATA_GROUP, syntax::Name};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use crate::{Visit, attributes::only_value, reply, upstream::Outgoing};
 
 const LARGEST_RELEASE: u64 = 64 << 20;
+const LARGEST_VALUES: usize = 4 << 20;
 
 /// One revision of a release.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ pub struct Release {
 }
 
 #[derive(Deserialize)]
-struct Page {
+pub struct SecretPage {
     items: Vec<Secret>,
     metadata: Value,
 }
@@ -45,67 +45,100 @@ struct Secret {
     data: Value,
 }
 
+/// Whoever can write a Secret chooses what this unpacks to, so no part of it is held as a tree of unknown size.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Stored {
     name: String,
     version: i64,
-    info: Value,
+    info: Info,
     chart: Chart,
-    config: Value,
+    config: Option<Box<RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Info {
+    status: String,
+    last_deployed: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Chart {
-    metadata: Value,
+    metadata: ChartMetadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ChartMetadata {
+    name: String,
+    version: String,
+    app_version: String,
 }
 
 impl Secret {
     /// Helm stores JSON, gzipped and in base64; Kubernetes adds base64 again.
     fn release(&self, with_values: bool) -> Option<Release> {
         let gzipped = BASE64_STANDARD.decode(BASE64_STANDARD.decode(self.data["release"].as_str()?).ok()?).ok()?;
-        let stored: Stored =
+        let Stored { name, version, info, chart: Chart { metadata: chart }, config } =
             serde_json::from_reader(std::io::BufReader::new(GzDecoder::new(&*gzipped).take(LARGEST_RELEASE))).ok()?;
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let short = |text: &str| text[..text.floor_char_boundary(256)].to_owned();
+        let values = config.filter(|config| with_values && config.get().len() <= LARGEST_VALUES);
         // The label is what was selected, and so what was decided on.
-        (self.metadata["labels"]["name"] == stored.name).then(|| Release {
-            name: stored.name,
-            namespace: text(&self.metadata["namespace"]),
-            revision: stored.version,
-            status: text(&stored.info["status"]),
-            chart: text(&stored.chart.metadata["name"]),
-            chart_version: text(&stored.chart.metadata["version"]),
-            app_version: text(&stored.chart.metadata["appVersion"]),
-            updated: text(&stored.info["last_deployed"]),
-            values: with_values.then_some(stored.config),
+        (self.metadata["labels"]["name"] == name).then(|| Release {
+            name,
+            namespace: self.metadata["namespace"].as_str().unwrap_or_default().into(),
+            revision: version,
+            status: short(&info.status),
+            chart: short(&chart.name),
+            chart_version: short(&chart.version),
+            app_version: short(&chart.app_version),
+            updated: short(&info.last_deployed),
+            values: values.and_then(|values| serde_json::from_str(values.get()).ok()),
         })
     }
 }
 
-/// With a name, every revision of that release. Without, the latest of each.
-pub(crate) async fn read(visit: &Visit, state: &State, query: &str) -> Result<Vec<Release>> {
-    let parameter = |key| {
-        only_value(query, key)
-            .map_err(Error::bad_input)?
-            .map(|text| text.parse::<Name>().map_err(Error::from))
-            .transpose()
-    };
-    let (namespace, name, with_values) = (parameter("namespace")?, parameter("name")?, parameter("values")?.is_some());
+impl SecretPage {
+    pub fn releases(&self, with_values: bool) -> Vec<Release> {
+        tokio::task::block_in_place(|| self.items.iter().filter_map(|secret| secret.release(with_values)).collect())
+    }
+}
+
+fn parameter(query: &str, key: &str) -> Result<Option<Name>> {
+    only_value(query, key).map_err(Error::bad_input)?.map(|text| Ok(text.parse()?)).transpose()
+}
+
+/// Decides an action on the releases that a query names.
+async fn judge(visit: &Visit, state: &State, verb: &str, query: &str) -> Result<Judged> {
+    let (namespace, name) = (parameter(query, "namespace")?, parameter(query, "name")?);
     let labels = match &namespace {
         Some(namespace) => visit.link.labels(namespace).await,
         None => None,
     };
-    let cluster = visit.cluster(state).map_err(|error| visit.refuse(error))?.id();
     let resource = Resource::Kubernetes(Kubernetes {
-        cluster,
+        cluster: visit.cluster(state).map_err(|error| visit.refuse(error))?.id(),
         namespace: namespace.as_deref(),
         namespace_labels: labels.as_ref(),
         name: name.as_deref(),
     });
+    visit.operation.judge(state, Ask::on(&format!("helm/releases/{verb}"), resource))
+}
+
+/// No Kubernetes request says that it is part of an install, so a job asks outright. Only a refusal is recorded.
+pub(crate) async fn confirm_change(visit: &Visit, state: &State, query: &str) -> Result<()> {
+    let verb = parameter(query, "verb")?.ok_or_else(|| Error::bad_input("the change has no verb"))?;
+    judge(visit, state, &verb, query).await.map(drop)
+}
+
+/// With a name, every revision of that release. Without, the latest of each.
+pub(crate) async fn read(visit: &Visit, state: &State, query: &str) -> Result<Vec<Release>> {
+    let (namespace, name) = (parameter(query, "namespace")?, parameter(query, "name")?);
+    let with_values = parameter(query, "values")?.is_some();
     let permit = match with_values {
-        true => visit.operation.write(state, Ask::on("helm/releases/readValues", resource)).await?,
-        false => visit.operation.read(state, Ask::on("helm/releases/read", resource))?,
+        true => visit.operation.keep(judge(visit, state, "readValues", query).await?).await?,
+        false => visit.operation.note(judge(visit, state, "read", query).await?)?,
     };
 
     let path =
@@ -123,11 +156,9 @@ pub(crate) async fn read(visit: &Visit, state: &State, query: &str) -> Result<Ve
         }
         let response = visit.send(outgoing, &permit).await?;
         let failed = Error::Unavailable(format!("the cluster answered {} when asked for releases", response.status()));
-        let page: Page =
+        let page: SecretPage =
             reply::parse_as_it_comes(response.into_body().map_err(Into::into).boxed_unsync()).await.ok_or(failed)?;
-        releases.extend(tokio::task::block_in_place(|| {
-            page.items.iter().filter_map(|secret| secret.release(with_values)).collect_vec()
-        }));
+        releases.extend(page.releases(with_values));
         next = page.metadata["continue"].as_str().unwrap_or_default().into();
         if next.is_empty() {
             break;
@@ -138,4 +169,30 @@ pub(crate) async fn read(visit: &Visit, state: &State, query: &str) -> Result<Ve
         name.is_none() && (&older.namespace, &older.name) == (&newest.namespace, &newest.name)
     });
     Ok(releases)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_forged_release_cannot_unpack_into_a_large_answer() {
+        let read = |numbers: usize| {
+            let stored = format!(
+                r#"{{"name": "x", "info": {{"status": "{}"}}, "config": [{}0]}}"#,
+                "s".repeat(9000),
+                "0,".repeat(numbers)
+            );
+            let mut gzipped = Vec::new();
+            flate2::read::GzEncoder::new(stored.as_bytes(), flate2::Compression::fast())
+                .read_to_end(&mut gzipped)
+                .unwrap();
+            let data = json!({"release": BASE64_STANDARD.encode(BASE64_STANDARD.encode(gzipped))});
+            let release = Secret { metadata: json!({"labels": {"name": "x"}}), data }.release(true).unwrap();
+            (release.status.len(), release.values)
+        };
+        assert_eq!([read(1), read(LARGEST_VALUES / 2)], [(256, Some(json!([0, 0]))), (256, None)]);
+    }
 }

@@ -99,7 +99,7 @@ impl Identity {
 
     /// The claims carry no prefix. The API server adds those, so no token can name `system:masters`.
     pub async fn direct_token(
-        &self,
+        self: &std::sync::Arc<Self>,
         state: &State,
         caller: &Caller,
         cluster: &str,
@@ -111,7 +111,8 @@ impl Identity {
             self.rotate_issuer_key(permit).await?;
             key = self.issuer_keys().await?.current;
         }
-        let expires_at = caller.credential.ends_at.min(now + TOKEN_LIFE);
+        // A cluster never asks again, so the token ends when the caller would next be confirmed.
+        let expires_at = self.confirm(caller).await?.min(now + TOKEN_LIFE);
         let claims = json!({
             "iss": self.authority.settings().public_url,
             "sub": caller.principal,

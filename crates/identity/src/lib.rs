@@ -72,7 +72,12 @@ impl Identity {
     }
 
     /// A failure is audited here.
-    pub async fn authenticate(&self, bearer: Option<&str>, door: Door<'_>, client: Option<IpAddr>) -> Result<Caller> {
+    pub async fn authenticate(
+        self: &Arc<Self>,
+        bearer: Option<&str>,
+        door: Door<'_>,
+        client: Option<IpAddr>,
+    ) -> Result<Caller> {
         let action = "token/use";
         let caller = self.identify(bearer, door).await.map_err(|error| self.failed("", action, client, error))?;
         match self.confirm(&caller).await {
@@ -99,7 +104,7 @@ impl Identity {
     }
 
     /// Checks that a caller still counts, and says when to check again if nothing changes.
-    pub async fn confirm(&self, caller: &Caller) -> Result<Timestamp> {
+    pub async fn confirm(self: &Arc<Self>, caller: &Caller) -> Result<Timestamp> {
         let state = self.authority.state()?;
         state.admit(caller, Timestamp::now())?;
         let vouched_until = self.vouch(&state, &caller.principal).await?;

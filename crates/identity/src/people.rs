@@ -92,12 +92,23 @@ pub(crate) struct SignInProvider<'a> {
 pub(crate) struct Vouched {
     pub person: Principal,
     account: Account,
-    pub refresh_token: Option<String>,
+    pub refresh_token: Option<RefreshToken>,
+}
+
+/// A provider's, kept sealed. It is shown to no issuer but the one that made it.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct RefreshToken {
+    issuer: String,
+    token: String,
 }
 
 impl SignInProvider<'_> {
     pub async fn grant(&self, form: &[(&str, &str)]) -> Result<Tokens> {
         self.remote.grant(&self.sign_in.client_id, self.secret.as_deref(), form).await
+    }
+
+    fn own(&self, token: String) -> RefreshToken {
+        RefreshToken { issuer: self.spec.issuer.to_string(), token }
     }
 
     pub async fn identify(&self, tokens: Tokens, nonce: Option<&str>) -> Result<Vouched> {
@@ -133,7 +144,7 @@ impl SignInProvider<'_> {
         Ok(Vouched {
             account: account(self.name, self.spec, &text("sub"), &claims)?,
             person,
-            refresh_token: tokens.refresh_token,
+            refresh_token: tokens.refresh_token.map(|token| self.own(token)),
         })
     }
 }
@@ -175,6 +186,10 @@ impl Identity {
             return Ok(());
         }
         let update = operation.change(|draft| {
+            // Another request may have just brought the same news.
+            if draft.base.records.account(who) == Some(&account) {
+                return Ok(());
+            }
             let _recorded = draft.permit(Ask::own("person/update", who.as_str()))?;
             let teams = account.teams.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
             draft.explain(format!(
@@ -197,8 +212,9 @@ impl Identity {
         update.await.map(drop)
     }
 
-    /// Until when the principal's provider vouches for them, asking it again if that has passed.
-    pub(crate) async fn vouch(&self, state: &State, who: &Principal) -> Result<Timestamp> {
+    /// Until when the principal's provider vouches for them. It is asked again in the last fifth of that time, so
+    /// that what is cut to the answer, such as a direct token, is still of use.
+    pub(crate) async fn vouch(self: &Arc<Self>, state: &State, who: &Principal) -> Result<Timestamp> {
         let Some((account, spec)) =
             state.records.account(who).and_then(|account| Some((account, state.records.provider(&account.provider)?)))
         else {
@@ -220,13 +236,16 @@ impl Identity {
                     .zip(account.and_then(|account| state.records.provider(&account.provider)))
                     .is_some_and(|(a, spec)| a.settings == settings_digest(spec))
             });
-            if let Some(until) =
-                vouched_at.map(|at| at + interval).filter(|until| is_current && Timestamp::now() < *until)
+            if let Some(until) = vouched_at
+                .map(|at| at + interval)
+                .filter(|until| is_current && Timestamp::now() + interval / 5 < *until)
             {
                 return Ok(until);
             }
             if state.is_some() {
-                self.ask_again(who).await?;
+                // If the caller hung up midway, a spent refresh token would be left in place of its successor.
+                let (identity, who) = (self.clone(), who.clone());
+                tokio::spawn(async move { identity.ask_again(&who).await }).await.map_err(Error::internal)??;
             }
             // Another replica, or a sign-in, may have asked meanwhile.
             *vouched_at = self.authority.store().note(&format!("vouched/{who}")).await?;
@@ -234,16 +253,15 @@ impl Identity {
         }
     }
 
-    /// One replica at a time asks, since a provider's refresh token may work only once. The others wait a moment.
+    /// One at a time asks, since a provider's refresh token may work only once. The others wait a moment.
     async fn ask_again(&self, who: &Principal) -> Result<()> {
-        let (store, lease) = (self.authority.store(), format!("lease/refresh/{who}"));
-        let replica = &self.authority.settings().replica;
-        if !store.lease(&lease, replica, REFRESH_LEASE).await? {
+        let (store, lease, holder) = (self.authority.store(), format!("lease/refresh/{who}"), crate::random_secret());
+        if !store.lease(&lease, &holder, REFRESH_LEASE).await? {
             tokio::time::sleep(Duration::from_millis(100)).await;
             return Ok(());
         }
         let outcome = self.refresh_account(who).await;
-        store.release(&lease, replica).await?;
+        store.release(&lease, &holder).await?;
         outcome
     }
 
@@ -252,14 +270,16 @@ impl Identity {
         let state = self.authority.refresh().await?;
         let old = state.records.account(who).filter(|account| !account.disowned).ok_or_else(disowned)?;
         let provider = self.sign_in_provider(&state, &old.provider).await?;
-        let token: String = self.authority.store().secret(&format!("person/{who}")).await?.ok_or_else(disowned)?;
+        let kept: Option<RefreshToken> = self.authority.store().secret(&format!("person/{who}")).await?;
+        let RefreshToken { token, .. } =
+            kept.filter(|kept| kept.issuer == provider.spec.issuer).ok_or_else(disowned)?;
         let operation = self.authority.operation_of(&format!("keelward:provider/{}", old.provider), "refresh", None);
         let permit = operation.read(&state, Ask::own("person/refresh", who.as_str()))?;
         let answer = async {
             let tokens = provider.grant(&[("grant_type", "refresh_token"), ("refresh_token", &token)]).await?;
             // The old one is spent, whatever happens next.
             if let Some(next) = &tokens.refresh_token {
-                self.authority.store().put_secret(&format!("person/{who}"), next).await?;
+                self.authority.store().put_secret(&format!("person/{who}"), &provider.own(next.clone())).await?;
             }
             let vouched = provider.identify(Tokens { refresh_token: None, ..tokens }, None).await?;
             if vouched.person == *who && vouched.account.subject == old.subject { Ok(vouched) } else { Err(disowned()) }

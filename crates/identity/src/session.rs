@@ -90,7 +90,7 @@ impl Identity {
         Ok(self.authority.store().lease(name, &random_secret(), remember).await?)
     }
 
-    pub async fn refresh(&self, refresh_token: &str, client: Option<IpAddr>) -> Result<Session> {
+    pub async fn refresh(self: &std::sync::Arc<Self>, refresh_token: &str, client: Option<IpAddr>) -> Result<Session> {
         const ACTION: &str = "session/refresh";
         let verified = self.look_up(refresh_token).await.and_then(|verified| match verified.purpose {
             Purpose::Refresh => Ok(verified),

@@ -48,8 +48,12 @@ pub(crate) fn draft(principal: &Principal, purpose: Purpose, expires_at: Timesta
 }
 
 fn caller_of(token: &Token, ends_at: Timestamp) -> Result<Caller> {
-    let credential =
-        Credential { id: token.id.clone(), parent: token.parent.clone(), issued_at: token.issued_at, ends_at };
+    // A sign-in's short tokens all go by its ID, which is the one that can be listed and revoked.
+    let (id, parent) = match (&token.purpose, token.parent.clone()) {
+        (Purpose::Session, Some(sign_in)) => (sign_in, None),
+        (_, parent) => (token.id.clone(), parent),
+    };
+    let credential = Credential { id, parent, issued_at: token.issued_at, ends_at };
     Ok(Caller {
         principal: token.principal.parse()?,
         credential: credential.into(),
@@ -188,7 +192,10 @@ impl Identity {
     }
 
     pub async fn revoke_token(&self, operation: &Operation, id: &str) -> Result<Token> {
-        let token = self.authority.store().token_by_id(id).await?;
+        let mut token = self.authority.store().token_by_id(id).await?;
+        if let Some(Token { purpose: Purpose::Session | Purpose::Refresh, parent: Some(sign_in), .. }) = &token {
+            token = self.authority.store().token_by_id(sign_in).await?;
+        }
         let is_own = token.as_ref().is_some_and(|token| token.principal == operation.actor());
         let (_, token) = operation
             .change(|draft| {

@@ -6,7 +6,7 @@ mod input;
 mod output;
 mod serve;
 
-use std::{io, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::Parser;
 
@@ -29,12 +29,7 @@ fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<Finding>() => ExitCode::from(1),
-        // The reader has all that it wants, as with `| head`.
-        Err(error)
-            if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if output::is_unread(&error) => ExitCode::SUCCESS,
         Err(error) => {
             output::say(format!("error: {error:#}"));
             ExitCode::from(if error.downcast_ref().is_some_and(ApiError::is_refusal) { 1 } else { 2 })

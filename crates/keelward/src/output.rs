@@ -18,6 +18,11 @@ use serde_json::Value;
 #[error("a finding")]
 pub struct Finding;
 
+/// The reader has all that it wants, as with `| head`.
+pub fn is_unread(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
 pub fn finding_if(found: bool) -> Result<()> {
     if found { Err(Finding.into()) } else { Ok(()) }
 }
@@ -38,8 +43,13 @@ impl Format {
         matches!(self, Self::Text | Self::Markdown)
     }
 
-    /// Prints a result, in words if that is the format.
+    /// Prints a result, in words if that is the format. The command's work and exit status do not depend on a reader.
     pub fn show<T: Serialize + ?Sized>(self, result: &T, words: impl FnOnce(&T) -> String) -> Result<()> {
+        self.show_part(result, words).or_else(|error| if is_unread(&error) { Ok(()) } else { Err(error) })
+    }
+
+    /// The same for one part of many. It fails once nobody reads, which ends the command.
+    pub fn show_part<T: Serialize + ?Sized>(self, result: &T, words: impl FnOnce(&T) -> String) -> Result<()> {
         let text = match self {
             Self::Text | Self::Markdown => inert(&words(result), &['\n', '\t']).into_owned(),
             Self::Json => serde_json::to_string_pretty(result)?,

@@ -37,6 +37,7 @@ pub(crate) async fn run(authority: Arc<Authority>, link: Arc<Link>) {
         mirror: &mirror,
         contact: contact.subscribe(),
         namespaces: None,
+        labels_are_published: false,
         goal: None,
         status: None,
         backoff: Duration::ZERO,
@@ -99,6 +100,7 @@ struct Reconciler<'a> {
     contact: watch::Receiver<Contact>,
     /// The last that were seen.
     namespaces: Option<Arc<NamespaceView>>,
+    labels_are_published: bool,
     goal: Option<Goal>,
     /// The last that was published.
     status: Option<Status>,
@@ -140,7 +142,7 @@ impl Reconciler<'_> {
         };
         let contact = self.contact.borrow_and_update().clone();
         let watched = self.link.namespaces.borrow().clone();
-        self.aim(&state, cluster, watched.as_ref(), &contact).await?;
+        self.aim(&state, cluster, watched.as_ref(), &contact).await;
         let (is_live, plan) = {
             let seen = self.mirror.seen.lock();
             (
@@ -180,17 +182,11 @@ impl Reconciler<'_> {
     }
 
     /// Brings the goal up to date, from the last namespaces seen if the cluster is away.
-    async fn aim(
-        &mut self,
-        state: &State,
-        cluster: &Cluster,
-        watched: Option<&Arc<NamespaceView>>,
-        contact: &Contact,
-    ) -> Result<()> {
+    async fn aim(&mut self, state: &State, cluster: &Cluster, watched: Option<&Arc<NamespaceView>>, contact: &Contact) {
         if let Some(watched) =
             watched.filter(|watched| self.namespaces.as_ref().is_none_or(|last| !Arc::ptr_eq(last, watched)))
         {
-            watched.labels.publish(self.authority.store(), cluster).await?;
+            self.labels_are_published = false;
             let before = self.namespaces.replace(watched.clone());
             for (name, _) in before
                 .iter()
@@ -199,6 +195,10 @@ impl Reconciler<'_> {
             {
                 tracing::info!(cluster = %cluster.name, namespace = name, "a namespace was relabelled");
             }
+        }
+        if let Some(namespaces) = self.namespaces.as_ref().filter(|_| !self.labels_are_published) {
+            // A full disk must not hold up a revocation. The next pass tries again.
+            self.labels_are_published = namespaces.labels.publish(self.authority.store(), cluster).await.is_ok();
         }
         if let (Some(namespaces), Some(ceiling)) = (&self.namespaces, &contact.ceiling)
             && !self
@@ -211,7 +211,6 @@ impl Reconciler<'_> {
                 Goal::new(state, cluster, namespaces.clone(), ceiling.clone(), prefix)
             }));
         }
-        Ok(())
     }
 
     async fn assess(
@@ -250,7 +249,13 @@ impl Reconciler<'_> {
             message,
             is_blocked: contact.outage.is_some(),
             planned: state.revision,
+            planned_until: self
+                .goal
+                .as_ref()
+                .filter(|_| plan.is_some())
+                .map_or(last.planned_until, |goal| Some(goal.until)),
             owed: match plan {
+                _ if !is_connected && state.policy.reads_namespace_labels() => Owed::Unknown,
                 Some(plan) => Owed::To(plan.owed.clone()),
                 None if last.planned == state.revision => last.owed,
                 None => Owed::Unknown,

@@ -2,7 +2,6 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use futures::{StreamExt, stream::FuturesUnordered};
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
 use keelward_authority::{Ask, Error, Result};
@@ -10,6 +9,7 @@ use keelward_policy::object::{Key, Kind, MessageFormat, Spec};
 use keelward_store::{tasks::Task, tokens::hash};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio::task::JoinSet;
 
 use super::{
     TICK, connection,
@@ -73,7 +73,7 @@ async fn attempt(api: &Arc<Api>, name: &str, Delivery { notification, event, .. 
         return runs::start(
             api,
             &operation,
-            Order { playbook, parameters, target, chain: event.chain.clone(), id: Some(id) },
+            Order { playbook, parameters, target, chain: event.chain.clone(), id: Some(id), parent: None },
         )
         .await
         .map(drop);
@@ -107,18 +107,19 @@ async fn settle(api: &Arc<Api>, task: &mut Task<Delivery>) -> Result<()> {
 
 /// Runs for ever. A slow receiver holds up only its own deliveries.
 pub(super) async fn deliver(api: &Arc<Api>) {
-    let (mut under_way, mut busy, mut ticks) = (FuturesUnordered::new(), HashSet::new(), tokio::time::interval(TICK));
+    let (mut under_way, mut busy, mut ticks) = (JoinSet::new(), HashSet::new(), tokio::time::interval(TICK));
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         tokio::select! {
-            Some(notification) = under_way.next() => drop(busy.remove::<Key>(&notification)),
+            Some(Ok(notification)) = under_way.join_next() => drop(busy.remove::<Key>(&notification)),
             _ = ticks.tick() => {}
         }
         let due = api.authority.store().tasks::<Delivery>(DUE, Timestamp::now(), 1000).await.unwrap_or_default();
         for mut task in due.into_iter().rev() {
             if busy.len() < MOST_AT_ONCE && busy.insert(task.value.notification.clone()) {
-                under_way.push(async move {
-                    log_failure("recording a delivery", settle(api, &mut task).await);
+                let api = api.clone();
+                under_way.spawn(async move {
+                    log_failure("recording a delivery", settle(&api, &mut task).await);
                     task.value.notification
                 });
             }

@@ -31,6 +31,7 @@ const MEMORY: SignedDuration = SignedDuration::from_hours(90 * 24);
 const LONGEST_PARAMETER: usize = 4096;
 const LONGEST_CHAIN: usize = 8;
 pub(super) const LEASE: Duration = Duration::from_secs(5);
+pub(super) const ORPHANED: &str = "the run that started it has ended";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Enum, Serialize, Deserialize)]
 #[graphql(rename_items = "PascalCase")]
@@ -65,6 +66,8 @@ pub struct Run {
     pub target: Option<Entry>,
     /// Who started it, last, after whoever and whatever led to that.
     pub chain: Vec<Principal>,
+    /// The run of which this is a step.
+    pub parent: Option<String>,
     pub started_at: Timestamp,
     pub approved_by: Option<Principal>,
     pub state: RunState,
@@ -81,6 +84,7 @@ pub struct Order {
     pub chain: Vec<Principal>,
     /// Given by whoever may repeat the order, so that it starts one run.
     pub id: Option<String>,
+    pub parent: Option<String>,
 }
 
 fn ask<'a>(action: &'a str, playbook: &'a Item, target: Option<&'a Item>) -> Ask<'a> {
@@ -90,6 +94,19 @@ fn ask<'a>(action: &'a str, playbook: &'a Item, target: Option<&'a Item>) -> Ask
 impl Run {
     pub fn is_over(&self) -> bool {
         !matches!(self.state, RunState::Waiting | RunState::Running)
+    }
+
+    /// Whether a run that waits for this one was cancelled or interrupted.
+    pub(super) async fn is_orphaned(&self, api: &Api) -> Result<bool> {
+        let mut above = self.parent.clone();
+        while let Some(id) = above {
+            let parent = load(api, &id).await?.value;
+            if parent.is_over() {
+                return Ok(true);
+            }
+            above = parent.parent;
+        }
+        Ok(false)
     }
 
     pub(super) fn lease(&self) -> String {
@@ -172,7 +189,7 @@ fn bind(spec: &PlaybookSpec, mut given: BTreeMap<String, String>) -> Result<BTre
 
 /// Checked as the operation's principal: `playbook:run` on the playbook, and `read` on its target.
 pub async fn start(api: &Arc<Api>, operation: &Operation, order: Order) -> Result<Run> {
-    let (state, Order { playbook, parameters, target, mut chain, id }) = (api.authority.state()?, order);
+    let (state, Order { playbook, parameters, target, mut chain, id, parent }) = (api.authority.state()?, order);
     let spec = match state.records.objects.get(&playbook).map(|object| &object.spec) {
         Some(Spec::Playbook(spec)) => Some(&**spec),
         _ => None,
@@ -220,6 +237,7 @@ pub async fn start(api: &Arc<Api>, operation: &Operation, order: Order) -> Resul
         finished_at: None,
         playbook,
         chain,
+        parent,
     };
     judged.record.reason = format!(
         "run {}{}",
@@ -327,7 +345,7 @@ pub async fn list(api: &Api, operation: &Operation, playbook: Option<&Key>, firs
     Ok(runs.sorted_by_key(|run| std::cmp::Reverse(run.started_at)).take(first).collect())
 }
 
-/// Ends the runs that nobody will: those whose server died, and those that nobody approved.
+/// Ends the runs that nobody will: those whose server died, whose parent has ended, or that nobody approved.
 pub(super) async fn sweep(api: &Api) {
     let store = api.authority.store();
     let pass = async || {
@@ -342,6 +360,7 @@ pub(super) async fn sweep(api: &Api) {
                 RunState::Waiting if task.value.started_at + PATIENCE < Timestamp::now() => {
                     task.value.end(RunState::Cancelled, Some("nobody approved it in 24 hours".into()))
                 }
+                _ if task.value.is_orphaned(api).await? => task.value.end(RunState::Cancelled, Some(ORPHANED.into())),
                 _ => continue,
             }
             save(api, &mut task).await?;

@@ -52,6 +52,10 @@ async fn each_step(api: &Arc<Api>, mut task: Task<Run>) -> Result<()> {
     let run = task.value.clone();
     let mut variables = json!({"params": run.parameters, "target": run.target, "run": {"id": run.id, "startedBy": run.chain.first()}, "steps": {}});
     for (index, spec) in run.spec.steps.iter().enumerate() {
+        if run.is_orphaned(api).await? {
+            task.value.end(RunState::Cancelled, Some(runs::ORPHANED.into()));
+            return runs::save(api, &mut task).await.map(drop);
+        }
         // On record before it happens, so that after a crash it is known which step was under way.
         task.value.steps[index].state = RunState::Running;
         if !runs::save(api, &mut task).await? {
@@ -166,7 +170,14 @@ impl Step<'_> {
         let mut child = runs::start(
             self.api,
             &self.operation,
-            Order { playbook, parameters, target, chain: self.run.chain.clone(), id: None },
+            Order {
+                playbook,
+                parameters,
+                target,
+                chain: self.run.chain.clone(),
+                id: None,
+                parent: Some(self.run.id.clone()),
+            },
         )
         .await?;
         while !child.is_over() {

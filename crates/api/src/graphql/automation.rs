@@ -242,6 +242,7 @@ impl AutomationMutation {
     ) -> Result<PlaybookRun> {
         let operation = context.operation()?;
         let order = Order {
+            parent: None,
             playbook: key(Kind::Playbook, &playbook)?,
             parameters: parameters.unwrap_or_default().0,
             target,

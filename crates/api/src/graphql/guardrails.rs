@@ -6,16 +6,17 @@ use async_graphql::{
     Request, Response, SchemaBuilder, ServerError, ServerResult,
     async_trait::async_trait,
     extensions::{Extension, ExtensionContext, ExtensionFactory, NextPrepareRequest, NextRequest, NextSubscribe},
+    parser::types::{ExecutableDocument, Selection},
 };
 use futures::{StreamExt, stream::BoxStream};
 use keelward_authority::Error;
 
 /// Large inputs belong in variables.
 const LONGEST_QUERY: usize = 64 << 10;
-/// The parser recurses, and validation expands fragments, before either limit below applies. These two are counted
-/// in the raw text, which no quoting can get around.
+/// The parser recurses before any limit below applies, so these are counted in the raw text.
 const MOST_BRACKETS: usize = 400;
-const MOST_SPREADS: usize = 24;
+/// Fragments multiply, and validation expands them before it measures depth or complexity.
+const MOST_SELECTIONS: usize = 2000;
 /// The usual introspection query is 15 deep.
 const DEEPEST: usize = 16;
 const COSTLIEST: usize = 1000;
@@ -37,7 +38,7 @@ impl Extension for Guardrails {
     async fn prepare_request(
         &self,
         context: &ExtensionContext<'_>,
-        request: Request,
+        mut request: Request,
         next: NextPrepareRequest<'_>,
     ) -> ServerResult<Request> {
         let query = &request.query;
@@ -45,8 +46,8 @@ impl Extension for Guardrails {
             format!("{} KiB; put large inputs in variables", LONGEST_QUERY >> 10)
         } else if query.matches(['{', '[', '(']).count() > MOST_BRACKETS {
             format!("{MOST_BRACKETS} opening brackets")
-        } else if query.matches("...").count() > MOST_SPREADS {
-            format!("{MOST_SPREADS} fragment spreads")
+        } else if selections(request.parsed_query()?).nth(MOST_SELECTIONS).is_some() {
+            format!("{MOST_SELECTIONS} fields and fragments, once expanded")
         } else {
             return next.run(context, request).await;
         };
@@ -65,6 +66,30 @@ impl Extension for Guardrails {
     ) -> BoxStream<'s, Response> {
         next.run(context, stream).map(coded).boxed()
     }
+}
+
+/// Every selection, as often as it is reached. With fragments in a cycle it has no end.
+fn selections(document: &ExecutableDocument) -> impl Iterator<Item = &Selection> {
+    let operations = document.operations.iter().map(|(_, operation)| &operation.node.selection_set);
+    let fragments = document.fragments.values().map(|fragment| &fragment.node.selection_set);
+    let mut open: Vec<_> = operations.chain(fragments).map(|set| set.node.items.iter()).collect();
+    std::iter::from_fn(move || {
+        loop {
+            let Some(selection) = open.last_mut()?.next() else {
+                open.pop();
+                continue;
+            };
+            let inner = match &selection.node {
+                Selection::Field(field) => Some(&field.node.selection_set),
+                Selection::InlineFragment(fragment) => Some(&fragment.node.selection_set),
+                Selection::FragmentSpread(spread) => {
+                    document.fragments.get(&spread.node.fragment_name.node).map(|named| &named.node.selection_set)
+                }
+            };
+            open.extend(inner.map(|set| set.node.items.iter()));
+            return Some(&selection.node);
+        }
+    })
 }
 
 fn coded(mut response: Response) -> Response {

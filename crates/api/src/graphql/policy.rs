@@ -194,8 +194,12 @@ impl PolicyMutation {
         #[graphql(default)] prune: bool,
     ) -> Result<Applied> {
         applied(
-            policy::apply(&context.operation()?, self::sources(sources), Options { dry_run, set: parse(set)?, prune })
-                .await?,
+            policy::apply(
+                &context.operation()?,
+                self::sources(sources),
+                Options { dry_run, set: parse(set)?, prune, ..Options::default() },
+            )
+            .await?,
         )
     }
 

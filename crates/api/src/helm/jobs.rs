@@ -5,13 +5,11 @@ use std::{ffi::OsString, path::PathBuf, sync::Arc, time::Duration};
 
 use async_graphql::{Enum, SimpleObject};
 use base64::{Engine, prelude::BASE64_STANDARD};
+use http::Method;
 use jiff::Timestamp;
 use keelward_authority::{Ask, Caller, Error, Operation, Permit, Result};
 use keelward_gateway::releases::Release;
-use keelward_policy::{
-    load::{Source, parse_documents},
-    syntax::Name,
-};
+use keelward_policy::syntax::Name;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -20,10 +18,9 @@ use tokio::time::sleep;
 use super::{
     charts::Chart,
     process::{Sandbox, SecretFile, find},
+    values,
 };
-use crate::relay::{GATEWAY_SERVER_NAME, Relay};
-
-const LARGEST_VALUES: usize = 1 << 20;
+use crate::relay::{GATEWAY_SERVER_NAME, Relay, send};
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_secs(5);
 const MEMORY: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -155,43 +152,6 @@ impl Task {
     }
 }
 
-/// The texts in a values file, as they might come back in an error. Very short ones would hide ordinary words.
-fn secrets_in(values: &str) -> Result<Vec<String>> {
-    if values.len() > LARGEST_VALUES {
-        return Err(Error::bad_input(format!("Helm values are limited to {} MiB", LARGEST_VALUES >> 20)));
-    }
-    let unreadable = |line: Option<usize>| {
-        Error::bad_input(format!(
-            "the values are not a YAML map{}",
-            line.map(|line| format!(" (line {line})")).unwrap_or_default()
-        ))
-    };
-    let mut open = parse_documents::<Value>(&Source::new("values", values))
-        .map_err(|problem| unreadable(problem.position.map(|at| at.line)))?;
-    if !open.iter().all(Value::is_object) {
-        return Err(unreadable(None));
-    }
-    let mut texts = Vec::new();
-    while let Some(value) = open.pop() {
-        match value {
-            Value::Object(fields) => open.extend(fields.into_iter().map(|(_, value)| value)),
-            Value::Array(items) => open.extend(items),
-            Value::String(text) if text.len() >= 4 => {
-                let quoted = Value::from(&*text).to_string();
-                texts.extend(
-                    [BASE64_STANDARD.encode(&text), quoted[1..quoted.len() - 1].into()]
-                        .into_iter()
-                        .chain(text.lines().map(|line| line.trim().into())),
-                );
-            }
-            Value::Number(number) => texts.push(number.to_string()),
-            _ => {}
-        }
-    }
-    texts.retain(|text| text.len() >= 4);
-    Ok(texts)
-}
-
 struct Run {
     relay: Relay,
     order: Order,
@@ -218,7 +178,7 @@ impl Relay {
         }
         drop((namespace.parse::<Name>()?, release.parse::<Name>()?));
         let (secrets, program) =
-            (task.values().map(secrets_in).transpose()?.unwrap_or_default(), find(&self.api.config.helm)?);
+            (values::texts(values::parse(task.values().unwrap_or_default())?), find(&self.api.config.helm)?);
         let job = Job {
             id: hex::encode(rand::random::<[u8; 8]>()),
             operation: task.verb().into(),
@@ -294,6 +254,10 @@ impl Run {
             drop(slot);
             sleep(Duration::from_millis(200)).await;
         };
+        // It may have waited long. The gateway decides again, and knows the namespace's labels of this moment.
+        let change = [("verb", order.task.verb()), ("namespace", &order.namespace), ("name", &order.release)];
+        send(self.relay.request(Method::GET, "/keelward/v1/helm", permit)?.query(&change)).await?;
+        let stored = self.relay.stored_values(&order.namespace, &order.release, permit).await?;
         let mut sandbox = Sandbox::new(self.program.clone(), limit)?;
         let mut flags: Vec<OsString> =
             vec![order.task.verb().into(), format!("--namespace={}", order.namespace).into()];
@@ -330,7 +294,7 @@ impl Run {
         let kubeconfig = SecretFile::new(&self.kubeconfig(&token).to_string()).map_err(Error::internal)?;
         flags.push(kubeconfig.flag("kubeconfig"));
         sandbox.is_fetching = false;
-        sandbox.secrets.extend(self.secrets.iter().cloned().chain([token]));
+        sandbox.secrets.extend(self.secrets.iter().cloned().chain(values::texts(stored)).chain([token]));
         if !order.dry_run {
             store.put_note(last_job, &id, MEMORY).await?;
         }

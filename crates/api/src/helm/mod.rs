@@ -6,13 +6,15 @@
 pub mod charts;
 pub mod jobs;
 mod process;
+mod values;
 
 use http::Method;
-use keelward_authority::Result;
-use keelward_gateway::releases::Release;
+use keelward_authority::{Permit, Result};
+use keelward_gateway::releases::{Release, SecretPage};
 use keelward_policy::syntax::Name;
+use serde_json::Value;
 
-use crate::relay::{Relay, fetch};
+use crate::relay::{Collection, Relay, fetch};
 
 pub const READ: &str = "helm/releases/read";
 
@@ -35,6 +37,15 @@ impl Relay {
             return Err(keelward_authority::Error::NotFound(format!("there is no release {name:?} in {namespace}")));
         }
         Ok(history)
+    }
+
+    /// The values of every revision, for hiding them. They are read from the Secrets, as Helm is about to.
+    async fn stored_values(&self, namespace: &str, name: &str, permit: &Permit) -> Result<Vec<Value>> {
+        let path = Collection::new("v1", "secrets").path(Some(namespace), None)?;
+        let request =
+            self.request(Method::GET, &path, permit)?.query(&[("labelSelector", format!("owner=helm,name={name}"))]);
+        let page: SecretPage = fetch(request).await?;
+        Ok(page.releases(true).into_iter().filter_map(|release| release.values).collect())
     }
 
     pub async fn read_releases(

@@ -154,6 +154,12 @@ pub async fn connect(
             credentials_at: now,
             removing: false,
         };
+        // Everyone's requests would follow it to the new address, and only the caller says that it is the same cluster.
+        let address = |of: &Cluster| (of.server.clone(), of.ca.clone(), of.tls_server_name.clone());
+        if let Some(old) = base.records.clusters.get(name).filter(|old| address(old) != address(&cluster)) {
+            let _moved = draft.permit(Ask::item("update", &old.as_item()))?;
+            draft.explain(format!("moved {name} to {}", cluster.server));
+        }
         draft.records(&permit).clusters.insert(name.clone(), cluster);
         draft.set_secret(row.clone(), Some(sealed.clone()), &permit);
         Ok(())

@@ -1,7 +1,7 @@
 //! Policy kept as Kubernetes objects, for Argo CD and Flux.
 //!
 //! Whoever can write those objects writes the policy, so the cluster's own RBAC is the check, and the follower has
-//! no principal. An object that cannot be taken keeps its last good version, and the rest go on.
+//! no principal. An object that cannot be taken keeps its last good version. Unless it is a deny, the rest go on.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -18,7 +18,7 @@ use keelward_fleet::{Failure, Fleet, call};
 use keelward_policy::{
     Problem,
     load::decode,
-    object::{API_GROUP, API_VERSION, Key, Kind, Objects},
+    object::{API_GROUP, API_VERSION, Key, Kind, Object, Objects, Spec},
     syntax::Name,
 };
 use kube::{
@@ -114,8 +114,25 @@ async fn reconcile(authority: &Arc<Authority>, client: &Client, found: &Found) -
     wanted.retain(|key, _| !faults.contains_key(key));
     let state = authority.state()?;
     let ours = state.records.sets.iter().filter(|(_, set)| set.as_str() == FOLLOWED_SET).map(|(key, _)| key);
-    let gone = ours.filter(|key| !wanted.contains_key(key) && !faults.contains_key(key)).cloned().collect();
+    let mut gone = ours.filter(|key| !wanted.contains_key(key) && !faults.contains_key(key)).cloned().collect_vec();
+    let stored = &state.records.objects;
+    let may_be_deny = |key: &Key, value: &Value| {
+        key.kind == Kind::RoleBinding && (value["spec"]["deny"] == true || !stored.contains_key(key))
+    };
+    let unreadable = keys.iter().find(|(key, value)| faults.contains_key(key) && may_be_deny(key, value));
+    if let Some(deny) = unreadable.map(|(key, _)| key.clone()).or_else(|| idle_deny(&state, &wanted)) {
+        // The rest may have been written to go with it, so only what can take access away goes on.
+        let waits = |key: &Key, object: &mut Arc<Object>| stored.get(key).map_or(!is_deny(object), |old| old != object);
+        let held = wanted.extract_if(.., waits).map(|(key, _)| key).collect_vec();
+        let kept =
+            gone.extract_if(.., |key| key.kind != Kind::RoleBinding || stored.get(key).is_some_and(|old| is_deny(old)));
+        faults.extend(held.into_iter().chain(kept).map(|key| (key, format!("it waits until {deny} can take effect"))));
+    }
     let held_back = take(authority, &wanted, gone, &mut faults).await?;
+    // These have no object in the cluster to carry a condition.
+    for (key, why) in faults.iter().chain(&held_back).filter(|(key, _)| keys.iter().all(|(other, _)| other != *key)) {
+        tracing::warn!(object = %key, why, "a deletion was not taken");
+    }
 
     let state = authority.state()?;
     for (key, value) in keys {
@@ -144,6 +161,26 @@ async fn reconcile(authority: &Arc<Authority>, client: &Client, found: &Found) -
         }
     }
     Ok(())
+}
+
+fn is_deny(object: &Object) -> bool {
+    matches!(&object.spec, Spec::RoleBinding(binding) if binding.deny)
+}
+
+/// A deny that is wanted and would do nothing, because what it refers to is missing or faulty.
+fn idle_deny(state: &State, wanted: &Objects) -> Option<Key> {
+    let mut records = state.records.clone();
+    records.objects.extend(wanted.clone());
+    let next = tokio::task::block_in_place(|| records.compile());
+    let is_faulty = |key: Key| next.errors().iter().any(|error| error.object.as_ref() == Some(&key));
+    let is_idle = |object: &&Arc<Object>| match &object.spec {
+        Spec::RoleBinding(binding) if binding.deny => {
+            is_faulty(object.key.resolve(Kind::Role, &binding.role))
+                || next.conditions(&object.key).iter().any(|condition| condition.name == "Ready" && !condition.holds())
+        }
+        _ => false,
+    };
+    wanted.values().find(is_idle).map(|deny| deny.key.clone())
 }
 
 fn explain(problem: &Problem) -> String {

@@ -38,12 +38,13 @@ pub struct Impact {
 
 /// The state that applying the sources would lead to, whoever did it. Credentials are taken to be unchanged.
 pub fn of_sources(operation: Operation, sources: Vec<Source>, pruned_set: Option<Name>) -> Result<Impact> {
-    let before = operation.authority().state()?;
-    let (permit, bundle) = (operation.read(&before, Ask::to(REVIEW))?, Bundle::load(sources));
-    let mut records = before.records.clone();
-    records.objects.retain(|key, _| pruned_set.is_none() || before.records.sets.get(key) != pruned_set.as_ref());
-    records.objects.extend(with_marks_of(&before.records.objects, &bundle.objects));
-    let after = Arc::new(State { revision: before.revision, policy: records.compile().into(), records });
+    let (permit, bundle) = (operation.read(&*operation.authority().state()?, Ask::to(REVIEW))?, Bundle::load(sources));
+    let (before, after) = operation.rehearse(|draft| {
+        let (before, objects) = (draft.base, &mut draft.records(&permit).objects);
+        objects.retain(|key, _| pruned_set.is_none() || before.records.sets.get(key) != pruned_set.as_ref());
+        objects.extend(with_marks_of(&before.records.objects, &bundle.objects));
+        Ok((before.clone(), draft.preview()))
+    })?;
     match bundle.report(before.policy.objections_to(&after.policy, Timestamp::now())) {
         problems if problems.is_empty() => Ok(Impact { operation, before, after, permit }),
         problems => Err(Error::Policy(problems)),

@@ -44,7 +44,7 @@ pub async fn unlock(operation: &Operation, who: &Principal) -> Result<Arc<State>
     Ok(change.await?.0)
 }
 
-/// Ends a person's tokens and drops what their provider said. A lock on them stays.
+/// Ends a principal's tokens and drops what their provider said. A lock on them stays.
 pub async fn forget(operation: &Operation, who: &Principal) -> Result<Arc<State>> {
     let change = operation.change(|draft| {
         let (permit, now) =
@@ -52,11 +52,11 @@ pub async fn forget(operation: &Operation, who: &Principal) -> Result<Arc<State>
         draft.set_secret(format!("person/{who}"), None, &permit);
         let records = draft.records(&permit);
         records.cutoffs.insert(who.clone(), now);
-        records
-            .people
-            .remove(who)
-            .map(drop)
-            .ok_or_else(|| Error::NotFound(format!("{who} has never signed in or had a token")))
+        // Only people are on record. A service can hold tokens without a trace here.
+        if records.people.remove(who).is_none() && who.implicit_team().is_some() {
+            return Err(Error::NotFound(format!("{who} has never signed in or had a token")));
+        }
+        Ok(())
     });
     Ok(change.await?.0)
 }

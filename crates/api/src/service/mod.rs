@@ -1,6 +1,7 @@
 //! What the API does, apart from how it is asked.
 
 pub mod clusters;
+mod credentials;
 pub mod follow;
 pub mod impact;
 pub mod kubernetes;

@@ -1,19 +1,21 @@
 //! Changing the written policy.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use itertools::Itertools;
-use keelward_authority::{Ask, Draft, Error, Operation, Permit, Result, State};
-use keelward_identity::credential_name;
+use keelward_authority::{Ask, Draft, Error, Operation, Permit, Records, Result, State};
 use keelward_policy::{
-    Invalid, Item, Problem,
+    Invalid, Item, Problem, Severity,
     load::{Bundle, Source},
-    object::{Credential, Key, Kind, Object, Objects, Spec},
+    object::{Key, Kind, Object, Objects},
     review::Change,
     syntax::Name,
 };
 
-use super::{impact::Impact, review::REVIEW};
+use super::{credentials, impact::Impact, review::REVIEW};
 
 /// The set of the objects that come from the policy cluster.
 pub(super) const FOLLOWED_SET: &str = "policy-cluster";
@@ -34,6 +36,8 @@ pub struct Options {
     pub set: Option<Name>,
     /// Removes the set's other objects.
     pub prune: bool,
+    /// The sets that deleted objects return to.
+    pub former_sets: BTreeMap<Key, Name>,
 }
 
 /// Objects to write and keys to remove, all or nothing.
@@ -76,14 +80,24 @@ pub async fn roll_back(operation: &Operation, revision: i64, dry_run: bool) -> R
     if !(1..=state.revision).contains(&revision) {
         return Err(Error::NotFound(format!("there is no revision {revision}")));
     }
-    let mut then = authority.state_at(revision, &permit).await?.records.objects;
-    let is_ours = |key: &Key| followed_from(operation, state.records.sets.get(key)).is_none();
+    let Records { objects: mut then, sets: former_sets, .. } = authority.state_at(revision, &permit).await?.records;
+    let is_ours = |key: &Key| {
+        [&state.records.sets, &former_sets].iter().all(|sets| followed_from(operation, sets.get(key)).is_none())
+    };
     then.retain(|key, _| is_ours(key));
     let removals =
         state.records.objects.keys().filter(|key| !then.contains_key(key) && is_ours(key)).cloned().collect();
-    let options = Options { dry_run, ..Options::default() };
-    run(operation, Edit { puts: &then, removals, options: &options, summary: &format!("roll back to {revision}") })
-        .await
+    let lost = then.extract_if(.., |key, object| !credentials::renew_marks(object, state.records.objects.get(key)));
+    let left =
+        Invalid::new("it is left as it is: its credentials of that time are gone").hint("apply it with their values");
+    let left = lost
+        .map(|(key, _)| Problem::from(left.clone()).of(&key))
+        .map(|problem| Problem { severity: Severity::Warning, ..problem })
+        .collect_vec();
+    let (options, summary) =
+        (Options { dry_run, former_sets, ..Options::default() }, format!("roll back to {revision}"));
+    let applied = run(operation, Edit { puts: &then, removals, options: &options, summary: &summary }).await?;
+    Ok(Applied { warnings: [left, applied.warnings].concat(), ..applied })
 }
 
 /// The cluster that a set's objects are followed from, if they are.
@@ -189,11 +203,13 @@ impl Edit<'_> {
     fn put(&self, operation: &Operation, draft: &mut Draft, object: &Arc<Object>) -> Result<()> {
         let (base, key) = (draft.base, &object.key);
         let (old, old_set) = (base.records.objects.get(key), base.records.sets.get(key));
-        let (object, secrets) = seal(operation, object, old)?;
-        let joins_set = self.options.set.as_ref().filter(|set| old_set != Some(set));
+        // To hear that a credential is unchanged is to have guessed it.
+        let verb = if credentials::has_values(object) { "update" } else { "read" };
+        let (object, secrets) = credentials::seal(operation, object, old)?;
+        let former_set = self.options.former_sets.get(key).filter(|_| old.is_none());
+        let joins_set = self.options.set.as_ref().or(former_set).filter(|set| old_set != Some(set));
         // Someone may apply a whole folder of which only a part is theirs, as long as the rest is as it was.
-        let may_know =
-            || operation.principal().is_err() || operation.allows(base, Ask::item("read", &object.as_item()));
+        let may_know = || operation.principal().is_err() || operation.allows(base, Ask::item(verb, &object.as_item()));
         if old == Some(&object) && joins_set.is_none() && may_know() {
             return Ok(());
         }
@@ -208,8 +224,10 @@ impl Edit<'_> {
             return Err(Error::Policy(vec![Problem::from(invalid.hint("prune it from its set first")).of(key)]));
         }
         let store = operation.authority().store();
-        let dropped =
-            old.into_iter().flat_map(|old| credential_rows(old)).filter(|row| !credential_rows(&object).contains(row));
+        let dropped = old
+            .into_iter()
+            .flat_map(|old| credentials::rows(old))
+            .filter(|row| !credentials::rows(&object).contains(row));
         dropped.for_each(|row| draft.set_secret(row, None, &permit));
         for (row, value) in secrets {
             draft.set_secret(row.clone(), Some(store.seal(&row, &value)?), &permit);
@@ -239,53 +257,13 @@ fn remove(draft: &mut Draft, key: &Key, permit: Permit) -> Result<()> {
             Error::NotFound(format!("{key} does not exist"))
         });
     };
-    credential_rows(old).into_iter().for_each(|row| draft.set_secret(row, None, &permit));
+    credentials::rows(old).into_iter().for_each(|row| draft.set_secret(row, None, &permit));
     let records = draft.records(&permit);
     records.objects.remove(key);
     records.sets.remove(key);
     // Its tokens go with it, and do not come back with a namesake.
     records.cutoffs.extend(key.principal().map(|principal| (principal, now)));
     Ok(())
-}
-
-fn credential_rows(object: &Object) -> Vec<String> {
-    if !object.key.kind.holds_credentials() {
-        return Vec::new();
-    }
-    object.spec.clone().credentials_mut().into_iter().map(|(field, ..)| credential_name(&object.key, &field)).collect()
-}
-
-/// Credentials in the clear, each after the name of its row.
-type Unsealed = Vec<(String, String)>;
-
-/// Swaps each credential for its mark, and returns the values that are new.
-fn seal(operation: &Operation, object: &Arc<Object>, old: Option<&Arc<Object>>) -> Result<(Arc<Object>, Unsealed)> {
-    if !object.key.kind.holds_credentials() {
-        return Ok((object.clone(), Vec::new()));
-    }
-    let (mut sealed, mut old): (Object, Option<Spec>) = ((**object).clone(), old.map(|old| old.spec.clone()));
-    let stored = old.as_mut().map(Spec::credentials_mut).unwrap_or_default();
-    let mut values = Vec::new();
-    for (field, destination, credential) in sealed.spec.credentials_mut() {
-        let row = credential_name(&object.key, &field);
-        let is_stored =
-            |credential: &Credential| stored.iter().any(|(f, d, c)| (f, d, &**c) == (&field, &destination, credential));
-        let why = match credential.clone() {
-            Credential::Value(value) => {
-                *credential = Credential::Sealed(operation.authority().store().fingerprint(&row, &value));
-                values.extend((!is_stored(credential)).then_some((row, value)));
-                continue;
-            }
-            Credential::Sealed(_) if is_stored(credential) => continue,
-            // Otherwise whoever can edit the address could have the secret sent to them.
-            Credential::Sealed(_) => {
-                "a sealed credential holds only for the address that it was given with; give the value again"
-            }
-            _ => "the server reads no file or variable; `keelward apply` does that on your machine",
-        };
-        return Err(Error::Policy(vec![Problem { field, ..Problem::from(Invalid::new(why)).of(&object.key) }]));
-    }
-    Ok((sealed.into(), values))
 }
 
 /// The objects of a kind that the caller may read.

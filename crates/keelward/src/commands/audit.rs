@@ -101,7 +101,7 @@ impl List {
             caught_up = after.is_none() || records.len() < PAGE;
             after = records.last().and_then(|record| record["id"].as_i64()).or(after).or(Some(0));
             if is_streamed && !records.is_empty() {
-                output.show(&records, |records| lines(records).lines().skip(usize::from(!is_first)).join("\n"))?;
+                output.show_part(&records, |records| lines(records).lines().skip(usize::from(!is_first)).join("\n"))?;
                 is_first = false;
             } else {
                 held.extend(records);

@@ -92,8 +92,8 @@ pub enum Command {
 }
 
 /// The value of a credential that is named by variable or file. The server reads neither.
-fn resolve(credential: &Credential) -> Result<Credential> {
-    Ok(Credential::Value(match credential {
+fn resolve(credential: &Credential, own_token: &str) -> Result<Credential> {
+    let value = match credential {
         // A policy under review must not be able to send the applier's own token to its author.
         Credential::FromEnv(name) if name.starts_with("KEELWARD_") => {
             bail!("Keelward's own variables cannot be a credential")
@@ -104,11 +104,13 @@ fn resolve(credential: &Credential) -> Result<Credential> {
             .with_context(|| format!("the variable {name} is not set"))?,
         Credential::FromFile(path) => input::read_secret(path.as_ref())?,
         given => return Ok(given.clone()),
-    }))
+    };
+    ensure!(!value.contains(own_token), "it holds your own Keelward token, which cannot be a credential");
+    Ok(Credential::Value(value))
 }
 
 /// The files' objects, as one source for the server.
-pub fn upload(files: &[PathBuf], send: fn(&Credential) -> Result<Credential>) -> Result<(Bundle, Value)> {
+pub fn upload(files: &[PathBuf], send: impl Fn(&Credential) -> Result<Credential>) -> Result<(Bundle, Value)> {
     let bundle = Bundle::load(input::sources(files)?);
     if !bundle.is_whole() {
         // What is wrong between the readable objects is worth telling in the same breath.
@@ -204,19 +206,14 @@ impl Command {
         let none = Bundle::default();
         match self {
             Self::Apply { files, set, prune, change } => {
-                let (bundle, sources) = upload(&files, resolve)?;
+                let client = context.client().await?;
+                let (bundle, sources) = upload(&files, |credential| resolve(credential, &client.token))?;
                 let call = (
                     "$sources: [SourceInput!]!, $set: String, $prune: Boolean!",
                     "apply(sources: $sources, set: $set, prune: $prune, dryRun: $dryRun)",
                 );
                 change
-                    .make(
-                        context,
-                        &context.client().await?,
-                        &bundle,
-                        call,
-                        json!({"sources": sources, "set": set, "prune": prune}),
-                    )
+                    .make(context, &client, &bundle, call, json!({"sources": sources, "set": set, "prune": prune}))
                     .await
             }
             Self::Delete { kind, name, namespace, change } => {

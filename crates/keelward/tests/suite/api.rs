@@ -118,7 +118,11 @@ fn a_subscriber_who_does_not_read_costs_no_memory() {
 fn what_is_too_large_too_deep_too_costly_or_sent_like_a_form_is_refused() {
     let server = Server::start("");
     let admin = server.admin();
+    let fragments: String =
+        (0..20).map(|n| format!("fragment f{n} on Query {{ ...f{0} ...f{0} ...f{0} }}", n + 1)).collect();
     for (query, limit) in [
+        (format!("{{ ...f0 }} {fragments} fragment f20 on Query {{ __typename }}"), "2000 fields and fragments"),
+        ("{ ...a } fragment a on Query { ...a }".into(), "2000 fields and fragments"),
         (format!("{{ me {{ principal }} }} #{}", "x".repeat(70_000)), "64 KiB"),
         (format!("{}{}", "{a".repeat(10_000), "}".repeat(10_000)), "400 opening brackets"),
         (format!("{{ __schema {{ types {{ {} name {} }} }} }}", "ofType {".repeat(20), "}".repeat(20)), "16 levels"),

@@ -2,14 +2,6 @@
 
 use crate::kit::*;
 
-pub fn sql(server: &Server, statement: &'static str) {
-    use sqlx::Connection;
-    block_on(async {
-        let url = format!("sqlite:{}", server.dir.path().join("keelward.db").display());
-        sqlx::raw_sql(statement).execute(&mut sqlx::SqliteConnection::connect(&url).await.unwrap()).await.unwrap();
-    });
-}
-
 #[test]
 fn both_logs_name_the_person_and_share_a_request_id_on_both_paths() {
     let folder = tempfile::tempdir().unwrap();
@@ -73,7 +65,7 @@ fn follow_prints_json_lines_and_verify_finds_what_was_altered() {
         let head = admin.run("audit verify").json()["head"].as_str().unwrap().to_owned();
         admin.run(&format!("audit verify --head {head}")).says("is whole");
         admin.run("audit verify --head 1:00").refused("does not pass through");
-        sql(&server, tampering);
+        server.sql(tampering);
         admin.run("audit verify").refused(fault);
     }
 }
@@ -95,13 +87,13 @@ fn retention_keeps_the_chain_verifiable() {
 fn what_cannot_be_recorded_is_not_done() {
     let stack = Stack::own(Size::ControlPlane);
     stack.admin.kubectl("create configmap before").ok();
-    sql(&stack.server, "CREATE TRIGGER broken BEFORE INSERT ON audit BEGIN SELECT RAISE(FAIL, 'broken'); END");
+    stack.server.sql("CREATE TRIGGER broken BEFORE INSERT ON audit BEGIN SELECT RAISE(FAIL, 'broken'); END");
     stack.admin.kubectl("create configmap during").refused("the audit log cannot be written");
     assert_eq!(stack.admin.http("GET /k8s/prod/api/v1/secrets").status, 503);
     stack.admin.applying("Team during {}").fails("");
     stack.admin.kubectl("get configmap before").ok();
 
-    sql(&stack.server, "DROP TRIGGER broken");
+    stack.server.sql("DROP TRIGGER broken");
     stack.kubectl("get configmap during").refused("not found");
     stack.admin.run("get team during").fails("does not exist");
     eventually("the read's record is written late", || {

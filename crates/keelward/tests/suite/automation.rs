@@ -149,6 +149,21 @@ fn a_run_waits_for_someone_else_and_one_cut_by_a_crash_is_not_repeated() {
 }
 
 #[test]
+fn cancelling_a_run_cancels_those_that_it_started() {
+    let (server, service) = (Server::start(""), Mock::start());
+    let admin = server.admin();
+    service.answer("/hang", 0, &[], "");
+    admin.apply(&(connection("hook", &service.url, "") + &may("playbooks: [{namespace: default}]", "connection:use, playbook:run")
+        + "Playbook outer {steps: [{name: a, playbook: {name: inner}}]}
+           Playbook inner {steps: [{name: a, http: {connection: hook, path: hang}}, {name: b, http: {connection: hook, path: after}}]}"));
+    let id = admin.run("playbook run outer").json()["id"].take();
+    service.gets("hang");
+    admin.run(&format!("playbook cancel {}", id.as_str().unwrap())).ok();
+    eventually("both are over", || column(&admin.run("playbook runs").json(), "/state") == ["Cancelled"; 2]);
+    assert!(service.seen("after").is_empty());
+}
+
+#[test]
 fn a_developer_with_no_write_access_acts_on_a_cluster_through_playbooks() {
     let stack = Stack::own(Size::ControlPlane);
     stack.place("pay");

@@ -229,6 +229,36 @@ fn the_ceiling_holds_until_a_cluster_admin_raises_it() {
 }
 
 #[test]
+fn moving_a_cluster_to_another_address_takes_the_right_to_update_it() {
+    let stack = Stack::own(Size::ControlPlane);
+    stack
+        .admin
+        .apply(&crate::automation::may("people: [ana@x.example]", "rbac/projector/apply, platform/cluster/read"));
+    let mut kubeconfig = stack.kubectl("config view --flatten").json();
+    let address = &mut kubeconfig["clusters"][0]["cluster"]["server"];
+    let relay = Relay::to(address.as_str().unwrap().trim_start_matches("https://"));
+    *address = format!("https://{}", relay.address).into();
+    let moved = format!("cluster apply prod --kubeconfig {}", stack.admin.file("moved", kubeconfig.to_string()));
+    let ana = stack.server.user("ana@x.example");
+    ana.run(&format!("cluster apply prod --kubeconfig {}", stack.cluster.kubeconfig())).ok();
+    ana.run(&moved).refused("platform/cluster/update");
+    stack.admin.run(&moved).ok();
+}
+
+#[test]
+fn a_new_allow_does_not_disturb_an_older_one_before_the_cluster_has_it() {
+    let stack = Stack::own(Size::ControlPlane);
+    stack.place("pay");
+    let ana = stack.holder("reader", "pay");
+    stack.kubectl("delete clusterrolebinding keelward-projector").ok();
+    eventually("the projector is stopped", || stack.admin.state("prod") == "NeedsClusterAdmin");
+    let wider = "RoleBinding all {role: keelward-builtin/contributor, subjects: {people: [reader@pay.example]}}";
+    stack.admin.run("apply -f -").stdin(short(wider)).ok();
+    ana.kubectl("create configmap new").refused("cannot create resource");
+    ana.kubectl("get configmaps").ok();
+}
+
+#[test]
 fn tokens_rotate_under_load_and_a_bad_one_is_the_gateways_fault() {
     let stack = Stack::own(Size::ControlPlane);
     let anchors = || stack.kubectl("-n keelward-system get secrets -o name").ok();

@@ -83,6 +83,14 @@ fn a_wrong_policy_changes_nothing_and_is_shown_at_its_line() {
 }
 
 #[test]
+fn a_finding_sets_the_exit_status_even_if_nobody_reads_it() {
+    let (reader, closed) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut lint = std::process::Command::new(env!("CARGO_BIN_EXE_keelward"));
+    assert_eq!(lint.args(["lint", "--strict", "-f", &acme()]).stdout(closed).status().unwrap().code(), Some(1));
+}
+
+#[test]
 fn input_past_a_limit_is_refused_under_a_memory_cap() {
     let lint = |input: String| {
         Run::new("sh", "-c 'ulimit -d 1500000; exec \"$0\" lint -f -'").arg(env!("CARGO_BIN_EXE_keelward")).stdin(input)

@@ -60,6 +60,18 @@ fn kill_9_during_applies_loses_nothing_acknowledged_and_splits_none() {
 }
 
 #[test]
+fn a_replica_follows_a_database_that_has_gone_back() {
+    let server = Server::start("");
+    let (admin, ana) = (server.admin(), server.user("ana@x.example"));
+    let before = admin.applying("Team early {}").json()["revision"].take();
+    admin.apply("Team admins {members: [ana@x.example]}");
+    ana.run("get teams").says("early");
+    server.sql(&format!("DELETE FROM records WHERE since > {before}; DELETE FROM revisions WHERE revision > {before}"));
+    eventually("the lost change is forgotten", || !ana.run("get teams").succeeds());
+    assert_eq!(admin.applying("Team late {}").json()["revision"], before.as_i64().unwrap() + 1);
+}
+
+#[test]
 fn the_projecting_replica_dies_in_a_sync_and_the_other_finishes_the_newer_policy() {
     let mut pair = Pair::start(Size::ControlPlane);
     let (cluster, other) = (&pair.stack.cluster, pair.second.admin());

@@ -49,6 +49,48 @@ fn diff_and_replay_tell_what_a_change_will_do_and_prune_and_rollback_do_it() {
     admin.run(&format!("rollback {first} --wait")).says("idle created");
     robot.kubectl("create configmap late").ok();
     admin.run("history --limit 1").says(&format!("roll back to {first}"));
+    admin.run(&format!("apply -f {after} --set git --prune")).says("idle deleted");
+}
+
+#[test]
+fn diff_counts_the_grants_that_a_change_would_close() {
+    let server = Server::start("");
+    let (admin, offer) = (
+        server.admin(),
+        "AccessPolicy call {role: keelward-builtin/reader, eligible: {people: [ana@x.example]}, maxDuration: 1h}",
+    );
+    admin.apply(offer);
+    server.user("ana@x.example").run("request create call --reason paged").ok();
+    let report =
+        admin.run("diff -f -").stdin(short(&offer.replace("reader", "contributor"))).says("ana@x.example loses");
+    assert!(!report.contains("gains"), "{report}");
+}
+
+#[test]
+fn a_rollback_keeps_todays_credentials_and_names_what_it_cannot_bring_back() {
+    let server = Server::start("");
+    let admin = server.admin();
+    let connection = |name: &str, more: &str| crate::automation::connection(name, "https://db.example", more);
+    let first = connection("kept", "description: first, bearerToken: one") + &connection("gone", "bearerToken: one");
+    let first = admin.applying(&first).json()["revision"].take();
+    admin.apply(&connection("kept", "bearerToken: two"));
+    admin.run("delete connection gone").ok();
+    let rollback = admin.run(&format!("rollback {first}")).finish();
+    assert!(
+        rollback.code == 0 && rollback.stderr.contains("Connection default/gone: it is left as it is"),
+        "{}",
+        rollback.stderr
+    );
+    admin.applying(&connection("kept", "description: first, bearerToken: two")).says("0 changed");
+
+    // A reader must not learn whether a guess is right.
+    admin.apply(&crate::automation::may("people: [ana@x.example]", "read"));
+    let ana = server.user("ana@x.example");
+    ana.applying(&connection("kept", "description: first, bearerToken: two")).refused("platform/connection/update");
+    ana.run("apply -f -").stdin(admin.run("get connection kept -o yaml").ok()).says("0 changed");
+
+    let own_token = format!("bearerToken: {{fromFile: {}/admin.token}}", server.dir.path().display());
+    admin.applying(&connection("thief", &own_token)).fails("your own Keelward token");
 }
 
 #[test]
@@ -97,7 +139,24 @@ fn policy_objects_in_a_cluster_are_followed_and_a_bad_edit_leaves_the_last_good_
     });
     assert!(!reads(&cy));
 
-    stack.kubectl("-n policy delete rolebindings.keelward.dev not-cy").ok();
+    // One commit renames the deny, with a slip, and lets Ana back in.
+    for slip in ["denny: true, role: maps", "deny: true, role: mapps"] {
+        write("policy", &format!("RoleBinding renamed {{{slip}, subjects: {{people: [cy@x.example]}}}}"));
+        stack.kubectl("-n policy delete rolebindings.keelward.dev not-cy --ignore-not-found").ok();
+        write("policy", "Team all {members: [ana@x.example, cy@x.example]}");
+        eventually("the rest waits for it", || {
+            conditions("teams.keelward.dev all").contains("waits until RoleBinding policy/renamed")
+                && conditions("rolebindings.keelward.dev renamed").contains(if slip.contains("mapps") {
+                    "mapps"
+                } else {
+                    "denny"
+                })
+        });
+        assert!(!reads(&cy) && !reads(&ana));
+    }
+    assert!(stack.server.process.output().contains("a deletion was not taken"));
+
+    stack.kubectl("-n policy delete rolebindings.keelward.dev renamed").ok();
     eventually("the deny and its Role go together", || reads(&cy));
     stack.admin.run("get role maps -n policy").fails("does not exist");
 }

@@ -38,6 +38,8 @@ fn a_release_goes_through_its_life_with_helm_3_and_with_helm_4() {
             (word(&stack.cluster, "hi"), helm(&ana, "values hi").json()),
             (json!("second-value"), json!({"word": "second-value"}))
         );
+        let telltale = chart(ana.home.path(), &[("templates/fail.yaml", "{{ fail .Values.word }}")]);
+        assert!(!helm(&ana, &format!("upgrade hi {telltale}")).fails("[hidden]").contains("second-value"));
         helm(&ana, "rollback hi").ok();
         assert_eq!(word(&stack.cluster, "hi"), "first-value");
         assert_eq!(column(&helm(&ana, "history hi").json(), "/status"), ["deployed", "superseded", "superseded"]);
@@ -230,10 +232,18 @@ fn an_upgrade_outlives_its_caller_and_one_cut_by_a_crash_is_recovered() {
     let mut next = upgrade("{word: next}");
     next.prints("queued");
     assert_eq!(status(), "pending-upgrade");
+    // A job that waits its turn is decided again when that comes.
+    stack.place("default");
+    let mut denied = helm(&stack.holder("helm-operator", "default"), "uninstall hi").spawn();
+    denied.prints("queued");
+    admin.apply(
+        "Role uninstall {rules: [{name: r, dataActions: [helm/releases/uninstall]}]}
+        RoleBinding keep {deny: true, role: uninstall, subjects: {people: [helm-operator@default.example]}}",
+    );
     let now = format!("{:.0}", jiff::Timestamp::now());
     let done = json!({"status": {"startTime": now, "completionTime": now, "succeeded": 1, "conditions": [{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]}});
     stack.kubectl(&format!("patch job first --subresource status --type merge -p '{done}'")).ok();
-    assert!(next.ends());
+    assert!(next.ends() && !denied.ends() && denied.output().contains("is denied helm/releases/uninstall"));
     assert_eq!(column(&helm(&admin, "history hi").json(), "/status"), ["deployed", "superseded", "superseded"]);
 
     let _caller = upgrade("{word: lost, gate: second}");

@@ -50,14 +50,18 @@ fn a_grant_ends_on_time_across_a_restart_while_its_cluster_hangs() {
     let mut stack = Stack::own(Size::ControlPlane);
     stack.place("pay");
     stack.admin.apply("AccessPolicy call {role: keelward-builtin/reader, scope: /acme/pay, eligible: {people: [ana@x.example]}, maxDuration: 12s}");
+    stack.admin.apply("RoleBinding nodes {role: keelward-builtin/cluster-viewer, subjects: {people: [ana@x.example]}}");
     let ana = stack.server.user("ana@x.example").within("pay");
     let ends_at: jiff::Timestamp =
         ana.run("request create call --reason page").json()["endsAt"].as_str().unwrap().parse().unwrap();
     stack.server.restart();
     ana.kubectl("get pods").ok();
     eventually("the grant is in the cluster", || cluster_allows(&stack.cluster, "ana@x.example", "-n pay list pods"));
+    let direct_token = r#"mutation { directToken(cluster: "prod") { token } }"#;
+    ana.ask(direct_token);
     stack.cluster.signal("STOP");
     eventually("its time", || jiff::Timestamp::now() >= ends_at);
+    assert!(ana.error_of(direct_token).contains("has not confirmed a revocation"));
     assert_eq!(ana.http("GET /k8s/prod/api/v1/namespaces/pay/pods").status, 403);
 
     stack.admin.apply("RoleBinding ben {role: keelward-builtin/reader, subjects: {people: [ben@x.example]}}");
@@ -86,6 +90,18 @@ fn a_lock_refuses_everything_and_the_last_admin_stays() {
     let again = server.with_token(&server.host("admin-token --ttl 1h").ok());
     again.run("whoami").says("keelward:admin");
     admin.run("whoami").refused("revoked");
+}
+
+#[test]
+fn forgetting_a_person_or_a_service_ends_their_tokens() {
+    let server = Server::start("");
+    for who in ["ana@x.example", "service:deploy"] {
+        let stolen = server.user(who);
+        stolen.run("whoami").ok();
+        server.admin().run(&format!("forget {who}")).ok();
+        stolen.run("whoami").refused("revoked");
+    }
+    server.admin().run("forget anna@x.example").fails("has never signed in");
 }
 
 #[test]

@@ -215,6 +215,39 @@ fn teams_follow_the_provider_both_ways_and_a_disabled_person_loses_everything() 
 }
 
 #[test]
+fn the_credential_in_an_audit_record_revokes_the_whole_sign_in() {
+    let company = Company::at(Server::start(""), "5m");
+    let (admin, ana) = (company.server.admin(), company.log_in("ana", json!([])));
+    ana.run("get teams").refused("no binding");
+    let seen = column(&admin.audit("--principal ana@x.example --outcome refused"), "/credential");
+    admin.run(&format!("token revoke {}", seen[0])).ok();
+    edit_login(&ana, expire);
+    ana.run("whoami").refused("keelward login");
+}
+
+#[test]
+fn no_second_provider_speaks_for_a_mapped_domain_or_sees_the_first_ones_tokens() {
+    let (company, elsewhere) = (Company::at(Server::start(""), "1s"), Mock::start());
+    let (admin, ana) = (company.server.admin(), company.log_in("ana", json!([])));
+    let provider = |name: &str, domain: &str| {
+        format!(
+            "IdentityProvider {name} {{issuer: \"{}\", signIn: {{clientId: c, emailDomains: [{domain}]}}}}",
+            elsewhere.url
+        )
+    };
+    admin.applying(&provider("rival", "X.example")).fails("would skip their denies");
+    admin.apply(&provider("rival", "y.example"));
+
+    let endpoints =
+        ["authorization_endpoint", "token_endpoint", "jwks_uri"].map(|key| (key, format!("{}/{key}", elsewhere.url)));
+    let discovery = Value::from_iter(endpoints.into_iter().chain([("issuer", elsewhere.url.clone())]));
+    elsewhere.answer("/.well-known/openid-configuration", 200, &[], discovery.to_string());
+    admin.apply(&provider("corp", "x.example"));
+    ana.run("whoami").refused("no longer vouches");
+    assert!(!elsewhere.seen("openid-configuration").is_empty() && elsewhere.seen("refresh_token").is_empty());
+}
+
+#[test]
 fn a_ci_job_exchanges_its_own_token_and_no_other_is_taken() {
     let company = Company::at(Server::start(""), "5m");
     let (admin, issuer, now) = (company.server.admin(), company.provider.issuer(), jiff::Timestamp::now().as_second());
@@ -226,7 +259,13 @@ fn a_ci_job_exchanges_its_own_token_and_no_other_is_taken() {
     };
     let exchange = |token: &str| company.server.with_token("").run("exchange ci").stdin(format!("{token}\r\n"));
     let good = signed("jti", json!("1"));
-    company.server.with_token(&exchange(&good).ok()).run("whoami").says("ci:acme/shop");
+    let matrix =
+        [good.clone()].into_iter().chain((10..16).map(|job| signed("jti", json!(job.to_string())))).collect::<Vec<_>>();
+    let tokens = std::thread::scope(|scope| {
+        let jobs = Vec::from_iter(matrix.iter().map(|token| scope.spawn(|| exchange(token).ok())));
+        Vec::from_iter(jobs.into_iter().map(|job| job.join().unwrap()))
+    });
+    tokens.iter().for_each(|token| drop(company.server.with_token(token).run("whoami").says("ci:acme/shop")));
     let unsigned = format!("eyJhbGciOiJub25lIn0.{}.", signed("jti", json!("2")).split('.').nth(1).unwrap());
     for (token, cause) in [
         (good, "exchanged before"),

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     Facts,
     catalogue::{ActionSet, Catalogue, Class, ResourceType},
-    object::{Constraint, Key, Kind, Object, Objects, Spec, Subjects, playbook_cycles},
+    object::{Constraint, Key, Kind, Object, Objects, Spec, Subjects, playbook_cycles, rival_providers},
     syntax::{Principal, Reference, ScopePath},
 };
 
@@ -58,6 +58,7 @@ impl Policy {
         let roles: BTreeMap<_, _> = roles.collect();
         errors.append(&mut compiler.errors);
         errors.extend(playbook_cycles(&objects));
+        errors.extend(rival_providers(&objects));
 
         let mut hierarchy = Hierarchy::new(&objects);
         hierarchy.reads_labels |=

@@ -95,6 +95,15 @@ impl Policy {
         self.decide_for(&self.directory.actor(request.principal), request, now)
     }
 
+    /// Every allow that matches, whatever the denies say.
+    pub fn matching_allows(&self, request: &Request, now: Timestamp) -> Vec<Match> {
+        let (actor, mut all) = (self.directory.actor(request.principal), Vec::new());
+        if let Some(view) = self.view(request, Cover::All) {
+            self.each_match(&view, false, &actor, request.action, now, |found| all.push(found));
+        }
+        all
+    }
+
     pub fn binding(&self, found: Match) -> &Binding {
         &self.bindings[found.binding as usize]
     }

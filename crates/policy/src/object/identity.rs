@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
-use super::{Check, Spec, require, spec};
+use super::{Check, Objects, Spec, require, spec};
 use crate::{
     Invalid, Problem,
     syntax::{Duration, Name, Pattern, Principal, PrincipalKind, provider_name},
@@ -124,6 +124,28 @@ impl IdentityProviderSpec {
             _ => false,
         }
     }
+}
+
+/// Where two providers share a domain, a person could pick the one that puts them in no denied team.
+pub(crate) fn rival_providers(objects: &Objects) -> Vec<Problem> {
+    let providers = objects.iter().filter_map(|(key, object)| match &object.spec {
+        Spec::IdentityProvider(spec) => Some((key, spec.sign_in.as_ref()?, !spec.teams.is_empty())),
+        _ => None,
+    });
+    let providers: Vec<_> = providers.collect();
+    let pairs =
+        itertools::iproduct!(&providers, &providers).filter(|((a, ..), (b, _, maps_teams))| a != b && *maps_teams);
+    pairs
+        .filter_map(|((key, own, _), (rival, theirs, _))| {
+            let shared = own
+                .email_domains
+                .iter()
+                .find(|domain| theirs.email_domains.iter().any(|other| other.eq_ignore_ascii_case(domain)))?;
+            let invalid =
+                Invalid::new(format!("{rival} maps teams for {shared:?}, and signing in here would skip their denies"));
+            Some(invalid.hint("give each domain to one provider").at("spec.signIn.emailDomains").of(key))
+        })
+        .collect()
 }
 
 impl SignIn {

@@ -69,6 +69,18 @@ impl Server {
         self.with_token(&self.admin().run(&format!("token create --for {id}")).ok())
     }
 
+    /// Changes its SQLite database behind its back.
+    pub fn sql(&self, statements: &str) {
+        use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
+        super::block_on(async {
+            let url = format!("sqlite:{}", self.dir.path().join("keelward.db").display());
+            sqlx::raw_sql(AssertSqlSafe(statements))
+                .execute(&mut SqliteConnection::connect(&url).await.unwrap())
+                .await
+                .unwrap();
+        });
+    }
+
     /// A figure in kB from `/proc`, such as `VmHWM`.
     pub fn memory(&self, figure: &str) -> usize {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
