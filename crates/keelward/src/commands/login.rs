@@ -8,6 +8,7 @@ use keelward_identity::{DeviceCode, Session, pkce_challenge, random_secret};
 use keelward_policy::syntax::Name;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::Context;
@@ -72,13 +73,18 @@ async fn in_browser(server: &Server, provider: Option<&str>, open_it: bool) -> R
         true => "You can close this tab and go back to the terminal.",
         false => "This is not the sign-in that the terminal is waiting for.",
     };
-    tokio::spawn(axum::serve(listener, Router::new().route("/", get(callback))).into_future());
+    let answered = CancellationToken::new();
+    let page = axum::serve(listener, Router::new().route("/", get(callback)));
+    let page = tokio::spawn(page.with_graceful_shutdown(answered.clone().cancelled_owned()).into_future());
     say(format!("Sign in at {url}"));
     if open_it && open::that_detached(url.as_str()).is_err() {
         say("No browser could be opened. On a remote machine, use: keelward login --device");
     }
     let answer =
         timeout(PATIENCE, answers.recv()).await.ok().flatten().context("nobody signed in within ten minutes")?;
+    answered.cancel();
+    // The browser gets its page before the command ends. A spare connection of the browser's is not waited for long.
+    let _ = timeout(Duration::from_secs(1), page).await;
     let code = answer
         .get("code")
         .ok_or_else(|| ApiError::unauthenticated(answer.get("error").map_or("the sign-in failed", String::as_str)))?;

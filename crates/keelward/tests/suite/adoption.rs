@@ -218,7 +218,7 @@ fn a_rule_with_resource_names_counts_where_the_name_is_no_limit() {
         (json!([rule("create", "serviceaccounts/token", &["default"])]), false),
         (json!([rule("create", "serviceaccounts/token", &["root"])]), true),
     ] {
-        let findings = Run::keelward("scan -f -").stdin(export(rules.clone())).json();
+        let findings = Run::keelward("scan -f -").stdin(export(rules.clone())).json()["findings"].take();
         let mut hers = findings.as_array().unwrap().iter().filter(|finding| finding["subject"] == "User ana@x.example");
         assert_eq!(hers.any(|finding| finding["power"] == "clusterAdmin"), is_admin, "{rules}");
     }
