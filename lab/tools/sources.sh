@@ -75,7 +75,8 @@ from_conda() { # SPEC [PROGRAM]
     esac || return
     touch "$home/complete"
   fi
-  from_file "$prefix"/{bin,sbin}/"${2:-$tool}"
+  # Where both have it, as with nginx, the one in bin is a wrapper that does not work through a link.
+  from_file "$prefix"/{sbin,bin}/"${2:-$tool}"
 }
 
 from_debian() { # PACKAGE FILE
