@@ -1,6 +1,7 @@
 """How long one changed binding takes to be in force at the gateway, among 10,000."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 from time import perf_counter
 
@@ -30,16 +31,25 @@ def run(lab: Lab) -> Iterator[Figure]:
     server.settle(server.apply([*policy.places(["probe"]), readers(BEN)]))
     ana = Client(server.gateway(server.token(ANA)))
 
+    replies = []
+
+    def apply(allow: bool, began: float) -> int:
+        revision = server.apply([readers(ANA, BEN) if allow else readers(BEN)])
+        replies.append(perf_counter() - began)
+        return revision
+
     def change(allow: bool) -> float:
         expect(ana.allowed(path) != allow, "the change would change nothing")
-        began = perf_counter()
-        revision = server.apply([readers(ANA, BEN) if allow else readers(BEN)])
-        until("the gateway to follow the change", lambda: ana.allowed(path) == allow, every=0.001)
-        seconds = perf_counter() - began
-        server.settle(revision)
+        with ThreadPoolExecutor() as threads:
+            began = perf_counter()
+            revision = threads.submit(apply, allow, began)
+            until("the gateway to follow the change", lambda: ana.allowed(path) == allow, every=0.001)
+            seconds = perf_counter() - began
+        server.settle(revision.result())
         return seconds
 
     grants, revocations = zip(*((change(True), change(False)) for _ in range(lab.scaled(15, least=3))), strict=True)
     yield Figure(f"a grant, among {bindings:,} bindings", median(grants), Unit.SECONDS, target=at_most(0.1))
     yield Figure("a revocation", median(revocations), Unit.SECONDS, target=at_most(0.1))
     yield Figure(f"the slowest of {2 * len(grants)}", max(grants + revocations), Unit.SECONDS, target=at_most(0.1))
+    yield Figure("the reply to apply, with its warnings", median(replies), Unit.SECONDS)

@@ -127,16 +127,12 @@ pub(super) async fn run(operation: &Operation, edit: Edit<'_>) -> Result<Applied
         let mut warnings = after.policy.warnings(now, |key| edit.puts.contains_key(key));
         // A change can spoil objects that it does not touch, such as a deny that a new allow leads around.
         if !changes.is_empty() && reviewing.is_some() {
-            let others = |key: &Key| !edit.puts.contains_key(key);
-            let known: BTreeSet<_> =
-                before.policy.warnings(now, others).into_iter().map(|known| (known.object, known.message)).collect();
-            warnings.extend(
-                after
-                    .policy
-                    .warnings(now, others)
-                    .into_iter()
-                    .filter(|new| !known.contains(&(new.object.clone(), new.message.clone()))),
-            );
+            let others = after.policy.warnings(now, |key| !edit.puts.contains_key(key));
+            let warned: BTreeSet<_> = others.iter().filter_map(|warning| warning.object.as_ref()).collect();
+            let known = before.policy.warnings(now, |key| warned.contains(key));
+            let known: BTreeSet<_> = known.into_iter().map(|known| (known.object, known.message)).collect();
+            warnings
+                .extend(others.into_iter().filter(|new| !known.contains(&(new.object.clone(), new.message.clone()))));
         }
         warnings
     });

@@ -257,10 +257,12 @@ impl<'a> Lint<'a> {
     fn held_despite(&mut self, deny: &Binding, routes: ActionSet) -> Option<String> {
         let (policy, now) = (self.policy, self.now);
         let mut under_deny = self.selected_by(deny).into_iter().filter(|(_, actor)| deny.terms.binds(actor, now));
+        let mut overlaps = HashMap::default();
         under_deny.find_map(|(who, actor)| {
-            let nearby = policy
-                .bindings_naming(&actor)
-                .filter(|b| b.terms.binds(&actor, now) && policy.hierarchy.may_overlap(b.place, deny.place));
+            let nearby = policy.bindings_naming(&actor).filter(|other| {
+                *overlaps.entry(other.place).or_insert_with(|| policy.hierarchy.may_overlap(other.place, deny.place))
+                    && other.terms.binds(&actor, now)
+            });
             let (denies, allows): (Vec<_>, Vec<_>) = nearby.partition(|binding| binding.is_deny());
             let as_wide =
                 denies.into_iter().filter(|other| other.path().contains(deny.path()) && !other.terms.is_constrained());
