@@ -25,7 +25,7 @@ COPY --from=build /helm/helm /src/target/release/keelward /usr/local/bin/
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data keelward && \
     install -d -o keelward -g keelward -m 0700 /data
 USER 10001:10001
-ENV KEELWARD_DATA_DIR=/data KEELWARD_LISTEN=0.0.0.0:8443
+ENV KEELWARD_DATA_DIR=/data KEELWARD_LISTEN=0.0.0.0:8443 MIMALLOC_ALLOW_THP=0
 EXPOSE 8443
 ENTRYPOINT ["keelward"]
 CMD ["serve"]

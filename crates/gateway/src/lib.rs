@@ -12,6 +12,7 @@ mod guard;
 mod leash;
 mod namespaces;
 mod own;
+mod pool;
 mod redact;
 pub mod releases;
 mod reply;
@@ -31,7 +32,7 @@ use keelward_fleet::{Fleet, Link};
 use keelward_identity::{Door, Identity};
 pub use reply::Body;
 
-use self::{streams::Streams, upstream::Upstreams};
+use self::{pool::Pools, streams::Streams};
 
 /// With this header a read of Secrets is redacted, and decided as `k8s/secrets/readMetadata`, even for someone who
 /// could reveal them.
@@ -41,7 +42,7 @@ pub struct Gateway {
     authority: Arc<Authority>,
     identity: Arc<Identity>,
     fleet: Arc<Fleet>,
-    upstreams: Upstreams,
+    pools: Pools,
     streams: Arc<Streams>,
 }
 
@@ -71,7 +72,7 @@ impl Gateway {
     pub fn start(authority: Arc<Authority>, identity: Arc<Identity>, fleet: Arc<Fleet>) -> Arc<Self> {
         let streams = Arc::new(Streams::default());
         tokio::spawn(streams.clone().publish(authority.clone()));
-        Arc::new(Self { authority, identity, fleet, upstreams: Upstreams::default(), streams })
+        Arc::new(Self { authority, identity, fleet, pools: Pools::default(), streams })
     }
 
     /// Whether a path is the gateway's to serve.

@@ -6,7 +6,6 @@ use std::io::Read;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::read::GzDecoder;
 use http::Method;
-use http_body_util::BodyExt;
 use keelward_authority::{Ask, Error, Judged, Result, State};
 use keelward_policy::{Kubernetes, Resource, rbac::DATA_GROUP, syntax::Name};
 use serde::{Deserialize, Serialize};
@@ -156,8 +155,7 @@ pub(crate) async fn read(visit: &Visit, state: &State, query: &str) -> Result<Ve
         }
         let response = visit.send(outgoing, &permit).await?;
         let failed = Error::Unavailable(format!("the cluster answered {} when asked for releases", response.status()));
-        let page: SecretPage =
-            reply::parse_as_it_comes(response.into_body().map_err(Into::into).boxed_unsync()).await.ok_or(failed)?;
+        let page: SecretPage = reply::parse_as_it_comes(response.into_body()).await.ok_or(failed)?;
         releases.extend(page.releases(with_values));
         next = page.metadata["continue"].as_str().unwrap_or_default().into();
         if next.is_empty() {

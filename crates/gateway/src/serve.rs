@@ -1,7 +1,6 @@
 //! One request, from its attributes to its response.
 
 use http::{Request, Response, StatusCode, header};
-use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use jiff::Timestamp;
 use keelward_authority::{Ask, Error, Judged, Operation, Permit, Result, State};
@@ -85,7 +84,7 @@ impl Visit {
         let permit = self.permit_open(state, action)?;
         let (parts, body) = request.into_parts();
         let outgoing = Outgoing::new(parts.method, path, query).relaying(&parts.headers, body, false);
-        Ok(self.send(outgoing, &permit).await?.map(|body| body.map_err(Into::into).boxed_unsync()))
+        self.send(outgoing, &permit).await
     }
 
     /// Decides the request, and says which way it is to be served.
@@ -165,6 +164,7 @@ impl Visit {
         let (parts, body) = request.into_parts();
         let mut outgoing = Outgoing {
             groups,
+            is_watch: at.verb == "watch" && upgrade.is_none(),
             ..Outgoing::new(parts.method, path, query).relaying(&parts.headers, body, upgrade.is_some())
         };
         match &shown {
@@ -180,7 +180,6 @@ impl Visit {
         }
         let upgraded =
             (response.status() == StatusCode::SWITCHING_PROTOCOLS).then(|| hyper::upgrade::on(&mut response));
-        let mut response = response.map(|body| body.map_err(Into::into).boxed_unsync());
         if way == Way::Redacted {
             response = Box::pin(redact::response(response, at.verb == "watch")).await?;
         }

@@ -1,37 +1,23 @@
 //! The request that goes to the cluster.
-//!
-//! Upstream connections are HTTP/1.1. One HTTP/2 connection carries only 100 streams and queues the rest in
-//! silence, cannot upgrade for a shell, and is sent GOAWAY in the middle of writes.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::time::Duration;
 
+use futures::FutureExt;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
+use http_body::Body as _;
 use http_body_util::{Either, Empty};
 use hyper::body::{Bytes, Incoming};
-use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::{
-    client::legacy::{Client, connect::HttpConnector},
-    rt::{TokioExecutor, TokioTimer},
-};
 use keelward_authority::{Error, Permit, Result};
-use keelward_fleet::{Connection, Credentials, causes};
-use keelward_policy::{rbac::GATEWAY_GROUP, syntax::Name};
-use parking_lot::RwLock;
-use rustls::{ClientConfig, RootCertStore, crypto::aws_lc_rs, pki_types::CertificateDer};
+use keelward_fleet::causes;
+use keelward_policy::rbac::GATEWAY_GROUP;
 
-use crate::Visit;
+use crate::{Body, Visit, pool::OutBody};
 
 /// The API server gives up on a request after 60 seconds. A stream's headers come at once.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(75);
 const IMPERSONATE_USER: HeaderName = HeaderName::from_static("impersonate-user");
 const IMPERSONATE_GROUP: HeaderName = HeaderName::from_static("impersonate-group");
 const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
-
-type OutBody = Either<Incoming, Empty<Bytes>>;
 
 /// A request without an identity. That is added last, by [`Visit::send`].
 pub(crate) struct Outgoing {
@@ -41,6 +27,7 @@ pub(crate) struct Outgoing {
     pub headers: HeaderMap,
     pub body: OutBody,
     pub groups: Vec<String>,
+    pub is_watch: bool,
 }
 
 /// A list of what may pass, not of what may not: a header that means identity tomorrow is not on it.
@@ -77,7 +64,15 @@ fn passes_in_upgrade(name: &str) -> bool {
 impl Outgoing {
     pub fn new(method: Method, path: &str, query: Option<&str>) -> Self {
         let (headers, body) = (HeaderMap::with_capacity(12), Either::Right(Empty::new()));
-        Self { method, path: path.into(), query: query.map(Into::into), headers, body, groups: Vec::new() }
+        Self {
+            method,
+            path: path.into(),
+            query: query.map(Into::into),
+            headers,
+            body,
+            groups: Vec::new(),
+            is_watch: false,
+        }
     }
 
     pub fn relaying(mut self, headers: &HeaderMap, body: Incoming, upgrade: bool) -> Self {
@@ -124,64 +119,6 @@ impl Outgoing {
     }
 }
 
-struct Upstream {
-    made_from: Weak<Connection>,
-    client: Client<HttpsConnector<HttpConnector>, OutBody>,
-    authorization: HeaderValue,
-}
-
-impl Upstream {
-    fn new(connection: &Arc<Connection>) -> Result<Self, Box<dyn std::error::Error>> {
-        let Credentials { endpoint, gateway, .. } = &connection.credentials;
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match &endpoint.roots {
-            Some(given) => given.iter().cloned().map(CertificateDer::from).collect(),
-            None => rustls_native_certs::load_native_certs().certs,
-        });
-        let config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()?;
-        let mut tls = HttpsConnectorBuilder::new()
-            .with_tls_config(config.with_root_certificates(roots).with_no_client_auth())
-            .https_only();
-        if let Some(name) = &endpoint.tls_server_name {
-            tls = tls.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
-        }
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(Duration::from_secs(10)));
-        tcp.set_keepalive(Some(Duration::from_secs(30)));
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            // Under the API server's own 90 seconds, so that it never closes a connection as we begin to use it.
-            .pool_idle_timeout(Duration::from_secs(60))
-            .pool_max_idle_per_host(256)
-            .build(tls.enable_http1().wrap_connector(tcp));
-        let mut authorization = HeaderValue::try_from(format!("Bearer {}", gateway.token))?;
-        authorization.set_sensitive(true);
-        Ok(Self { made_from: Arc::downgrade(connection), client, authorization })
-    }
-}
-
-/// A connection pool for each cluster, made anew when its credentials change.
-#[derive(Default)]
-pub(crate) struct Upstreams(RwLock<HashMap<Name, Arc<Upstream>>>);
-
-impl Upstreams {
-    fn get(&self, cluster: &Name, connection: &Arc<Connection>) -> Result<Arc<Upstream>> {
-        if let Some(upstream) =
-            self.0.read().get(cluster).filter(|upstream| upstream.made_from.as_ptr() == Arc::as_ptr(connection))
-        {
-            return Ok(upstream.clone());
-        }
-        let upstream = Arc::new(Upstream::new(connection).map_err(Error::internal)?);
-        let mut upstreams = self.0.write();
-        upstreams.retain(|_, upstream| upstream.made_from.strong_count() > 0);
-        upstreams.insert(cluster.clone(), upstream.clone());
-        Ok(upstream)
-    }
-}
-
 /// The last check before a name leaves: with a `system:` name the gateway's token could be anyone.
 fn identity(name: String) -> Result<HeaderValue> {
     if name.is_empty() || name.starts_with("system:") {
@@ -191,13 +128,14 @@ fn identity(name: String) -> Result<HeaderValue> {
 }
 
 impl Visit {
-    pub(crate) async fn send(&self, outgoing: Outgoing, _: &Permit) -> Result<Response<Incoming>> {
-        let (cluster, Outgoing { method, path, query, mut headers, body, groups }) = (&self.link.name, outgoing);
+    pub(crate) async fn send(&self, outgoing: Outgoing, _: &Permit) -> Result<Response<Body>> {
+        let (cluster, Outgoing { method, path, query, mut headers, body, groups, is_watch }) =
+            (&self.link.name, outgoing);
         let connection = self.link.connected().await?;
-        let upstream = self.gateway.upstreams.get(cluster, &connection)?;
+        let pool = self.gateway.pools.get(cluster, &connection)?;
 
         let user = [&self.gateway.authority.settings().user_prefix, self.operation.principal()?.as_str()].concat();
-        headers.insert(header::AUTHORIZATION, upstream.authorization.clone());
+        headers.insert(header::AUTHORIZATION, pool.authorization.clone());
         headers.insert(IMPERSONATE_USER, identity(user)?);
         headers.insert(IMPERSONATE_GROUP, HeaderValue::from_static(GATEWAY_GROUP));
         for group in groups {
@@ -216,7 +154,12 @@ impl Visit {
             .map_err(|_| Error::bad_input("the request's URL is too long"))?;
         (*request.method_mut(), *request.headers_mut()) = (method, headers);
 
-        let mut response = match tokio::time::timeout(ANSWER_TIMEOUT, upstream.client.request(request)).await {
+        let answer = if is_watch && request.body().is_end_stream() {
+            Box::pin(pool.watch(request.into_parts().0)).left_future()
+        } else {
+            pool.send(request).right_future()
+        };
+        let mut response = match tokio::time::timeout(ANSWER_TIMEOUT, answer).await {
             Ok(Ok(response)) => response,
             Ok(Err(error)) => {
                 tracing::warn!(%cluster, cause = causes(&error), "a request to the cluster failed");

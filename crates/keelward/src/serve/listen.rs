@@ -92,7 +92,8 @@ impl Listener {
         let service = service_fn(|request| {
             spoke.notify_one();
             let front = self.front.clone();
-            async move { Ok::<_, Infallible>(front.handle(request, client).await) }
+            // hyper keeps room for this future for as long as the connection lasts.
+            Box::pin(async move { Ok::<_, Infallible>(front.handle(request, client).await) })
         });
         if is_http2 {
             self.attend(self.http2.serve_connection(stream, service), &spoke, |open| open.graceful_shutdown()).await;

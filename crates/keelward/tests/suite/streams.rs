@@ -148,3 +148,22 @@ fn streams_end_with_their_right_however_it_ends_and_others_stay() {
     bystander[3].types("echo still $((1 + 1))");
     bystander[3].prints("still 2");
 }
+
+#[test]
+fn many_watches_are_all_live_though_the_cluster_limits_streams_and_sends_goaway() {
+    let flags = ["--http2-max-streams-per-connection=20", "--goaway-chance=0.02"];
+    let stack = Stack::new(Server::start(""), Cluster::start(Size::ControlPlane, &flags));
+    let client = User::http_client(&stack.admin.ca);
+    let url =
+        format!("{}/k8s/prod/api/v1/namespaces/default/configmaps?watch=true&resourceVersion=0", stack.server.url);
+    let open = |_| async { client.get(&url).bearer_auth(&stack.admin.token).timeout(PATIENCE).send().await.unwrap() };
+    let watches = block_on(futures::future::join_all((0..250).map(open)));
+    stack.kubectl("create configmap news").ok();
+    for mut watch in watches {
+        assert_eq!(watch.status(), 200);
+        let mut seen = String::new();
+        while !seen.contains(r#""name":"news""#) {
+            seen += str::from_utf8(&block_on(watch.chunk()).unwrap().expect(&seen)).unwrap();
+        }
+    }
+}
