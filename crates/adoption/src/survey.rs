@@ -62,11 +62,10 @@ pub fn read_export(source: &Source) -> Result<Vec<(Kind, Found)>, Box<Problem>> 
     let mut found = Vec::new();
     while let Some(mut value) = open.pop() {
         let named = value["kind"].as_str().unwrap_or_default().to_owned();
-        let is_rbac =
-            value["apiVersion"].as_str().is_none_or(|version| version.starts_with("rbac.authorization.k8s.io/"));
+        let is_rbac = value["apiVersion"].as_str().map(|version| version.starts_with("rbac.authorization.k8s.io/"));
         match (
             value.get_mut("items").map(serde_json::Value::take).or(value.is_array().then(|| value.take())),
-            Kind::ALL.into_iter().find(|kind| kind.name() == named),
+            Kind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(&named)),
         ) {
             (Some(serde_json::Value::Array(items)), _) => {
                 open.extend(items.into_iter().filter(|item| item.is_object()).map(|mut item| {
@@ -75,7 +74,7 @@ pub fn read_export(source: &Source) -> Result<Vec<(Kind, Found)>, Box<Problem>> 
                     item
                 }))
             }
-            (_, Some(kind)) if is_rbac => {
+            (_, Some(kind)) if is_rbac != Some(false) => {
                 let invalid = |error| {
                     Problem::from(Invalid::new(format!(
                         "{}: the {named} {} cannot be read: {error}",
@@ -86,6 +85,12 @@ pub fn read_export(source: &Source) -> Result<Vec<(Kind, Found)>, Box<Problem>> 
                 let namespace = object.metadata.namespace.take().unwrap_or("default".into());
                 object.metadata.namespace = matches!(kind, Kind::Role | Kind::RoleBinding).then_some(namespace);
                 found.push((kind, object));
+            }
+            // Passing over it could hide an admin.
+            (None, None) if is_rbac == Some(true) => {
+                let name = &value["metadata"]["name"];
+                let invalid = Invalid::new(format!("{}: {name} has the kind {named:?}, which RBAC lacks", source.name));
+                return Err(Problem::from(invalid).into());
             }
             _ => {}
         }

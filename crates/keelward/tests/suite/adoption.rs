@@ -248,3 +248,17 @@ fn scan_shows_the_chain_of_indirect_routes_and_import_says_what_it_leaves_out() 
     };
     assert_eq!([reads(""), reads("--round-up")], [1, 0]);
 }
+
+#[test]
+fn an_rbac_object_of_no_known_kind_is_an_error_and_not_passed_over() {
+    let everything = json!([{"apiGroups": ["*"], "verbs": ["*"], "resources": ["*"]}]);
+    let scan = |kind: Value| {
+        let mut objects = holding(json!({"kind": "User", "name": "ana"}), everything.clone());
+        objects[1]["kind"] = kind;
+        Run::keelward("scan -f -").stdin(json!(objects).to_string())
+    };
+    scan(json!("clusterrolebinding")).says("User ana");
+    for kind in [json!("ClusterRoleBindng"), Value::Null] {
+        scan(kind).fails("which RBAC lacks");
+    }
+}
