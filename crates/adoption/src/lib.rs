@@ -6,5 +6,6 @@ mod scan;
 mod survey;
 
 pub use import::{Draft, ImportOptions, import};
-pub use scan::{Finding, Power, scan};
+pub use routes::Power;
+pub use scan::{Finding, scan};
 pub use survey::{Survey, is_system, read_export};

@@ -6,11 +6,10 @@ use itertools::{Itertools, iproduct};
 use keelward_policy::rbac::{Id, Subject};
 use serde::Serialize;
 
-pub use crate::routes::Power;
 use crate::{
     routes::{
         Met,
-        Power::{BecomeAccount, ClusterAdmin},
+        Power::{self, BecomeAccount, ClusterAdmin},
         ROUTES,
     },
     survey::{Held, Survey, is_system, title},
@@ -163,7 +162,10 @@ pub fn scan(survey: &Survey) -> Vec<Finding> {
             .unique_by(|(subject, step)| (subject, &step.namespace, &step.names))
         {
             let prize = prizes.iter().find(|(home, account, _)| {
-                let is_named = !matches!(account, Subject::ServiceAccount(_, name) if !step.names.is_empty() && !step.names.contains(name));
+                let is_named = match account {
+                    Subject::ServiceAccount(_, name) => step.names.is_empty() || step.names.contains(name),
+                    _ => true,
+                };
                 is_named && step.namespace.as_deref().is_none_or(|namespace| namespace == *home)
             });
             if let Some((.., prize)) = prize.filter(|_| fresh.last().is_none_or(|(last, _)| last != subject)) {

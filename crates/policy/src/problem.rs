@@ -104,7 +104,7 @@ impl Problem {
         Self { object: Some(object.clone()), ..self }
     }
 
-    pub(crate) fn warning(self) -> Self {
+    pub fn warning(self) -> Self {
         Self { severity: Severity::Warning, ..self }
     }
 

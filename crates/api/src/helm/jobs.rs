@@ -21,6 +21,7 @@ use super::{
     values,
 };
 use crate::relay::{GATEWAY_SERVER_NAME, Relay, send};
+
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_secs(5);
 const MEMORY: Duration = Duration::from_secs(30 * 24 * 3600);

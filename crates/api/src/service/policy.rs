@@ -8,7 +8,7 @@ use std::{
 use itertools::Itertools;
 use keelward_authority::{Ask, Draft, Error, Operation, Permit, Records, Result, State};
 use keelward_policy::{
-    Invalid, Item, Problem, Severity,
+    Invalid, Item, Problem,
     load::{Bundle, Source},
     object::{Key, Kind, Object, Objects},
     review::Change,
@@ -90,10 +90,7 @@ pub async fn roll_back(operation: &Operation, revision: i64, dry_run: bool) -> R
     let lost = then.extract_if(.., |key, object| !credentials::renew_marks(object, state.records.objects.get(key)));
     let left =
         Invalid::new("it is left as it is: its credentials of that time are gone").hint("apply it with their values");
-    let left = lost
-        .map(|(key, _)| Problem::from(left.clone()).of(&key))
-        .map(|problem| Problem { severity: Severity::Warning, ..problem })
-        .collect_vec();
+    let left = lost.map(|(key, _)| Problem::from(left.clone()).of(&key).warning()).collect_vec();
     let (options, summary) =
         (Options { dry_run, former_sets, ..Options::default() }, format!("roll back to {revision}"));
     let applied = run(operation, Edit { puts: &then, removals, options: &options, summary: &summary }).await?;

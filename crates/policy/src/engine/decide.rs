@@ -97,9 +97,13 @@ impl Policy {
 
     /// Every allow that matches, whatever the denies say.
     pub fn matching_allows(&self, request: &Request, now: Timestamp) -> Vec<Match> {
-        let (actor, mut all) = (self.directory.actor(request.principal), Vec::new());
+        self.matching_allows_for(&self.directory.actor(request.principal), request, now)
+    }
+
+    pub(crate) fn matching_allows_for(&self, actor: &Actor, request: &Request, now: Timestamp) -> Vec<Match> {
+        let mut all = Vec::new();
         if let Some(view) = self.view(request, Cover::All) {
-            self.each_match(&view, false, &actor, request.action, now, |found| all.push(found));
+            self.each_match(&view, false, actor, request.action, now, |found| all.push(found));
         }
         all
     }

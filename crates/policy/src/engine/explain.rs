@@ -51,8 +51,7 @@ impl Policy {
             self.deny_views(request)
                 .for_each(|view| self.each_match(&view, true, actor, request.action, now, |m| found.push(m)));
         }
-        self.view(request, Cover::All)
-            .inspect(|view| self.each_match(view, false, actor, request.action, now, |m| found.push(m)));
+        found.extend(self.matching_allows_for(actor, request, now));
         found.sort_by_key(|found| (!self.binding(*found).is_deny(), *found));
         found.dedup_by_key(|found| found.binding);
         let missed = verdict == Verdict::NotGranted;
