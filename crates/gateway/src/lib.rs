@@ -13,11 +13,11 @@ mod leash;
 mod namespaces;
 mod own;
 mod pool;
-mod redact;
 pub mod releases;
 mod reply;
 mod review;
 mod route;
+mod secrets;
 mod serve;
 pub mod streams;
 mod upstream;
@@ -31,12 +31,9 @@ use keelward_authority::{Authority, Error, Operation, Result, State};
 use keelward_fleet::{Fleet, Link};
 use keelward_identity::{Door, Identity};
 pub use reply::Body;
+pub use secrets::{REDACT_HEADER, is_masked_copy, mask_secret};
 
 use self::{pool::Pools, streams::Streams};
-
-/// With this header a read of Secrets is redacted, and decided as `k8s/secrets/readMetadata`, even for someone who
-/// could reveal them.
-pub const REDACT_HEADER: &str = "keelward-redact";
 
 pub struct Gateway {
     authority: Arc<Authority>,

@@ -13,7 +13,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::io::AsyncBufRead;
 use tokio_util::{
-    codec::{AnyDelimiterCodec, FramedRead},
+    codec::{AnyDelimiterCodec, Decoder, FramedRead},
     io::{StreamReader, SyncIoBridge},
 };
 
@@ -21,7 +21,7 @@ pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub type Body = UnsyncBoxBody<Bytes, BoxError>;
 
 /// Well over the largest object that etcd stores.
-const LONGEST_LINE: usize = 16 << 20;
+pub(crate) const LARGEST_OBJECT: usize = 16 << 20;
 const LARGEST_REVIEW: usize = 1 << 20;
 
 pub(crate) fn full(bytes: impl Into<Bytes>) -> Body {
@@ -76,11 +76,16 @@ fn reader(body: Body) -> impl AsyncBufRead + Unpin + Send {
 }
 
 /// Rewrites a body line by line. Every frame of the result is one whole line.
-pub(crate) fn lines(body: Body, rewrite: fn(&[u8]) -> Result<Vec<u8>>) -> Body {
+pub(crate) fn lines(body: Body, rewrite: impl Fn(&[u8]) -> Result<Vec<u8>> + Send + 'static) -> Body {
     let lines =
-        FramedRead::new(reader(body), AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), LONGEST_LINE));
+        FramedRead::new(reader(body), AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), LARGEST_OBJECT));
     let frames = lines.map(move |line| Ok(Frame::data([rewrite(&line?)?, b"\n".into()].concat().into())));
     StreamBody::new(frames).boxed_unsync()
+}
+
+/// Passes a body through a decoder, as it arrives.
+pub(crate) fn decoded(body: Body, decoder: impl Decoder<Item = Bytes, Error = BoxError> + Send + 'static) -> Body {
+    StreamBody::new(FramedRead::new(reader(body), decoder).map_ok(Frame::data)).boxed_unsync()
 }
 
 /// Holds in memory only what `T` keeps.

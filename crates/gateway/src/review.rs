@@ -14,6 +14,7 @@ use crate::{
     attributes::{self, Attributes, Target},
     namespaces, reply,
     route::{Routed, Way},
+    secrets,
 };
 
 /// Declares the fields that we read of a Kubernetes message, for JSON and protobuf alike.
@@ -134,7 +135,9 @@ async fn can(visit: &Visit, state: &State, target: &Target) -> Result<String> {
     let (who, routed) =
         (visit.operation.principal()?, Routed::new(state, visit.cluster(state)?, &visit.link, attributes).await?);
     match (routed.way(who), routed.verdict(who)) {
-        (Way::Redacted, _) => Ok("without values, by k8s/secrets/readMetadata".into()),
+        (Way::Redacted, verdict) => {
+            Err(Error::Refused(state.policy.reason(&routed.request(who), verdict) + secrets::WHAT_WORKS))
+        }
         (Way::OwnNamespaces, _) => {
             namespaces::visible(visit, &routed).await.map(|_| "only namespaces in which you have a right".into())
         }

@@ -14,8 +14,9 @@ use crate::{
     Body, Visit,
     attributes::{self, Attributes, Target},
     leash::Leash,
-    namespaces, no_right_in, own, redact, review,
+    namespaces, no_right_in, own, review,
     route::{Routed, Way},
+    secrets::{self, Form},
     upstream::Outgoing,
 };
 
@@ -88,14 +89,23 @@ impl Visit {
     }
 
     /// Decides the request, and says which way it is to be served.
-    fn decide(&self, routed: &Routed, wants_redaction: bool) -> Result<(Way, Judged)> {
+    fn decide(&self, routed: &Routed, form: Form) -> Result<(Way, Judged)> {
         let (who, at) = (self.operation.principal()?, routed.attributes);
         if at.namespace.is_some() && routed.class().is_cluster_scoped() && !at.is_namespace() {
             return Err(self.refuse(Error::bad_input(format!("{} are not namespaced", at.resource))));
         }
-        let way = if wants_redaction && routed.reveals_secrets() { Way::Redacted } else { routed.way(who) };
+        let open_way = routed.way(who);
+        let way = match (open_way, form) {
+            (_, Form::Masked) if routed.reveals_secrets() => Way::Redacted,
+            // The client would take a masked Secret for the real one, so it is refused for want of `reveal`.
+            (Way::Redacted, Form::Whole) => Way::Plain,
+            _ => open_way,
+        };
         let judged = match self.operation.judge(routed.state, routed.ask(way)) {
             Ok(judged) => judged,
+            Err(Error::Refused(why)) if open_way == Way::Redacted => {
+                return Err(Error::Refused(why + secrets::WHAT_WORKS));
+            }
             Err(Error::Refused(why)) => return Err(Error::Refused(why + &namespaces::advice(self, routed))),
             Err(other) => return Err(other),
         };
@@ -135,7 +145,8 @@ impl Visit {
         let routed = async { Routed::new(state, self.cluster(state)?, &self.link, &at).await }
             .await
             .map_err(|error| self.refuse(error))?;
-        let (way, mut judged) = self.decide(&routed, request.headers().contains_key(crate::REDACT_HEADER))?;
+        let form = Form::asked_in(request.headers());
+        let (way, mut judged) = self.decide(&routed, form)?;
         let shown = match way {
             Way::OwnNamespaces => {
                 Some(Box::pin(namespaces::visible(&self, &routed)).await.map_err(|error| self.refuse(error))?)
@@ -169,7 +180,7 @@ impl Visit {
         };
         match &shown {
             Some(shown) => namespaces::restrict(&mut outgoing, &at, shown).map_err(|error| self.refuse(error))?,
-            None if way == Way::Redacted => outgoing.accept_only_json(),
+            None if way == Way::Redacted => form.prepare(&mut outgoing),
             None => {}
         }
         let mut response = self.send(outgoing, &permit).await?;
@@ -181,7 +192,7 @@ impl Visit {
         let upgraded =
             (response.status() == StatusCode::SWITCHING_PROTOCOLS).then(|| hyper::upgrade::on(&mut response));
         if way == Way::Redacted {
-            response = Box::pin(redact::response(response, at.verb == "watch")).await?;
+            response = Box::pin(form.mask(response, &at)).await?;
         }
         let Some(opening) = opening.filter(|_| response.status().is_success() || upgraded.is_some()) else {
             return Ok(response);

@@ -100,7 +100,7 @@ summaries! {
 
     Secret(_, object) {
         secret_type: String = at(object, "/type"),
-        /// In base64 when revealed, and otherwise empty.
+        /// In base64 when revealed. Otherwise each value is `(hidden)`.
         data: Json<Labels> = Json(at(object, "/data")),
     }
 }

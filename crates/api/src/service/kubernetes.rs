@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::{Method, header::CONTENT_TYPE};
 use keelward_authority::{Error, Permit, Result};
-use keelward_gateway::REDACT_HEADER;
+use keelward_gateway::{REDACT_HEADER, is_masked_copy, mask_secret};
 use keelward_policy::load::{Source, parse_documents};
 use reqwest::RequestBuilder;
 use serde::{Deserialize, Serialize};
@@ -35,17 +35,9 @@ fn least_action<'a>(action: &'a str, of: &Collection, spot: &Spot) -> &'a str {
     if is_secrets(of) && (spot.allows(READ_METADATA) || !spot.allows(action)) { READ_METADATA } else { action }
 }
 
-fn masked(mut secret: Value) -> Value {
-    for hidden in
-        [secret.pointer_mut("/data").map(Value::take), secret.pointer_mut("/metadata/annotations").map(Value::take)]
-            .into_iter()
-            .zip(["/data", "/metadata/annotations"])
-    {
-        if let (Some(Value::Object(fields)), Some(slot)) = (hidden.0, secret.pointer_mut(hidden.1)) {
-            *slot = fields.into_iter().map(|(key, _)| (key, Value::from(""))).collect();
-        }
-    }
-    secret
+/// Someone with `reveal` alone gets whole Secrets from the gateway, so they are masked here too.
+fn masked_if_secret(of: &Collection, object: Value) -> Result<Value> {
+    if is_secrets(of) { mask_secret(object) } else { Ok(object) }
 }
 
 impl Relay {
@@ -122,9 +114,9 @@ impl Relay {
                 fetch(request.query(&[("limit", &(first - items.len()).to_string()), ("continue", &token)])).await?;
             token = list["metadata"]["continue"].as_str().unwrap_or_default().into();
             if let Value::Array(found) = list["items"].take() {
-                items.extend(
-                    found.into_iter().map(|item| (of.plural.clone(), if is_secrets(of) { masked(item) } else { item })),
-                );
+                for item in found {
+                    items.push((of.plural.clone(), masked_if_secret(of, item)?));
+                }
             }
             sources.next_if(|_| token.is_empty());
         }
@@ -141,7 +133,7 @@ impl Relay {
             return fetch(self.request(Method::GET, &of.path(namespace, Some(name))?, &permit)?).await;
         }
         let object = fetch(self.begin_read("get", of, namespace, Some(name)).await?).await?;
-        Ok(if is_secrets(of) { masked(object) } else { object })
+        masked_if_secret(of, object)
     }
 
     /// What a kind is called in URLs. Where the catalogue knows, a refusal can name the action that is missing.
@@ -248,6 +240,11 @@ impl Relay {
             else {
                 return Err(Error::bad_input("every object of a manifest needs apiVersion, kind and metadata.name"));
             };
+            if is_masked_copy(&object) {
+                return Err(Error::bad_input(format!(
+                    "{kind} {name} is a masked copy, and applying it would erase the values that it hides"
+                )));
+            }
             let of = self.discover(&api_version, &kind).await?;
             let namespace = text("/metadata/namespace").or(default_namespace.map(Into::into)).filter(|_| of.namespaced);
             let permit = self.permit_change("patch", &of, namespace.as_deref(), Some(&name)).await?;

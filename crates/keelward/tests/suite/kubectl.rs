@@ -69,15 +69,7 @@ print(stream.stream(api.connect_get_namespaced_pod_exec, 'web', 'lab', command=[
         "{refused:?}"
     );
 
-    // k9s draws on a terminal, so Python lends it one and reads until the pod is on the screen.
-    let terminal = "import fcntl, os, pty, signal, struct, termios
-pid, screen = pty.fork()
-if pid == 0: os.execvp('k9s', ['k9s', '--splashless', '-c', 'pods'])
-fcntl.ioctl(screen, termios.TIOCSWINSZ, struct.pack('HHHH', 40, 200, 0, 0)); signal.alarm(80); drawn = b''
-while not (b'web' in drawn and b'Running' in drawn): drawn += os.read(screen, 65536)
-os.kill(pid, 9); print('drawn')";
-    reader.file(".config/k9s/config.yaml", "k9s: {skipLatestRevCheck: true}");
-    reader.client("python-kube", "-c").arg(terminal).env("TERM", "xterm-256color").says("drawn");
+    reader.k9s("pods", &["web", "Running"]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod kit;
 mod kubectl;
 mod notifications;
 mod requests;
+mod secrets;
 mod server;
 mod sign_in;
 mod streams;

@@ -40,12 +40,15 @@ fn bookmarks_and_error_events_pass() {
     stack.place("marks");
     let ana = stack.holder("reader", "marks");
     for resource in ["configmaps", "secrets"] {
-        let watch = format!("get --raw /api/v1/namespaces/marks/{resource}?watch=1&allowWatchBookmarks=true");
-        let mut listing =
-            ana.kubectl(&format!("{watch}&sendInitialEvents=true&resourceVersionMatch=NotOlderThan")).spawn();
-        listing.prints(r#""k8s.io/initial-events-end":"true""#);
-        let outdated = format!("{watch}&resourceVersion=1&timeoutSeconds=1");
-        eventually("an error event", || ana.kubectl(&outdated).ok().contains(r#""code":410"#));
+        let watch = |query: &str| {
+            let path = format!("/api/v1/namespaces/marks/{resource}?watch=1&allowWatchBookmarks=true&timeoutSeconds=1");
+            Reply::to(ana.request(&format!("GET /k8s/prod{path}&{query}")).header("keelward-redact", "true")).text
+        };
+        eventually("the end of the initial events", || {
+            watch("sendInitialEvents=true&resourceVersionMatch=NotOlderThan")
+                .contains(r#""k8s.io/initial-events-end":"true""#)
+        });
+        eventually("an error event", || watch("resourceVersion=1").contains(r#""code":410"#));
     }
 }
 

@@ -171,6 +171,23 @@ impl User {
         move |line| self.kubectl(line).env("KUBECONFIG", &path)
     }
 
+    /// Opens a view of k9s, waits until it has drawn all of these words, and returns what it drew.
+    #[track_caller]
+    pub fn k9s(&self, view: &str, words: &[&str]) -> String {
+        // k9s draws on a terminal, so Python lends it one.
+        let terminal = "import fcntl, os, pty, signal, struct, sys, termios
+pid, screen = pty.fork()
+if pid == 0: os.execvp('k9s', ['k9s', '--splashless', '-c', 'services'])
+fcntl.ioctl(screen, termios.TIOCSWINSZ, struct.pack('HHHH', 40, 200, 0, 0)); signal.alarm(80); drawn = b''
+while b'CLUSTER-IP' not in drawn: drawn += os.read(screen, 65536)
+os.write(screen, f':{sys.argv[1]}\\r'.encode()); drawn = b''
+while not all(word.encode() in drawn for word in sys.argv[2:]): drawn += os.read(screen, 65536)
+os.kill(pid, 9); sys.stdout.buffer.write(drawn)";
+        self.file(".config/k9s/config.yaml", "k9s: {skipLatestRevCheck: true}");
+        let run = self.client("python-kube", "-c").arg(terminal).arg(view).env("TERM", "xterm-256color");
+        words.iter().fold(run, Run::arg).ok()
+    }
+
     /// An open shell in the pod `web`, which has answered.
     #[track_caller]
     pub fn shell(&self) -> Running {
