@@ -18,7 +18,7 @@ pub(crate) struct Attributes {
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Target {
-    /// API groups, OpenAPI and the version.
+    /// What Kubernetes shows everyone who is signed in: API groups, OpenAPI, the version and overall health.
     Discovery,
     Resource(Attributes),
     /// Some other URL, such as `/metrics`.
@@ -35,6 +35,16 @@ impl Attributes {
 
     pub fn is_read(&self) -> bool {
         matches!(&*self.verb, "get" | "list" | "watch")
+    }
+
+    /// Whether it reaches into a running container or node, whatever its verb.
+    pub fn is_interactive(&self) -> bool {
+        matches!(self.subresource(), "exec" | "attach" | "portforward" | "proxy")
+    }
+
+    /// Whether its answer can go on for as long as the client likes.
+    pub fn may_stream(&self) -> bool {
+        self.verb == "watch" || !matches!(self.subresource(), "" | "status" | "scale")
     }
 
     pub fn is_namespace(&self) -> bool {
@@ -58,7 +68,9 @@ pub(crate) fn parse(method: &Method, path: &str, query: Option<&str>) -> Result<
     let (group, rest) = match parts[..] {
         ["api", _version, ref rest @ ..] if !rest.is_empty() => ("", rest),
         ["apis", group, _version, ref rest @ ..] if !rest.is_empty() => (group, rest),
-        ["api" | "apis" | "openapi", ..] | ["version"] if matches!(*method, Method::GET | Method::HEAD) => {
+        ["api" | "apis" | "openapi", ..] | ["version" | "healthz" | "livez" | "readyz"]
+            if matches!(*method, Method::GET | Method::HEAD) =>
+        {
             return Ok(Target::Discovery);
         }
         _ => return Ok(Target::Unknown),
@@ -213,6 +225,8 @@ mod tests {
             ),
             ("GET /apis/apps/v1/", "Discovery"),
             ("GET /openapi/v3/api/v1?hash=x", "Discovery"),
+            ("GET /readyz?verbose", "Discovery"),
+            ("GET /readyz/etcd", "Unknown"),
             ("POST /api/v1", "Unknown"),
             ("GET /metrics", "Unknown"),
             ("GET /openapi/../api/v1/secrets", "refused"),

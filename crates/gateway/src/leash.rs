@@ -23,7 +23,7 @@ use crate::{
     Body, Visit,
     attributes::Attributes,
     namespaces,
-    reply::{self, BoxError},
+    reply::BoxError,
     route::{Routed, Way},
     streams::Registration,
 };
@@ -133,7 +133,6 @@ impl Leash {
     }
 
     pub fn hold(self, body: Body) -> Body {
-        let body = if self.shown.is_some() { reply::lines(body, |line| Ok(line.to_vec())) } else { body };
         Leashed(Some((body, self.ended().boxed()))).boxed_unsync()
     }
 }

@@ -15,12 +15,14 @@ mod own;
 mod pool;
 pub mod releases;
 mod reply;
+mod resource;
 mod review;
 mod route;
 mod secrets;
 mod serve;
 pub mod streams;
 mod upstream;
+mod websocket;
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -82,13 +84,7 @@ impl Gateway {
     }
 
     pub async fn handle(self: Arc<Self>, request: Request<Incoming>, client: IpAddr) -> Response<Body> {
-        let accept = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
-        // When it asks for discovery, kubectl shows a refusal's words only if they come as plain text.
-        let explain = if accept.is_some_and(|accept| accept.contains("g=apidiscovery.k8s.io")) {
-            reply::text
-        } else {
-            reply::status
-        };
+        let explain = reply::explainer(request.headers());
         self.dispatch(request, client).await.unwrap_or_else(|error| explain(&error))
     }
 
@@ -109,6 +105,18 @@ impl Gateway {
         };
         Visit { gateway: self, operation, link }.serve(request, path, uri.query()).await
     }
+}
+
+/// The answer to a Kubernetes request that names no cluster, or `None` for any other request.
+///
+/// It is a 400 and not a 404, which a client would take to mean that its object does not exist.
+pub fn refuse_without_cluster<B>(request: &Request<B>) -> Option<Response<Body>> {
+    let root = request.uri().path().split('/').nth(1)?;
+    if !matches!(root, "api" | "apis" | "openapi" | "version" | "livez") {
+        return None;
+    }
+    let why = "this path names no cluster: each is under /k8s/<cluster>. Give `kubectl proxy` --append-server-path";
+    Some(reply::explainer(request.headers())(&Error::bad_input(why)))
 }
 
 /// A browser cannot set a WebSocket's headers, so Kubernetes also takes a token this way.

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
+use http::Response;
 use itertools::Itertools;
 use jiff::Timestamp;
 use keelward_authority::{Error, Result};
@@ -13,7 +14,7 @@ use serde_json::json;
 use crate::{
     Visit,
     attributes::{Attributes, only_value},
-    reply::status_object,
+    reply::{self, Body, status_object},
     route::Routed,
     upstream::Outgoing,
 };
@@ -57,6 +58,18 @@ pub(crate) fn restrict(outgoing: &mut Outgoing, attributes: &Attributes, shown: 
         outgoing.set_parameter("labelSelector", &selector);
     }
     Ok(())
+}
+
+/// Says that a list or watch shows only some namespaces. A watch is cut into whole events, so that
+/// [`expired_event`] can follow any of them.
+pub(crate) fn mark_as_partial(mut response: Response<Body>, attributes: &Attributes) -> Response<Body> {
+    if attributes.name.is_none() {
+        reply::warn(&mut response, "only the namespaces in which you have a right are shown");
+    }
+    if attributes.verb == "watch" && response.status().is_success() {
+        return response.map(|events| reply::lines(events, |event| Ok(event.to_vec())));
+    }
+    response
 }
 
 /// Makes a client list again.

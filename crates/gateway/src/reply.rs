@@ -4,7 +4,7 @@ use std::io::{self, BufReader};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
-use http::{HeaderValue, Request, Response, StatusCode, header};
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
 use http_body::Frame;
 use http_body_util::{BodyExt, Full, Limited, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::Incoming;
@@ -39,8 +39,22 @@ pub(crate) fn status_object(code: u16, reason: &str, message: &str) -> Value {
     json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure", "message": message, "reason": reason, "code": code})
 }
 
+/// How to put an error to the client that sent these headers.
+pub(crate) fn explainer(headers: &HeaderMap) -> fn(&Error) -> Response<Body> {
+    let accept = headers.get(header::ACCEPT).and_then(|accept| accept.to_str().ok());
+    // When it asks for discovery, kubectl shows a refusal's words only if they come as plain text.
+    if accept.is_some_and(|accept| accept.contains("g=apidiscovery.k8s.io")) { text } else { status }
+}
+
+/// Adds a warning, which kubectl and Helm print.
+pub(crate) fn warn(response: &mut Response<Body>, warning: &str) {
+    if let Ok(value) = HeaderValue::try_from(format!("299 - {:?}", format!("keelward: {warning}"))) {
+        response.headers_mut().append(header::WARNING, value);
+    }
+}
+
 /// An error as the Kubernetes `Status` that every client can show.
-pub(crate) fn status(error: &Error) -> Response<Body> {
+fn status(error: &Error) -> Response<Body> {
     let reason = match error {
         Error::Unauthenticated(_) => "Unauthorized",
         Error::Refused(_) => "Forbidden",
@@ -53,7 +67,7 @@ pub(crate) fn status(error: &Error) -> Response<Body> {
     json(code, &status_object(code.as_u16(), reason, &format!("keelward: {error}")))
 }
 
-pub(crate) fn text(error: &Error) -> Response<Body> {
+fn text(error: &Error) -> Response<Body> {
     let mut response = status(error).map(|_| full(format!("keelward: {error}")));
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
     response

@@ -1,22 +1,15 @@
-//! One request, from its attributes to its response.
+//! Which sort of request it is, and those that need no action: discovery, and reviews of oneself.
 
-use http::{Request, Response, StatusCode, header};
+use http::{Request, Response};
 use hyper::body::Incoming;
 use jiff::Timestamp;
-use keelward_authority::{Ask, Error, Judged, Operation, Permit, Result, State};
-use keelward_policy::{
-    Verdict,
-    catalogue::{Permission, RBAC_GROUP},
-    rbac::{DATA_GROUP, TEAM_PREFIX, is_open_to_all},
-};
+use keelward_authority::{Ask, Error, Operation, Permit, Result, State};
+use keelward_policy::{catalogue::Permission, rbac::is_open_to_all};
 
 use crate::{
     Body, Visit,
-    attributes::{self, Attributes, Target},
-    leash::Leash,
-    namespaces, no_right_in, own, review,
-    route::{Routed, Way},
-    secrets::{self, Form},
+    attributes::{self, Target},
+    no_right_in, own, review,
     upstream::Outgoing,
 };
 
@@ -86,124 +79,5 @@ impl Visit {
         let (parts, body) = request.into_parts();
         let outgoing = Outgoing::new(parts.method, path, query).relaying(&parts.headers, body, false);
         self.send(outgoing, &permit).await
-    }
-
-    /// Decides the request, and says which way it is to be served.
-    fn decide(&self, routed: &Routed, form: Form) -> Result<(Way, Judged)> {
-        let (who, at) = (self.operation.principal()?, routed.attributes);
-        if at.namespace.is_some() && routed.class().is_cluster_scoped() && !at.is_namespace() {
-            return Err(self.refuse(Error::bad_input(format!("{} are not namespaced", at.resource))));
-        }
-        let open_way = routed.way(who);
-        let way = match (open_way, form) {
-            (_, Form::Masked) if routed.reveals_secrets() => Way::Redacted,
-            // The client would take a masked Secret for the real one, so it is refused for want of `reveal`.
-            (Way::Redacted, Form::Whole) => Way::Plain,
-            _ => open_way,
-        };
-        let judged = match self.operation.judge(routed.state, routed.ask(way)) {
-            Ok(judged) => judged,
-            Err(Error::Refused(why)) if open_way == Way::Redacted => {
-                return Err(Error::Refused(why + secrets::WHAT_WORKS));
-            }
-            Err(Error::Refused(why)) => return Err(Error::Refused(why + &namespaces::advice(self, routed))),
-            Err(other) => return Err(other),
-        };
-        routed.spare_our_own().map_err(|error| self.operation.refuse(routed.ask(way), error))?;
-        Ok((way, judged))
-    }
-
-    /// The groups through which the cluster's own RBAC will allow the request.
-    fn groups(&self, routed: &Routed, way: Way, verdict: Option<Verdict>) -> Result<Vec<String>> {
-        let policy = &routed.state.policy;
-        Ok(match (way, verdict) {
-            (Way::Redacted, _) => vec![DATA_GROUP.into()],
-            // Kubernetes lets a writer of RBAC hand on whatever they hold. Their teams hold it with denies subtracted.
-            (Way::Plain, _)
-                if routed.attributes.group == RBAC_GROUP
-                    && matches!(&*routed.attributes.verb, "create" | "update" | "patch") =>
-            {
-                policy
-                    .bound_teams(self.operation.principal()?)
-                    .into_iter()
-                    .map(|team| format!("{TEAM_PREFIX}{team}"))
-                    .collect()
-            }
-            (Way::Plain, Some(Verdict::Allowed(found))) => vec![policy.binding(found).via_group()],
-            _ => Vec::new(),
-        })
-    }
-
-    async fn serve_resource(
-        self,
-        state: &State,
-        at: Attributes,
-        mut request: Request<Incoming>,
-        path: &str,
-        query: Option<&str>,
-    ) -> Result<Response<Body>> {
-        let routed = async { Routed::new(state, self.cluster(state)?, &self.link, &at).await }
-            .await
-            .map_err(|error| self.refuse(error))?;
-        let form = Form::asked_in(request.headers());
-        let (way, mut judged) = self.decide(&routed, form)?;
-        let shown = match way {
-            Way::OwnNamespaces => {
-                Some(Box::pin(namespaces::visible(&self, &routed)).await.map_err(|error| self.refuse(error))?)
-            }
-            _ => None,
-        };
-        // What Keelward rewrites, it must be able to read.
-        let upgrade = (way == Way::Plain && request.headers().contains_key(header::UPGRADE))
-            .then(|| hyper::upgrade::on(&mut request));
-        let is_interactive = matches!(at.subresource(), "exec" | "attach" | "portforward" | "proxy");
-        let is_stream = upgrade.is_some()
-            || is_interactive
-            || at.verb == "watch"
-            || !matches!(at.subresource(), "" | "status" | "scale");
-        if at.subresource() == "exec" {
-            judged.record.command = attributes::values(query.unwrap_or_default(), "command").map(Into::into).collect();
-        }
-        let opening = is_stream.then(|| Box::new(judged.record.clone()));
-        let groups = self.groups(&routed, way, judged.verdict)?;
-        let permit = if !at.is_read() || is_interactive || routed.reveals_secrets() {
-            self.operation.keep(judged).await?
-        } else {
-            self.operation.note(judged)?
-        };
-
-        let (parts, body) = request.into_parts();
-        let mut outgoing = Outgoing {
-            groups,
-            is_watch: at.verb == "watch" && upgrade.is_none(),
-            ..Outgoing::new(parts.method, path, query).relaying(&parts.headers, body, upgrade.is_some())
-        };
-        match &shown {
-            Some(shown) => namespaces::restrict(&mut outgoing, &at, shown).map_err(|error| self.refuse(error))?,
-            None if way == Way::Redacted => form.prepare(&mut outgoing),
-            None => {}
-        }
-        let mut response = self.send(outgoing, &permit).await?;
-        if at.subresource() == "proxy" {
-            // A pod's pages must not act as Keelward's own origin.
-            response.headers_mut().remove(header::SET_COOKIE);
-            response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, header::HeaderValue::from_static("sandbox"));
-        }
-        let upgraded =
-            (response.status() == StatusCode::SWITCHING_PROTOCOLS).then(|| hyper::upgrade::on(&mut response));
-        if way == Way::Redacted {
-            response = Box::pin(form.mask(response, &at)).await?;
-        }
-        let Some(opening) = opening.filter(|_| response.status().is_success() || upgraded.is_some()) else {
-            return Ok(response);
-        };
-        let leash = Leash::new(self, at, way, shown, opening);
-        Ok(match upgrade.zip(upgraded) {
-            Some((client, cluster)) => {
-                tokio::spawn(leash.splice(client, cluster));
-                response
-            }
-            None => response.map(|body| leash.hold(body)),
-        })
     }
 }

@@ -11,7 +11,7 @@ use keelward_authority::{Error, Permit, Result};
 use keelward_fleet::causes;
 use keelward_policy::rbac::GATEWAY_GROUP;
 
-use crate::{Body, Visit, pool::OutBody};
+use crate::{Body, Visit, pool::OutBody, websocket::offered_protocols};
 
 /// The API server gives up on a request after 60 seconds. A stream's headers come at once.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(75);
@@ -28,6 +28,8 @@ pub(crate) struct Outgoing {
     pub body: OutBody,
     pub groups: Vec<String>,
     pub is_watch: bool,
+    /// The answer will be that of a pod, service or node, which the cluster only passes on.
+    pub is_proxied: bool,
 }
 
 /// A list of what may pass, not of what may not: a header that means identity tomorrow is not on it.
@@ -44,6 +46,8 @@ fn passes(name: &str) -> bool {
             | "if-match"
             | "if-modified-since"
             | "if-none-match"
+            | "if-range"
+            | "if-unmodified-since"
             | "range"
             | "kubectl-command"
             | "kubectl-session"
@@ -53,7 +57,9 @@ fn passes(name: &str) -> bool {
 fn passes_in_upgrade(name: &str) -> bool {
     matches!(
         name,
-        "upgrade"
+        // The API server refuses a watch over WebSocket that has no origin.
+        "origin"
+            | "upgrade"
             | "x-stream-protocol-version"
             | "sec-websocket-key"
             | "sec-websocket-version"
@@ -72,6 +78,7 @@ impl Outgoing {
             body,
             groups: Vec::new(),
             is_watch: false,
+            is_proxied: false,
         }
     }
 
@@ -83,16 +90,12 @@ impl Outgoing {
         }
         if upgrade {
             self.headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
-            // Kubernetes also takes a token as a WebSocket subprotocol.
-            let offered =
-                headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|value| value.to_str().ok());
-            let protocols = offered
-                .flat_map(|list| list.split(','))
-                .map(str::trim)
-                .filter(|protocol| !protocol.contains("bearer.authorization"));
-            let protocols =
-                HeaderValue::try_from(itertools::join(protocols, ", ")).ok().filter(|list| !list.is_empty());
-            self.headers.extend(protocols.map(|list| (header::SEC_WEBSOCKET_PROTOCOL, list)));
+            let protocols = itertools::join(offered_protocols(headers), ", ");
+            if !protocols.is_empty()
+                && let Ok(protocols) = HeaderValue::try_from(protocols)
+            {
+                self.headers.insert(header::SEC_WEBSOCKET_PROTOCOL, protocols);
+            }
         }
         Self { body: Either::Left(body), ..self }
     }
@@ -129,8 +132,8 @@ fn identity(name: String) -> Result<HeaderValue> {
 
 impl Visit {
     pub(crate) async fn send(&self, outgoing: Outgoing, _: &Permit) -> Result<Response<Body>> {
-        let (cluster, Outgoing { method, path, query, mut headers, body, groups, is_watch }) =
-            (&self.link.name, outgoing);
+        let Outgoing { method, path, query, mut headers, body, groups, is_watch, is_proxied } = outgoing;
+        let cluster = &self.link.name;
         let connection = self.link.connected().await?;
         let pool = self.gateway.pools.get(cluster, &connection)?;
 
@@ -168,17 +171,54 @@ impl Visit {
             Err(_) => return Err(Error::Unavailable(format!("the cluster {cluster} does not answer"))),
         };
         // Passed on, a 401 would tell the caller to log in, which cannot help. Behind a proxy it may be the pod's own.
-        if response.status() == StatusCode::UNAUTHORIZED && !path.contains("/proxy") {
+        if response.status() == StatusCode::UNAUTHORIZED && !is_proxied {
             let why = format!(
                 "the cluster {cluster} refuses the gateway's own token, which is no fault of yours; see `keelward cluster status {cluster}`"
             );
             return Err(Error::Unavailable(why));
         }
         if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-            [header::CONNECTION, header::TRANSFER_ENCODING]
-                .into_iter()
-                .for_each(|hop| drop(response.headers_mut().remove(hop)));
+            response.headers_mut().remove(header::CONNECTION);
+            response.headers_mut().remove(header::TRANSFER_ENCODING);
+        }
+        if let Some(location) = response.headers_mut().get_mut(header::LOCATION)
+            && let Some(ours) = through_gateway(location, &connection.credentials.endpoint.server, cluster)
+        {
+            *location = ours;
         }
         Ok(response)
+    }
+}
+
+/// Where a client of the gateway finds a `Location` in the cluster. `None` if it is relative, or leads elsewhere.
+fn through_gateway(location: &HeaderValue, server: &str, cluster: &str) -> Option<HeaderValue> {
+    let location = location.to_str().ok()?;
+    // The API server may itself be behind a path.
+    let server_path = server.parse::<Uri>().ok()?.path().trim_end_matches('/').to_owned();
+    let path = location.strip_prefix(server).or(location.strip_prefix(&server_path)).unwrap_or(location);
+    if !path.starts_with('/') || path.starts_with("//") {
+        return None;
+    }
+    format!("/k8s/{cluster}{path}").try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_within_the_cluster_stays_behind_the_gateway() {
+        for (server, location, expected) in [
+            ("https://api:6443", "/openapi/v3?hash=a", Some("/k8s/prod/openapi/v3?hash=a")),
+            ("https://api:6443", "https://api:6443/api/v1/", Some("/k8s/prod/api/v1/")),
+            ("https://front/clusters/a", "/clusters/a/api/v1/", Some("/k8s/prod/api/v1/")),
+            ("https://front/clusters/a", "/api/v1/", Some("/k8s/prod/api/v1/")),
+            ("https://api", "https://api.elsewhere.example/", None),
+            ("https://api", "//elsewhere.example/", None),
+            ("https://api", "next/", None),
+        ] {
+            let ours = through_gateway(&location.parse().unwrap(), server, "prod");
+            assert_eq!(ours.as_ref().map(|ours| ours.to_str().unwrap()), expected, "{location}");
+        }
     }
 }

@@ -16,7 +16,7 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use keelward_api::{ClientAddress, is_forged};
 use keelward_authority::Authority;
-use keelward_gateway::{Body, Gateway};
+use keelward_gateway::{Body, Gateway, refuse_without_cluster};
 use tower::ServiceExt;
 
 use super::{
@@ -50,7 +50,12 @@ impl Front {
     }
 
     pub async fn handle(&self, request: Request<Incoming>, client: IpAddr) -> Response<Body> {
-        if is_forged(&request, &self.authority.settings().public_url) {
+        if let Some(refusal) = refuse_without_cluster(&request) {
+            return refusal;
+        }
+        // The gateway takes no cookie, so another site's page has nothing to borrow there. Its WebSocket clients
+        // send origins of every sort.
+        if !Gateway::serves(request.uri().path()) && is_forged(&request, &self.authority.settings().public_url) {
             return boxed((StatusCode::FORBIDDEN, "requests from pages of other origins are refused\n"));
         }
         let began = Instant::now();

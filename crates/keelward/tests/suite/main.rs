@@ -9,6 +9,7 @@ mod automation;
 mod clusters;
 mod command_line;
 mod decisions;
+mod differential;
 mod direct;
 mod faults;
 mod gitops;

@@ -55,13 +55,12 @@ impl Reply {
 
 impl User {
     pub fn http_client(ca: &Path) -> reqwest::Client {
+        Self::http_client_builder(ca).build().unwrap()
+    }
+
+    pub fn http_client_builder(ca: &Path) -> reqwest::ClientBuilder {
         let roots = reqwest::Certificate::from_pem_bundle(&fs::read(ca).unwrap()).unwrap();
-        reqwest::Client::builder()
-            .tls_certs_only(roots)
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            .build()
-            .unwrap()
+        reqwest::Client::builder().tls_certs_only(roots).no_proxy().redirect(reqwest::redirect::Policy::none())
     }
 
     /// From a line such as `GET /healthz`.

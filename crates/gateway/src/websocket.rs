@@ -1,0 +1,90 @@
+//! A watch over WebSocket whose events the gateway has to read.
+//!
+//! Other upgrades are passed to the cluster and spliced. These cannot be, so the cluster is asked for an ordinary
+//! watch, and the gateway speaks WebSocket to the client itself, with one event in each message.
+
+use futures::{SinkExt, StreamExt};
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
+use http_body_util::BodyExt;
+use hyper::{body::Incoming, upgrade::OnUpgrade};
+use hyper_util::rt::TokioIo;
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{
+        Message,
+        handshake::derive_accept_key,
+        protocol::{Role, WebSocketConfig},
+    },
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::reply::{self, Body, BoxError};
+
+/// A watch's client has nothing to say but pings and a farewell.
+const LARGEST_CLIENT_MESSAGE: usize = 4096;
+
+/// A client's request to switch to WebSocket.
+pub(crate) struct Handshake {
+    upgrade: OnUpgrade,
+    accept: HeaderValue,
+    protocol: Option<HeaderValue>,
+    /// Cancelling it drops the connection, whether or not the client is reading.
+    pub hangup: CancellationToken,
+}
+
+impl Handshake {
+    /// `None` if the request does not ask for WebSocket.
+    pub fn take(request: &mut Request<Incoming>) -> Option<Self> {
+        let headers = request.headers();
+        if !headers.get(header::UPGRADE)?.as_bytes().eq_ignore_ascii_case(b"websocket") {
+            return None;
+        }
+        let accept = derive_accept_key(headers.get(header::SEC_WEBSOCKET_KEY)?.as_bytes()).try_into().ok()?;
+        let protocol = offered_protocols(headers).next().and_then(|protocol| protocol.try_into().ok());
+        Some(Self { upgrade: hyper::upgrade::on(request), accept, protocol, hangup: CancellationToken::new() })
+    }
+
+    /// Accepts, and sends the watch on. Each frame of its body must be one event.
+    pub fn accept(self, watch: Response<Body>) -> Response<Body> {
+        let (mut parts, events) = watch.into_parts();
+        parts.status = StatusCode::SWITCHING_PROTOCOLS;
+        parts.headers.remove(header::CONTENT_TYPE);
+        parts.headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
+        parts.headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
+        parts.headers.insert(header::SEC_WEBSOCKET_ACCEPT, self.accept);
+        if let Some(protocol) = self.protocol {
+            parts.headers.insert(header::SEC_WEBSOCKET_PROTOCOL, protocol);
+        }
+        tokio::spawn(self.hangup.run_until_cancelled_owned(send_events(self.upgrade, events)));
+        Response::from_parts(parts, reply::full(""))
+    }
+}
+
+/// The subprotocols that a client offers. Kubernetes also takes a token as one, and that is left out.
+pub(crate) fn offered_protocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    let lines = headers.get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|line| line.to_str().ok());
+    let offered = lines.flat_map(|line| line.split(',')).map(str::trim);
+    offered.filter(|protocol| !protocol.contains("bearer.authorization"))
+}
+
+/// After an error the connection is dropped with no close frame, so the client knows that the watch broke off.
+async fn send_events(upgrade: OnUpgrade, events: Body) -> Result<(), BoxError> {
+    let config = WebSocketConfig::default()
+        .read_buffer_size(LARGEST_CLIENT_MESSAGE)
+        .max_frame_size(Some(LARGEST_CLIENT_MESSAGE))
+        .max_message_size(Some(LARGEST_CLIENT_MESSAGE));
+    let mut socket = WebSocketStream::from_raw_socket(TokioIo::new(upgrade.await?), Role::Server, Some(config)).await;
+    let mut events = events.into_data_stream();
+    loop {
+        tokio::select! {
+            event = events.next() => match event {
+                Some(event) => socket.send(Message::Text(event?.try_into()?)).await?,
+                None => return Ok(socket.close(None).await?),
+            },
+            // Reading is what answers a ping, or a close.
+            said = socket.next() => if said.transpose()?.is_none() {
+                return Ok(());
+            },
+        }
+    }
+}
