@@ -14,7 +14,8 @@ use serde_json::{Value, value::RawValue};
 use crate::{Visit, attributes::only_value, reply, upstream::Outgoing};
 
 const LARGEST_RELEASE: u64 = 64 << 20;
-const LARGEST_VALUES: usize = 4 << 20;
+/// The most bytes of values that are read from one revision.
+pub const LARGEST_VALUES: usize = 4 << 20;
 
 /// One revision of a release.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -28,6 +29,7 @@ pub struct Release {
     pub chart_version: String,
     pub app_version: String,
     pub updated: String,
+    /// `None` unless they were asked for, and are within [`LARGEST_VALUES`].
     pub values: Option<Value>,
 }
 
@@ -83,7 +85,8 @@ impl Secret {
         let Stored { name, version, info, chart: Chart { metadata: chart }, config } =
             serde_json::from_reader(std::io::BufReader::new(GzDecoder::new(&*gzipped).take(LARGEST_RELEASE))).ok()?;
         let short = |text: &str| text[..text.floor_char_boundary(256)].to_owned();
-        let values = config.filter(|config| with_values && config.get().len() <= LARGEST_VALUES);
+        // Helm leaves `config` out when no values were given.
+        let values = config.as_ref().map_or("{}", |config| config.get());
         // The label is what was selected, and so what was decided on.
         (self.metadata["labels"]["name"] == name).then(|| Release {
             name,
@@ -94,7 +97,11 @@ impl Secret {
             chart_version: short(&chart.version),
             app_version: short(&chart.app_version),
             updated: short(&info.last_deployed),
-            values: values.and_then(|values| serde_json::from_str(values.get()).ok()),
+            values: if with_values && values.len() <= LARGEST_VALUES {
+                serde_json::from_str(values).ok()
+            } else {
+                None
+            },
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use async_graphql::{Context, InputObject, Object};
 use keelward_authority::{Error, Repository, Result};
+use keelward_gateway::releases::LARGEST_VALUES;
 use keelward_projector::manifest::to_yaml;
 
 use super::{Begin, COSTLY, view, views};
@@ -110,7 +111,13 @@ impl HelmQuery {
         let history = context.relay(&cluster)?.history(&namespace, &name, true).await?;
         let release = history.into_iter().find(|release| revision.is_none_or(|revision| revision == release.revision));
         let values = release.ok_or_else(|| Error::NotFound(format!("{name} has no such revision")))?.values;
-        Ok(to_yaml(&values.unwrap_or_else(|| serde_json::json!({}))))
+        match values {
+            Some(values) => Ok(to_yaml(&values)),
+            None => Err(Error::bad_input(format!(
+                "the values of {name} are over {} MiB, or cannot be read here; use `helm get values`",
+                LARGEST_VALUES >> 20
+            ))),
+        }
     }
 
     /// With `after`, it answers once the job has left that state.

@@ -254,3 +254,16 @@ fn an_upgrade_outlives_its_caller_and_one_cut_by_a_crash_is_recovered() {
     assert_eq!((status(), word(&stack.cluster, "hi")), (json!("deployed"), json!("next")));
     assert_eq!(column(&admin.audit("--action helm/releases/rollback"), "/name"), ["hi"]);
 }
+
+#[test]
+fn values_that_are_too_large_to_read_are_an_error_and_not_empty() {
+    let stack = Stack::shared();
+    stack.place("bulky");
+    let ana = stack.holder("contributor", "bulky");
+    let (folder, values) =
+        (chart(ana.home.path(), &[]), ana.file("values.yaml", format!("pad: {}", "x".repeat(5 << 20))));
+    ana.client("helm", &format!("install plain {folder}")).ok();
+    ana.client("helm", &format!("install large {folder} -f {values}")).ok();
+    assert_eq!(ana.run("helm values plain --cluster prod -n bulky").ok(), "{}");
+    ana.run("helm values large --cluster prod -n bulky").fails("are over 4 MiB");
+}
