@@ -158,7 +158,7 @@ pub fn assemble(contexts: Vec<(String, Value, Value)>, namespace: Option<&Name>)
     json!({
         "apiVersion": "v1",
         "kind": "Config",
-        "current-context": contexts.first().map(|(name, ..)| name),
+        "current-context": contexts.first().map_or("", |(name, ..)| name),
         "contexts": contexts.iter().map(|(name, ..)| context(name)).collect_vec(),
         "clusters": contexts.iter().map(|(name, cluster, _)| json!({"name": name, "cluster": cluster})).collect_vec(),
         "users": contexts.iter().map(|(name, _, user)| json!({"name": name, "user": user})).collect_vec(),

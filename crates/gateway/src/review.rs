@@ -34,13 +34,14 @@ messages! {
         #[prost(message, required, tag = "2")] spec: Question,
     }
     struct Question {
-        #[prost(message, tag = "1")] resource_attributes: Option<OnResource>,
-        #[prost(message, tag = "2")] non_resource_attributes: Option<OnUrl>,
+        #[prost(message, tag = "1")] #[serde(skip_serializing_if = "Option::is_none")] resource_attributes: Option<OnResource>,
+        #[prost(message, tag = "2")] #[serde(skip_serializing_if = "Option::is_none")] non_resource_attributes: Option<OnUrl>,
     }
     struct OnResource {
         #[prost(string, tag = "1")] namespace: String,
         #[prost(string, tag = "2")] verb: String,
         #[prost(string, tag = "3")] group: String,
+        #[prost(string, tag = "4")] version: String,
         #[prost(string, tag = "5")] resource: String,
         #[prost(string, tag = "6")] subresource: String,
         #[prost(string, tag = "7")] name: String,

@@ -1,6 +1,7 @@
 //! Kubeconfigs, and the exec plugin that keeps secrets out of them.
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use keelward_fleet::kubeconfig::{self, EXEC_API, assemble, endpoint};
 use keelward_policy::syntax::Name;
 use serde_json::{Value, json};
@@ -45,6 +46,26 @@ async fn direct_token(client: &Client, cluster: &str) -> Result<Value> {
         .await
 }
 
+/// The exec plugin's answer.
+async fn credential(client: &Client, direct: Option<Name>) -> Result<Value> {
+    let (token, expires_at) = match direct {
+        Some(cluster) => {
+            let mut made = direct_token(client, &cluster).await?;
+            (made["token"].take(), Some(serde_json::from_value::<Timestamp>(made["expiresAt"].take())?))
+        }
+        None => {
+            let saved = Logins::read()?.tokens(&client.server).filter(|saved| saved.access == client.token);
+            (json!(client.token), saved.map(|saved| saved.expires_at))
+        }
+    };
+    let mut status = json!({"token": token});
+    // Kubernetes writes times in whole seconds, and never as null, on which the Python client fails.
+    if let Some(expires_at) = expires_at {
+        status["expirationTimestamp"] = format!("{expires_at:.0}").into();
+    }
+    Ok(json!({"apiVersion": EXEC_API, "kind": "ExecCredential", "spec": {"interactive": false}, "status": status}))
+}
+
 fn plugin(context: &Context, client: &Client, direct: Option<&str>) -> Result<Value> {
     // By its bare name where that works, so that the file can be handed to colleagues.
     let command = if which::which("keelward").is_ok() { "keelward".into() } else { std::env::current_exe()? };
@@ -61,19 +82,7 @@ impl Command {
         let client = context.client().await?;
         let (cluster, namespace, embed_token, direct) = match self {
             Self::Kubeconfig { cluster, namespace, embed_token, direct } => (cluster, namespace, embed_token, direct),
-            Self::Credential { direct } => {
-                let (token, expiry) = match direct {
-                    Some(cluster) => direct_token(&client, &cluster)
-                        .await
-                        .map(|mut made| (made["token"].take(), made["expiresAt"].take()))?,
-                    None => {
-                        let saved = Logins::read()?.tokens(&client.server).filter(|saved| saved.access == client.token);
-                        (json!(client.token), json!(saved.map(|saved| saved.expires_at)))
-                    }
-                };
-                let credential = json!({"apiVersion": EXEC_API, "kind": "ExecCredential", "status": {"token": token, "expirationTimestamp": expiry}});
-                return Format::Json.document(&credential);
-            }
+            Self::Credential { direct } => return Format::Json.document(&credential(&client, direct).await?),
         };
         let fields = "name direct { server certificateAuthority tlsServerName }";
         let clusters = match &cluster {

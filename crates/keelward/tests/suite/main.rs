@@ -19,6 +19,7 @@ mod kit;
 mod kubectl;
 mod notifications;
 mod requests;
+mod schemas;
 mod secrets;
 mod server;
 mod sign_in;
