@@ -8,7 +8,8 @@
 //   PUT    /lab/accounts/LOGIN   create or replace an account from a JSON object of claims
 //   DELETE /lab/accounts/LOGIN   disable it, so that its refresh tokens get invalid_grant
 //   POST   /lab/sign             sign a JSON object of claims as it is, like a CI system
-//   GET    /lab/stats            {"refreshes": n}, counting those that succeeded
+//   PUT    /lab/fault/KIND       make the token endpoint hang, or answer 503; `none` mends it
+//   GET    /lab/stats            {"refreshes": n, "faults": n}: refreshes that succeeded, and requests that met a fault
 import { generateKeyPairSync, randomUUID, sign } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
@@ -25,7 +26,8 @@ process.stdin.on('end', () => process.exit()).resume();
 console.info = console.error;
 
 const accounts = new Map();
-const stats = { refreshes: 0 };
+const stats = { refreshes: 0, faults: 0 };
+let fault = 'none';
 const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
 const kid = randomUUID();
 
@@ -119,12 +121,18 @@ const routes = [
   [/^PUT \/lab\/accounts\/(.+)$/, async (ctx, login) => { accounts.set(login, await readClaims(ctx)); ctx.status = 204; }],
   [/^DELETE \/lab\/accounts\/(.+)$/, (ctx, login) => { accounts.delete(login); ctx.status = 204; }],
   [/^POST \/lab\/sign$/, async (ctx) => { ctx.body = jwt(await readClaims(ctx)); }],
+  [/^PUT \/lab\/fault\/(none|hang|503)$/, (ctx, kind) => { fault = kind; ctx.status = 204; }],
   [/^GET \/lab\/stats$/, (ctx) => { ctx.body = stats; }],
 ];
 
 provider.use((ctx, next) => {
   // Without a session every sign-in shows the form, so one browser can be several people.
   ctx.req.headers.cookie = ctx.get('cookie').replace(/(^|;) *_session[^;]*/g, '');
+  if (ctx.path === '/token' && fault !== 'none') {
+    stats.faults += 1;
+    ctx.status = 503;
+    return fault === 'hang' ? new Promise(() => {}) : undefined;
+  }
   for (const [pattern, handle] of routes) {
     const match = pattern.exec(`${ctx.method} ${ctx.path}`);
     if (match) return handle(ctx, ...match.slice(1).map(decodeURIComponent));

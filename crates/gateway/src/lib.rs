@@ -34,6 +34,7 @@ use keelward_fleet::{Fleet, Link};
 use keelward_identity::{Door, Identity};
 pub use reply::Body;
 pub use secrets::{REDACT_HEADER, is_masked_copy, mask_secret};
+use tokio_util::sync::CancellationToken;
 
 use self::{pool::Pools, streams::Streams};
 
@@ -51,6 +52,8 @@ struct Visit {
     gateway: Arc<Gateway>,
     operation: Operation,
     link: Arc<Link>,
+    /// Cancelling it cuts off the response.
+    hangup: CancellationToken,
 }
 
 impl Visit {
@@ -83,12 +86,23 @@ impl Gateway {
         self.streams.len()
     }
 
-    pub async fn handle(self: Arc<Self>, request: Request<Incoming>, client: IpAddr) -> Response<Body> {
+    /// Answers one request. Cancelling `hangup` must cut its response off, even if the client has stopped reading.
+    pub async fn handle(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        client: IpAddr,
+        hangup: CancellationToken,
+    ) -> Response<Body> {
         let explain = reply::explainer(request.headers());
-        self.dispatch(request, client).await.unwrap_or_else(|error| explain(&error))
+        self.dispatch(request, client, hangup).await.unwrap_or_else(|error| explain(&error))
     }
 
-    async fn dispatch(self: Arc<Self>, request: Request<Incoming>, client: IpAddr) -> Result<Response<Body>> {
+    async fn dispatch(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        client: IpAddr,
+        hangup: CancellationToken,
+    ) -> Result<Response<Body>> {
         let uri = request.uri().clone();
         if let Some(cluster) = uri.path().strip_prefix("/guard/") {
             self.identity.authenticate(bearer(request.headers()), Door::Guard { cluster }, Some(client)).await?;
@@ -103,7 +117,7 @@ impl Gateway {
         let Some(link) = self.fleet.link(cluster) else {
             return Err(serve::refuse(&operation, cluster, no_right_in(operation.actor(), cluster)));
         };
-        Visit { gateway: self, operation, link }.serve(request, path, uri.query()).await
+        Visit { gateway: self, operation, link, hangup }.serve(request, path, uri.query()).await
     }
 }
 

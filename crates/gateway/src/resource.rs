@@ -8,6 +8,7 @@ use keelward_policy::{
     catalogue::RBAC_GROUP,
     rbac::{DATA_GROUP, TEAM_PREFIX},
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     Body, Visit,
@@ -20,27 +21,23 @@ use crate::{
     websocket::Handshake,
 };
 
-/// How the answer is to reach the client.
-enum Delivery {
-    /// As the body of a response.
-    Body,
-    /// Through a connection that both sides upgrade, and that the gateway splices without reading.
+/// A client's request to turn its connection into a stream.
+enum Upgrade {
+    /// The cluster is asked to upgrade too, and the gateway splices the two connections without reading.
     Spliced(OnUpgrade),
-    /// As WebSocket messages of the gateway's own.
+    /// The gateway must read the events of a watch, so it sends them as WebSocket messages itself.
     Messages(Handshake),
 }
 
-impl Delivery {
-    fn asked_in(request: &mut Request<Incoming>, attributes: &Attributes, way: Way) -> Self {
+impl Upgrade {
+    fn asked_in(request: &mut Request<Incoming>, attributes: &Attributes, way: Way) -> Option<Self> {
         if way == Way::Plain && request.headers().contains_key(header::UPGRADE) {
-            return Self::Spliced(hyper::upgrade::on(request));
+            Some(Self::Spliced(hyper::upgrade::on(request)))
+        } else if attributes.verb == "watch" {
+            Handshake::take(request).map(Self::Messages)
+        } else {
+            None
         }
-        if attributes.verb == "watch"
-            && let Some(handshake) = Handshake::take(request)
-        {
-            return Self::Messages(handshake);
-        }
-        Self::Body
     }
 }
 
@@ -64,8 +61,8 @@ impl Visit {
             }
             _ => None,
         };
-        let delivery = Delivery::asked_in(&mut request, &at, way);
-        let is_spliced = matches!(delivery, Delivery::Spliced(_));
+        let upgrade = Upgrade::asked_in(&mut request, &at, way);
+        let is_spliced = matches!(upgrade, Some(Upgrade::Spliced(_)));
         if at.subresource() == "exec" {
             judged.record.command = attributes::values(query.unwrap_or_default(), "command").map(Into::into).collect();
         }
@@ -99,8 +96,8 @@ impl Visit {
         let is_open = response.status().is_success() || response.status() == StatusCode::SWITCHING_PROTOCOLS;
         match opening {
             Some(opening) if is_open => {
-                let leash = Leash::new(self, at, way, shown, opening);
-                Ok(deliver(response, delivery, leash))
+                let hangup = self.hangup.clone();
+                Ok(deliver(response, upgrade, Leash::new(self, at, way, shown, opening), hangup))
             }
             _ => Ok(response),
         }
@@ -160,13 +157,22 @@ fn sandbox(response: &mut Response<Body>) {
 }
 
 /// Hands an open stream to the client, on its leash.
-fn deliver(mut response: Response<Body>, delivery: Delivery, leash: Leash) -> Response<Body> {
-    match delivery {
-        Delivery::Spliced(client) if response.status() == StatusCode::SWITCHING_PROTOCOLS => {
+fn deliver(
+    mut response: Response<Body>,
+    upgrade: Option<Upgrade>,
+    leash: Leash,
+    hangup: CancellationToken,
+) -> Response<Body> {
+    match upgrade {
+        Some(Upgrade::Spliced(client)) if response.status() == StatusCode::SWITCHING_PROTOCOLS => {
             tokio::spawn(leash.splice(client, hyper::upgrade::on(&mut response)));
             response
         }
-        Delivery::Messages(handshake) => handshake.accept(response.map(|events| leash.hold(events))),
-        Delivery::Spliced(_) | Delivery::Body => response.map(|body| leash.hold(body)),
+        Some(Upgrade::Messages(handshake)) => {
+            // An upgraded connection leaves the task that served it, so it needs a token of its own.
+            let hangup = CancellationToken::new();
+            handshake.accept(response.map(|events| leash.hold(events, hangup.clone())), hangup)
+        }
+        Some(Upgrade::Spliced(_)) | None => response.map(|body| leash.hold(body, hangup)),
     }
 }

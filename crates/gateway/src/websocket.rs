@@ -28,8 +28,6 @@ pub(crate) struct Handshake {
     upgrade: OnUpgrade,
     accept: HeaderValue,
     protocol: Option<HeaderValue>,
-    /// Cancelling it drops the connection, whether or not the client is reading.
-    pub hangup: CancellationToken,
 }
 
 impl Handshake {
@@ -41,11 +39,12 @@ impl Handshake {
         }
         let accept = derive_accept_key(headers.get(header::SEC_WEBSOCKET_KEY)?.as_bytes()).try_into().ok()?;
         let protocol = offered_protocols(headers).next().and_then(|protocol| protocol.try_into().ok());
-        Some(Self { upgrade: hyper::upgrade::on(request), accept, protocol, hangup: CancellationToken::new() })
+        Some(Self { upgrade: hyper::upgrade::on(request), accept, protocol })
     }
 
-    /// Accepts, and sends the watch on. Each frame of its body must be one event.
-    pub fn accept(self, watch: Response<Body>) -> Response<Body> {
+    /// Accepts, and sends the watch on. Each frame of its body must be one event. Cancelling `hangup` drops the
+    /// connection, whether or not the client is reading.
+    pub fn accept(self, watch: Response<Body>, hangup: CancellationToken) -> Response<Body> {
         let (mut parts, events) = watch.into_parts();
         parts.status = StatusCode::SWITCHING_PROTOCOLS;
         parts.headers.remove(header::CONTENT_TYPE);
@@ -55,7 +54,7 @@ impl Handshake {
         if let Some(protocol) = self.protocol {
             parts.headers.insert(header::SEC_WEBSOCKET_PROTOCOL, protocol);
         }
-        tokio::spawn(self.hangup.run_until_cancelled_owned(send_events(self.upgrade, events)));
+        tokio::spawn(hangup.run_until_cancelled_owned(send_events(self.upgrade, events)));
         Response::from_parts(parts, reply::full(""))
     }
 }

@@ -18,7 +18,9 @@ mod provider;
 mod relay;
 mod session;
 mod sign_in;
+mod standing;
 mod tokens;
+mod vouching;
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
@@ -32,9 +34,10 @@ use moka::sync::Cache;
 pub use people::credential_name;
 pub use session::Session;
 pub use sign_in::{Delivery, DeviceCode, Finished, Started, pkce_challenge};
+pub use standing::time_until;
 pub use tokens::{FIRST_ADMIN_TOKEN_LIFE, NewToken};
 
-use self::{limiter::Limiter, provider::Provider, relay::RelayKey, tokens::Verified};
+use self::{limiter::Limiter, provider::Provider, relay::RelayKey, tokens::Verified, vouching::LastWord};
 
 /// Where a token is being presented.
 #[derive(Debug, Clone, Copy)]
@@ -51,8 +54,7 @@ pub struct Identity {
     tokens: Cache<[u8; 32], Arc<Verified>>,
     /// By the digest of their settings.
     providers: Cache<String, Arc<Provider>>,
-    /// When each person's provider last vouched for them. The lock lets one refresh serve all who wait.
-    vouched: Cache<Principal, Arc<tokio::sync::Mutex<Option<Timestamp>>>>,
+    last_words: Cache<Principal, Arc<LastWord>>,
     failures: Limiter,
     sign_ins: Limiter,
 }
@@ -65,7 +67,7 @@ impl Identity {
             authority,
             tokens: Cache::builder().max_capacity(100_000).time_to_live(hour).build(),
             providers: Cache::builder().time_to_live(hour).build(),
-            vouched: Cache::builder().time_to_idle(hour).build(),
+            last_words: Cache::builder().time_to_idle(hour).build(),
             failures: Limiter::per_minute(30),
             sign_ins: Limiter::per_minute(300),
         })
@@ -103,8 +105,8 @@ impl Identity {
         }
     }
 
-    /// Checks that a caller still counts, and says when to check again if nothing changes.
-    pub async fn confirm(self: &Arc<Self>, caller: &Caller) -> Result<Timestamp> {
+    /// Checks that a caller still counts, and says until when, if nothing changes.
+    pub(crate) async fn confirm(self: &Arc<Self>, caller: &Caller) -> Result<Timestamp> {
         let state = self.authority.state()?;
         state.admit(caller, Timestamp::now())?;
         let vouched_until = self.vouch(&state, &caller.principal).await?;

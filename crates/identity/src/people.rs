@@ -212,49 +212,8 @@ impl Identity {
         update.await.map(drop)
     }
 
-    /// Until when the principal's provider vouches for them. It is asked again in the last fifth of that time, so
-    /// that what is cut to the answer, such as a direct token, is still of use.
-    pub(crate) async fn vouch(self: &Arc<Self>, state: &State, who: &Principal) -> Result<Timestamp> {
-        let Some((account, spec)) =
-            state.records.account(who).and_then(|account| Some((account, state.records.provider(&account.provider)?)))
-        else {
-            return Ok(Timestamp::MAX);
-        };
-        let is_current = account.settings == settings_digest(spec);
-        let interval = match &spec.sign_in {
-            Some(sign_in) => sign_in.refresh_interval().signed(),
-            None if is_current => return Ok(Timestamp::MAX),
-            None => return Err(unauthenticated("the provider's settings have changed; exchange a new token")),
-        };
-        let slot = self.vouched.get_with_by_ref(who, Arc::default);
-        let mut vouched_at = slot.lock().await;
-        let mut state = None;
-        loop {
-            let is_current = state.as_ref().map_or(is_current, |state: &Arc<State>| {
-                let account = state.records.account(who);
-                account
-                    .zip(account.and_then(|account| state.records.provider(&account.provider)))
-                    .is_some_and(|(a, spec)| a.settings == settings_digest(spec))
-            });
-            if let Some(until) = vouched_at
-                .map(|at| at + interval)
-                .filter(|until| is_current && Timestamp::now() + interval / 5 < *until)
-            {
-                return Ok(until);
-            }
-            if state.is_some() {
-                // If the caller hung up midway, a spent refresh token would be left in place of its successor.
-                let (identity, who) = (self.clone(), who.clone());
-                tokio::spawn(async move { identity.ask_again(&who).await }).await.map_err(Error::internal)??;
-            }
-            // Another replica, or a sign-in, may have asked meanwhile.
-            *vouched_at = self.authority.store().note(&format!("vouched/{who}")).await?;
-            state = Some(self.authority.refresh().await?);
-        }
-    }
-
     /// One at a time asks, since a provider's refresh token may work only once. The others wait a moment.
-    async fn ask_again(&self, who: &Principal) -> Result<()> {
+    pub(crate) async fn ask_again(&self, who: &Principal) -> Result<()> {
         let (store, lease, holder) = (self.authority.store(), format!("lease/refresh/{who}"), crate::random_secret());
         if !store.lease(&lease, &holder, REFRESH_LEASE).await? {
             tokio::time::sleep(Duration::from_millis(100)).await;

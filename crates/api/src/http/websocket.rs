@@ -16,7 +16,7 @@ use axum::{
 };
 use futures::{SinkExt, StreamExt};
 use http::HeaderMap;
-use keelward_authority::{Caller, Error, Result};
+use keelward_authority::{Caller, Result};
 use keelward_identity::Door;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -28,6 +28,8 @@ use crate::{Api, graphql::Sender};
 const LARGEST_MESSAGE: usize = 128 << 10;
 const MOST_SUBSCRIPTIONS: usize = 64;
 const INIT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A client that has stopped reading is not kept waiting for the reason.
+const FAREWELL_TIMEOUT: Duration = Duration::from_millis(200);
 const FORBIDDEN: u16 = 4403;
 
 pub(super) async fn upgrade(
@@ -58,19 +60,6 @@ async fn authenticate(api: &Api, init: &Message, cookie: Option<&str>, client: I
     api.identity
         .authenticate(given.map(|text| text.trim_start_matches("Bearer ")).or(cookie), Door::Api, Some(client))
         .await
-}
-
-/// Resolves when the caller's credential stops counting.
-async fn credential_ended(api: &Api, caller: &Caller) -> Error {
-    let mut changes = api.authority.changes();
-    loop {
-        match api.identity.confirm(caller).await {
-            Ok(until) => {
-                _ = timeout(until.duration_since(jiff::Timestamp::now()).unsigned_abs(), changes.changed()).await
-            }
-            Err(error) => return error,
-        }
-    }
 }
 
 /// Notes which subscriptions a message opens or closes. False when there are too many.
@@ -125,10 +114,10 @@ async fn serve(Shared { api, schema }: Shared, client: IpAddr, cookie: Option<St
             };
             tokio::select! {
                 biased;
-                error = credential_ended(&api, &caller) => close(FORBIDDEN, &error.to_string()),
+                error = api.identity.credential_ended(&caller) => close(FORBIDDEN, &error.to_string()),
                 farewell = relay => farewell,
             }
         }
     };
-    let _ = timeout(Duration::from_secs(1), sink.send(farewell)).await;
+    let _ = timeout(FAREWELL_TIMEOUT, sink.send(farewell)).await;
 }

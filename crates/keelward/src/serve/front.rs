@@ -20,7 +20,7 @@ use keelward_gateway::{Body, Gateway, refuse_without_cluster};
 use tower::ServiceExt;
 
 use super::{
-    console,
+    console, hangup,
     metrics::{Metrics, Part},
 };
 
@@ -61,7 +61,7 @@ impl Front {
         let began = Instant::now();
         let (part, response) = match (request.uri().path(), &self.gateway) {
             (path, Some(gateway)) if Gateway::serves(path) => {
-                (Part::Gateway, gateway.clone().handle(request, client).await)
+                (Part::Gateway, gateway.clone().handle(request, client, hangup::current()).await)
             }
             (path, None) if Gateway::serves(path) => {
                 return boxed((StatusCode::NOT_FOUND, "the gateway runs in another process\n"));

@@ -7,7 +7,7 @@ use hyper::{
     server::conn::{http1, http2},
     service::service_fn,
 };
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioIo, TokioTimer};
 use rustls::ServerConfig;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
@@ -18,7 +18,10 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::front::Front;
+use super::{
+    front::Front,
+    hangup::{StreamExecutor, until_hung_up},
+};
 
 /// For the handshake, and then for the first request's headers.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -32,14 +35,14 @@ pub struct Listener {
     front: Arc<Front>,
     tls: TlsAcceptor,
     http1: http1::Builder,
-    http2: http2::Builder<TokioExecutor>,
+    http2: http2::Builder<StreamExecutor>,
     stopping: CancellationToken,
     connections: TaskTracker,
 }
 
 impl Listener {
     pub fn start(socket: TcpListener, tls: Arc<ServerConfig>, front: Arc<Front>) -> Arc<Self> {
-        let (mut http1, mut http2) = (http1::Builder::new(), http2::Builder::new(TokioExecutor::new()));
+        let (mut http1, mut http2) = (http1::Builder::new(), http2::Builder::new(StreamExecutor));
         http1.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_header_size(LARGEST_HEADERS as usize);
         http2
             .timer(TokioTimer::new())
@@ -99,7 +102,7 @@ impl Listener {
             self.attend(self.http2.serve_connection(stream, service), &spoke, |open| open.graceful_shutdown()).await;
         } else {
             let connection = self.http1.serve_connection(stream, service).with_upgrades();
-            self.attend(connection, &spoke, |open| open.graceful_shutdown()).await;
+            until_hung_up(self.attend(connection, &spoke, |open| open.graceful_shutdown())).await;
         }
         Some(())
     }

@@ -3,6 +3,7 @@
 mod console;
 pub mod data;
 mod front;
+mod hangup;
 mod listen;
 mod metrics;
 mod options;

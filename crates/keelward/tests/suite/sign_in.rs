@@ -279,3 +279,32 @@ fn a_ci_job_exchanges_its_own_token_and_no_other_is_taken() {
         assert!(company.refusals().contains(cause));
     }
 }
+
+#[test]
+fn streams_end_on_a_lock_and_with_the_providers_word_while_the_provider_hangs() {
+    let Stack { server, cluster: _cluster, admin } = Stack::own(Size::ControlPlane);
+    let company = Company::at(server, "30s");
+    admin.apply("RoleBinding devs {role: keelward-builtin/platform-reader, subjects: {teams: [devs]}}");
+    let open = |login: &str| {
+        let user = company.server.with_token(&company.log_in(login, json!(["devs"])).run("token create").ok());
+        let (mut watch, mut subscription) =
+            (user.kubectl("get namespaces --watch").spawn(), user.subscribe("subscription { revision }"));
+        watch.prints("default");
+        subscription.shows("revision");
+        (watch, subscription)
+    };
+    let (mut ana, mut ben) = (open("ana"), open("ben"));
+    let count = |what: &str| company.lab("GET stats", &Value::Null).json()[what].as_u64().unwrap();
+    eventually("both are vouched for again, and stay", || count("refreshes") >= 2);
+    assert!(ana.0.is_running() && ben.0.is_running());
+
+    company.lab("PUT fault/hang", &Value::Null);
+    eventually("the provider is being asked about Ana", || count("faults") >= 1);
+    admin.run("lock ana@x.example").ok();
+    for ((watch, subscription), who, why) in [(&mut ana, "ana", "is locked"), (&mut ben, "ben", "has not answered")] {
+        subscription.shows(why);
+        watch.ends();
+        let ended = column(&admin.audit(&format!("--outcome ended --principal {who}@x.example")), "/reason");
+        assert!(ended.len() == 1 && ended[0].contains(why), "{ended:?}");
+    }
+}

@@ -170,3 +170,45 @@ fn many_watches_are_all_live_though_the_cluster_limits_streams_and_sends_goaway(
         }
     }
 }
+
+#[test]
+fn a_lock_closes_streams_whose_readers_have_stalled_and_no_other_on_their_connection() {
+    let stack = Stack::own(Size::ControlPlane);
+    stack.place("stalled");
+    // Far more than the buffers between the gateway and a client hold.
+    let map = |number| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "stalled", "name": format!("m{number}")}, "data": {"k": "x".repeat(900_000)}});
+    create(&stack.cluster, (0..24).map(map));
+    let (locked, bystander) = (stack.holder("reader", "stalled"), stack.holder("contributor", "stalled"));
+    let url = format!("{}/k8s/prod/api/v1/namespaces/stalled/configmaps?watch=1&resourceVersion=0", locked.url);
+    let http2 = User::http_client_builder(&locked.ca).http2_initial_connection_window_size(100 << 20).build().unwrap();
+    let http1 = User::http_client_builder(&locked.ca).http1_only().build().unwrap();
+    let open =
+        |client: &reqwest::Client, user: &User| block_on(client.get(&url).bearer_auth(&user.token).send()).unwrap();
+    let (stalled, mut spared) = ([open(&http1, &locked), open(&http2, &locked)], open(&http2, &bystander));
+    assert_eq!(stalled.each_ref().map(|watch| watch.version()), [http::Version::HTTP_11, http::Version::HTTP_2]);
+    let upstream_watches = || {
+        let metrics = stack.kubectl("get --raw /metrics").ok();
+        let is_ours = |line: &&str| {
+            line.starts_with("apiserver_longrunning_requests")
+                && line.contains(r#"resource="configmaps",scope="namespace""#)
+        };
+        metrics
+            .lines()
+            .filter(is_ours)
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap())
+            .sum::<usize>()
+    };
+    eventually("the streams are listed", || open_streams(&stack, "reader@stalled.example") == 2);
+    std::thread::sleep(Duration::from_secs(3));
+    let before = upstream_watches();
+
+    stack.admin.run("lock reader@stalled.example").ok();
+    eventually("they are closed, here and upstream", || {
+        open_streams(&stack, "reader@stalled.example") == 0 && upstream_watches() == before - 2
+    });
+    stalled.into_iter().for_each(|watch| assert!(block_on(watch.bytes()).is_err()));
+    let mut received = 0;
+    while received < 24 * 900_000 {
+        received += block_on(spared.chunk()).unwrap().unwrap().len();
+    }
+}
