@@ -24,6 +24,9 @@ pub struct Credential {
     pub id: String,
     /// The sign-in or token that it came from.
     pub parent: Option<String>,
+    /// Set in a browser that signed in with an API token. Signing out revokes this, and leaves the token alone.
+    #[serde(default)]
+    pub browser_session: Option<String>,
     pub issued_at: Timestamp,
     /// When the streams that it opened must end. For a sign-in that is the end of the session.
     pub ends_at: Timestamp,
@@ -32,13 +35,23 @@ pub struct Credential {
 impl Caller {
     /// Someone whom another party has authenticated, such as a cluster. `how` stands for their token in the audit log.
     pub fn vouched_for(principal: Principal, how: &str) -> Self {
-        let credential =
-            Credential { id: how.into(), parent: None, issued_at: Timestamp::now(), ends_at: Timestamp::MAX };
+        let credential = Credential {
+            id: how.into(),
+            parent: None,
+            browser_session: None,
+            issued_at: Timestamp::now(),
+            ends_at: Timestamp::MAX,
+        };
         Self { principal, credential: credential.into(), acting_for: None, request_id: None, job: None }
     }
 }
 
 impl Credential {
+    /// Every ID whose revocation ends the credential.
+    pub fn revocable_ids(&self) -> impl Iterator<Item = &String> {
+        [&self.id].into_iter().chain(&self.parent).chain(&self.browser_session)
+    }
+
     /// Revoking this ends the credential and all of its kin.
     pub fn root(&self) -> &str {
         self.parent.as_deref().unwrap_or(&self.id)

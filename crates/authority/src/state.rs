@@ -75,7 +75,7 @@ impl State {
         let Records { revoked, cutoffs, locks, .. } = &self.records;
         let why = if now >= credential.ends_at {
             "the token has expired"
-        } else if revoked.contains_key(&credential.id) || revoked.contains_key(credential.root()) {
+        } else if credential.revocable_ids().any(|id| revoked.contains_key(id)) {
             "the token was revoked"
         } else if self.records.is_disowned(principal) {
             "the identity provider no longer vouches for you"

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, time::Duration};
 
 use jiff::Timestamp;
-use keelward_authority::{Ask, Error, Operation, Permit, Result};
+use keelward_authority::{Ask, Credential, Error, Operation, Permit, Result};
 use keelward_policy::syntax::Principal;
 use keelward_store::tokens::{Purpose, Token};
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,20 @@ impl Identity {
             .issue(operation, Token { parent: Some(id), ..draft(person, Purpose::Session, expires_at) }, permit)
             .await?
             .secret)
+    }
+
+    /// What a browser's cookie is to hold after someone has typed a token into the console. An API token gets a
+    /// session token in its place, which signing out can end.
+    pub async fn cookie_for(&self, operation: &Operation, typed: &str, permit: &Permit) -> Result<String> {
+        let verified = self.look_up(typed).await?;
+        if verified.purpose != Purpose::Api {
+            return Ok(typed.into());
+        }
+        let token = Token {
+            parent: Some(verified.caller.credential.id.clone()),
+            ..draft(&verified.caller.principal, Purpose::Session, verified.expires_at)
+        };
+        Ok(self.issue(operation, token, permit).await?.secret)
     }
 
     /// The first refresh token stands for the whole sign-in: every later token names it as its parent.
@@ -116,8 +130,36 @@ impl Identity {
     }
 
     /// Ends the caller's sign-in, with all of its tokens and streams. An API token is left alone.
-    pub async fn sign_out(&self, operation: &Operation) -> Result<bool, Error> {
-        let root = operation.caller()?.credential.root();
+    pub async fn sign_out(&self, operation: &Operation) -> Result<bool> {
+        self.end_sign_in(operation, &operation.caller()?.credential).await
+    }
+
+    /// Ends the sign-in that a token belongs to, if it belongs to one. Holding the token is enough: someone who is
+    /// locked, or whose provider is down, must be able to sign out, or their token would work again afterwards.
+    pub async fn sign_out_token(&self, secret: &str, client: Option<IpAddr>) -> Result<()> {
+        let verified = match self.look_up(secret).await {
+            Ok(verified) => verified,
+            Err(Error::Unauthenticated(_)) => return Ok(()),
+            Err(other) => return Err(other),
+        };
+        let (credential, state) = (&verified.caller.credential, self.authority.state()?);
+        if !credential.revocable_ids().any(|id| state.records.revoked.contains_key(id)) {
+            let operation = self.authority.operation_of(verified.caller.principal.as_str(), "sign-out", client);
+            self.end_sign_in(&operation, credential).await?;
+        }
+        Ok(())
+    }
+
+    async fn end_sign_in(&self, operation: &Operation, credential: &Credential) -> Result<bool> {
+        let root = credential.root();
+        if let Some(session) = &credential.browser_session {
+            let end = operation.change(|draft| {
+                let permit = draft.permit(Ask::own("session/end", &credential.id))?;
+                draft.records(&permit).revoked.insert(session.clone(), credential.ends_at);
+                Ok(())
+            });
+            return end.await.map(|_| true);
+        }
         if self.authority.store().token_by_id(root).await?.is_some_and(|token| token.purpose == Purpose::Refresh) {
             return self.revoke_token(operation, root).await.map(|_| true);
         }

@@ -47,13 +47,17 @@ pub(crate) fn draft(principal: &Principal, purpose: Purpose, expires_at: Timesta
     }
 }
 
-fn caller_of(token: &Token, ends_at: Timestamp) -> Result<Caller> {
-    // A sign-in's short tokens all go by its ID, which is the one that can be listed and revoked.
-    let (id, parent) = match (&token.purpose, token.parent.clone()) {
-        (Purpose::Session, Some(sign_in)) => (sign_in, None),
-        (_, parent) => (token.id.clone(), parent),
-    };
-    let credential = Credential { id, parent, issued_at: token.issued_at, ends_at };
+fn credential_of(token: &Token) -> Credential {
+    Credential {
+        id: token.id.clone(),
+        parent: token.parent.clone(),
+        browser_session: None,
+        issued_at: token.issued_at,
+        ends_at: token.expires_at,
+    }
+}
+
+fn caller_of(token: &Token, credential: Credential) -> Result<Caller> {
     Ok(Caller {
         principal: token.principal.parse()?,
         credential: credential.into(),
@@ -64,19 +68,28 @@ fn caller_of(token: &Token, ends_at: Timestamp) -> Result<Caller> {
 }
 
 impl Identity {
+    /// A session token goes by the ID of its sign-in or API token, which is the one that can be listed and revoked.
+    async fn credential_behind(&self, token: &Token) -> Result<Credential> {
+        let (Purpose::Session, Some(parent)) = (&token.purpose, &token.parent) else { return Ok(credential_of(token)) };
+        match self.authority.store().token_by_id(parent).await? {
+            None => Err(unauthenticated("the token has expired")),
+            Some(api_token) if api_token.purpose == Purpose::Api => {
+                Ok(Credential { browser_session: Some(token.id.clone()), ..credential_of(&api_token) })
+            }
+            // A shell opened with a session token lasts as long as the sign-in, not just the token's few minutes.
+            Some(sign_in) => Ok(Credential { issued_at: token.issued_at, ..credential_of(&sign_in) }),
+        }
+    }
+
     pub(crate) async fn look_up(&self, secret: &str) -> Result<Arc<Verified>> {
         let store = self.authority.store();
         let token =
             store.token_by_secret(secret).await?.ok_or_else(|| unauthenticated("the token is not valid here"))?;
-        // A shell opened with a session token lasts as long as the sign-in, not just the token's few minutes.
-        let ends_at = match token.parent.as_ref().filter(|_| token.purpose == Purpose::Session) {
-            Some(session) => store.token_by_id(session).await?.map_or(Timestamp::MIN, |session| session.expires_at),
-            None => token.expires_at,
-        };
+        let credential = self.credential_behind(&token).await?;
         // Another replica may have issued it a moment ago, with a change that must hold from its first use.
         self.authority.refresh().await?;
         let verified = Arc::new(Verified {
-            caller: caller_of(&token, ends_at)?,
+            caller: caller_of(&token, credential)?,
             purpose: token.purpose,
             expires_at: token.expires_at,
         });
@@ -186,7 +199,7 @@ impl Identity {
         tokens.retain(|token| {
             let is_part_of_sign_in = token.parent.is_some() && token.purpose != Purpose::Api;
             let is_dead = |caller: Caller| matches!(state.admit(&caller, now), Err(Error::Unauthenticated(_)));
-            !is_part_of_sign_in && !caller_of(token, token.expires_at).is_ok_and(is_dead)
+            !is_part_of_sign_in && !caller_of(token, credential_of(token)).is_ok_and(is_dead)
         });
         Ok(tokens)
     }

@@ -3,7 +3,8 @@
 use axum::{Extension, Json, extract::State, response::IntoResponse};
 use cookie::{Cookie, SameSite};
 use http::{HeaderMap, HeaderName, Request, StatusCode, header};
-use keelward_authority::Ask;
+use keelward_authority::{Ask, Error};
+use keelward_gateway::bearer;
 use keelward_identity::Door;
 use serde::Deserialize;
 use serde_json::json;
@@ -50,7 +51,11 @@ pub(super) async fn describe(
     headers: HeaderMap,
 ) -> impl IntoResponse {
     let signed_in = match cookie_token(&headers) {
-        Some(token) => api.identity.authenticate(Some(&token), Door::Api, Some(client)).await.is_ok(),
+        // An outage suspends a sign-in without ending it, and the page must still offer to sign out.
+        Some(token) => matches!(
+            api.identity.authenticate(Some(&token), Door::Api, Some(client)).await,
+            Ok(_) | Err(Error::Unavailable(_))
+        ),
         None => false,
     };
     let state = api.authority.last_known();
@@ -72,19 +77,19 @@ pub(super) async fn open(
 ) -> Result<impl IntoResponse, Failure> {
     let caller = api.identity.authenticate(Some(token.trim()), Door::Api, Some(client)).await?;
     let operation = api.authority.operation(caller, "sign-in", Some(client));
-    let _permit = operation.write(&*api.authority.state()?, Ask::own("session/begin", "console")).await?;
-    Ok((StatusCode::NO_CONTENT, remember(token.trim())))
+    let permit = operation.write(&*api.authority.state()?, Ask::own("session/begin", "console")).await?;
+    Ok((StatusCode::NO_CONTENT, remember(&api.identity.cookie_for(&operation, token.trim(), &permit).await?)))
 }
 
+/// Signs out the console by its cookie, or the CLI by its token. It succeeds only once that has stopped working.
 pub(super) async fn close(
     State(Shared { api, .. }): State<Shared>,
     Extension(ClientAddress(client)): Extension<ClientAddress>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Failure> {
-    if let Some(token) = cookie_token(&headers)
-        && let Ok(caller) = api.identity.authenticate(Some(&token), Door::Api, Some(client)).await
-    {
-        api.identity.sign_out(&api.authority.operation(caller, "sign-out", Some(client))).await?;
+    let cookie = cookie_token(&headers);
+    if let Some(token) = bearer(&headers).or(cookie.as_deref()) {
+        api.identity.sign_out_token(token, Some(client)).await?;
     }
     Ok((StatusCode::NO_CONTENT, remember("")))
 }

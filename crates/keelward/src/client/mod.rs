@@ -125,6 +125,7 @@ impl Connection {
 }
 
 impl Server {
+    /// The JSON of a good answer, or null if it has no content.
     async fn answer(&self, request: reqwest::RequestBuilder) -> Result<Value> {
         let response = request.send().await.map_err(|error| {
             let cause = keelward_fleet::causes(&error.without_url());
@@ -136,6 +137,9 @@ impl Server {
             anyhow::anyhow!("cannot reach {}: {cause}{hint}", self.url)
         })?;
         let status = response.status();
+        if status == reqwest::StatusCode::NO_CONTENT {
+            return Ok(Value::Null);
+        }
         let answer: Value = response
             .json()
             .await
@@ -149,6 +153,11 @@ impl Server {
 
     pub async fn post_form<T: DeserializeOwned>(&self, path: &str, form: &[(&str, &str)]) -> Result<T> {
         Ok(serde_json::from_value(self.answer(self.http.post(format!("{}{path}", self.url)).form(form)).await?)?)
+    }
+
+    /// Ends the sign-in that a token belongs to.
+    pub async fn sign_out(&self, token: &str) -> Result<()> {
+        self.answer(self.http.delete(format!("{}/auth/session", self.url)).bearer_auth(token)).await.map(drop)
     }
 
     pub async fn grant(&self, form: &[(&str, &str)]) -> Result<Session> {

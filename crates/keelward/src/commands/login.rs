@@ -111,6 +111,22 @@ async fn by_device_code(server: &Server, provider: Option<&str>) -> Result<Sessi
     }
 }
 
+async fn log_out(server: &Server) -> Result<()> {
+    let forget =
+        Logins::edit(async |logins| Ok(logins.servers.get_mut(&server.url).and_then(|login| login.tokens.take())));
+    match forget.await? {
+        Some(Tokens { refresh: Some(refresh), .. }) => match server.sign_out(&refresh).await {
+            Ok(()) => Ok(()),
+            Err(error) => Err(anyhow!("the login is forgotten here, but the server was not told: {error:#}")),
+        },
+        Some(_) => {
+            say("the API token is forgotten here, and still works; `keelward token revoke` ends it");
+            Ok(())
+        }
+        None => Ok(()),
+    }
+}
+
 impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         let server = context.connection.server()?;
@@ -136,22 +152,8 @@ impl Command {
                     .show(&me, |me| format!("signed in as {} until {}", cell(&me["principal"]), cell(&me["expiresAt"])))
             }
             Self::Logout => {
-                let sign_out = async {
-                    Client { token: crate::client::saved::fresh_token(&server).await?, server: server.clone() }
-                        .call("mutation { signOut }", json!({}))
-                        .await
-                };
-                let ended = sign_out.await;
-                Logins::edit(async |logins| {
-                    Ok(logins.servers.get_mut(&server.url).and_then(|login| login.tokens.take()))
-                })
-                .await?;
-                match ended {
-                    Err(error) if !error.downcast_ref().is_some_and(ApiError::is_refusal) => {
-                        Err(anyhow!("the login is forgotten here, but the server was not told: {error:#}"))
-                    }
-                    _ => context.output.show(&json!({"server": server.url}), |_| "signed out".into()),
-                }
+                log_out(&server).await?;
+                context.output.show(&json!({"server": server.url}), |_| "signed out".into())
             }
             Self::Whoami => {
                 let me = me(&context.client().await?).await?;

@@ -107,7 +107,7 @@ const ROUTES: [(&str, u16, &str); 11] = [
     ("POST /graphql", 401, "its fields are above"),
     ("GET /graphqlws", 405, "it takes only a WebSocket, and its fields are above"),
     ("GET /auth/session", 200, "the sign-in page lists the providers"),
-    ("DELETE /auth/session", 204, "it only removes the browser's own cookie"),
+    ("DELETE /auth/session", 204, "it ends only the sign-in of the token that it is given"),
     ("GET /auth/login", 404, "it leads to a provider, and there is none"),
     ("GET /auth/callback?state=x&code=y", 401, "it finishes only a sign-in that this browser began"),
     ("GET /auth/device", 200, "a form"),

@@ -308,3 +308,62 @@ fn streams_end_on_a_lock_and_with_the_providers_word_while_the_provider_hangs() 
         assert!(ended.len() == 1 && ended[0].contains(why), "{ended:?}");
     }
 }
+
+/// The status of an API request with this cookie.
+fn status_with(user: &User, cookie: &str) -> u16 {
+    Reply::to(user.request("POST /graphql").header("cookie", cookie).json(&json!({"query": "{ me { principal } }"})))
+        .status
+}
+
+fn sign_out_with(user: &User, cookie: &str) {
+    assert_eq!(Reply::to(user.request("DELETE /auth/session").header("cookie", cookie)).status, 204);
+}
+
+#[test]
+fn signing_out_holds_though_the_provider_is_down_or_the_person_is_locked() {
+    let company = Company::at(Server::start(""), "1s");
+    let (admin, nobody) = (company.server.admin(), company.server.with_token(""));
+    let (down, up) =
+        (|| drop(company.lab("PUT fault/503", &Value::Null)), || drop(company.lab("PUT fault/none", &Value::Null)));
+    let (lock, unlock) =
+        (|| drop(admin.run("lock ana@x.example").ok()), || drop(admin.run("unlock ana@x.example").ok()));
+    let troubles: [(&dyn Fn(), &dyn Fn(), u16); 2] = [(&down, &up, 503), (&lock, &unlock, 403)];
+    for (begin, end, status) in troubles {
+        let terminal = company.log_in("ana", json!([]));
+        let token = company.server.with_token(edit_login(&terminal, |_| {})["access"].as_str().unwrap());
+        let [leaves, stays] = [(); 2].map(|()| {
+            let mut browser = Browser::new(&nobody.ca);
+            browser.go(&format!("{}/auth/login", nobody.url), &[]);
+            browser.log_in("ana");
+            browser.cookie_header()
+        });
+        begin();
+        eventually("the trouble shows", || status_with(&nobody, &leaves) == status);
+        sign_out_with(&nobody, &leaves);
+        terminal.run("logout").says("signed out");
+        end();
+        assert_eq!([status_with(&nobody, &leaves), status_with(&nobody, &stays)], [401, 200]);
+        token.run("whoami").refused("revoked");
+    }
+}
+
+#[test]
+fn a_cookie_from_a_token_ends_with_its_sign_out_or_with_that_token_and_leaves_the_token_alone() {
+    let server = Server::start("");
+    let (parent, nobody) = (server.user("ana@x.example"), server.with_token(""));
+    let ana = server.with_token(&parent.run("token create").ok());
+    let [leaves, stays] = [(); 2].map(|()| {
+        let opened = Reply::to(nobody.request("POST /auth/session").json(&json!({"token": ana.token})));
+        opened.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap().to_owned()
+    });
+    assert!(!leaves.contains(&ana.token) && status_with(&nobody, &leaves) == 200);
+    sign_out_with(&nobody, &leaves);
+    assert_eq!([status_with(&nobody, &leaves), status_with(&nobody, &stays)], [401, 200]);
+
+    let tokens = column(&ana.run("token list").json(), "/id");
+    assert_eq!(tokens.len(), 2, "a cookie is not listed as a token");
+    let issued = server.admin().run("token list --for ana@x.example").json();
+    let first = issued.as_array().unwrap().iter().find(|token| token["issuedBy"] == "keelward:admin").unwrap();
+    parent.run(&format!("token revoke {}", first["id"].as_str().unwrap())).ok();
+    assert_eq!(status_with(&nobody, &stays), 401);
+}
