@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # A real PostgreSQL on loopback.
 #
-#   postgres.sh run DIR
+#   postgres.sh run DIR [--tls]
 #
 # Prints a superuser's postgres:// URL when ready, and runs until stdin closes or it is
 # signalled. Run again on the same DIR, it comes back with the same URL and data.
+#
+# --tls also offers TLS, with a certificate for 127.0.0.1 from the authority in DIR/ca.crt.
 set -euo pipefail
 
 # shellcheck source=lab/supervise.sh
@@ -28,12 +30,25 @@ create() {
     --encoding UTF8 --locale C --no-sync >initdb.log 2>&1 </dev/null || exited initdb
 }
 
+certify() {
+  local key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2)
+  openssl req -x509 "${key[@]}" -subj /CN=lab -keyout ca.key -out ca.crt
+  openssl req -x509 "${key[@]}" -subj /CN=postgres -keyout data/server.key -out data/server.crt \
+    -CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE
+  chmod 600 data/server.key
+  [[ $EUID != 0 ]] || chown nobody data/server.key data/server.crt
+} 2>openssl.log
+
 start() {
   spawn postgres "$postgres" -D data -h 127.0.0.1 -p "$port" -c unix_socket_directories= \
-    -c fsync=off -c max_connections=300
+    -c fsync=off -c max_connections=300 -c "ssl=$tls"
 }
 
-[[ ${1:-} == run && -n ${2:-} && $# == 2 ]] || die "usage: postgres.sh run DIR"
+case "$# ${1:-} ${3:-}" in
+  '2 run ') tls=off ;;
+  '3 run --tls') tls=on ;;
+  *) die "usage: postgres.sh run DIR [--tls]" ;;
+esac
 require initdb postgres openssl
 postgres=$(readlink -f "$(command -v postgres)") initdb=$(readlink -f "$(command -v initdb)")
 
@@ -43,5 +58,6 @@ stop_signal=INT
 (umask 077 && mkdir -p data && touch password)
 [[ $EUID != 0 ]] || drop_root
 [[ -e port ]] || create
+[[ $tls == off || -e ca.crt ]] || certify || exited openssl
 listen postgres 'ready to accept connections' start
 ready "postgres://postgres:$(cat password)@127.0.0.1:$port/postgres"

@@ -103,13 +103,28 @@ impl Cluster {
 
 pub struct Postgres {
     service: Service,
+    flags: &'static [&'static str],
     dir: TempDir,
 }
 
 impl Postgres {
     pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    /// One that offers TLS, with a certificate from [`Postgres::ca`].
+    pub fn start_with_tls() -> Self {
+        Self::start_with(&["--tls"])
+    }
+
+    fn start_with(flags: &'static [&'static str]) -> Self {
         let dir = tempfile::tempdir().expect("a temporary folder");
-        Self { service: Service::script("postgres.sh", dir.path(), &[]), dir }
+        Self { service: Service::script("postgres.sh", dir.path(), flags), flags, dir }
+    }
+
+    /// The file of its certificate authority.
+    pub fn ca(&self) -> PathBuf {
+        self.dir.path().join("ca.crt")
     }
 
     pub fn url(&self) -> &str {
@@ -122,7 +137,7 @@ impl Postgres {
 
     pub fn restart(&mut self) {
         self.stop();
-        self.service = Service::script("postgres.sh", self.dir.path(), &[]);
+        self.service = Service::script("postgres.sh", self.dir.path(), self.flags);
     }
 }
 

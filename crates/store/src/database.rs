@@ -9,7 +9,7 @@ use sqlx::{
     query_scalar, raw_sql,
 };
 
-use crate::{Error, Result};
+use crate::{Error, Result, postgres_url};
 
 /// A released migration is never edited: add the next.
 const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
@@ -37,7 +37,7 @@ impl Database {
             ),
             // A replica that is cut off in the middle of a write must not hold up the others for long.
             Self::Postgres(url) => (
-                url.expose_secret().to_owned(),
+                postgres_url::as_libpq_reads_it(url.expose_secret())?,
                 "SET idle_in_transaction_session_timeout = '4s'; SET client_min_messages = warning",
             ),
         };
@@ -85,7 +85,8 @@ impl Database {
     pub(crate) async fn listen(&self, wake: impl Fn()) {
         let Self::Postgres(url) = self else { return std::future::pending().await };
         loop {
-            if let Ok(mut listener) = PgListener::connect(url.expose_secret()).await
+            if let Ok(url) = postgres_url::as_libpq_reads_it(url.expose_secret())
+                && let Ok(mut listener) = PgListener::connect(&url).await
                 && listener.listen(CHANNEL).await.is_ok()
             {
                 while listener.recv().await.is_ok() {

@@ -14,6 +14,7 @@ pub mod catalogue;
 mod database;
 pub mod ledger;
 mod notes;
+mod postgres_url;
 pub mod tasks;
 pub mod tokens;
 pub mod vault;

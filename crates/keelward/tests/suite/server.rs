@@ -170,3 +170,36 @@ fn what_format_1_stored_opens_whole() {
         }
     }
 }
+
+#[test]
+fn the_databases_certificate_is_checked_whenever_psql_would_check_it() {
+    let (database, other) = (keelward_lab::Postgres::start_with_tls(), keelward_lab::Postgres::start_with_tls());
+    let (right, wrong) = (database.ca().display().to_string(), other.ca().display().to_string());
+    let key = keelward_store::vault::Keyring::generate_key();
+    let cases = [
+        ("sslmode=require".to_owned(), None, None, true),
+        (format!("sslmode=require&sslrootcert={right}"), None, None, true),
+        (format!("sslmode=verify-full&sslrootcert={right}"), None, None, true),
+        (format!("sslmode=require&sslrootcert={wrong}"), None, None, false),
+        (format!("sslmode=verify-ca&sslrootcert={wrong}"), None, None, false),
+        (format!("ssl=true&sslrootcert={right}&ssl_min_protocol_version=TLSv1.2"), None, None, true),
+        (format!("ssl=true&sslrootcert={wrong}"), None, None, false),
+        ("sslmode=require".into(), Some(("PGSSLROOTCERT", &*wrong)), None, false),
+        (format!("sslrootcert={wrong}"), Some(("PGSSLMODE", "require")), None, false),
+        ("sslmode=require".into(), None, Some(&right), true),
+        ("sslmode=require".into(), None, Some(&wrong), false),
+        (format!("sslmod=verify-full&sslrootcert={wrong}"), None, None, false),
+    ];
+    for (query, variable, default_root, connects) in cases {
+        let (home, url) = (tempfile::tempdir().unwrap().into(), format!("{}?{query}", database.url()));
+        let equip = |run: Run| variable.iter().fold(run.home(&home), |run, (name, value)| run.env(name, value));
+        if let Some(root) = default_root {
+            std::fs::create_dir(home.path().join(".postgresql")).unwrap();
+            std::fs::copy(root, home.path().join(".postgresql/root.crt")).unwrap();
+        }
+        let ours = equip(Run::keelward("admin-token --database-url").arg(&url).arg("--data-dir").arg(home.path()));
+        let ours = ours.env("KEELWARD_ENCRYPTION_KEY", &key).finish();
+        let psql = equip(Run::new("psql", "-c 'SELECT 1'").arg(&url)).succeeds();
+        assert_eq!((ours.code == 0, psql), (connects, connects), "{query} {variable:?} {default_root:?}: {ours:?}");
+    }
+}
