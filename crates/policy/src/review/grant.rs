@@ -43,6 +43,13 @@ impl Policy {
             self.check_holds(next, after, author, after.expires(), now)
                 .map_err(|lack| refuse(lack.context("grant")))?;
         }
+        if let Some(deny) = change.after.as_deref().filter(|object| is_deny(object))
+            && !change.before.as_deref().is_some_and(|was| is_within(deny, was))
+            && let Some(admin) = next.admin_under(deny, now)
+        {
+            let message = format!("only an admin may deny an admin, and this deny would hold on {admin}");
+            return Err(refuse(Invalid::new(format!("{message}; leave them out with `except`"))));
+        }
         if let Some(deny) = before.filter(|binding| binding.is_deny() && binding.terms.is_live(now))
             && !change.after.as_deref().is_some_and(|becomes| is_within(&deny.object, becomes))
         {
@@ -50,6 +57,33 @@ impl Policy {
                 .map_err(|lack| refuse(lack.context("lift a deny of")))?;
         }
         Ok(())
+    }
+
+    /// An admin, or a subject that makes admins, on whom a deny would hold. It goes by what is written, because a
+    /// deny that is not Ready today may be tomorrow.
+    fn admin_under(&self, deny: &Object, now: Timestamp) -> Option<String> {
+        let Spec::RoleBinding(deny) = &deny.spec else { return None };
+        let denied: BTreeSet<_> = deny.subjects.ids().collect();
+        let excepted: BTreeSet<_> = deny.except.iter().flat_map(|except| except.ids()).collect();
+        let holds_on =
+            |ids: &[String]| ids.iter().any(|id| denied.contains(id)) && !ids.iter().any(|id| excepted.contains(id));
+        let making_admins = self
+            .bindings
+            .iter()
+            .filter(|binding| binding.terms.makes_admin() && !binding.is_offer() && binding.terms.is_live(now));
+        let subjects = making_admins.flat_map(|binding| &binding.subjects).map(|subject| self.directory.name(*subject));
+        // Whoever joins such a team later is an admin too, and is a person.
+        for team in subjects.filter(|subject| subject.starts_with("team:") || subject.ends_with('*')) {
+            if holds_on(&[team.into(), "*".into()]) {
+                return Some(team.into());
+            }
+        }
+        let admins = self.directory.known().filter(|(principal, _)| self.is_admin(principal, now));
+        let under_deny = admins.filter(|(principal, actor)| {
+            let named = actor.subjects.iter().map(|subject| self.directory.name(*subject).to_owned());
+            holds_on(&Vec::from_iter(named.chain([principal.to_string()]).chain(principal.implicit_team())))
+        });
+        under_deny.map(|(principal, _)| principal.to_string()).min()
     }
 
     /// Whether the author holds, until `until`, all that `binding` (of the policy `owner`) speaks of.

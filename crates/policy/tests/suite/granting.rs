@@ -78,3 +78,35 @@ fn lifting_a_deny_is_granting_and_narrowing_an_allow_is_not() {
     assert_eq!(refusal("lead@x", "", &elsewhere("ana@x, ben@x"), &elsewhere("ana@x")), None);
     assert!(refusal("lead@x", "", &elsewhere("ana@x"), &elsewhere("ana@x, ben@x")).is_some());
 }
+
+#[test]
+fn only_an_admin_writes_a_deny_that_holds_on_an_admin() {
+    let standing = "Team sre {members: [root@x, ben@x]}
+        RoleBinding boss {role: keelward-builtin/admin, subjects: {teams: [bosses], people: [eve@x]}}";
+    let deny = |role: &str, rest: &str| binding(&format!("role: {role}, deny: true, scope: /a/pay, {rest}"));
+    for (subjects, admin) in [
+        ("subjects: {teams: [admins]}", "team:admins"),
+        ("subjects: {teams: [bosses]}", "team:bosses"),
+        ("subjects: {people: ['*']}, except: {people: [root@x, eve@x]}", "team:"),
+        ("subjects: {people: ['*']}, except: {teams: [admins, bosses]}", "eve@x"),
+        ("subjects: {people: [ana@x, root@x]}", "root@x"),
+        ("subjects: {teams: [sre]}", "root@x"),
+    ] {
+        for role in ["shell", "not-yet-there"] {
+            let why = refusal("lead@x", standing, "", &deny(role, subjects)).unwrap();
+            assert!(why.starts_with("only an admin may deny an admin") && why.contains(admin), "{subjects}: {why}");
+            assert_eq!(refusal("root@x", standing, "", &deny(role, subjects)), None);
+        }
+    }
+    for subjects in [
+        "subjects: {people: [ana@x, ben@x]}",
+        "subjects: {teams: [sre]}, except: {teams: [admins]}",
+        "subjects: {people: ['*']}, except: {teams: [admins, bosses], people: [eve@x]}",
+    ] {
+        assert_eq!(refusal("lead@x", standing, "", &deny("shell", subjects)), None, "{subjects}");
+    }
+    let (wide, narrow) =
+        (deny("shell", "subjects: {people: [root@x, ana@x]}"), deny("shell", "subjects: {people: [root@x]}"));
+    assert_eq!(refusal("lead@x", standing, &wide, &narrow), None, "an admin's own deny can still be narrowed");
+    assert!(refusal("lead@x", standing, &narrow, &wide).is_some());
+}
