@@ -367,3 +367,23 @@ fn a_cookie_from_a_token_ends_with_its_sign_out_or_with_that_token_and_leaves_th
     parent.run(&format!("token revoke {}", first["id"].as_str().unwrap())).ok();
     assert_eq!(status_with(&nobody, &stays), 401);
 }
+
+#[test]
+fn the_docs_provider_for_github_admits_a_push_and_no_run_that_a_stranger_can_start() {
+    let company = Company::at(Server::start(""), "5m");
+    let (issuer, github) = (company.provider.issuer(), "https://token.actions.githubusercontent.com");
+    let page = fs::read_to_string(repository().join("docs/identity.md")).unwrap();
+    let example = page.split("```").find(|block| block.contains(github)).unwrap().trim_start_matches("yaml");
+    company.server.admin().run("apply -f -").stdin(example.replace(github, issuer)).ok();
+    let exchange = |event: &str| {
+        let claims = json!({
+            "iss": issuer, "aud": "https://keelward.example", "sub": "job", "exp": jiff::Timestamp::now().as_second() + 300,
+            "repository": "acme/shop", "repository_owner_id": "123456", "ref": "refs/heads/main", "event_name": event,
+        });
+        company.server.with_token("").run("exchange github").stdin(company.lab("POST sign", &claims).text)
+    };
+    exchange("push").says("kw_");
+    for event in ["pull_request_target", "issue_comment", "workflow_run"] {
+        exchange(event).refused("event_name");
+    }
+}
