@@ -21,7 +21,7 @@ pub(crate) const ROOT: PlaceId = 0;
 
 #[derive(Debug)]
 pub(crate) struct Group {
-    place: PlaceId,
+    pub place: PlaceId,
     boundary: PlaceId,
     pub spec: ResourceGroupSpec,
 }
@@ -106,11 +106,27 @@ impl Hierarchy {
         self.paths.keys()
     }
 
+    pub fn groups(&self) -> &[Group] {
+        &self.groups
+    }
+
+    /// The groups that list this namespace, or a prefix of it.
+    pub fn groups_filed_under<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Group> {
+        let prefixes = self.prefix_lengths.iter().filter_map(|length| name.get(..*length));
+        let filed = self.by_name.get(name).into_iter().chain(prefixes.filter_map(|prefix| self.by_prefix.get(prefix)));
+        filed.flatten().map(|index| &self.groups[*index as usize])
+    }
+
     /// The groups at or below a place other than the root.
     pub fn groups_in(&self, place: PlaceId) -> impl Iterator<Item = &Group> {
         let found = self.groups.binary_search_by_key(&place, |group| group.place);
         let candidates = found.map_or(&self.groups[..], |index| &self.groups[index..=index]);
         candidates.iter().filter(move |group| group.place == place || group.boundary == place)
+    }
+
+    /// Whether a place can hold anything in a cluster.
+    pub fn reaches(&self, place: PlaceId, cluster: ClusterRef) -> bool {
+        place == ROOT || self.groups_in(place).any(|group| group.is_in(cluster))
     }
 
     /// Whether two places can share a resource.
@@ -166,20 +182,22 @@ impl Group {
     }
 
     fn holds(&self, name: &str, labels: Option<&Labels>, cover: Cover) -> bool {
+        self.holds_name(name) && cover.selector(self.spec.namespace_selector.as_ref(), labels)
+    }
+
+    /// Whether its patterns take a namespace in, whatever that one's labels are.
+    pub fn holds_name(&self, name: &str) -> bool {
         let patterns = &self.spec.namespaces;
-        let by_name = if is_protected(name) {
-            patterns.iter().any(|pattern| matches!(pattern, Pattern::Exact(exact) if **exact == *name))
+        if is_protected(name) {
+            patterns.iter().any(|pattern| pattern.exact() == Some(name))
         } else {
             patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(name))
-        };
-        by_name && cover.selector(self.spec.namespace_selector.as_ref(), labels)
+        }
     }
 
     /// False only when their names alone keep two groups apart; labels can always change.
     fn may_overlap(&self, other: &Self) -> bool {
-        let meet = |a: &[Pattern], b: &[Pattern]| {
-            a.is_empty() || b.is_empty() || a.iter().any(|a| b.iter().any(|b| a.overlaps(b)))
-        };
-        meet(&self.spec.clusters, &other.spec.clusters) && meet(&self.spec.namespaces, &other.spec.namespaces)
+        Pattern::lists_overlap(&self.spec.clusters, &other.spec.clusters)
+            && Pattern::lists_overlap(&self.spec.namespaces, &other.spec.namespaces)
     }
 }

@@ -60,9 +60,7 @@ impl Policy {
             let denied = self.wholly_denied(&actor, &site, &[ROOT], now);
             let allows =
                 self.bindings_naming(&actor).filter(|binding| !binding.is_deny() && binding.terms.binds(&actor, now));
-            let mut in_cluster = allows.filter(|binding| {
-                binding.place == ROOT || self.hierarchy.groups_in(binding.place).any(|group| group.is_in(cluster))
-            });
+            let mut in_cluster = allows.filter(|binding| self.hierarchy.reaches(binding.place, cluster));
             in_cluster.any(|binding| !(&binding.terms.possible_actions(&site, &self.classes) - &denied).is_empty())
         };
         !actor.locked && (has_right(Extent::AllNamespaces) || has_right(Extent::ClusterScoped))

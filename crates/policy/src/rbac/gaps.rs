@@ -4,11 +4,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Binding, ClusterRef, Policy,
-    engine::{hierarchy::ROOT, site::Scope},
-    syntax::Pattern,
-};
+use crate::{Binding, ClusterRef, Policy, engine::site::Scope, syntax::Pattern};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GatewayOnly {
@@ -20,7 +16,7 @@ impl Policy {
     pub fn gateway_only(&self, cluster: ClusterRef, now: Timestamp) -> Vec<GatewayOnly> {
         let in_cluster = |binding: &&Binding| {
             let scope_is_in = |scope: &Scope| scope.kubernetes().any(|target| target.is_in(cluster));
-            (binding.place == ROOT || self.hierarchy.groups_in(binding.place).any(|group| group.is_in(cluster)))
+            self.hierarchy.reaches(binding.place, cluster)
                 && binding.terms.role.rules.iter().any(|rule| binding.terms.scopes(rule).all(scope_is_in))
         };
         let live =

@@ -3,6 +3,7 @@
 
 mod access;
 mod change;
+mod effect;
 mod expect;
 mod grant;
 mod impact;

@@ -98,6 +98,11 @@ impl Policy {
         rule.actions(terms.deny).filter(|action| gap(terms, rule, self.catalogue()[action].class).is_none())
     }
 
+    /// Whether there are any. It stops at the first.
+    pub(crate) fn any_applicable(&self, terms: &Terms, rule: &Rule) -> bool {
+        rule.actions(terms.deny).iter().any(|action| gap(terms, rule, self.catalogue()[action].class).is_none())
+    }
+
     pub(crate) fn all_applicable(&self, terms: &Terms) -> ActionSet {
         terms.role.rules.iter().map(|rule| self.applicable(terms, rule)).sum()
     }

@@ -32,6 +32,11 @@ impl Pattern {
         text.map_or(*self == Self::Any, |text| self.matches(text))
     }
 
+    /// Whether some name matches both lists. An empty list matches every name.
+    pub(crate) fn lists_overlap(a: &[Self], b: &[Self]) -> bool {
+        a.is_empty() || b.is_empty() || a.iter().any(|a| b.iter().any(|b| a.overlaps(b)))
+    }
+
     /// Whether some name matches both.
     pub fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {

@@ -58,9 +58,29 @@ impl Selector {
         pairs.map(|pair| base.clone().into_iter().chain([pair]).collect()).chain([base.clone()]).collect()
     }
 
+    /// Whether no labels match both. It compares requirements in pairs, so it may miss a contradiction among three.
+    pub(crate) fn contradicts(&self, other: &Self) -> bool {
+        let mut pairs = itertools::iproduct!(&self.requirements, &other.requirements);
+        pairs.any(|(a, b)| a.rules_out(b) || b.rules_out(a))
+    }
+
     /// Whether editing labels can change what this selects.
     pub(crate) fn is_mutable(&self) -> bool {
         self.requirements.iter().any(|requirement| requirement.key != NAMESPACE_NAME_LABEL)
+    }
+}
+
+impl Requirement {
+    /// Whether this demands a label that `other` cannot accept.
+    fn rules_out(&self, other: &Self) -> bool {
+        if self.key != other.key || self.negated {
+            return false;
+        }
+        match (&self.values, &other.values) {
+            (_, None) => other.negated,
+            (None, Some(_)) => false,
+            (Some(ours), Some(theirs)) => ours.iter().all(|value| theirs.contains(value) == other.negated),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod catalogue;
 mod decisions;
 mod granting;
+mod lint;
 mod loading;
 mod oracle;
 mod projection;

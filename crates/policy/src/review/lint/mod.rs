@@ -1,44 +1,35 @@
 //! Warnings: what is valid, and probably not what its author meant.
 
-use std::{borrow::Cow, cell::OnceCell, collections::BTreeSet, sync::Arc};
+mod overlaps;
+mod suspects;
+mod ways_around;
+
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::BTreeSet,
+    rc::Rc,
+    sync::Arc,
+};
 
 use foldhash::HashMap;
-use itertools::Itertools;
 use jiff::Timestamp;
 
+use self::{suspects::Suspects, ways_around::ROUTES_TO_SECRETS};
 use super::Condition;
 use crate::{
     Binding, Invalid, Policy, Problem,
     catalogue::{ActionSet, Class, Permission, ResourceType},
-    engine::{
-        Unresolved,
-        directory::{Actor, SubjectId},
-        hierarchy::ROOT,
-        terms::Terms,
-    },
-    object::{API_GROUP, Key, Kind, Object, Spec, Subjects},
-    syntax::Selector,
+    engine::{Unresolved, terms::Terms},
+    object::{API_GROUP, IdentityProviderSpec, Key, Kind, Object, Spec, Subjects},
+    syntax::{Name, Pattern},
 };
 
-/// Whoever holds one of these can have the cluster read a Secret for them.
-const ROUTES_TO_SECRETS: [&str; 11] = [
-    "k8s/pods/write",
-    "k8s/deployments/write",
-    "k8s/statefulsets/write",
-    "k8s/daemonsets/write",
-    "k8s/replicasets/write",
-    "k8s/replicationcontrollers/write",
-    "k8s/jobs/write",
-    "k8s/cronjobs/write",
-    "k8s/pods/exec",
-    "k8s/serviceaccounts/token",
-    "k8s/nodes/proxy",
-];
+const GITHUB_ACTIONS_ISSUER: &str = "https://token.actions.githubusercontent.com";
 
 impl Policy {
     /// The warnings about the objects that `wanted` picks.
     pub fn warnings(&self, now: Timestamp, wanted: impl Fn(&Key) -> bool) -> Vec<Problem> {
-        let mut lint = Lint::new(self, now);
+        let lint = Lint::new(self, now);
         let objects = self.objects().values().filter(|object| !object.key.is_builtin() && wanted(&object.key));
         objects
             .flat_map(|object| lint.object(object).into_iter().map(|problem| problem.of(&object.key).warning()))
@@ -46,7 +37,14 @@ impl Policy {
     }
 }
 
-type Someone<'a> = (&'a str, Cow<'a, Actor>);
+/// What follows from a binding's terms alone.
+struct Judgement {
+    failing: Vec<Condition>,
+    /// The actions that can match something.
+    actions: ActionSet,
+    /// Those of them whose rule has no Scope.
+    unscoped_actions: ActionSet,
+}
 
 struct Lint<'a> {
     policy: &'a Policy,
@@ -56,9 +54,10 @@ struct Lint<'a> {
     reveal: ActionSet,
     routes_to_secrets: ActionSet,
     relabel: ActionSet,
-    selected: OnceCell<HashMap<SubjectId, Vec<Someone<'a>>>>,
-    /// Thousands of bindings share a few terms, so what follows from terms alone is worked out once.
-    judged: HashMap<*const Terms, Arc<(Vec<Condition>, ActionSet)>>,
+    suspects: OnceCell<Suspects<'a>>,
+    overlaps: OnceCell<HashMap<&'a Name, Vec<Problem>>>,
+    /// Thousands of bindings share a few terms, so each is judged once.
+    judged: RefCell<HashMap<*const Terms, Rc<Judgement>>>,
 }
 
 impl<'a> Lint<'a> {
@@ -97,40 +96,29 @@ impl<'a> Lint<'a> {
             reveal: named(&["k8s/secrets/reveal"]),
             routes_to_secrets: named(&ROUTES_TO_SECRETS),
             relabel: named(&["k8s/namespaces/write"]),
-            selected: OnceCell::new(),
-            judged: HashMap::default(),
+            suspects: OnceCell::new(),
+            overlaps: OnceCell::new(),
+            judged: RefCell::default(),
         }
     }
 
-    /// Everyone whom a binding's subjects select, in order of name.
-    fn selected_by(&self, binding: &Binding) -> Vec<Someone<'a>> {
-        let selected = self.selected.get_or_init(|| {
-            let mut selected = HashMap::<_, Vec<_>>::default();
-            for (who, actor) in self.policy.everyone() {
-                actor
-                    .subjects
-                    .iter()
-                    .for_each(|subject| selected.entry(*subject).or_default().push((who, actor.clone())));
-            }
-            selected
-        });
-        let all = binding.subjects.iter().filter_map(|subject| selected.get(subject)).flatten().cloned();
-        all.sorted_by_key(|(who, _)| *who).collect()
+    fn suspects(&self) -> &Suspects<'a> {
+        self.suspects.get_or_init(|| Suspects::new(self.policy))
     }
 
-    fn judge(&mut self, binding: &Binding) -> Arc<(Vec<Condition>, ActionSet)> {
+    fn judge(&self, binding: &Binding) -> Rc<Judgement> {
         let (policy, terms) = (self.policy, &binding.terms);
         let judge = || {
-            let failing = policy.conditions_of(terms).into_iter().filter(|condition| !condition.holds());
-            Arc::new((
-                failing.filter(|_| !policy.loses_only_by_wildcards(terms)).collect(),
-                policy.all_applicable(terms),
-            ))
+            let mut failing = Vec::from(policy.conditions_of(terms));
+            failing.retain(|condition| !condition.holds() && !policy.loses_only_by_wildcards(terms));
+            let unscoped = terms.role.rules.iter().filter(|rule| rule.resource.is_none());
+            let unscoped_actions = unscoped.map(|rule| policy.applicable(terms, rule)).sum();
+            Rc::new(Judgement { failing, actions: policy.all_applicable(terms), unscoped_actions })
         };
-        self.judged.entry(Arc::as_ptr(terms)).or_insert_with(judge).clone()
+        self.judged.borrow_mut().entry(Arc::as_ptr(terms)).or_insert_with(judge).clone()
     }
 
-    fn object(&mut self, object: &Object) -> Vec<Problem> {
+    fn object(&self, object: &Object) -> Vec<Problem> {
         let key = &object.key;
         let mut found = Vec::new();
         match &object.spec {
@@ -151,13 +139,9 @@ impl<'a> Lint<'a> {
                 if let Some(end) = spec.expires_at.filter(|end| *end <= self.now) {
                     found.push(Invalid::new(format!("it expired at {end}")).at("spec.expiresAt"));
                 }
-                found.extend(
-                    self.policy
-                        .binding_of(key)
-                        .filter(|_| spec.deny)
-                        .map(|deny| self.ways_around(deny))
-                        .unwrap_or_default(),
-                );
+                if let Some(deny) = self.policy.binding_of(key).filter(|binding| binding.is_deny()) {
+                    found.extend(self.ways_around(deny));
+                }
             }
             Spec::AccessPolicy(spec) => {
                 found.extend(self.readiness(key, false));
@@ -167,16 +151,22 @@ impl<'a> Lint<'a> {
             Spec::Role(_) => {
                 found.extend(self.readiness(key, false));
                 found.extend(self.admin_in_disguise(key));
+                found.extend(self.way_around_exception(key));
             }
-            Spec::ResourceGroup(_) => found.extend(self.readiness(key, false)),
+            Spec::ResourceGroup(_) => {
+                found.extend(self.readiness(key, false));
+                let overlaps = self.overlaps.get_or_init(|| overlaps::find(self.policy));
+                found.extend(overlaps.get(&key.name).into_iter().flatten().cloned());
+            }
+            Spec::IdentityProvider(provider) => found.extend(any_github_event(provider)),
             _ => {}
         }
         found
     }
 
-    fn readiness(&mut self, key: &Key, deny: bool) -> Option<Problem> {
+    fn readiness(&self, key: &Key, deny: bool) -> Option<Problem> {
         let conditions = match self.policy.binding_of(key) {
-            Some(binding) => self.judge(binding).0.to_vec(),
+            Some(binding) => self.judge(binding).failing.clone(),
             None => self.policy.conditions(key),
         };
         let Condition { name, reason, message, .. } = conditions.into_iter().find(|condition| !condition.holds())?;
@@ -205,7 +195,7 @@ impl<'a> Lint<'a> {
 
     fn subjects(&self, subjects: &Subjects, field: &str) -> Vec<Problem> {
         let unknown = subjects.teams.iter().enumerate().filter(|(_, team)| !self.teams.contains(team.as_str()));
-        let warn = |(index, team): (usize, &crate::syntax::Name)| {
+        let warn = |(index, team): (usize, &Name)| {
             let invalid = Invalid::new(format!("there is no team {:?}", team.as_str()));
             invalid.suggesting(team, self.teams.iter().copied()).at(format!("{field}.teams[{index}]"))
         };
@@ -215,63 +205,22 @@ impl<'a> Lint<'a> {
     fn admin_in_disguise(&self, key: &Key) -> Option<Problem> {
         let rules = &self.policy.roles.get(key)?.rules;
         let held = &rules.iter().map(|rule| rule.actions(false)).sum() & &self.as_good_as_admin;
-        if held.is_empty() {
+        if held.is_empty() || self.is_bound_only_to_deny(key) {
             return None;
         }
-        let mut uses = self.policy.bindings.iter().filter(|binding| binding.role() == key).peekable();
-        let only_denies = uses.peek().is_some() && uses.all(Binding::is_deny);
         let message = format!("it is as good as admin: it has {}", self.policy.catalogue().sample(&held));
-        (!only_denies).then(|| Invalid::new(message).hint("its holders can rewrite who has which access").into())
+        Some(Invalid::new(message).hint("its holders can rewrite who has which access").into())
     }
+}
 
-    fn ways_around(&mut self, deny: &Binding) -> Vec<Problem> {
-        let denied = &self.judge(deny).1;
-        let mut found = Vec::new();
-        if denied.intersects(&self.reveal) {
-            found.extend(self.held_despite(deny, &self.routes_to_secrets - denied).map(|how| {
-                Invalid::new(format!("this deny can be got around: {how}, and so can have a workload read the Secret"))
-                    .hint("deny those actions too, or accept that this deny stops only direct reads")
-                    .into()
-            }));
-        }
-        let terms = &deny.terms;
-        let of_scopes =
-            terms.role.rules.iter().flat_map(|rule| terms.scopes(rule)).flat_map(|scope| scope.kubernetes());
-        let of_groups = self.policy.hierarchy.groups_in(deny.place).filter(|_| deny.place != ROOT);
-        let mut selectors = of_scopes
-            .map(|target| &target.namespace_selector)
-            .chain(of_groups.map(|group| &group.spec.namespace_selector));
-        if selectors.any(|selector| selector.as_ref().is_some_and(Selector::is_mutable)) {
-            let how = self.held_despite(deny, &self.relabel - denied);
-            let how =
-                how.unwrap_or("it follows namespace labels, which anyone with k8s/namespaces/write can change".into());
-            let invalid = Invalid::new(format!("this deny can be got around by relabelling a namespace: {how}"));
-            found.extend((!denied.intersects(&self.relabel)).then(|| {
-                invalid.hint("select namespaces by name, or add k8s/namespaces/write to the denied Role").into()
-            }));
-        }
-        found
+/// Some GitHub events run with the default branch's `ref` on behalf of anyone who opens a pull request or comments.
+fn any_github_event(provider: &IdentityProviderSpec) -> Option<Problem> {
+    let required = &provider.exchange.as_ref()?.require;
+    let names_event = required.get("event_name").is_some_and(|event| *event != Pattern::Any);
+    if names_event || !provider.issuer.starts_with(GITHUB_ACTIONS_ISSUER) {
+        return None;
     }
-
-    /// Finds someone under the deny who holds one of `routes` nearby, and says how.
-    fn held_despite(&mut self, deny: &Binding, routes: ActionSet) -> Option<String> {
-        let (policy, now) = (self.policy, self.now);
-        let mut under_deny = self.selected_by(deny).into_iter().filter(|(_, actor)| deny.terms.binds(actor, now));
-        let mut overlaps = HashMap::default();
-        under_deny.find_map(|(who, actor)| {
-            let nearby = policy.bindings_naming(&actor).filter(|other| {
-                *overlaps.entry(other.place).or_insert_with(|| policy.hierarchy.may_overlap(other.place, deny.place))
-                    && other.terms.binds(&actor, now)
-            });
-            let (denies, allows): (Vec<_>, Vec<_>) = nearby.partition(|binding| binding.is_deny());
-            let as_wide =
-                denies.into_iter().filter(|other| other.path().contains(deny.path()) && !other.terms.is_constrained());
-            let open = &routes - &as_wide.map(|other| self.judge(other).1.clone()).sum();
-            allows.into_iter().sorted_by_key(|allow| allow.is_offer()).find_map(|allow| {
-                let held = &self.judge(allow).1 & &open;
-                (!held.is_empty())
-                    .then(|| format!("{who} has {} through {}", policy.catalogue().sample(&held), allow.key()))
-            })
-        })
-    }
+    let invalid =
+        Invalid::new("it admits runs of any event, and a `pull_request_target` run has the default branch's `ref`");
+    Some(invalid.hint("also require `event_name: push`").at("spec.exchange.require"))
 }
