@@ -70,11 +70,15 @@ impl Goal {
         let is_held = |wanted: &Permission| ceiling.contains(wanted) || ceiling.iter().any(|held| held.implies(wanted));
         let (within, missing): (BTreeSet<_>, BTreeSet<_>) =
             manifest::ceiling(policy.catalogue()).into_iter().partition(is_held);
-        let mut open = namespaces.labels.clone();
-        open.retain(|name, _| !namespaces.terminating.contains(name));
-        let target = rbac::Cluster { id: cluster.id(), namespaces: &open, user_prefix, ceiling: Some(&within) };
+        let target =
+            rbac::Cluster { id: cluster.id(), namespaces: &namespaces.labels, user_prefix, ceiling: Some(&within) };
+        let rbac = if cluster.removing {
+            Rbac::default()
+        } else {
+            policy.project_with_terminating(target, &namespaces.terminating, now)
+        };
         Self {
-            rbac: if cluster.removing { Rbac::default() } else { policy.project(target, now) },
+            rbac,
             until: policy.next_expiry(now).unwrap_or(Timestamp::MAX),
             missing_rules: missing.iter().map(ToString::to_string).collect(),
             cluster: cluster.clone(),

@@ -31,6 +31,8 @@ pub const NAME_PREFIX: &str = "keelward:";
 pub const GATEWAY_GROUP: &str = "keelward:gateway";
 /// On a read that the gateway redacts. It may read Secrets where a data action is granted.
 pub const DATA_GROUP: &str = "keelward:data";
+/// Stands in for [`DATA_GROUP`] in a terminating namespace.
+pub const TERMINATING_DATA_GROUP: &str = "keelward:data:terminating";
 pub const TEAM_PREFIX: &str = "team:";
 
 /// Each cluster accepts its own audience and no other.
@@ -50,8 +52,17 @@ pub fn is_open_to_all(permission: &Permission) -> bool {
 impl Binding {
     /// The group that the gateway asserts for a request that this binding allows.
     pub fn via_group(&self) -> String {
+        self.group("via")
+    }
+
+    /// The group that the gateway adds in a terminating namespace. See [`Policy::project_with_terminating`].
+    pub fn terminating_group(&self) -> String {
+        self.group("terminating")
+    }
+
+    fn group(&self, purpose: &str) -> String {
         let sort = if self.key().kind == Kind::AccessPolicy { "request/" } else { "" };
-        format!("keelward:via:{sort}{}", self.key().reference())
+        format!("keelward:{purpose}:{sort}{}", self.key().reference())
     }
 }
 

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{
-    Bound, DATA_GROUP, GATEWAY_GROUP, Id, NAME_PREFIX, Rbac, RoleRef, Rules, Subject,
+    Bound, DATA_GROUP, GATEWAY_GROUP, Id, NAME_PREFIX, Rbac, RoleRef, Rules, Subject, TERMINATING_DATA_GROUP,
     audience::{Audience, Audiences, DenySet},
 };
 use crate::{
@@ -64,8 +64,17 @@ impl Share {
 /// Where one RBAC binding holds: in a namespace, or throughout the cluster.
 struct Spot<'a> {
     namespace: Option<&'a str>,
+    /// Its namespace can hold no RBAC object, so what is given there is bound throughout the cluster.
+    is_terminating: bool,
     /// Each extent that it covers, with the places whose denies touch that extent.
     extents: Vec<(Extent<'a>, Places)>,
+}
+
+impl Spot<'_> {
+    /// The namespace of its RBAC bindings.
+    fn bound_in(&self) -> Option<&str> {
+        if self.is_terminating { None } else { self.namespace }
+    }
 }
 
 struct Projection<'a> {
@@ -77,12 +86,27 @@ struct Projection<'a> {
 }
 
 impl Policy {
+    /// The RBAC that a cluster should hold.
     pub fn project(&self, cluster: Cluster, now: Timestamp) -> Rbac {
-        let spot = |namespace, extents: &[_]| {
+        self.project_with_terminating(cluster, &BTreeSet::new(), now)
+    }
+
+    /// The same, when some of the cluster's namespaces are being deleted.
+    ///
+    /// Kubernetes empties such a namespace of its RoleBindings and accepts no new ones, while a finalizer may keep
+    /// other objects there for good. So each binding that reaches one gets a second group, bound throughout the
+    /// cluster, which the gateway asserts only for a request in a terminating namespace. People and teams get nothing.
+    pub fn project_with_terminating(&self, cluster: Cluster, terminating: &BTreeSet<String>, now: Timestamp) -> Rbac {
+        let spot = |namespace: Option<_>, extents: &[_]| {
             let touching = |extent| {
                 self.hierarchy.covering(&Site { cluster: cluster.id, extent, name: Naming::Every }, Cover::Any)
             };
-            Spot { namespace, extents: extents.iter().map(|extent| (*extent, touching(*extent))).collect() }
+            let is_terminating = namespace.is_some_and(|name| terminating.contains(name));
+            Spot {
+                namespace,
+                is_terminating,
+                extents: extents.iter().map(|extent| (*extent, touching(*extent))).collect(),
+            }
         };
         let everywhere = spot(None, &[Extent::ClusterScoped, Extent::AllNamespaces]);
         let spots = cluster
@@ -146,15 +170,19 @@ impl<'a> Projection<'a> {
     }
 
     fn for_gateway(&mut self, binding: &'a Binding, everywhere: Option<&Spot>, spots: &[&Spot]) {
-        let group = Subject::Group(binding.via_group());
         let mut wide = ActionSet::default();
         for spot in everywhere.into_iter().chain(spots.iter().copied()) {
+            let (group, data_group) = if spot.is_terminating {
+                (binding.terminating_group(), TERMINATING_DATA_GROUP)
+            } else {
+                (binding.via_group(), DATA_GROUP)
+            };
             let actions = &self.allowed(binding, spot, Naming::Whichever) - &wide;
             if actions.intersects(&self.policy.classes.data) {
-                self.helper(DATA_GROUP, "secrets", spot.namespace);
+                self.helper(data_group, "secrets", spot.bound_in());
             }
             let share = Share { on_all: &actions - &self.policy.classes.data, ..Share::default() };
-            self.bind(&binding.terms.role, spot, share, [group.clone()]);
+            self.bind(&binding.terms.role, spot, share, [Subject::Group(group)]);
             if spot.namespace.is_none() {
                 wide = actions;
             }
@@ -165,7 +193,7 @@ impl<'a> Projection<'a> {
         let names = binding.terms.exact_names();
         for Audience { group, members } in self.audiences.of(binding) {
             let mut wide = vec![Share::default(); members.len()];
-            for spot in everywhere.into_iter().chain(spots.iter().copied()) {
+            for spot in everywhere.into_iter().chain(spots.iter().copied()).filter(|spot| !spot.is_terminating) {
                 let allowed = self.allowed(binding, spot, Naming::Every);
                 let shares = members.keys().map(|denies| self.share(binding, &allowed, &names, *denies, spot));
                 let shares: Vec<_> = shares.zip(&wide).map(|(share, wide)| share.beyond(wide)).collect();
@@ -217,7 +245,8 @@ impl<'a> Projection<'a> {
         let (name, rules) = variant
             .or_insert_with_key(|(_, share)| (variant_name(policy, role, share), rules(policy, share, ceiling)))
             .clone();
-        self.add(RoleRef { cluster_wide: role.is_builtin, name }, rules, spot.namespace, subjects);
+        let cluster_wide = role.is_builtin || spot.is_terminating;
+        self.add(RoleRef { cluster_wide, name }, rules, spot.bound_in(), subjects);
     }
 
     /// Lets one of the gateway's own groups read a resource.
