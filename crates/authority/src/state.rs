@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 use keelward_policy::{
-    Facts, Grant, Item, Match, Policy, Request, Verdict,
+    Binding, Facts, Grant, Item, Match, Policy, Request, Verdict,
     object::{IdentityProviderSpec, Key, Kind, Object, Spec},
     syntax::{Name, Principal, PrincipalKind},
 };
@@ -23,6 +23,8 @@ pub struct State {
     pub policy: Arc<Policy>,
     /// When this process saw each object change, for those that clusters may not have caught up with.
     fresh: HashMap<Key, Instant>,
+    /// When it last saw a change to a cluster, or to an object that the RBAC of any binding may depend on.
+    shared_change: Option<Instant>,
 }
 
 /// Longer than the first sync of a large cluster.
@@ -31,7 +33,7 @@ const SETTLING: Duration = Duration::from_secs(15 * 60);
 impl State {
     pub(crate) fn empty() -> Self {
         let records = Records::default();
-        Self { revision: 0, policy: Arc::new(records.compile()), records, fresh: HashMap::new() }
+        Self { revision: 0, policy: Arc::new(records.compile()), records, fresh: HashMap::new(), shared_change: None }
     }
 
     pub(crate) fn followed_by(&self, records: Records, revision: i64) -> Self {
@@ -40,15 +42,31 @@ impl State {
             == (&new.locks, &new.requests, &new.departures, &new.people, &new.objects);
         let (now, mut fresh) = (Instant::now(), self.fresh.clone());
         fresh.retain(|_, changed| now - *changed < SETTLING);
+        let mut shared_change = self.shared_change;
         if self.revision > 0 {
-            fresh.extend(differences(&old.objects, &new.objects).map(|(key, _)| (key.clone(), now)));
+            for (key, _) in differences(&old.objects, &new.objects) {
+                fresh.insert(key.clone(), now);
+                if matches!(key.kind, Kind::Role | Kind::Scope | Kind::ResourceGroup | Kind::Boundary | Kind::Action) {
+                    shared_change = Some(now);
+                }
+            }
+            if old.clusters != new.clusters {
+                shared_change = Some(now);
+            }
         }
-        Self { revision, policy: if same { self.policy.clone() } else { Arc::new(records.compile()) }, records, fresh }
+        let policy = if same { self.policy.clone() } else { Arc::new(records.compile()) };
+        Self { revision, policy, records, fresh, shared_change }
+    }
+
+    /// When this process last saw a change that may alter the RBAC which backs a binding at the gateway.
+    pub fn rbac_changed_at(&self, binding: Option<&Binding>) -> Option<Instant> {
+        let own_change = binding.and_then(|binding| self.fresh.get(binding.key()));
+        own_change.copied().max(self.shared_change)
     }
 
     /// Where several bindings allow a request, the one that has stood longest decides. The gateway names it to the
     /// cluster, which would refuse the request in the name of one that it has not been given yet.
-    pub(crate) fn decide(&self, request: &Request, now: Timestamp) -> Verdict {
+    pub fn decide(&self, request: &Request, now: Timestamp) -> Verdict {
         let changed = |found: &Match| self.fresh.get(self.policy.binding(*found).key());
         match self.policy.decide(request, now) {
             Verdict::Allowed(found) if changed(&found).is_some() => {

@@ -1,6 +1,11 @@
 //! One cluster: its current credentials and its namespaces.
 
-use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures::StreamExt;
 use futures::future::OptionFuture;
@@ -15,7 +20,7 @@ use keelward_policy::{
 use keelward_store::vault::{ClusterKey, Sealed};
 use kube::{
     Api, Client,
-    core::PartialObjectMeta,
+    core::{ObjectMeta, PartialObjectMeta},
     runtime::watcher::{self, Event},
 };
 use serde_json::Value;
@@ -42,6 +47,25 @@ pub struct NamespaceView {
     pub labels: Namespaces,
     /// Nothing can be created in these.
     pub terminating: BTreeSet<String>,
+    /// When each was last seen to appear, get other labels or begin to terminate. The first list does not count.
+    pub changed_at: HashMap<String, Instant>,
+}
+
+impl NamespaceView {
+    /// Returns whether this was news.
+    fn insert(&mut self, name: &str, metadata: ObjectMeta) -> bool {
+        let labels = metadata.labels.unwrap_or_default();
+        let is_relabelled = self.labels.get(name) != Some(&labels);
+        self.labels.insert(name.into(), labels);
+        let begins_to_terminate = metadata.deletion_timestamp.is_some() && self.terminating.insert(name.into());
+        is_relabelled || begins_to_terminate
+    }
+
+    fn remove(&mut self, name: &str) {
+        self.labels.remove(name);
+        self.terminating.remove(name);
+        self.changed_at.remove(name);
+    }
 }
 
 pub struct Link {
@@ -89,12 +113,37 @@ impl Link {
         if let Some(labels) = self.namespaces.borrow().as_ref().and_then(|view| view.labels.get(namespace)) {
             return Some(labels.clone());
         }
-        let unborn = || Labels::from([(NAMESPACE_NAME_LABEL.into(), namespace.into())]);
-        let Ok(name) = namespace.parse::<Name>() else { return Some(unborn()) };
-        let (connection, path) = (self.connected().await.ok()?, format!("/api/v1/namespaces/{name}"));
-        match timeout(CREDENTIAL_POLL, call(&connection.client, Method::GET, &path, &Value::Null)).await.ok()? {
-            Ok(mut object) => serde_json::from_value(object["metadata"]["labels"].take()).ok(),
-            Err(failure) => (failure.code() == Some(404)).then(unborn),
+        match self.fetch_namespace(namespace).await.ok()? {
+            Some(mut object) => serde_json::from_value(object["metadata"]["labels"].take()).ok(),
+            None => Some(Labels::from([(NAMESPACE_NAME_LABEL.into(), namespace.into())])),
+        }
+    }
+
+    /// Whether a namespace exists, though the watch may not have heard of it yet.
+    pub async fn has_namespace(&self, namespace: &str) -> Result<bool, Failure> {
+        let is_watched = self.namespaces.borrow().as_ref().is_some_and(|view| view.labels.contains_key(namespace));
+        Ok(is_watched || self.fetch_namespace(namespace).await?.is_some())
+    }
+
+    /// Whether a CustomResourceDefinition defines the resource, as opposed to Kubernetes or an aggregated server.
+    pub async fn has_definition_of(&self, group: &str, resource: &str) -> Result<bool, Failure> {
+        let Ok(name) = format!("{resource}.{group}").parse::<Name>() else { return Ok(false) };
+        Ok(self.fetch(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")).await?.is_some())
+    }
+
+    async fn fetch_namespace(&self, namespace: &str) -> Result<Option<Value>, Failure> {
+        let Ok(name) = namespace.parse::<Name>() else { return Ok(None) };
+        self.fetch(&format!("/api/v1/namespaces/{name}")).await
+    }
+
+    /// An object, read as the projector, or `None` if there is none.
+    async fn fetch(&self, path: &str) -> Result<Option<Value>, Failure> {
+        let connection = self.connected().await?;
+        match timeout(CREDENTIAL_POLL, call(&connection.client, Method::GET, path, &Value::Null)).await {
+            Ok(Ok(object)) => Ok(Some(object)),
+            Ok(Err(failure)) if failure.code() == Some(404) => Ok(None),
+            Ok(Err(failure)) => Err(failure),
+            Err(_) => Err(Failure::Unreachable(format!("no answer in {} seconds", CREDENTIAL_POLL.as_secs()))),
         }
     }
 
@@ -148,15 +197,12 @@ impl Link {
                     Ok(Event::Init) => (view, is_whole) = (NamespaceView::default(), false),
                     Ok(Event::InitDone) => is_whole = true,
                     Ok(Event::InitApply(object) | Event::Apply(object)) => {
-                        let (name, metadata) = (object.metadata.name.clone().unwrap_or_default(), object.metadata);
-                        view.terminating.extend(metadata.deletion_timestamp.map(|_| name.clone()));
-                        view.labels.insert(name, metadata.labels.unwrap_or_default());
+                        let name = object.metadata.name.clone().unwrap_or_default();
+                        if view.insert(&name, object.metadata) && is_whole {
+                            view.changed_at.insert(name, Instant::now());
+                        }
                     }
-                    Ok(Event::Delete(object)) => {
-                        let name = object.metadata.name.unwrap_or_default();
-                        view.terminating.remove(&name);
-                        view.labels.remove(&name);
-                    }
+                    Ok(Event::Delete(object)) => view.remove(&object.metadata.name.unwrap_or_default()),
                     // The watcher lists again by itself.
                     Err(failure) if failure.code() == Some(410) => {}
                     Err(failure) => {
