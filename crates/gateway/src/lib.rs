@@ -8,6 +8,8 @@
 //! Kubernetes never looks at an open stream again. Here each is on a [`leash`].
 
 mod attributes;
+mod backing;
+mod creation;
 mod guard;
 mod leash;
 mod namespaces;

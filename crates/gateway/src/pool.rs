@@ -11,7 +11,7 @@ use std::{
 };
 
 use http::{HeaderValue, Request, Response, request::Parts};
-use http_body_util::{BodyExt, Either, Empty};
+use http_body_util::{BodyExt, Either, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
@@ -33,7 +33,7 @@ const WATCH_WINDOW: u32 = 256 << 10;
 const LANE_PATIENCE: Duration = Duration::from_secs(3);
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
-pub(crate) type OutBody = Either<Incoming, Empty<Bytes>>;
+pub(crate) type OutBody = Either<Incoming, Full<Bytes>>;
 type Connector = HttpsConnector<HttpConnector>;
 type Client = legacy::Client<Connector, OutBody>;
 
@@ -102,7 +102,7 @@ impl Pool {
 
     /// A watch that its lane does not take, as during a GOAWAY, gets a connection of its own.
     pub async fn watch(&self, head: Parts) -> Result<Response<Body>, legacy::Error> {
-        let (lane, request) = (self.lane(), || Request::from_parts(head.clone(), Either::Right(Empty::new())));
+        let (lane, request) = (self.lane(), || Request::from_parts(head.clone(), Either::Right(Full::default())));
         let Ok(Ok(response)) = tokio::time::timeout(LANE_PATIENCE, lane.request(request())).await else {
             drop(lane);
             return self.send(request()).await;

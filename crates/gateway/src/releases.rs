@@ -7,11 +7,18 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::read::GzDecoder;
 use http::Method;
 use keelward_authority::{Ask, Error, Judged, Result, State};
-use keelward_policy::{Kubernetes, Resource, rbac::DATA_GROUP, syntax::Name};
+use keelward_policy::{Kubernetes, Resource, syntax::Name};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
-use crate::{Visit, attributes::only_value, reply, upstream::Outgoing};
+use crate::{
+    Visit,
+    attributes::{Attributes, only_value},
+    backing::{Backing, SecondCheck},
+    reply,
+    route::Way,
+    upstream::Outgoing,
+};
 
 const LARGEST_RELEASE: u64 = 64 << 20;
 /// The most bytes of values that are read from one revision.
@@ -142,10 +149,23 @@ pub(crate) async fn confirm_change(visit: &Visit, state: &State, query: &str) ->
 pub(crate) async fn read(visit: &Visit, state: &State, query: &str) -> Result<Vec<Release>> {
     let (namespace, name) = (parameter(query, "namespace")?, parameter(query, "name")?);
     let with_values = parameter(query, "values")?.is_some();
-    let permit = match with_values {
-        true => visit.operation.keep(judge(visit, state, "readValues", query).await?).await?,
-        false => visit.operation.note(judge(visit, state, "read", query).await?)?,
+    let verb = if with_values { "readValues" } else { "read" };
+    let judged = judge(visit, state, verb, query).await?;
+    let listing = Attributes {
+        verb: "list".into(),
+        resource: "secrets".into(),
+        namespace: namespace.as_ref().map(Name::to_string),
+        ..Attributes::default()
     };
+    let backing = Backing::new(state, visit.operation.principal()?, &listing, Way::Redacted, judged.verdict);
+    let permit = if with_values { visit.operation.keep(judged).await? } else { visit.operation.note(judged)? };
+    if visit.may_be_ahead_of_projector(&backing) {
+        if let SecondCheck::Fails(why) = visit.second_check(&backing, &permit).await? {
+            return Err(Error::Unavailable(why));
+        }
+        // A lock or a deny may have come in the meantime.
+        let _recorded_before = judge(visit, &*visit.gateway.authority.state()?, verb, query).await?;
+    }
 
     let path =
         namespace.map_or("/api/v1/secrets".into(), |namespace| format!("/api/v1/namespaces/{namespace}/secrets"));
@@ -154,7 +174,7 @@ pub(crate) async fn read(visit: &Visit, state: &State, query: &str) -> Result<Ve
     let (mut releases, mut next) = (Vec::new(), String::new());
     loop {
         let mut outgoing =
-            Outgoing { groups: vec![DATA_GROUP.into()], ..Outgoing::new(Method::GET, &path, Some("limit=50")) };
+            Outgoing { groups: visit.groups(&backing), ..Outgoing::new(Method::GET, &path, Some("limit=50")) };
         for (key, value) in
             [("labelSelector", &*selector), ("fieldSelector", "type=helm.sh/release.v1"), ("continue", &next)]
         {

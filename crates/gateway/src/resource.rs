@@ -2,19 +2,16 @@
 
 use http::{HeaderValue, Request, Response, StatusCode, header};
 use hyper::{body::Incoming, upgrade::OnUpgrade};
-use keelward_authority::{Error, Judged, Result, State};
-use keelward_policy::{
-    Verdict,
-    catalogue::RBAC_GROUP,
-    rbac::{DATA_GROUP, TEAM_PREFIX},
-};
+use keelward_authority::{Error, Judged, Permit, Result, State};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Body, Visit,
     attributes::{self, Attributes},
+    backing::{Backing, SecondCheck},
+    creation,
     leash::Leash,
-    namespaces,
+    namespaces, reply,
     route::{Routed, Way},
     secrets::{self, Form},
     upstream::Outgoing,
@@ -50,11 +47,17 @@ impl Visit {
         path: &str,
         query: Option<&str>,
     ) -> Result<Response<Body>> {
-        let routed = async { Routed::new(state, self.cluster(state)?, &self.link, &at).await }
-            .await
-            .map_err(|error| self.refuse(error))?;
+        let routed = self.route(state, &at).await?;
         let form = Form::asked_in(request.headers());
         let (way, mut judged) = self.decide(&routed, form)?;
+        let who = self.operation.principal()?;
+        let implied = creation::implied_by(&routed, creation::may_be_apply(request.headers()));
+        let creating = match &implied {
+            Some(implied) => {
+                Box::pin(self.route_creation(&routed, implied)).await.map_err(|error| self.refuse(error))?
+            }
+            None => None,
+        };
         let shown = match way {
             Way::OwnNamespaces => {
                 Some(Box::pin(namespaces::visible(&self, &routed)).await.map_err(|error| self.refuse(error))?)
@@ -67,16 +70,25 @@ impl Visit {
             judged.record.command = attributes::values(query.unwrap_or_default(), "command").map(Into::into).collect();
         }
         let opening = (is_spliced || at.may_stream()).then(|| Box::new(judged.record.clone()));
-        let groups = self.groups(&routed, way, judged.verdict)?;
+        let mut backings = vec![Backing::new(state, who, &at, way, judged.verdict)];
+        if let Some(creating) = &creating {
+            let judged = self.operation.judge(state, creating.ask(Way::Plain)).map_err(creation::explain)?;
+            backings.push(Backing::new(state, who, creating.attributes, Way::Plain, judged.verdict));
+            let _recorded = self.operation.keep(judged).await?;
+        }
         let permit = if !at.is_read() || at.is_interactive() || routed.reveals_secrets() {
             self.operation.keep(judged).await?
         } else {
             self.operation.note(judged)?
         };
+        let mut warning = None;
+        if backings.iter().any(|backing| self.may_be_ahead_of_projector(backing)) {
+            warning = Box::pin(self.wait_for_projector(&backings, way, &permit)).await?;
+        }
 
         let (parts, body) = request.into_parts();
         let mut outgoing = Outgoing {
-            groups,
+            groups: backings.iter().flat_map(|backing| self.groups(backing)).collect(),
             is_watch: at.verb == "watch" && !is_spliced,
             is_proxied: at.subresource() == "proxy",
             ..Outgoing::new(parts.method, path, query).relaying(&parts.headers, body, is_spliced)
@@ -87,6 +99,11 @@ impl Visit {
             None => {}
         }
         let mut response = self.send(outgoing, &permit).await?;
+        if let Some(warning) = warning
+            && response.status() == StatusCode::FORBIDDEN
+        {
+            reply::warn(&mut response, &warning);
+        }
         match way {
             Way::Redacted => response = Box::pin(form.mask(response, &at)).await?,
             Way::OwnNamespaces => response = namespaces::mark_as_partial(response, &at),
@@ -128,25 +145,28 @@ impl Visit {
         Ok((way, judged))
     }
 
-    /// The groups through which the cluster's own RBAC will allow the request.
-    fn groups(&self, routed: &Routed, way: Way, verdict: Option<Verdict>) -> Result<Vec<String>> {
-        let policy = &routed.state.policy;
-        Ok(match (way, verdict) {
-            (Way::Redacted, _) => vec![DATA_GROUP.into()],
-            // Kubernetes lets a writer of RBAC hand on whatever they hold. Their teams hold it with denies subtracted.
-            (Way::Plain, _)
-                if routed.attributes.group == RBAC_GROUP
-                    && matches!(&*routed.attributes.verb, "create" | "update" | "patch") =>
-            {
-                policy
-                    .bound_teams(self.operation.principal()?)
-                    .into_iter()
-                    .map(|team| format!("{TEAM_PREFIX}{team}"))
-                    .collect()
+    /// Returns why the cluster will refuse the request, if it still would after the wait.
+    async fn wait_for_projector(&self, backings: &[Backing<'_>], way: Way, permit: &Permit) -> Result<Option<String>> {
+        let mut objection = None;
+        for backing in backings {
+            if let SecondCheck::Fails(why) = self.second_check(backing, permit).await? {
+                objection = Some(why);
+                break;
             }
-            (Way::Plain, Some(Verdict::Allowed(found))) => vec![policy.binding(found).via_group()],
-            _ => Vec::new(),
-        })
+        }
+        // A lock or a deny may have come in the meantime.
+        let state = self.gateway.authority.state()?;
+        for backing in backings {
+            let routed = self.route(&state, backing.attributes).await?;
+            let _recorded_before = self.operation.judge(&state, routed.ask(way))?;
+        }
+        Ok(objection)
+    }
+
+    /// Finds the request's action, and records a refusal if it has none.
+    async fn route<'a>(&self, state: &'a State, attributes: &'a Attributes) -> Result<Routed<'a>> {
+        let cluster = self.cluster(state).map_err(|error| self.refuse(error))?;
+        Routed::new(state, cluster, &self.link, attributes).await.map_err(|error| self.refuse(error))
     }
 }
 

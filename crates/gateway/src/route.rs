@@ -36,6 +36,22 @@ pub(crate) struct Routed<'a> {
 
 impl<'a> Routed<'a> {
     pub async fn new(state: &'a State, cluster: &'a Cluster, link: &Link, attributes: &'a Attributes) -> Result<Self> {
+        let mut routed = Self::with_labels(state, cluster, attributes, None)?;
+        if state.policy.reads_namespace_labels()
+            && let Some(namespace) = routed.labelled_namespace()
+        {
+            routed.labels = link.labels(namespace).await;
+        }
+        Ok(routed)
+    }
+
+    /// For a caller who has the labels of the request's namespace already.
+    pub fn with_labels(
+        state: &'a State,
+        cluster: &'a Cluster,
+        attributes: &'a Attributes,
+        labels: Option<&Labels>,
+    ) -> Result<Self> {
         let Attributes { verb, group, resource, .. } = attributes;
         let action = state.policy.catalogue().for_request(group, resource, verb).ok_or_else(|| {
             let of = if group.is_empty() { String::new() } else { format!(" in {group}") };
@@ -43,12 +59,17 @@ impl<'a> Routed<'a> {
                 "no action carries {verb} {resource}{of}; an Action object can add a custom resource"
             ))
         })?;
-        let routed = Self { state, cluster, attributes, action, labels: None };
-        let labels = match routed.labelled_namespace().filter(|_| state.policy.reads_namespace_labels()) {
-            Some(namespace) => link.labels(namespace).await,
-            None => None,
-        };
-        Ok(Self { labels, ..routed })
+        let mut routed = Self { state, cluster, attributes, action, labels: None };
+        if routed.labelled_namespace().is_some() {
+            routed.labels = labels.cloned();
+        }
+        Ok(routed)
+    }
+
+    /// Whether the request's action carries this other verb on the same resource.
+    pub fn also_carries(&self, verb: &str) -> bool {
+        let Attributes { group, resource, .. } = self.attributes;
+        self.state.policy.catalogue().for_request(group, resource, verb) == Some(self.action)
     }
 
     pub fn class(&self) -> Class {
@@ -82,7 +103,7 @@ impl<'a> Routed<'a> {
     }
 
     pub fn verdict(&self, principal: &Principal) -> Verdict {
-        self.state.policy.decide(&self.request(principal), Timestamp::now())
+        self.state.decide(&self.request(principal), Timestamp::now())
     }
 
     fn action_name(&self) -> &str {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
 use http_body::Body as _;
-use http_body_util::{Either, Empty};
+use http_body_util::{Either, Full};
 use hyper::body::{Bytes, Incoming};
 use keelward_authority::{Error, Permit, Result};
 use keelward_fleet::causes;
@@ -69,7 +69,7 @@ fn passes_in_upgrade(name: &str) -> bool {
 
 impl Outgoing {
     pub fn new(method: Method, path: &str, query: Option<&str>) -> Self {
-        let (headers, body) = (HeaderMap::with_capacity(12), Either::Right(Empty::new()));
+        let (headers, body) = (HeaderMap::with_capacity(12), Either::Right(Full::default()));
         Self {
             method,
             path: path.into(),
@@ -98,6 +98,12 @@ impl Outgoing {
             }
         }
         Self { body: Either::Left(body), ..self }
+    }
+
+    /// For a request of the gateway's own.
+    pub fn with_json(mut self, body: &serde_json::Value) -> Self {
+        self.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        Self { body: Either::Right(Full::from(body.to_string())), ..self }
     }
 
     /// Keeps the client's JSON choices, such as a Table. Kubernetes clients decode by the type of the answer.

@@ -248,6 +248,11 @@ impl Relay {
             let of = self.discover(&api_version, &kind).await?;
             let namespace = text("/metadata/namespace").or(default_namespace.map(Into::into)).filter(|_| of.namespaced);
             let permit = self.permit_change("patch", &of, namespace.as_deref(), Some(&name)).await?;
+            // An apply can create. The gateway would refuse it too, but only after the objects before it were applied.
+            let action_of = |verb| self.state.policy.catalogue().for_request(of.group(), &of.plural, verb);
+            if action_of("create") != action_of("patch") {
+                let _recorded = self.permit_change("create", &of, namespace.as_deref(), Some(&name)).await?;
+            }
             // What an export from kubectl carries, and an apply would be refused for.
             object["metadata"].as_object_mut().into_iter().for_each(|metadata| {
                 metadata.retain(|key, _| {

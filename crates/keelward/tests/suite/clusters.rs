@@ -190,14 +190,7 @@ fn the_ceiling_holds_until_a_cluster_admin_raises_it() {
     as_projector(&format!("patch clusterrole keelward-projector --type json -p {widen}")).refused("not currently held");
     as_projector("create clusterrolebinding more --clusterrole cluster-admin --user x").refused("not currently held");
 
-    let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": {"type": "object"}}});
-    let spec = json!({"group": "acme.example", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"}, "versions": [version]});
-    create(
-        &stack.cluster,
-        [
-            json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.acme.example"}, "spec": spec}),
-        ],
-    );
+    create(&stack.cluster, [widgets("acme.example")]);
     stack.place("shop");
     let ana = stack.holder("contributor", "shop");
     eventually("the CRD is served", || {

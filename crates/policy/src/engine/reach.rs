@@ -1,17 +1,18 @@
 //! Where in a cluster someone has any right at all: for discovery, and for the list of their namespaces.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{
     Policy,
     directory::Actor,
     hierarchy::ROOT,
-    site::{Cover, Extent, Naming, Site},
+    site::{Cover, Extent, Naming, Scope, Site},
 };
 use crate::{
     ClusterRef, Request, Resource,
     catalogue::ActionSet,
-    syntax::{Labels, Principal},
+    syntax::{Labels, Pattern, Principal},
 };
 
 impl Policy {
@@ -30,6 +31,15 @@ impl Policy {
         let Resource::Kubernetes(resource) = request.resource else { return false };
         let site = Site { cluster: resource.cluster, extent: Extent::ClusterScoped, name: Naming::Every };
         self.wholly_denied(&self.directory.actor(request.principal), &site, &[ROOT], now).contains(request.action)
+    }
+
+    /// The patterns of Kubernetes object names in the principal's allows and denies. Two names that match the same
+    /// ones get the same decisions.
+    pub fn name_patterns(&self, principal: &Principal, now: Timestamp) -> Vec<&Pattern> {
+        let actor = self.directory.actor(principal);
+        let terms = self.bindings_naming(&actor).map(|binding| &binding.terms).filter(|terms| terms.binds(&actor, now));
+        let scopes = terms.flat_map(|terms| terms.role.rules.iter().flat_map(|rule| terms.scopes(rule)));
+        scopes.flat_map(Scope::kubernetes).filter_map(|target| target.name.as_ref()).unique().collect()
     }
 
     pub fn has_right_in_namespace(

@@ -66,6 +66,15 @@ pub fn namespace(name: &str, labels: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
 }
 
+/// The CustomResourceDefinition of the namespaced `widgets` in a group.
+pub fn widgets(group: &str) -> Value {
+    let schema = json!({"openAPIV3Schema": {"type": "object"}});
+    let version =
+        json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema});
+    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"}, "versions": [version]});
+    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("widgets.{group}")}, "spec": spec})
+}
+
 pub fn deployment(namespace: &str, name: &str) -> Value {
     let pod = json!({"metadata": {"labels": {"app": name}}, "spec": {"terminationGracePeriodSeconds": 0, "containers": [{"name": "main", "image": IMAGE}]}});
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": namespace, "name": name}, "spec": {"replicas": 0, "selector": {"matchLabels": {"app": name}}, "template": pod}})

@@ -1,20 +1,20 @@
-//! `kubectl auth can-i`, answered as the gateway would decide. The cluster would answer for direct sign-in.
+//! `kubectl auth can-i`, answered as the real request would be. The cluster alone would answer for direct sign-in.
+
+mod access;
+mod rules;
 
 use http::{Request, Response, StatusCode};
 use hyper::body::Incoming;
 use keelward_authority::{Error, Permit, Result, State};
 use keelward_policy::{catalogue::Permission, rbac::is_open_to_all};
-use keelward_projector::objects::rules;
 use prost::Message;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     Body, Visit,
     attributes::{self, Attributes, Target},
-    namespaces, reply,
-    route::{Routed, Way},
-    secrets,
+    reply,
 };
 
 /// Declares the fields that we read of a Kubernetes message, for JSON and protobuf alike.
@@ -58,14 +58,19 @@ messages! {
     }
 }
 
+impl OnUrl {
+    /// The verb of a question about a URL is an HTTP method.
+    fn target(&self) -> Option<Target> {
+        let method = self.verb.to_uppercase().parse().ok()?;
+        let uri: http::Uri = self.path.parse().ok()?;
+        attributes::parse(&method, uri.path(), uri.query()).ok()
+    }
+}
+
 impl Question {
     pub fn target(&self) -> Target {
         let Some(asked) = self.resource_attributes.clone() else {
-            let url = self.non_resource_attributes.as_ref().filter(|url| url.verb == "get");
-            return url
-                .and_then(|url| attributes::parse(&http::Method::GET, &url.path, None).ok())
-                .filter(|target| *target == Target::Discovery)
-                .unwrap_or(Target::Unknown);
+            return self.non_resource_attributes.as_ref().and_then(OnUrl::target).unwrap_or(Target::Unknown);
         };
         let given = |text: String| (!text.is_empty()).then_some(text);
         let resource = if asked.subresource.is_empty() {
@@ -106,62 +111,17 @@ pub(crate) async fn answer(
     state: &State,
     resource: &str,
     request: Request<Incoming>,
-    _: &Permit,
+    permit: &Permit,
 ) -> Result<Response<Body>> {
     let body = reply::small_body(request).await?;
     let (kind, spec, status) = if resource == "selfsubjectaccessreviews" {
         let AccessReview { spec } = decode(&body)?;
-        let status = match can(visit, state, &spec.target()).await {
-            Ok(reason) => json!({"allowed": true, "reason": reason}),
-            Err(Error::Refused(reason)) => json!({"allowed": false, "reason": reason}),
-            Err(other) => return Err(other),
-        };
-        ("SelfSubjectAccessReview", json!(spec), status)
+        ("SelfSubjectAccessReview", json!(spec), access::status(visit, state, spec.target(), permit).await?)
     } else {
         let RulesReview { spec } = decode(&body)?;
-        ("SelfSubjectRulesReview", json!(spec), list_rules(visit, state, &spec.namespace).await)
+        ("SelfSubjectRulesReview", json!(spec), rules::status(visit, state, &spec.namespace, permit).await?)
     };
     let review =
         json!({"kind": kind, "apiVersion": "authorization.k8s.io/v1", "metadata": {}, "spec": spec, "status": status});
     Ok(reply::json(StatusCode::CREATED, &review))
-}
-
-/// Why the request would be served.
-async fn can(visit: &Visit, state: &State, target: &Target) -> Result<String> {
-    let attributes = match target {
-        _ if target.is_open() => return Ok("open to whoever has a right in this cluster".into()),
-        Target::Resource(attributes) => attributes,
-        _ => return Err(Error::Refused("no action carries that URL".into())),
-    };
-    let (who, routed) =
-        (visit.operation.principal()?, Routed::new(state, visit.cluster(state)?, &visit.link, attributes).await?);
-    match (routed.way(who), routed.verdict(who)) {
-        (Way::Redacted, verdict) => {
-            Err(Error::Refused(state.policy.reason(&routed.request(who), verdict) + secrets::WHAT_WORKS))
-        }
-        (Way::OwnNamespaces, _) => {
-            namespaces::visible(visit, &routed).await.map(|_| "only namespaces in which you have a right".into())
-        }
-        (Way::Plain, verdict) if verdict.is_allowed() => {
-            routed.spare_our_own().map(|()| state.policy.reason(&routed.request(who), verdict))
-        }
-        (Way::Plain, verdict) => Err(Error::Refused(state.policy.reason(&routed.request(who), verdict))),
-    }
-}
-
-async fn list_rules(visit: &Visit, state: &State, namespace: &str) -> Value {
-    let mut cells = std::collections::BTreeSet::new();
-    for (_, action) in state.policy.catalogue().iter() {
-        let Some(Permission { group, resource, verb }) = action.carries.first().cloned() else { continue };
-        let attributes =
-            Attributes { verb: verb.into(), group, resource, namespace: Some(namespace.into()), name: None };
-        if can(visit, state, &Target::Resource(attributes)).await.is_ok() {
-            cells.extend(action.carries.iter().map(|permission| (permission.clone(), None)));
-        }
-    }
-    json!({
-        "resourceRules": rules(&cells),
-        "nonResourceRules": [{"verbs": ["get"], "nonResourceURLs": ["/api", "/api/*", "/apis", "/apis/*", "/openapi/*", "/version"]}],
-        "incomplete": false,
-    })
 }
