@@ -100,6 +100,9 @@ pub struct Cluster {
     pub added_at: Timestamp,
     /// When its credentials were last supplied or asked to rotate.
     pub credentials_at: Timestamp,
+    /// When they were last supplied, with the address. Format 1 did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supplied_at: Option<Timestamp>,
     /// Set while the projector takes Keelward's objects out of it.
     pub removing: bool,
 }

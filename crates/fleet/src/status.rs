@@ -48,6 +48,7 @@ pub struct Status {
     /// The rules of the catalogue that the installed ceiling lacks.
     pub missing_rules: Vec<String>,
     pub credentials_expire: Option<Timestamp>,
+    /// Which credentials all of this was learned with.
     pub credentials_generation: Option<Timestamp>,
     /// Keelward's objects are gone from it.
     pub is_uninstalled: bool,
@@ -58,28 +59,36 @@ pub struct Status {
 impl Status {
     /// The projector reports at least this often.
     pub const HEARTBEAT: Duration = Duration::from_secs(10);
+    const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
     /// The status, turned to `Unreachable` if no projector has reported for a while.
     pub async fn current(store: &Store, cluster: &Cluster) -> Result<Self> {
         let status =
             Self::read(store, cluster).await?.unwrap_or(Self { reported_at: cluster.added_at, ..Self::default() });
-        // What was said of the old credentials says nothing of new ones.
-        let is_outdated = status.is_blocked
-            && status.health == Health::NeedsClusterAdmin
-            && status.reported_at < cluster.credentials_at + Duration::from_secs(1);
-        if is_outdated && Timestamp::now() < cluster.credentials_at + Self::HEARTBEAT {
-            return Ok(Self { health: Health::Syncing, is_blocked: false, message: String::new(), ..status });
+        let now = Timestamp::now();
+        if now >= status.reported_at + Self::LONGEST_SILENCE {
+            return Ok(Self {
+                health: Health::Unreachable,
+                is_blocked: true,
+                message: "no projector is running".into(),
+                owed: Owed::Unknown,
+                ..status
+            });
         }
-        if Timestamp::now() < status.reported_at + 3 * Self::HEARTBEAT {
-            return Ok(status);
+        // What was said of the old address and credentials says nothing of the new.
+        if let Some(supplied_at) = cluster.supplied_at
+            && status.credentials_generation < Some(supplied_at)
+        {
+            let is_overdue = now >= supplied_at + Self::LONGEST_SILENCE;
+            return Ok(Self {
+                health: if is_overdue { Health::Unreachable } else { Health::Syncing },
+                is_blocked: is_overdue,
+                message: "the projector has yet to try its new credentials".into(),
+                missing_rules: Vec::new(),
+                ..status
+            });
         }
-        Ok(Self {
-            health: Health::Unreachable,
-            is_blocked: true,
-            message: "no projector is running".into(),
-            owed: Owed::Unknown,
-            ..status
-        })
+        Ok(status)
     }
 
     /// Whether the cluster is known to give these subjects nothing that `revision` refuses.

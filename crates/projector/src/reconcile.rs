@@ -154,7 +154,9 @@ impl Reconciler<'_> {
                 self.goal.as_ref().filter(|_| seen.is_known).map(|goal| Plan::between(&seen.rbac, &goal.rbac)),
             )
         };
-        let is_connected = is_live && watched.is_some() && contact.outage.is_none();
+        // Until the new credentials have been tried, the watches may still be those of the old address.
+        let is_current = contact.generation >= cluster.supplied_at;
+        let is_connected = is_current && is_live && watched.is_some() && contact.outage.is_none();
         let mut status = self.assess(&state, cluster, plan.as_ref(), &contact, is_connected).await?;
         let Some(plan) = plan.filter(|_| is_connected) else {
             return self.publish(status, cluster).await.map(|()| Duration::MAX);
@@ -272,7 +274,7 @@ impl Reconciler<'_> {
             credentials_expire: credentials
                 .as_ref()
                 .map(|held| held.credentials.gateway.expires_at.min(held.credentials.projector.expires_at)),
-            credentials_generation: credentials.map(|held| held.credentials.generation),
+            credentials_generation: contact.generation,
             is_uninstalled: false,
             reported_at: last.reported_at,
         })

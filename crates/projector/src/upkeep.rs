@@ -36,6 +36,8 @@ pub(crate) struct Contact {
     pub outage: Option<Failure>,
     /// Why the gateway cannot.
     pub gateway_fault: Option<Failure>,
+    /// The generation of the credentials with which this was learned.
+    pub generation: Option<Timestamp>,
 }
 
 pub(crate) struct Upkeep<'a> {
@@ -52,7 +54,9 @@ impl Upkeep<'_> {
         loop {
             let began = Instant::now();
             connections.mark_unchanged();
-            let failure = match self.link.connected().await {
+            let connection = self.link.connected().await;
+            let generation = connection.as_ref().ok().map(|connection| connection.credentials.generation);
+            let failure = match connection {
                 Err(failure) => Some(failure),
                 Ok(connection) => tokio::select! {
                     failure = self.mirror.follow(&connection.client) => Some(failure),
@@ -65,7 +69,12 @@ impl Upkeep<'_> {
             pause = if began.elapsed() > CHORE_INTERVAL || failure.is_none() { Duration::ZERO } else { pause };
             if pause > Duration::from_millis(250) || failure.as_ref().is_none_or(|failure| failure.code() != Some(403))
             {
-                self.update(|contact| contact.outage = failure.clone());
+                self.update(|contact| {
+                    contact.outage = failure.clone();
+                    if failure.is_some() {
+                        contact.generation = generation;
+                    }
+                });
             }
             if failure.is_some() {
                 pause = (pause * 2).clamp(Duration::from_millis(250), Duration::from_secs(4));
@@ -137,7 +146,10 @@ impl Upkeep<'_> {
             .await
             .err()
             .filter(|failure| failure.code() == Some(401));
-        self.update(|contact| *contact = Contact { ceiling: Some(Arc::new(ceiling)), outage: None, gateway_fault });
+        let generation = Some(connection.credentials.generation);
+        self.update(|contact| {
+            *contact = Contact { ceiling: Some(Arc::new(ceiling)), outage: None, gateway_fault, generation }
+        });
         Ok(())
     }
 

@@ -152,6 +152,7 @@ pub async fn connect(
             uid: credentials.uid.clone(),
             added_at,
             credentials_at: now,
+            supplied_at: Some(now),
             removing: false,
         };
         // Everyone's requests would follow it to the new address, and only the caller says that it is the same cluster.
