@@ -6,6 +6,7 @@ pub mod follow;
 pub mod impact;
 pub mod kubernetes;
 pub mod locks;
+mod narrowing;
 pub mod policy;
 pub mod requests;
 pub mod review;

@@ -93,6 +93,10 @@ pub async fn create(
 ) -> Result<Changed> {
     let (who, id) = (operation.principal()?, hex::encode(rand::random::<[u8; 6]>()));
     let ask = Ask::own("request/create", &id);
+    let before = operation.authority().state()?;
+    if let Some(offer) = before.policy.offers_to(who).into_iter().find(|offer| *offer.key() == policy) {
+        super::narrowing::check(operation, &before, offer, &narrowing).await?;
+    }
     let change = operation.change(|draft| {
         let (state, now) = (draft.base, draft.now);
         let is_eligible = state.policy.offers_to(who).iter().any(|offer| *offer.key() == policy);
@@ -104,19 +108,15 @@ pub async fn create(
         };
         let duration = duration.unwrap_or(offer.max_duration);
         check_reason(&reason)?;
-        let fault = match &narrowing.cluster {
-            _ if reason.trim().is_empty() => "a request needs a reason".into(),
-            _ if duration > offer.max_duration => format!("{policy} gives at most {}", offer.max_duration),
-            _ if state.records.requests.values().filter(|open| open.requester == *who && open.is_open(now)).count()
-                >= MOST_OPEN =>
-            {
-                format!("one principal has at most {MOST_OPEN} open requests")
-            }
-            Some(cluster) if state.cluster(cluster).is_none() => format!("there is no cluster {cluster}"),
-            _ => String::new(),
-        };
-        if !fault.is_empty() {
-            return Err(Error::BadInput(fault));
+        if reason.trim().is_empty() {
+            return Err(Error::bad_input("a request needs a reason"));
+        }
+        if duration > offer.max_duration {
+            return Err(Error::bad_input(format!("{policy} gives at most {}", offer.max_duration)));
+        }
+        let open = state.records.requests.values().filter(|open| open.requester == *who && open.is_open(now));
+        if open.count() >= MOST_OPEN {
+            return Err(Error::bad_input(format!("one principal has at most {MOST_OPEN} open requests")));
         }
         let (permit, (approved_by, ends_at, closed)) = (draft.permit(ask)?, Default::default());
         let (id, policy, requester, reason, narrowing) =
