@@ -59,6 +59,14 @@ views! {
     /// Pass `revision` to `enforcement` to learn which clusters have the change.
     pub struct Committed {
         revision: i64,
+        /// Such as that nobody has the ID.
+        warnings: Vec<String>,
+    }
+}
+
+impl From<locks::Changed> for Committed {
+    fn from((state, warning): locks::Changed) -> Self {
+        Self { revision: state.revision, warnings: Vec::from_iter(warning) }
     }
 }
 
@@ -178,22 +186,17 @@ impl IdentityMutation {
         principal: String,
         #[graphql(default)] reason: String,
     ) -> Result<Committed> {
-        Ok(Committed {
-            revision: locks::lock(&context.operation()?, &principal.parse::<Principal>()?, &reason).await?.revision,
-        })
+        Ok(locks::lock(&context.operation()?, &principal.parse::<Principal>()?, &reason).await?.into())
     }
 
     async fn unlock(&self, context: &Context<'_>, principal: String) -> Result<Committed> {
-        Ok(Committed {
-            revision: locks::unlock(&context.operation()?, &principal.parse::<Principal>()?).await?.revision,
-        })
+        let state = locks::unlock(&context.operation()?, &principal.parse::<Principal>()?).await?;
+        Ok(Committed { revision: state.revision, warnings: Vec::new() })
     }
 
     /// Ends a person's tokens and drops what their provider said about them.
     async fn forget_person(&self, context: &Context<'_>, principal: String) -> Result<Committed> {
-        Ok(Committed {
-            revision: locks::forget(&context.operation()?, &principal.parse::<Principal>()?).await?.revision,
-        })
+        Ok(locks::forget(&context.operation()?, &principal.parse::<Principal>()?).await?.into())
     }
 
     /// Replaces the key that signs direct tokens, and returns the new key's ID.

@@ -6,12 +6,29 @@ use keelward_authority::{Ask, Error, Lock, Operation, Result, State};
 use keelward_policy::{
     Item,
     catalogue::ResourceType,
+    suggest,
     syntax::{Principal, PrincipalKind},
 };
 
 pub const LOCK: &str = "platform/lock/write";
 
-pub async fn lock(operation: &Operation, who: &Principal, reason: &str) -> Result<Arc<State>> {
+/// The state after a change to one principal, and a warning if nobody had that ID.
+pub type Changed = (Arc<State>, Option<String>);
+
+/// Such an ID is more often a typo than someone who has yet to sign in, and then the one who was meant goes on working.
+fn warn_if_unknown(operation: &Operation, state: &State, who: &Principal) -> Result<Option<String>> {
+    if state.policy.known_principals().any(|known| known == who) {
+        return Ok(None);
+    }
+    let may_read = operation.filter(state, "read", ResourceType::Person)?;
+    let known = state.policy.known_principals().map(Principal::as_str);
+    let readable = known.filter(|id| may_read(&Item::named(ResourceType::Person, id)));
+    let hint = suggest(who.as_str(), readable).map(|meant| format!("; did you mean {meant:?}?")).unwrap_or_default();
+    Ok(Some(format!("nobody has the ID {who}: the policy does not name it, and it has never signed in{hint}")))
+}
+
+/// An ID that nobody has is locked too, so that someone can be shut out before their first sign-in.
+pub async fn lock(operation: &Operation, who: &Principal, reason: &str) -> Result<Changed> {
     let change = operation.change(|draft| {
         let permit = draft.permit(Ask::to(LOCK))?;
         super::requests::check_reason(reason)?;
@@ -25,9 +42,9 @@ pub async fn lock(operation: &Operation, who: &Principal, reason: &str) -> Resul
             return Err(operation
                 .refuse(Ask::to(LOCK), Error::Refused(format!("{who} is the last admin, and cannot be locked"))));
         }
-        Ok(())
+        warn_if_unknown(operation, draft.base, who)
     });
-    Ok(change.await?.0)
+    change.await
 }
 
 pub async fn unlock(operation: &Operation, who: &Principal) -> Result<Arc<State>> {
@@ -45,7 +62,7 @@ pub async fn unlock(operation: &Operation, who: &Principal) -> Result<Arc<State>
 }
 
 /// Ends a principal's tokens and drops what their provider said. A lock on them stays.
-pub async fn forget(operation: &Operation, who: &Principal) -> Result<Arc<State>> {
+pub async fn forget(operation: &Operation, who: &Principal) -> Result<Changed> {
     let change = operation.change(|draft| {
         let (permit, now) =
             (draft.permit(Ask::item("delete", &Item::named(ResourceType::Person, who.as_str())))?, draft.now);
@@ -56,7 +73,7 @@ pub async fn forget(operation: &Operation, who: &Principal) -> Result<Arc<State>
         if records.people.remove(who).is_none() && who.implicit_team().is_some() {
             return Err(Error::NotFound(format!("{who} has never signed in or had a token")));
         }
-        Ok(())
+        warn_if_unknown(operation, draft.base, who)
     });
-    Ok(change.await?.0)
+    change.await
 }

@@ -6,7 +6,7 @@ use keelward_policy::syntax::{Duration, Principal};
 use serde_json::json;
 
 use super::{Context, wait};
-use crate::output::{cell, say};
+use crate::output::{cell, each, say};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -108,11 +108,14 @@ impl Token {
 /// The gateway enforces a lock at once. Direct sign-in does when each cluster's RBAC has changed.
 async fn confirm(context: &Context, mutation: &str, variables: serde_json::Value, done: String) -> Result<()> {
     let client = context.client().await?;
-    let revision = client.call(mutation, variables.clone()).await?["revision"].take();
+    let committed = client.call(mutation, variables.clone()).await?;
+    let (revision, warnings) = (&committed["revision"], &committed["warnings"]);
+    for warning in each(warnings) {
+        say(format!("warning: {}", cell(warning)));
+    }
     // Someone who has just locked themselves cannot ask.
     let clusters =
-        wait::until(&client, &revision, Duration::from_secs(10), |cluster| cluster.enforced || !cluster.reachable)
-            .await;
+        wait::until(&client, revision, Duration::from_secs(10), |cluster| cluster.enforced || !cluster.reachable).await;
     let clusters = clusters
         .inspect_err(|error| say(format!("warning: cannot tell which clusters have confirmed it: {error}")))
         .unwrap_or_default();
@@ -127,9 +130,10 @@ async fn confirm(context: &Context, mutation: &str, variables: serde_json::Value
             unconfirmed.join(", ")
         ));
     }
-    context
-        .output
-        .show(&json!({"principal": variables["id"], "revision": revision, "unconfirmed": unconfirmed}), |_| done)
+    context.output.show(
+        &json!({"principal": variables["id"], "revision": revision, "unconfirmed": unconfirmed, "warnings": warnings}),
+        |_| done,
+    )
 }
 
 impl Command {
@@ -138,14 +142,13 @@ impl Command {
         match self {
             Self::Token(command) => command.run(context).await,
             Self::Lock { id, reason } => {
-                let mutation =
-                    "mutation($id: String!, $reason: String!) { lock(principal: $id, reason: $reason) { revision } }";
+                let mutation = "mutation($id: String!, $reason: String!) { lock(principal: $id, reason: $reason) { revision warnings } }";
                 confirm(context, mutation, json!({"id": id, "reason": reason}), format!("{id} locked")).await
             }
             Self::Unlock { id } => {
                 confirm(
                     context,
-                    "mutation($id: String!) { unlock(principal: $id) { revision } }",
+                    "mutation($id: String!) { unlock(principal: $id) { revision warnings } }",
                     json!({"id": id}),
                     format!("{id} unlocked"),
                 )
@@ -154,7 +157,7 @@ impl Command {
             Self::Forget { id } => {
                 confirm(
                     context,
-                    "mutation($id: String!) { forgetPerson(principal: $id) { revision } }",
+                    "mutation($id: String!) { forgetPerson(principal: $id) { revision warnings } }",
                     json!({"id": id}),
                     format!("{id} forgotten"),
                 )

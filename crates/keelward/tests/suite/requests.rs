@@ -46,6 +46,54 @@ fn a_request_needs_its_approvals_and_then_works_at_once_within_its_limits() {
 }
 
 #[test]
+fn a_request_that_would_give_nothing_is_refused() {
+    let stack = Stack::shared();
+    ["narrow", "billing"].into_iter().for_each(|name| stack.place(name));
+    let offer = |name: &str, role: &str, scope: &str| {
+        format!(
+            "AccessPolicy {name} {{role: {role}, scope: {scope}, eligible: {{people: [ana@narrow.example]}}, maxDuration: 1h}}\n"
+        )
+    };
+    stack.admin.apply(
+        &[
+            "ResourceGroup narrow-dev {boundary: acme, clusters: [dev], namespaces: [narrow]}\n".into(),
+            "Role narrow-nodes {rules: [{name: r, action: k8s/nodes/read}]}\n".into(),
+            offer("narrow", "keelward-builtin/reader", "/acme/narrow"),
+            offer("narrow-dev", "keelward-builtin/reader", "/acme/narrow-dev"),
+            offer("narrow-void", "narrow-nodes", "/acme/narrow"),
+        ]
+        .concat(),
+    );
+    let ana = stack.server.user("ana@narrow.example");
+    let ask = |what: &str| ana.run(&format!("request create --reason page {what}"));
+    ask("narrow -n billing").fails("gives nothing in a namespace named billing; it covers narrow");
+    ask("narrow -n narrow-typo --cluster prod").fails("gives nothing in a namespace named narrow-typo");
+    ask("narrow --cluster prd").fails("there is no cluster prd");
+    ask("narrow-dev --cluster prod").fails("gives nothing in the cluster prod");
+    ask("narrow-dev -n narrow").fails("it covers none that exists");
+    ask("narrow-void").fails("a custom Role gives nothing cluster-scoped");
+    assert_eq!(ana.run("request list").json(), json!([]));
+    ask("narrow -n narrow --cluster prod").says("is active");
+    ana.kubectl("-n narrow get pods").ok();
+}
+
+#[test]
+fn locking_or_forgetting_an_id_that_nobody_has_says_so() {
+    let server = Server::start("");
+    let admin = server.admin();
+    admin.apply("Team named {members: [ben@x.example]}\nServicePrincipal ci {}");
+    server.user("ana@x.example");
+    let typo = admin.run("lock anna@x.example").finish();
+    assert!(typo.code == 0 && typo.stderr.contains("nobody has the ID anna@x.example"), "{typo:?}");
+    assert!(typo.stderr.contains("did you mean \"ana@x.example\"?"), "{typo:?}");
+    assert_eq!(column(&admin.run("locks").json(), "/principal"), ["anna@x.example"]);
+    assert!(admin.run("forget service:cj").json()["warnings"][0].as_str().unwrap().contains("service:ci"));
+    for known in ["ana@x.example", "ben@x.example", "service:ci"] {
+        assert_eq!(admin.run(&format!("lock {known}")).json()["warnings"], json!([]));
+    }
+}
+
+#[test]
 fn a_grant_ends_on_time_across_a_restart_while_its_cluster_hangs() {
     let mut stack = Stack::own(Size::ControlPlane);
     stack.place("pay");

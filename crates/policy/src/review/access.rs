@@ -58,6 +58,11 @@ impl Policy {
         known.chain(wildcards.map(|subject| (self.directory.name(subject), Cow::Owned(Actor::only(subject)))))
     }
 
+    /// Everyone whom the policy or its facts name.
+    pub fn known_principals(&self) -> impl Iterator<Item = &Principal> {
+        self.directory.known().map(|(principal, _)| principal)
+    }
+
     /// Asks the request for everyone; its own principal is ignored.
     pub fn who_can(&self, request: &Request, now: Timestamp) -> Vec<Holder> {
         let holders = self.everyone().filter_map(|(who, actor)| {
