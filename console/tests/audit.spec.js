@@ -47,3 +47,14 @@ test('a lock from the list of open streams ends them and the session', async ({ 
   await button(row(page, 'laptop stolen'), `Unlock ${IVY}`).click();
   await expect(page.getByText('Nobody is locked')).toBeVisible();
 });
+
+test('a lock of an ID that nobody has says so', async ({ visit }) => {
+  const page = await visit('admin', '/audit/locks');
+  await button(page, 'Lock a principal').click();
+  await field(dialog(page), 'Principal').fill('ivi@acme.example');
+  await button(dialog(page), 'Lock').click();
+  await expect(page.getByText(/nobody has the ID ivi@acme.example.*did you mean/)).toBeVisible();
+  await expect(page.getByText('In force')).toHaveCount(0);
+  await button(page, 'Unlock ivi@acme.example').click();
+  await expect(page.getByText('Nobody is locked')).toBeVisible();
+});

@@ -140,3 +140,15 @@ test('reading the policy does not bring the controls that change it', async ({ v
   await button(admin, 'Save').click();
   await expect(row(admin, 'zed@contractor.example')).toContainText('Added by hand');
 });
+
+test('a deny that is not Ready is saved, and is not said to be in force', async ({ visit }) => {
+  const page = await visit('admin', '/policy');
+  await link(page, 'New deny').click();
+  await field(page, 'Name').fill('misspelt');
+  await field(page, 'Role').fill('sensitiv');
+  await field(page.getByRole('group', { name: 'Subjects', exact: true }), 'Teams').fill('payments');
+  await button(page, 'Save').click();
+  await expect(page.getByText(/^RoleBinding default\/misspelt is not in force: .*sensitiv/)).toBeVisible();
+  await expect(page.getByText('In force at the gateway')).toHaveCount(0);
+  await keelward('delete', 'rolebinding', 'misspelt');
+});

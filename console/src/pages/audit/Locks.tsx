@@ -27,6 +27,7 @@ const Lock = graphql(`
   mutation Lock($principal: String!, $reason: String!) {
     lock(principal: $principal, reason: $reason) {
       revision
+      warnings
     }
   }
 `);
@@ -45,7 +46,7 @@ export function LockDialog({ principal: given, onClose }: { principal: string; o
   const [principal, setPrincipal] = useState(given);
   const [reason, setReason] = useState('');
   const lock = useChange(Lock, (result) => {
-    announce(`Locked ${principal}`, result.lock.revision);
+    announce(`Locked ${principal}`, result.lock);
     onClose();
   });
   return (
@@ -66,7 +67,7 @@ export function LockDialog({ principal: given, onClose }: { principal: string; o
 
 export function Locks() {
   const decision = useMayLock();
-  const unlock = useChange(Unlock, (result) => announce('Unlocked', result.unlock.revision));
+  const unlock = useChange(Unlock, (result) => announce('Unlocked', result.unlock));
   const columns: Column<LocksQuery['locks'][number]>[] = [
     { name: 'Principal', text: (row) => row.principal },
     { name: 'Reason', text: (row) => row.reason },

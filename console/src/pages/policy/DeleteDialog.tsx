@@ -27,7 +27,7 @@ export function DeleteDialog({ address, onClose }: { address: Address; onClose: 
   const [, navigate] = useLocation();
   const rehearsal = useGraph(Rehearse, address, { gcTime: 0 });
   const remove = useChange(Delete, ({ deleteObject }) => {
-    announce(`Deleted ${address.name}`, deleteObject.revision);
+    announce(`Deleted ${address.name}`, deleteObject);
     navigate(kindHref(address.kind));
   });
   return (

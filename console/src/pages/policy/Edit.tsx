@@ -30,6 +30,10 @@ const Apply = graphql(`
   mutation Apply($text: String!) {
     apply(sources: [{ name: "console", text: $text }]) {
       revision
+      notInForce {
+        object
+        reason
+      }
       changes {
         object
       }
@@ -63,9 +67,9 @@ function Workbench({
   const isCurrent = settled === text;
   const rehearsed = rehearsal.error ? undefined : rehearsal.data?.apply;
   const problems = rehearsal.error instanceof ApiError ? rehearsal.error.problems : rehearsed?.warnings;
-  const save = useChange(Apply, ({ apply: { revision, changes } }) => {
-    const [changedKind, reference] = changes[0]?.object.split(' ') ?? [];
-    announce('Saved', revision);
+  const save = useChange(Apply, ({ apply }) => {
+    const [changedKind, reference] = apply.changes[0]?.object.split(' ') ?? [];
+    announce('Saved', apply);
     navigate(changedKind && reference ? objectHref(changedKind, reference) : cancelHref);
   });
 

@@ -12,9 +12,13 @@ const Progress = graphql(`
       cluster
       enforced
       reachable
+      beyondCeiling
     }
   }
 `);
+
+const names = (clusters: readonly { cluster?: string | null }[]): string =>
+  clusters.map(({ cluster }) => cluster ?? 'another').join(', ');
 
 function Enforcement({ revision }: { revision: number }) {
   const { data: clusters, error } = useQuery({
@@ -26,12 +30,30 @@ function Enforcement({ revision }: { revision: number }) {
   if (error) return `Its progress is unknown: ${error.message}`;
   if (!clusters) return 'Asking the clusters…';
   if (clusters.length === 0) return 'In force.';
+  const short = clusters.filter(({ beyondCeiling }) => beyondCeiling.length > 0);
+  if (short.length > 0) {
+    const actions = new Set(short.flatMap(({ beyondCeiling }) => beyondCeiling));
+    return `Not wholly in force: the ceiling of ${names(short)} lacks ${[...actions].join(', ')}. A cluster admin must raise it.`;
+  }
   const done = clusters.filter(({ enforced }) => enforced).length;
-  const lost = clusters
-    .filter(({ enforced, reachable }) => !enforced && !reachable)
-    .map(({ cluster }) => cluster ?? 'another');
-  return `In force at the gateway, and in ${done} of ${count(clusters.length, 'cluster')}.${lost.length > 0 ? ` Not reached: ${lost.join(', ')}.` : ''}`;
+  const lost = clusters.filter(({ enforced, reachable }) => !enforced && !reachable);
+  return `In force at the gateway, and in ${done} of ${count(clusters.length, 'cluster')}.${lost.length > 0 ? ` Not reached: ${names(lost)}.` : ''}`;
 }
 
-export const announce = (what: string, revision: number) =>
-  toast(what, { description: <Enforcement revision={revision} />, duration: 8_000 });
+interface Outcome {
+  revision: number;
+  /** What the change stored that has no effect. */
+  notInForce?: readonly { object: string; reason: string }[];
+  /** Why the change may not be the one that was meant. */
+  warnings?: readonly string[];
+}
+
+/** Says that a change was stored, and what has come of it. A doubt stays on the screen until it is dismissed. */
+export function announce(what: string, { revision, notInForce = [], warnings = [] }: Outcome): void {
+  const doubts = [...notInForce.map(({ object, reason }) => `${object} is not in force: ${reason}`), ...warnings];
+  if (doubts.length > 0) {
+    toast.warning(what, { description: doubts.join('. '), duration: Infinity, closeButton: true });
+  } else {
+    toast(what, { description: <Enforcement revision={revision} />, duration: 8_000 });
+  }
+}

@@ -33,6 +33,10 @@ const RollBack = graphql(`
   mutation RollBackPolicy($revision: Int!) {
     rollbackPolicy(revision: $revision) {
       revision
+      notInForce {
+        object
+        reason
+      }
     }
   }
 `);
@@ -40,7 +44,7 @@ const RollBack = graphql(`
 function RestoreDialog({ revision, onClose }: { revision: number; onClose: () => void }) {
   const rehearsal = useGraph(Rehearse, { revision }, { gcTime: 0 });
   const restore = useChange(RollBack, ({ rollbackPolicy }) => {
-    announce(`Restored revision ${revision}`, rollbackPolicy.revision);
+    announce(`Restored revision ${revision}`, rollbackPolicy);
     onClose();
   });
   return (

@@ -64,7 +64,10 @@ views! {
         revoked: bool,
         /// It also gives all that the revision adds.
         enforced: bool,
+        /// False if waiting will not help: the cluster does not answer, or it needs a cluster admin.
         reachable: bool,
+        /// The Actions that it will not enforce until a cluster admin raises its ceiling.
+        beyond_ceiling: Vec<String>,
         objects: usize,
         remaining: usize,
         message: String,
@@ -233,11 +236,15 @@ impl ClusterQuery {
             let status = clusters::await_status(&operation, cluster, Duration::from_secs(1), is_settled).await?;
             let sight = clusters::sight(&operation, &state, cluster);
             let may_lock = operation.allows(&state, Ask::to(crate::service::locks::LOCK));
+            let beyond_ceiling = state.policy.actions_carrying(&status.missing_rules);
+            let is_synced = status.synced >= revision;
+            let needs_admin = is_synced && !beyond_ceiling.is_empty();
             Ok(Enforcement {
                 cluster: (sight != Sight::Hidden || may_lock).then(|| cluster.name.to_string()),
                 revoked: status.planned >= revision && status.owed == Owed::To(Default::default()),
-                enforced: status.synced >= revision,
-                reachable: !status.is_blocked,
+                enforced: is_synced && !needs_admin,
+                reachable: !status.is_blocked && !needs_admin,
+                beyond_ceiling: beyond_ceiling.iter().map(ToString::to_string).collect(),
                 objects: status.objects,
                 remaining: status.remaining,
                 message: if sight == Sight::Whole { status.message } else { String::new() },

@@ -50,7 +50,12 @@ views! {
         object: String,
     }
 
-
+    /// An object that is stored, and does nothing.
+    pub struct NotInForce {
+        object: String,
+        deny: bool,
+        reason: String,
+    }
 
     pub struct PolicyRevision {
         revision: i64,
@@ -66,6 +71,8 @@ pub struct Applied {
     changes: Vec<PolicyChange>,
     unchanged: usize,
     warnings: Vec<Problem>,
+    /// Those of the applied objects that have no effect, changed or not.
+    not_in_force: Vec<NotInForce>,
     /// Null without `platform/access/review`.
     impact: Option<Impact>,
 }
@@ -80,6 +87,7 @@ fn applied(applied: policy::Applied) -> Result<Applied> {
         changes: changes.collect(),
         unchanged: applied.unchanged,
         warnings: view(applied.warnings)?,
+        not_in_force: view(applied.not_in_force)?,
         impact: applied.impact.map(Impact),
     })
 }

@@ -10,7 +10,7 @@ use keelward_authority::{Ask, Draft, Error, Operation, Permit, Records, Result, 
 use keelward_policy::{
     Invalid, Item, Problem,
     load::{Bundle, Source},
-    object::{Key, Kind, Object, Objects},
+    object::{Key, Kind, Object, Objects, Spec},
     review::Change,
     syntax::Name,
 };
@@ -27,6 +27,15 @@ pub struct Applied {
     pub changes: Vec<Change>,
     pub unchanged: usize,
     pub warnings: Vec<Problem>,
+    pub not_in_force: Vec<NotInForce>,
+}
+
+/// An object that was applied, and does nothing.
+#[derive(serde::Serialize)]
+pub struct NotInForce {
+    object: String,
+    deny: bool,
+    reason: String,
 }
 
 #[derive(Default)]
@@ -134,8 +143,23 @@ pub(super) async fn run(operation: &Operation, edit: Edit<'_>) -> Result<Applied
         warnings
     });
     let unchanged = edit.puts.len() - changes.iter().filter(|change| change.after.is_some()).count();
+    let not_in_force = not_in_force(edit.puts, &before, &after, now);
     let impact = reviewing.transpose()?.map(|permit| Impact { operation: operation.clone(), before, after, permit });
-    Ok(Applied { revision, changes, unchanged, warnings, impact })
+    Ok(Applied { revision, changes, unchanged, warnings, not_in_force, impact })
+}
+
+/// A binding that has run out since it was first applied has done what it was written for, and is left out.
+fn not_in_force(applied: &Objects, before: &State, after: &State, now: jiff::Timestamp) -> Vec<NotInForce> {
+    let inert = applied.iter().filter_map(|(key, object)| {
+        let reason = if before.records.objects.get(key) == Some(object) {
+            after.policy.why_not_in_force(key)
+        } else {
+            after.policy.why_never_in_force(key, now)
+        };
+        let deny = matches!(&object.spec, Spec::RoleBinding(binding) if binding.deny);
+        Some(NotInForce { object: key.to_string(), deny, reason: reason? })
+    });
+    inert.collect()
 }
 
 impl Edit<'_> {

@@ -149,7 +149,7 @@ impl Change {
         mut variables: Value,
     ) -> Result<()> {
         let mutation = format!(
-            "mutation($dryRun: Boolean!, {parameters}) {{ {call} {{ revision unchanged changes {{ verb object }} warnings {{ {PROBLEM} }} }} }}"
+            "mutation($dryRun: Boolean!, {parameters}) {{ {call} {{ revision unchanged changes {{ verb object }} notInForce {{ object deny reason }} warnings {{ {PROBLEM} }} }} }}"
         );
         variables["dryRun"] = self.dry_run.into();
         let mut applied = located(bundle, client.call(&mutation, variables).await)?;
@@ -170,7 +170,9 @@ impl Change {
             let end = if self.dry_run { "dry run".into() } else { format!("revision {}", applied["revision"]) };
             format!("{}{} changed, {} unchanged ({end})", changes.concat(), changes.len(), applied["unchanged"])
         })?;
-        self.wait.for_revision(client, &applied["revision"]).await
+        let changed = each(&applied["changes"]).map(|change| cell(&change["object"]));
+        let objects = bundle.objects.keys().map(ToString::to_string).chain(changed).collect();
+        self.wait.for_policy(client, &applied, &objects).await
     }
 }
 

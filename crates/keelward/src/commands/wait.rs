@@ -1,6 +1,6 @@
 //! Waiting for clusters to enforce a change.
 
-use std::time::Instant;
+use std::{collections::BTreeSet, time::Instant};
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 
 use crate::{
     client::Client,
-    output::{progress_bar, say},
+    output::{cell, each, progress_bar, say},
 };
 
 pub const PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
 pub struct Wait {
-    /// Return when every reachable cluster enforces the change
+    /// Return when every reachable cluster enforces the change, and fail if a deny or an Action cannot take effect
     #[arg(long)]
     wait: bool,
     /// How long to wait
@@ -26,11 +26,13 @@ pub struct Wait {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Enforcement {
     pub cluster: Option<String>,
     pub revoked: bool,
     pub enforced: bool,
     pub reachable: bool,
+    beyond_ceiling: Vec<String>,
     objects: u64,
     remaining: u64,
     pub message: String,
@@ -49,7 +51,7 @@ pub async fn until(
     patience: Duration,
     is_done: impl Fn(&Enforcement) -> bool,
 ) -> Result<Vec<Enforcement>> {
-    let query = "query($revision: Int!) { enforcement(revision: $revision) { cluster revoked enforced reachable objects remaining message } }";
+    let query = "query($revision: Int!) { enforcement(revision: $revision) { cluster revoked enforced reachable beyondCeiling objects remaining message } }";
     let (began, bar) = (Instant::now(), progress_bar("writing RBAC"));
     loop {
         let clusters: Vec<Enforcement> = client.call_as(query, json!({"revision": revision})).await?;
@@ -66,24 +68,48 @@ pub async fn until(
 }
 
 impl Wait {
-    pub async fn for_revision(&self, client: &Client, revision: &Value) -> Result<()> {
+    /// Waits for a change to the policy. `applied` is the server's answer, and `objects` are those that it was about.
+    pub async fn for_policy(&self, client: &Client, applied: &Value, objects: &BTreeSet<String>) -> Result<()> {
         if !self.wait {
             return Ok(());
+        }
+        let denies = each(&applied["notInForce"]).filter(|inert| inert["deny"] == true);
+        let mut faults =
+            denies.map(|deny| format!("{}: {}", cell(&deny["object"]), cell(&deny["reason"]))).collect_vec();
+        for cluster in self.for_revision(client, &applied["revision"]).await? {
+            let name = cluster.name();
+            for action in cluster.beyond_ceiling.iter().filter(|action| objects.contains(*action)) {
+                faults
+                    .push(format!("{action}: it is over the ceiling of {name}, which `keelward cluster apply` raises"));
+            }
+        }
+        if !faults.is_empty() {
+            bail!("the change is stored, but this is not in force:\n  {}", faults.join("\n  "));
+        }
+        Ok(())
+    }
+
+    /// Returns where each cluster stands, or nothing without `--wait`.
+    pub async fn for_revision(&self, client: &Client, revision: &Value) -> Result<Vec<Enforcement>> {
+        if !self.wait {
+            return Ok(Vec::new());
         }
         let clusters = until(client, revision, self.timeout, |cluster| cluster.enforced || !cluster.reachable).await?;
         let (slow, away): (Vec<_>, Vec<_>) =
             clusters.iter().filter(|cluster| !cluster.enforced).partition(|cluster| cluster.reachable);
         for cluster in away {
-            say(format!(
-                "warning: the gateway enforces the change, but the RBAC of {} does not yet: {}",
-                cluster.name(),
-                cluster.message
-            ));
+            let (name, why) = (cluster.name(), &cluster.message);
+            match &cluster.beyond_ceiling[..] {
+                [] => {
+                    say(format!("warning: the gateway enforces the change, but the RBAC of {name} does not yet: {why}"))
+                }
+                actions => say(format!("warning: {name} does not enforce {}: {why}", actions.join(", "))),
+            }
         }
         if !slow.is_empty() {
             let slow = slow.iter().map(|cluster| format!("{} {}", cluster.name(), cluster.message)).join("; ");
             bail!("the change is stored, and after {} it is still being written to: {}", self.timeout, slow.trim_end());
         }
-        Ok(())
+        Ok(clusters)
     }
 }

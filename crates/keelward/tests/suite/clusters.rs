@@ -37,6 +37,16 @@ pub fn versions(cluster: &Cluster) -> Vec<String> {
     column(&kubectl(cluster, OURS).json()["items"], "/metadata/resourceVersion")
 }
 
+/// Runs the installer as the CLI would, and returns what the CLI would hand to the server.
+fn installed_by_hand(admin: &User, cluster: &Cluster) -> keelward_fleet::Credentials {
+    let kubeconfig = keelward_fleet::kubeconfig::read(Some(cluster.kubeconfig().as_ref())).unwrap();
+    let objects = parse_documents::<Value>(&Source::new("manifest", admin.run("cluster manifest prod").ok())).unwrap();
+    block_on(async {
+        let operator = keelward_fleet::kubeconfig::Operator::connect(kubeconfig, None).await.unwrap();
+        keelward_projector::install::install(&operator, &objects).await.unwrap().0
+    })
+}
+
 pub fn many_namespaces(cluster: &Cluster, count: usize) {
     create(cluster, (0..count).map(|number| namespace(&format!("many-{number}"), json!({}))));
 }
@@ -61,7 +71,8 @@ fn under_random_policies_the_api_server_never_allows_what_the_engine_refuses() {
     while applied < 6 {
         // A random successor may make a deny lapse, or deny the admin, and is then refused whole.
         let policy = dice.policy();
-        if !stack.admin.run("apply --wait --set all --prune -f -").stdin(json!(policy).to_string()).succeeds() {
+        let outcome = stack.admin.run("apply --wait --set all --prune -f -").stdin(json!(policy).to_string()).finish();
+        if outcome.code != 0 && !outcome.stderr.contains("this is not in force") {
             continue;
         }
         applied += 1;
@@ -197,7 +208,14 @@ fn the_ceiling_holds_until_a_cluster_admin_raises_it() {
         admin.run("action generate --cluster prod").ok().contains("k8s/widgets.acme.example/updateStatus")
     });
     ana.kubectl("get widgets").refused("an Action object can add");
-    admin.run("apply --wait -f -").stdin(admin.run("action generate --cluster prod --built-in").ok()).says("4 changed");
+    let actions = admin.run("action generate --cluster prod --built-in").ok();
+    let apply_actions = || admin.run("apply --wait -f -").stdin(actions.clone());
+    let revision = apply_actions().fails("it is over the ceiling of prod").rsplit(' ').next().unwrap().replace(')', "");
+    let is_enforced =
+        || admin.ask(&format!("{{ enforcement(revision: {revision}) {{ enforced }} }}"))[0]["enforced"] == true;
+    assert!(!is_enforced());
+    apply_actions().fails("it is over the ceiling of prod");
+    admin.applying("Team unrelated {}").says("warning: prod does not enforce Action");
 
     let status = admin.run("cluster status prod").json();
     assert_eq!(status["state"], "NeedsClusterAdmin");
@@ -207,13 +225,16 @@ fn the_ceiling_holds_until_a_cluster_admin_raises_it() {
     );
     stack.holder("reader", "shop").kubectl("get pods").ok();
     ana.kubectl("get widgets").refused("forbidden");
+    ana.kubectl("auth can-i list widgets").refused("the RBAC of prod does not");
 
     ana.run(&format!("cluster apply prod --kubeconfig {kubeconfig}")).refused("rbac/projector/apply");
     assert_eq!(
         admin.run(&format!("cluster apply --all --kubeconfig {kubeconfig}")).json(),
         json!([{"cluster": "prod", "written": 1}])
     );
-    eventually("the ceiling is seen", || admin.state("prod") == "InSync" && ana.kubectl("get widgets").succeeds());
+    assert!(admin.state("prod") == "InSync" && is_enforced());
+    ana.kubectl("get widgets").ok();
+    apply_actions().says("4 unchanged");
     assert_eq!(admin.run(&format!("cluster apply prod --kubeconfig {kubeconfig}")).json()[0]["written"], 0);
     assert!(
         column(&admin.audit("--action rbac/projector/apply --outcome allowed"), "/principal")
@@ -236,6 +257,27 @@ fn moving_a_cluster_to_another_address_takes_the_right_to_update_it() {
     ana.run(&format!("cluster apply prod --kubeconfig {}", stack.cluster.kubeconfig())).ok();
     ana.run(&moved).refused("platform/cluster/update");
     stack.admin.run(&moved).ok();
+}
+
+#[test]
+fn cluster_apply_reports_on_the_new_address_and_not_the_old() {
+    let stack = Stack::own(Size::ControlPlane);
+    let (admin, apply) = (&stack.admin, format!("cluster apply prod --kubeconfig {}", stack.cluster.kubeconfig()));
+    let mut credentials = installed_by_hand(admin, &stack.cluster);
+    credentials.endpoint.server = format!("https://127.0.0.1:{}", keelward_lab::free_port());
+    for _ in 0..3 {
+        let connect = "mutation($c: String!) { connectCluster(name: \"prod\", credentials: $c) { revision } }";
+        let moved = admin.graphql(connect, json!({"c": json!(credentials).to_string()}));
+        let revision = &moved["data"]["connectCluster"]["revision"];
+        eventually("the dead address is found out", || {
+            let progress = admin.ask(&format!("{{ enforcement(revision: {revision}) {{ enforced reachable }} }}"));
+            assert_eq!(progress[0]["enforced"], false);
+            progress[0]["reachable"] == false
+        });
+        assert_eq!(admin.state("prod"), "Unreachable");
+        admin.run(&apply).ok();
+        assert_eq!(admin.state("prod"), "InSync");
+    }
 }
 
 #[test]
@@ -290,15 +332,8 @@ fn a_token_is_renewed_at_half_of_its_life() {
         (Server::start(""), Cluster::start(Size::ControlPlane, &["--service-account-max-token-expiration=1h"]));
     let admin = server.admin();
     // No cluster grants under ten minutes, so the tokens are handed over as if they had been issued two hours ago.
-    let credentials = block_on(async {
-        let kubeconfig = keelward_fleet::kubeconfig::read(Some(cluster.kubeconfig().as_ref())).unwrap();
-        let objects =
-            parse_documents::<Value>(&Source::new("manifest", admin.run("cluster manifest prod").ok())).unwrap();
-        let operator = keelward_fleet::kubeconfig::Operator::connect(kubeconfig, None).await.unwrap();
-        let mut credentials = keelward_projector::install::install(&operator, &objects).await.unwrap().0;
-        credentials.gateway.issued_at -= std::time::Duration::from_secs(7200);
-        credentials
-    });
+    let mut credentials = installed_by_hand(&admin, &cluster);
+    credentials.gateway.issued_at -= std::time::Duration::from_secs(7200);
     admin.graphql(
         "mutation($c: String!) { connectCluster(name: \"prod\", credentials: $c, registerWith: {}) { revision } }",
         json!({"c": json!(credentials).to_string()}),

@@ -112,3 +112,26 @@ fn the_schema_and_completions_need_no_server() {
     Run::keelward("actions").says("k8s/pods/exec");
     Run::keelward("whoami").fails("no server is known");
 }
+
+#[test]
+fn waiting_fails_for_a_deny_that_refuses_nothing() {
+    let server = Server::start("");
+    let admin = server.admin();
+    admin.apply("Boundary acme {}\nRole nodes {rules: [{name: r, action: k8s/nodes/read}]}");
+    let deny = |name: &str, more: &str| {
+        format!("RoleBinding {name} {{deny: true, subjects: {{people: [cy@x.example]}}, {more}}}")
+    };
+    for (name, more, why) in [
+        ("typo", "role: nodse", "does not exist"),
+        ("misplaced", "role: nodes, scope: /acme", "is left out"),
+        ("late", "role: nodes, expiresAt: 2001-01-01T00:00:00Z", "it expired at 2001"),
+    ] {
+        let finished = admin.applying(&deny(name, more)).finish();
+        let told = finished.stderr.split_once("is not in force:\n").map_or("", |(_, rest)| rest);
+        assert!(finished.code == 2 && told.contains(name) && told.contains(why), "{finished:?}");
+    }
+    admin.applying(&deny("typo", "role: nodse")).fails("this is not in force");
+    let unwaited = admin.run("apply -f -").stdin(short(&deny("typo", "role: nodse"))).json();
+    assert_eq!(column(&unwaited["notInForce"], "/object"), ["RoleBinding default/typo"]);
+    admin.apply(&deny("typo", "role: nodes"));
+}
