@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::{Method, header::CONTENT_TYPE};
 use keelward_authority::{Error, Permit, Result};
 use keelward_gateway::{REDACT_HEADER, is_masked_copy, mask_secret};
-use keelward_policy::load::{Source, parse_documents};
+use keelward_policy::load::{Source, parse_manifest};
 use reqwest::RequestBuilder;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -219,9 +219,9 @@ impl Relay {
             return Err(Error::bad_input(format!("a manifest is limited to {} MiB", LARGEST_MANIFEST >> 20)));
         }
         // The parser's words could quote a Secret's value.
-        let documents = parse_documents::<Value>(&Source::new("manifest", manifest)).map_err(|problem| {
+        let documents = parse_manifest(&Source::new("manifest", manifest)).map_err(|problem| {
             Error::bad_input(format!(
-                "the manifest is not valid YAML{}",
+                "the manifest is not valid YAML, or is past a limit on YAML{}",
                 problem.position.map(|at| format!(" at line {}", at.line)).unwrap_or_default()
             ))
         })?;

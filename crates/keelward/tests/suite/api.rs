@@ -62,6 +62,11 @@ fn someone_with_one_place_can_use_all_of_it_and_sees_nothing_else() {
         apply(&format!("{map}---\n{}", deployment("theirs", "e")), false)["errors"][0]["extensions"]["code"],
         "FORBIDDEN"
     );
+    let nested = |levels: usize| {
+        let deep = format!("{}1{}", "{a: ".repeat(levels), "}".repeat(levels));
+        apply(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: deep}}, spec: {deep}}}"), true).to_string()
+    };
+    assert!(nested(125).contains("field not declared in schema") && nested(130).contains("past a limit on YAML"));
     stack.kubectl("-n mine get configmap made").refused("not found");
     apply(map, false);
     stack.kubectl("-n mine get configmap made").ok();

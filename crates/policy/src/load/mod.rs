@@ -12,7 +12,7 @@ use std::{collections::HashMap, sync::Arc};
 
 pub use decode::decode;
 use serde::{Deserialize, Serialize};
-pub use yaml::parse_documents;
+pub use yaml::{parse_documents, parse_manifest};
 
 use self::document::Document;
 use crate::{
