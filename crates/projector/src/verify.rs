@@ -16,7 +16,7 @@ use keelward_policy::{
     Kubernetes, Request, Resource,
     catalogue::{ActionId, Class, Permission},
     rbac::{self, Namespaces, Rbac, Subject, is_open_to_all},
-    syntax::Principal,
+    syntax::{Principal, PrincipalKind},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -84,8 +84,9 @@ pub async fn verify(
     let view = link.watched().await.ok_or_else(|| Failure::Unreachable("its namespaces cannot be listed".into()))?;
     let inquiry = Inquiry { state, cluster, namespaces: &view.labels, prefix, now: Timestamp::now() };
     let principals = state.policy.direct_principals();
+    let with_strangers = [principals.clone(), inquiry.strangers(&principals, &actual)].concat();
     let probes: BTreeSet<_> = tokio::task::block_in_place(|| {
-        inquiry.survey(&principals).into_iter().chain(inquiry.leads(&principals, &actual)).collect()
+        inquiry.survey(&principals).into_iter().chain(inquiry.leads(&with_strangers, &actual)).collect()
     });
 
     let reviews: Vec<_> = probes.iter().map(|probe| inquiry.review(probe)).collect();
@@ -137,6 +138,30 @@ impl<'a> Inquiry<'a> {
         let mut subjects = self.state.policy.direct_subjects(who, self.prefix);
         subjects.push(Subject::Group("system:authenticated".into()));
         subjects
+    }
+
+    /// Those whom the cluster's bindings name and Keelward has yet to meet. A team stands for its future members.
+    fn strangers(&self, known: &[Principal], actual: &Rbac) -> Vec<Principal> {
+        let met: BTreeSet<_> = known.iter().flat_map(|who| self.subjects(who)).collect();
+        let bound: BTreeSet<_> = actual.bindings.values().flat_map(|bound| &bound.subjects).collect();
+        bound.into_iter().filter(|subject| !met.contains(subject)).filter_map(|subject| self.holder(subject)).collect()
+    }
+
+    /// Who would be this subject after signing in through Keelward, if anyone could.
+    fn holder(&self, subject: &Subject) -> Option<Principal> {
+        let id = match subject {
+            Subject::User(name) => name.strip_prefix(self.prefix)?,
+            Subject::Group(name) => name,
+            Subject::ServiceAccount(..) => return None,
+        };
+        let who: Principal = id.parse().ok()?;
+        let can_sign_in = match who.kind() {
+            PrincipalKind::Person | PrincipalKind::Service | PrincipalKind::FirstAdmin => true,
+            PrincipalKind::External { provider } => self.state.records.providers().any(|(name, _)| **name == *provider),
+            PrincipalKind::Team(_) => matches!(subject, Subject::Group(_)),
+            PrincipalKind::Automation { .. } => false,
+        };
+        (can_sign_in && self.subjects(&who).contains(subject)).then_some(who)
     }
 
     fn review(&self, probe: &Probe) -> serde_json::Value {

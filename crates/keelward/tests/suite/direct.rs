@@ -95,6 +95,17 @@ fn verify_names_a_hand_written_binding_that_goes_beyond_the_policy() {
         .run("cluster verify prod")
         .refused("ClusterRoleBinding back-door gives cy@x.example more than the policy does:\n  get secrets");
     assert!(report.contains("RoleBinding default/peek gives ana@x.example"), "{report}");
+
+    stack
+        .admin
+        .apply("RoleBinding mapped {role: keelward-builtin/reader, scope: /acme/pay, subjects: {teams: [mapped]}}");
+    let unmet = "--user oidc:zed@x.example --user oidc:service:new --group team:mapped";
+    let not_ours = "--user yan@x.example --user oidc:Xi@x.example --group developers";
+    stack.kubectl(&format!("create clusterrolebinding early --clusterrole cluster-admin {unmet} {not_ours}")).ok();
+    let report = stack.admin.run("cluster verify prod -o json").refused("");
+    let findings = serde_json::from_str::<Value>(&report).unwrap()["beyondPolicy"].take();
+    let early = findings.as_array().unwrap().iter().filter(|found| found["binding"] == "ClusterRoleBinding early");
+    assert_eq!(column(&early.cloned().collect(), "/principal"), ["service:new", "team:mapped", "zed@x.example"]);
 }
 
 #[test]
