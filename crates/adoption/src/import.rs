@@ -1,7 +1,7 @@
 //! A draft policy from a cluster's RBAC.
 //!
 //! Keelward grants whole actions, and an RBAC role may hold part of one. Such a part is left out and reported,
-//! unless the operator asks to round up.
+//! unless the operator asks to round up. Even then, a part that only reads never becomes a right to write.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,10 @@ use keelward_policy::{
 use keelward_projector::objects::is_resource;
 use serde_json::{Value, json};
 
-use crate::survey::{Survey, is_system, title};
+use crate::{
+    parts::Holdings,
+    survey::{Survey, is_system, title},
+};
 
 pub struct ImportOptions {
     /// What the cluster is, or will be, called in Keelward. Nothing is granted in any other.
@@ -82,18 +85,10 @@ impl Importer<'_> {
 
     /// The actions that the rules hold on objects of this name, or on all.
     fn actions(&mut self, role: &Id, rules: &Rules, name: Option<&str>) -> Vec<Action> {
-        let holds = |wanted: &Permission, own: bool| {
-            rules
-                .iter()
-                .any(|(held, only)| held.implies(wanted) && (only.as_deref() == name || (!own && only.is_none())))
-        };
-        let touched = self
-            .catalogue()
-            .iter()
-            .map(|(_, action)| action)
-            .filter(|action| action.carries.iter().any(|wanted| holds(wanted, true)));
+        let holdings = Holdings { rules, name };
+        let touched = self.catalogue().iter().map(|(_, action)| action).filter(|action| holdings.touches(action));
         let (mut whole, parts): (Vec<_>, Vec<_>) =
-            touched.cloned().partition(|action| action.carries.iter().all(|wanted| holds(wanted, false)));
+            touched.cloned().partition(|action| holdings.lacking(action).is_empty());
         // To RBAC, `web` and `web:9090` are two names. To Keelward they are one object.
         if let Some(name) = name.filter(|_| !self.options.round_up) {
             for action in whole.extract_if(.., |action| action.name.ends_with("/proxy")) {
@@ -105,19 +100,26 @@ impl Importer<'_> {
             }
         }
         let on = name.map(|name| format!(" on {name:?}")).unwrap_or_default();
+        let mut note = |what: String| self.draft.notes.insert(format!("{}{on}: {what}", title("Role", role)));
+        if whole.iter().any(|action| holdings.gains_ephemeral_containers(action)) {
+            note("k8s/pods/exec also allows `kubectl debug`; the role can already run, change and enter pods".into());
+        }
+        let (reads, parts): (Vec<_>, Vec<_>) = parts.into_iter().partition(|action| holdings.would_gain_writes(action));
+        if !reads.is_empty() {
+            let actions = sample(reads.iter().map(|action| &action.name));
+            note(format!("left out the reading parts of {actions}, since each would also allow changes"));
+        }
         if !parts.is_empty() {
-            let lacking = parts.iter().map(|action| {
-                format!(
-                    "{} (lacks {})",
-                    action.name,
-                    action.carries.iter().filter(|wanted| !holds(wanted, false)).join(", ")
-                )
-            });
+            let lacking = parts
+                .iter()
+                .map(|action| format!("{} (lacks {})", action.name, holdings.lacking(action).iter().join(", ")));
             let outcome =
                 if self.options.round_up { "rounded up to" } else { "left out, unless you --round-up, its parts of" };
-            self.draft.notes.insert(format!("{}{on}: {outcome} {}", title("Role", role), sample(lacking)));
+            note(format!("{outcome} {}", sample(lacking)));
         }
-        whole.extend(parts.into_iter().filter(|_| self.options.round_up));
+        if self.options.round_up {
+            whole.extend(parts);
+        }
         if !whole.iter().any(|action| action.name == "k8s/secrets/reveal")
             && whole.extract_if(.., |action| action.name.starts_with("k8s/secrets/")).count() > 0
         {

@@ -5,14 +5,17 @@ use std::{
     sync::Arc,
 };
 
+use itertools::Itertools;
 use keelward_policy::{
     Invalid, Problem,
-    load::{Source, parse_documents},
+    load::{Source, parse_manifest},
     rbac::{Id, MANAGED_BY, Rbac, Rules, Subject},
 };
 use keelward_projector::objects::{Found, Kind, is_resource, to_rbac};
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
+
+use crate::stock;
 
 pub struct Survey {
     pub(crate) rbac: Rbac,
@@ -20,6 +23,8 @@ pub struct Survey {
     pub(crate) aggregated: BTreeMap<Id, Vec<Id>>,
     /// The bindings that Keelward wrote.
     pub(crate) projected: BTreeSet<Id>,
+    /// The stock roles that the input lacked.
+    assumed: BTreeSet<Id>,
 }
 
 /// One binding, as one of its subjects holds it.
@@ -58,7 +63,7 @@ pub fn is_system(subject: &Subject) -> bool {
 /// The roles and bindings in what `kubectl get -o yaml` or `-o json` prints, or in manifests. Other kinds are passed over.
 pub fn read_export(source: &Source) -> Result<Vec<(Kind, Found)>, Box<Problem>> {
     let mut open: Vec<serde_json::Value> =
-        serde_json::from_str(&source.text).map(|one| vec![one]).or_else(|_| parse_documents(source))?;
+        serde_json::from_str(&source.text).map(|one| vec![one]).or_else(|_| parse_manifest(source))?;
     let mut found = Vec::new();
     while let Some(mut value) = open.pop() {
         let named = value["kind"].as_str().unwrap_or_default().to_owned();
@@ -99,6 +104,16 @@ pub fn read_export(source: &Source) -> Result<Vec<(Kind, Found)>, Box<Problem>> 
 }
 
 impl Survey {
+    /// From files. A manifest binds Kubernetes' stock roles without holding them, so those that it lacks are added.
+    pub fn of_files(mut found: Vec<(Kind, Found)>) -> Self {
+        let given: BTreeSet<_> = found.iter().filter(|(kind, _)| kind.is_role()).map(|(_, role)| role.id()).collect();
+        let stock = stock::roles().into_iter().filter(|(_, role)| !given.contains(&role.id())).collect_vec();
+        let assumed = stock.iter().map(|(_, role)| role.id()).collect();
+        found.extend(stock);
+        Self { assumed, ..Self::new(&found) }
+    }
+
+    /// From all the roles and bindings of a cluster.
     pub fn new(found: &[(Kind, Found)]) -> Self {
         let cluster_roles = || found.iter().filter(|(kind, _)| *kind == Kind::ClusterRole).map(|(_, role)| role);
         let aggregated = cluster_roles().filter_map(|role| {
@@ -131,7 +146,8 @@ impl Survey {
             .filter(|(kind, object)| !kind.is_role() && is_ours(object))
             .map(|(_, binding)| binding.id())
             .collect();
-        let mut survey = Self { rbac: to_rbac(found), aggregated: aggregated.collect(), projected };
+        let mut survey =
+            Self { rbac: to_rbac(found), aggregated: aggregated.collect(), projected, assumed: BTreeSet::new() };
         survey.aggregate();
         survey
     }
@@ -165,6 +181,17 @@ impl Survey {
             }
         }
         holdings
+    }
+
+    /// Says which bound roles were not in the input and are taken to be Kubernetes' own, if any.
+    pub fn assumption(&self) -> Option<String> {
+        let bound = self.rbac.bindings.iter().map(|(id, bound)| bound.role_id(id));
+        let assumed: BTreeSet<_> = bound.filter(|role| self.assumed.contains(role)).collect();
+        if assumed.is_empty() {
+            return None;
+        }
+        let (roles, version) = (assumed.iter().join(", "), stock::KUBERNETES_VERSION);
+        Some(format!("these roles are not in the input, and are taken as Kubernetes {version} ships them: {roles}"))
     }
 
     /// The bindings whose role does not exist, and would count the moment someone made it.

@@ -51,7 +51,7 @@ pub enum Import {
         /// The cluster's name in Keelward. The draft grants nothing in any other [default: the context's name]
         #[arg(long)]
         cluster: Option<Name>,
-        /// Give the whole action where a role holds part of one. This widens access
+        /// Give the whole action where a role holds part of one. This widens access, but never from reading to writing
         #[arg(long)]
         round_up: bool,
         /// What the cluster's authenticator puts before user names
@@ -79,7 +79,11 @@ impl From {
         input::report(&problems.into_iter().map(|problem| *problem).collect_vec())?;
         let found = found.concat();
         ensure!(!found.is_empty(), "the input holds no Role, ClusterRole or binding");
-        Ok((Survey::new(&found), None))
+        let survey = Survey::of_files(found);
+        if let Some(assumption) = survey.assumption() {
+            say(format!("note: {}", one_line(&assumption)));
+        }
+        Ok((survey, None))
     }
 }
 
@@ -133,6 +137,15 @@ fn report(findings: &[Finding], all: bool) -> String {
     sections.join("\n\n")
 }
 
+/// In a manifest, a binding's role may be in another file, and may give anything.
+fn not_judged(dangling: &[String]) -> String {
+    if dangling.is_empty() {
+        return String::new();
+    }
+    let lines = dangling.iter().map(|binding| one_line(binding)).join("\n  ");
+    format!("\n\nNot judged, because the role is missing: {}\n  {lines}", dangling.len())
+}
+
 impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
@@ -140,8 +153,10 @@ impl Command {
                 let (survey, _) = from.survey().await?;
                 let (shown, folded): (Vec<_>, Vec<_>) =
                     scan(&survey).into_iter().partition(|finding| all || !finding.system);
-                context.output.show(&json!({"findings": shown}), |_| report(&shown, all))?;
-                survey.dangling().take(10).for_each(|note| say(format!("warning: {note}")));
+                let dangling = survey.dangling().collect_vec();
+                context.output.show(&json!({"findings": shown, "dangling": dangling}), |_| {
+                    report(&shown, all) + &not_judged(&dangling)
+                })?;
                 match folded.iter().unique_by(|finding| &finding.subject).count() {
                     0 => {}
                     count => say(format!("{count} system components are folded away; --all shows them")),

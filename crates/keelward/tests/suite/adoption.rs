@@ -55,6 +55,13 @@ fn generated(seed: u64) -> Vec<Value> {
 /// A user, namespace, verb, group, resource and name.
 type Question<'a> = (&'a str, Option<&'a str>, &'a str, &'a str, &'a str, Option<&'a str>);
 
+fn allow_reviews(cluster: &Cluster) {
+    kubectl(cluster, "-n kube-system create serviceaccount asker").ok();
+    let binding =
+        "create clusterrolebinding asker --clusterrole system:auth-delegator --serviceaccount kube-system:asker";
+    kubectl(cluster, binding).ok();
+}
+
 /// The API server's answer to each.
 fn reviews(cluster: &Cluster, questions: &[Question]) -> Vec<bool> {
     let token = kubectl(cluster, "-n kube-system create token asker").ok();
@@ -75,12 +82,7 @@ fn reviews(cluster: &Cluster, questions: &[Question]) -> Vec<bool> {
 fn scan_agrees_with_the_api_server_and_an_import_never_allows_more() {
     let (cluster, files) = (Cluster::start(Size::Controllers, &[]), tempfile::tempdir().unwrap());
     create(&cluster, ["one", "two"].map(|name| namespace(name, json!({}))));
-    kubectl(&cluster, "-n kube-system create serviceaccount asker").ok();
-    kubectl(
-        &cluster,
-        "create clusterrolebinding asker --clusterrole system:auth-delegator --serviceaccount kube-system:asker",
-    )
-    .ok();
+    allow_reviews(&cluster);
     let from = |command: &str| Run::keelward(&format!("{command} --kubeconfig {}", cluster.kubeconfig()));
     let (stock, mut held, mut carried) =
         (keelward_policy::Policy::compile(Default::default(), Default::default()), 0, 0);
@@ -144,7 +146,8 @@ fn scan_agrees_with_the_api_server_and_an_import_never_allows_more() {
                     })
                 },
             );
-        let allowed = Vec::from_iter(allowed);
+        // The one stated exception has a test of its own.
+        let allowed = Vec::from_iter(allowed.filter(|(.., resource, _)| *resource != "pods/ephemeralcontainers"));
         assert_eq!(
             allowed.iter().zip(reviews(&cluster, &allowed)).find(|(_, also_there)| !also_there),
             None,
@@ -260,5 +263,99 @@ fn an_rbac_object_of_no_known_kind_is_an_error_and_not_passed_over() {
     scan(json!("clusterrolebinding")).says("User ana");
     for kind in [json!("ClusterRoleBindng"), Value::Null] {
         scan(kind).fails("which RBAC lacks");
+    }
+}
+
+#[test]
+fn the_stock_roles_are_those_of_a_new_cluster() {
+    let cluster = Cluster::start(Size::ControlPlane, &[]);
+    let served = kubectl(&cluster, "get clusterroles,roles -A").json()["items"].take();
+    let lines = served.as_array().unwrap().iter().map(|role| {
+        let mut labels = role["metadata"]["labels"].as_object().unwrap().clone();
+        labels.retain(|label, _| label.contains("aggregate-to"));
+        let metadata =
+            json!({"name": role["metadata"]["name"], "namespace": role["metadata"]["namespace"], "labels": labels});
+        json!({"metadata": metadata, "aggregationRule": role["aggregationRule"], "rules": role["rules"]}).to_string()
+    });
+    let (fresh, kept) = (format!("[\n{}\n]\n", itertools::join(lines, ",\n")), "crates/adoption/src/stock_roles.json");
+    if std::fs::read_to_string(repository().join(kept)).unwrap() != fresh {
+        let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/stock_roles.json");
+        std::fs::write(path, fresh).unwrap();
+        panic!("they have changed; check the version in stock.rs, and run: cp {path} {kept}");
+    }
+}
+
+fn bound_to(role: &str, namespace: Option<&str>, user: &str) -> Value {
+    let reference = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role});
+    rbac("RoleBinding", namespace, role, json!({"roleRef": reference, "subjects": [{"kind": "User", "name": user}]}))
+}
+
+#[test]
+fn scan_of_a_manifest_knows_the_stock_roles_and_passes_over_other_kinds() {
+    let nested = |levels: usize| format!("{}1{}", "{a: ".repeat(levels), "}".repeat(levels));
+    let manifest = |levels: usize| {
+        let bindings = [
+            bound_to("cluster-admin", None, "root"),
+            bound_to("edit", Some("pay"), "editor"),
+            bound_to("view", Some("pay"), "viewer"),
+            bound_to("elsewhere", None, "unknown"),
+        ];
+        format!(
+            "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec: {}\n---
+{{apiVersion: v1, kind: ConfigMap, data: {{8080: a, twice: b, twice: c}}}}\n---\n{}",
+            nested(levels),
+            itertools::join(bindings, "\n---\n")
+        )
+    };
+    let scan = |text: String| Run::keelward("scan -f -").stdin(text);
+    let report = scan(manifest(120)).says("as Kubernetes 1.34 ships them: cluster-admin, edit, view");
+    assert!(report.starts_with("As good as cluster-admin: 1\n  User root"), "{report}");
+    assert!(report.contains("User editor") && !report.contains("User viewer"), "{report}");
+    assert!(report.contains("Not judged, because the role is missing: 1\n  ClusterRoleBinding elsewhere"), "{report}");
+    scan(manifest(130)).fails("nested past the limit of 128 levels");
+
+    let rules = json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]);
+    let mut part = rbac("Role", None, "more", json!({"rules": rules}));
+    part["metadata"]["labels"] = json!({"rbac.authorization.k8s.io/aggregate-to-view": "true"});
+    scan(format!("{}\n---\n{part}", manifest(1))).says("User viewer");
+}
+
+#[test]
+fn viewers_and_editors_keep_what_they_had_but_for_what_the_docs_list() {
+    let cluster = Cluster::start(Size::Controllers, &[]);
+    let bindings = [bound_to("view", Some("default"), USERS[0]), bound_to("edit", Some("default"), USERS[1])];
+    create(&cluster, bindings.clone());
+    allow_reviews(&cluster);
+    let stock = keelward_policy::Policy::compile(Default::default(), Default::default());
+    let namespaced = stock.catalogue().iter().map(|(_, action)| action).filter(|action| action.class.is_namespaced());
+    let cells = Vec::from_iter(namespaced.flat_map(|action| action.carries.iter().map(move |cell| (action, cell))));
+    let files = tempfile::tempdir().unwrap();
+    // The resources on which the draft and the cluster differ: first those lost, then those gained.
+    let differences = |user: &str, flags: &str| {
+        let draft = files.path().join("draft.yaml");
+        let import = Run::keelward(&format!("import rbac -f - --cluster prod {flags}"));
+        std::fs::write(&draft, import.stdin(json!(bindings).to_string()).ok()).unwrap();
+        let place = json!({"type": "kubernetes", "cluster": "prod", "namespace": "default"});
+        let lines = cells.iter().map(|(action, _)| json!({"as": user, "action": action.name, "resource": place}));
+        let after = Run::keelward("check --batch -f").arg(&draft).stdin(itertools::join(lines, "\n")).ok();
+        let asked =
+            cells.iter().map(|(_, cell)| (user, Some("default"), &*cell.verb, &*cell.group, &*cell.resource, None));
+        let mut changed = [std::collections::BTreeSet::new(), Default::default()];
+        for ((_, cell), before, after) in
+            itertools::izip!(&cells, reviews(&cluster, &Vec::from_iter(asked)), after.lines())
+        {
+            if before != after.contains("\"allowed\":true") {
+                changed[usize::from(!before)].insert(format!("{}/{}", cell.group, cell.resource));
+            }
+        }
+        changed.map(|resources| itertools::join(resources, " "))
+    };
+    eventually("the roles are aggregated", || {
+        reviews(&cluster, &[(USERS[1], Some("default"), "get", "", "pods", None)])[0]
+    });
+    let scales = "/replicationcontrollers/scale apps/deployments/scale apps/replicasets/scale apps/statefulsets/scale";
+    for flags in ["", "--round-up"] {
+        assert_eq!(differences(USERS[0], flags), [scales, "events.k8s.io/events"], "{flags}");
+        assert_eq!(differences(USERS[1], flags), ["", "/pods/ephemeralcontainers events.k8s.io/events"], "{flags}");
     }
 }

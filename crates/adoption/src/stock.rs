@@ -1,0 +1,14 @@
+//! The roles that every cluster starts with, such as `cluster-admin`, `edit` and `view`.
+//!
+//! `stock_roles.json` holds what a new kube-apiserver serves, before aggregation. An end-to-end test compares the two.
+
+use keelward_projector::objects::{Found, Kind};
+
+pub(crate) const KUBERNETES_VERSION: &str = "1.34";
+
+pub(crate) fn roles() -> Vec<(Kind, Found)> {
+    let roles: Vec<Found> = serde_json::from_str(include_str!("stock_roles.json")).expect("a test reads this file");
+    let with_kind =
+        |role: Found| (if role.metadata.namespace.is_some() { Kind::Role } else { Kind::ClusterRole }, role);
+    roles.into_iter().map(with_kind).collect()
+}
