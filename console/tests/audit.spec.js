@@ -50,7 +50,7 @@ test('a lock from the list of open streams ends them and the session', async ({ 
 
 test('a lock of an ID that nobody has says so', async ({ visit }) => {
   const page = await visit('admin', '/audit/locks');
-  await button(page, 'Lock a principal').click();
+  await button(page, 'Lock someone').click();
   await field(dialog(page), 'Principal').fill('ivi@acme.example');
   await button(dialog(page), 'Lock').click();
   await expect(page.getByText(/nobody has the ID ivi@acme.example.*did you mean/)).toBeVisible();

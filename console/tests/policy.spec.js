@@ -150,5 +150,5 @@ test('a deny that is not Ready is saved, and is not said to be in force', async 
   await button(page, 'Save').click();
   await expect(page.getByText(/^RoleBinding default\/misspelt is not in force: .*sensitiv/)).toBeVisible();
   await expect(page.getByText('In force at the gateway')).toHaveCount(0);
-  await keelward('delete', 'rolebinding', 'misspelt');
+  await keelward(['delete', 'rolebinding', 'misspelt']);
 });
