@@ -327,7 +327,8 @@ fn signing_out_holds_though_the_provider_is_down_or_the_person_is_locked() {
         (|| drop(company.lab("PUT fault/503", &Value::Null)), || drop(company.lab("PUT fault/none", &Value::Null)));
     let (lock, unlock) =
         (|| drop(admin.run("lock ana@x.example").ok()), || drop(admin.run("unlock ana@x.example").ok()));
-    let troubles: [(&dyn Fn(), &dyn Fn(), u16); 2] = [(&down, &up, 503), (&lock, &unlock, 403)];
+    type Step<'a> = &'a dyn Fn();
+    let troubles: [(Step, Step, u16); 2] = [(&down, &up, 503), (&lock, &unlock, 403)];
     for (begin, end, status) in troubles {
         let terminal = company.log_in("ana", json!([]));
         let token = company.server.with_token(edit_login(&terminal, |_| {})["access"].as_str().unwrap());
