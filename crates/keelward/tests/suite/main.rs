@@ -21,6 +21,7 @@ mod kit;
 mod kubectl;
 mod lag;
 mod notifications;
+mod promises;
 mod requests;
 mod schemas;
 mod secrets;
