@@ -12,7 +12,7 @@ use crate::{
         Power::{self, BecomeAccount, ClusterAdmin},
         ROUTES,
     },
-    survey::{Held, Survey, is_system, title},
+    survey::{Held, Survey, has_system_prefix, is_system, title},
 };
 
 #[derive(Debug, Clone, Serialize)]
@@ -29,6 +29,9 @@ pub struct Finding {
     pub direct: bool,
     pub chain: Vec<String>,
 }
+
+const STOCK_ADMIN: &str =
+    "such as ServiceAccount kube-system/clusterrole-aggregation-controller, which can add any rule to a ClusterRole";
 
 struct Scanner<'a> {
     survey: &'a Survey,
@@ -93,7 +96,8 @@ impl Scanner<'_> {
             for power in route.powers {
                 // What holds cluster-wide, as plainly and for every name, says it all.
                 if !found.get(&(*power, None, false)).is_some_and(|wide| wide.direct || !route.how.is_empty()) {
-                    let (subject, system, direct) = (subject.to_string(), is_system(subject), route.how.is_empty());
+                    let (subject, system, direct) =
+                        (subject.to_string(), is_component(subject, own), route.how.is_empty());
                     let finding = Finding {
                         power: *power,
                         subject,
@@ -108,6 +112,16 @@ impl Scanner<'_> {
             }
         }
         found.into_values().collect()
+    }
+}
+
+/// Anyone's add-on can live in `kube-system`, so an account there counts as Kubernetes' own only if its bindings do.
+fn is_component(subject: &Subject, own: &[Held]) -> bool {
+    match subject {
+        Subject::ServiceAccount(namespace, _) if namespace == "kube-system" => {
+            own.iter().all(|held| has_system_prefix(&held.binding.name))
+        }
+        _ => is_system(subject),
     }
 }
 
@@ -146,7 +160,7 @@ pub fn scan(survey: &Survey) -> Vec<Finding> {
         .sorted_by_key(|(_, finding)| !finding.direct)
         .cloned()
         .collect_vec();
-    while !fresh.is_empty() {
+    loop {
         for (subject, finding) in fresh.drain(..) {
             admins.insert(subject);
             let home = match subject {
@@ -168,13 +182,24 @@ pub fn scan(survey: &Survey) -> Vec<Finding> {
                 };
                 is_named && step.namespace.as_deref().is_none_or(|namespace| namespace == *home)
             });
-            if let Some((.., prize)) = prize.filter(|_| fresh.last().is_none_or(|(last, _)| last != subject)) {
-                let chain = [&step.chain[..], &[format!("such as {}", prize.subject)], &prize.chain].concat();
+            // A manifest does not show the controllers' accounts, which every cluster has.
+            let reaches_controllers =
+                step.names.is_empty() && step.namespace.as_deref().is_none_or(|namespace| namespace == "kube-system");
+            let rest = match prize {
+                Some((.., prize)) => [&[format!("such as {}", prize.subject)], &prize.chain[..]].concat(),
+                None if reaches_controllers => vec![STOCK_ADMIN.into()],
+                None => continue,
+            };
+            if fresh.last().is_none_or(|(last, _)| last != subject) {
+                let chain = [&step.chain[..], &rest].concat();
                 fresh.push((
                     subject,
                     Finding { power: ClusterAdmin, namespace: None, names: Vec::new(), chain, ..step.clone() },
                 ));
             }
+        }
+        if fresh.is_empty() {
+            break;
         }
         findings.extend(fresh.clone());
     }

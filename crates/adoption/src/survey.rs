@@ -55,9 +55,13 @@ pub fn is_system(subject: &Subject) -> bool {
             ]
             .iter()
             .any(|open| name.starts_with(open));
-            !is_open && ["system:", "kubeadm:", "eks:", "keelward:"].iter().any(|prefix| name.starts_with(prefix))
+            !is_open && has_system_prefix(name)
         }
     }
+}
+
+pub(crate) fn has_system_prefix(name: &str) -> bool {
+    ["system:", "kubeadm:", "eks:", "keelward:"].iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// The roles and bindings in what `kubectl get -o yaml` or `-o json` prints, or in manifests. Other kinds are passed over.
