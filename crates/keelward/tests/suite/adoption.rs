@@ -359,3 +359,29 @@ fn viewers_and_editors_keep_what_they_had_but_for_what_the_docs_list() {
         assert_eq!(differences(USERS[1], flags), ["", "/pods/ephemeralcontainers events.k8s.io/events"], "{flags}");
     }
 }
+
+#[test]
+fn an_add_on_in_kube_system_is_not_folded_away_and_whoever_runs_pods_there_is_an_admin() {
+    let account = |binding: &str, name: &str| {
+        let mut bound = bound_to("cluster-admin", None, "");
+        bound["metadata"]["name"] = binding.into();
+        bound["subjects"] = json!([{"kind": "ServiceAccount", "namespace": "kube-system", "name": name}]);
+        bound
+    };
+    let admins = |objects: Value| {
+        let findings = Run::keelward("scan -f -").stdin(objects.to_string()).json()["findings"].take();
+        let admins = findings.as_array().unwrap().iter().filter(|finding| finding["power"] == "clusterAdmin");
+        column(&admins.cloned().collect(), "/subject")
+    };
+    let accounts = json!([account("tiller", "tiller"), account("system:controller:stock", "stock")]);
+    assert_eq!(admins(accounts), ["ServiceAccount kube-system/tiller"]);
+    let editors = json!([bound_to("edit", Some("kube-system"), "ops"), bound_to("edit", Some("pay"), "dev")]);
+    assert_eq!(admins(editors), ["User ops"]);
+}
+
+#[test]
+fn a_fresh_import_passes_strict_lint() {
+    let bindings = json!([bound_to("view", None, USERS[0]), bound_to("edit", Some("kube-system"), USERS[1])]);
+    let draft = Run::keelward("import rbac -f - --cluster prod").stdin(bindings.to_string()).ok();
+    Run::keelward("lint --strict -f -").stdin(draft).says("0 warnings");
+}

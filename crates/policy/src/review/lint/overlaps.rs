@@ -34,7 +34,7 @@ pub(super) fn find(policy: &Policy) -> HashMap<&Name, Vec<Problem>> {
     let (nobody, mut found) = (BTreeSet::new(), HashMap::<_, Vec<_>>::default());
     for inner in policy.hierarchy.groups() {
         let serves_only_denies = holders.get(&inner.place).is_some_and(BTreeSet::is_empty);
-        if serves_only_denies {
+        if serves_only_denies || inner.spec.namespaces.contains(&Pattern::Any) {
             continue;
         }
         let own_holders = holders.get(&inner.place).unwrap_or(&nobody);
@@ -63,6 +63,7 @@ fn taking_in<'a>(policy: &'a Policy, inner: &'a Group) -> impl Iterator<Item = (
         let holds_theirs = |ours: &Pattern| matches!(ours, Pattern::Prefix(_)) && ours.matches(stem) || ours == theirs;
         for outer in policy.hierarchy.groups_filed_under(stem) {
             if outer.place != inner.place
+                && !outer.spec.namespaces.contains(&Pattern::Any)
                 && !are_kept_apart(&outer.spec, &inner.spec)
                 && let Some(index) = outer.spec.namespaces.iter().position(holds_theirs)
                 && (outer.holds_name(stem) || theirs.exact().is_none())
