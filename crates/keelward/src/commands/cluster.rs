@@ -141,6 +141,10 @@ fn describe(status: &Value) -> String {
 
 /// Installs, hands over the tokens, and waits for the first sync. Returns how many objects had to be written.
 async fn install(client: &Client, name: &str, operator: &Operator, register_with: Option<Labels>) -> Result<usize> {
+    ensure!(
+        !operator.endpoint.server.starts_with(&format!("{}/k8s/", client.server.url)),
+        "that kubeconfig leads through Keelward, which cannot install itself; give a cluster admin's with --kubeconfig"
+    );
     let uid = install::cluster_uid(&operator.client).await?;
     let prepare = "mutation($name: String!, $uid: String!, $labels: JSON) { prepareCluster(name: $name, uid: $uid, registerWith: $labels) }";
     let objects: Vec<Value> =
@@ -206,7 +210,7 @@ async fn verify(context: &Context, name: &Name) -> Result<()> {
     });
     let findings = findings.collect_vec();
     let summary = format!(
-        "{name}: asked {} questions; {} beyond the policy, {} allowed only through the gateway",
+        "{name}: asked {} questions; {} beyond the policy, and {} of the questions allowed only through the gateway",
         report["asked"],
         findings.len(),
         report["gatewayOnly"]

@@ -227,6 +227,8 @@ fn the_ceiling_holds_until_a_cluster_admin_raises_it() {
     ana.kubectl("get widgets").refused("forbidden");
     ana.kubectl("auth can-i list widgets").refused("the RBAC of prod does not");
 
+    let through_us = admin.file("through-us", admin.run("kubeconfig --embed-token").ok());
+    admin.run(&format!("cluster apply prod --kubeconfig {through_us}")).fails("leads through Keelward");
     ana.run(&format!("cluster apply prod --kubeconfig {kubeconfig}")).refused("rbac/projector/apply");
     assert_eq!(
         admin.run(&format!("cluster apply --all --kubeconfig {kubeconfig}")).json(),

@@ -114,7 +114,7 @@ fn the_schema_and_completions_need_no_server() {
 }
 
 #[test]
-fn waiting_fails_for_a_deny_that_refuses_nothing() {
+fn waiting_fails_for_a_deny_that_cannot_take_effect() {
     let server = Server::start("");
     let admin = server.admin();
     admin.apply("Boundary acme {}\nRole nodes {rules: [{name: r, action: k8s/nodes/read}]}");
