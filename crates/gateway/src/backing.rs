@@ -75,12 +75,16 @@ impl<'a> Backing<'a> {
 }
 
 impl Visit {
-    /// The groups to impersonate, as the request's namespace stands now.
-    pub(crate) fn groups(&self, backing: &Backing) -> Vec<String> {
-        let is_terminating = match (&backing.attributes.namespace, &*self.link.namespaces.borrow()) {
+    fn is_in_terminating_namespace(&self, backing: &Backing) -> bool {
+        match (&backing.attributes.namespace, &*self.link.namespaces.borrow()) {
             (Some(namespace), Some(view)) => view.terminating.contains(namespace),
             _ => false,
-        };
+        }
+    }
+
+    /// The groups to impersonate, as the request's namespace stands now.
+    pub(crate) fn groups(&self, backing: &Backing) -> Vec<String> {
+        let is_terminating = self.is_in_terminating_namespace(backing);
         match &backing.through {
             Through::Binding(binding) if is_terminating => vec![binding.via_group(), binding.terminating_group()],
             Through::Binding(binding) => vec![binding.via_group()],
@@ -125,6 +129,10 @@ impl Visit {
                 && self.link.has_namespace(namespace).await == Ok(false)
             {
                 return Ok(SecondCheck::Fails(format!("the cluster {cluster} has no namespace {namespace:?}")));
+            }
+            if matches!(backing.through, Through::Teams(_)) && self.is_in_terminating_namespace(backing) {
+                let why = "changing RBAC in a terminating namespace takes a binding for the whole cluster";
+                return Ok(SecondCheck::Fails(why.into()));
             }
             if began.elapsed() > SYNC_TIMEOUT || !self.may_be_ahead_of_projector(backing) {
                 return Ok(SecondCheck::Fails(format!(

@@ -6,22 +6,26 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use http::Response;
 use itertools::Itertools;
-use jiff::Timestamp;
-use keelward_authority::{Error, Result};
-use keelward_policy::{Kubernetes, Request, Resource, syntax::NAMESPACE_NAME_LABEL};
+use keelward_authority::{Ask, Error, Result};
+use keelward_policy::{Kubernetes, Resource, syntax::NAMESPACE_NAME_LABEL};
 use serde_json::json;
 
 use crate::{
     Visit,
     attributes::{Attributes, only_value},
     reply::{self, Body, status_object},
-    route::Routed,
+    route::{READ_METADATA, Routed},
+    secrets::Form,
     upstream::Outgoing,
 };
 
+pub(crate) fn unavailable(visit: &Visit) -> Error {
+    Error::Unavailable(format!("the namespaces of {} cannot be had just now", visit.link.name))
+}
+
 /// The caller's namespaces, among those that the request names.
 pub(crate) async fn visible(visit: &Visit, routed: &Routed<'_>) -> Result<BTreeSet<String>> {
-    let unknown = || Error::Unavailable(format!("the namespaces of {} cannot be had just now", visit.link.name));
+    let unknown = || unavailable(visit);
     let who = visit.operation.principal()?;
     let Some(name) = &routed.attributes.name else {
         let view = visit.link.watched().await.ok_or_else(unknown)?;
@@ -78,29 +82,26 @@ pub(crate) fn expired_event() -> Bytes {
 }
 
 /// What to add to a refusal, so that the caller knows what to try.
-pub(crate) fn advice(visit: &Visit, routed: &Routed) -> String {
+pub(crate) fn advice(visit: &Visit, routed: &Routed, form: Form) -> String {
     const SHOWN: usize = 20;
     if routed.lacks_labels() {
         return ". The namespace's labels could not be read, and the decision may depend on them".into();
     }
-    let view = visit.link.namespaces.borrow().clone();
-    let (Some(view), Ok(who), None, true) =
-        (view, visit.operation.principal(), &routed.attributes.namespace, routed.class().is_namespaced())
-    else {
+    let spans_namespaces = routed.attributes.namespace.is_none() && routed.class().is_namespaced();
+    if !spans_namespaces {
         return String::new();
-    };
+    }
+    let Some(view) = visit.link.namespaces.borrow().clone() else { return String::new() };
+    let names_will_do = routed.reveals_secrets() && form != Form::Whole;
     let open = view.labels.iter().filter(|(name, labels)| {
-        let there = Kubernetes {
+        let there = Resource::Kubernetes(Kubernetes {
             cluster: routed.cluster.id(),
             namespace: Some(name),
             namespace_labels: Some(labels),
             name: None,
-        };
-        routed
-            .state
-            .policy
-            .decide(&Request { resource: Resource::Kubernetes(there), ..routed.request(who) }, Timestamp::now())
-            .is_allowed()
+        });
+        let allows = |action| visit.operation.allows(routed.state, Ask::on(action, there));
+        allows(routed.action_name()) || (names_will_do && allows(READ_METADATA))
     });
     match &open.map(|(name, _)| name).collect_vec()[..] {
         [] => String::new(),

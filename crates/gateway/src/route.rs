@@ -106,7 +106,7 @@ impl<'a> Routed<'a> {
         self.state.decide(&self.request(principal), Timestamp::now())
     }
 
-    fn action_name(&self) -> &str {
+    pub fn action_name(&self) -> &str {
         &self.state.policy.catalogue()[self.action].name
     }
 
@@ -146,16 +146,26 @@ impl<'a> Routed<'a> {
         if metadata.is_ok_and(|request| policy.decide(&request, now).is_allowed()) { Way::Redacted } else { Way::Plain }
     }
 
-    /// Whether a namespace belongs in the caller's own list.
-    pub fn shows(&self, principal: &Principal, namespace: &str, labels: &Labels) -> bool {
-        let (policy, now) = (&self.state.policy, Timestamp::now());
+    /// The same request, about one Namespace object.
+    pub fn request_on_namespace<'r>(
+        &'r self,
+        principal: &'r Principal,
+        name: &'r str,
+        labels: &'r Labels,
+    ) -> Request<'r> {
         let named = Kubernetes {
             cluster: self.cluster.id(),
             namespace: None,
             namespace_labels: Some(labels),
-            name: Some(namespace),
+            name: Some(name),
         };
-        match policy.decide(&Request { resource: Resource::Kubernetes(named), ..self.request(principal) }, now) {
+        Request { resource: Resource::Kubernetes(named), ..self.request(principal) }
+    }
+
+    /// Whether a namespace belongs in the caller's own list.
+    pub fn shows(&self, principal: &Principal, namespace: &str, labels: &Labels) -> bool {
+        let (policy, now) = (&self.state.policy, Timestamp::now());
+        match policy.decide(&self.request_on_namespace(principal, namespace, labels), now) {
             Verdict::Allowed(_) => true,
             Verdict::NotGranted => {
                 policy.has_right_in_namespace(principal, self.cluster.id(), (namespace, labels), now)

@@ -1,7 +1,11 @@
 //! One question: may I do this? A yes needs both the policy and the cluster's own RBAC.
 
+use jiff::Timestamp;
 use keelward_authority::{Error, Permit, Result, State};
-use keelward_policy::{Verdict, catalogue::Catalogue};
+use keelward_policy::{
+    Verdict,
+    catalogue::{Catalogue, Class},
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -94,6 +98,7 @@ pub(super) async fn rehearse(visit: &Visit, routed: &Routed<'_>) -> Result<(Way,
         Way::Plain if !verdict.is_allowed() => Err(Error::Refused(refusal(routed))),
         Way::Plain => {
             routed.spare_our_own()?;
+            check_every_namespace(visit, routed).await?;
             if let Some(implied) = creation::implied_by(routed, false)
                 && let Some(creating) = visit.route_creation(routed, &implied).await?
                 && !creating.verdict(who).is_allowed()
@@ -103,4 +108,23 @@ pub(super) async fn rehearse(visit: &Visit, routed: &Routed<'_>) -> Result<(Way,
             Ok((Way::Plain, Some(verdict)))
         }
     }
+}
+
+/// A deny inside a namespace protects that Namespace, but only from a request that names it, as every real change
+/// does. So a question with no name is put for each.
+async fn check_every_namespace(visit: &Visit, routed: &Routed<'_>) -> Result<()> {
+    let Attributes { verb, name, .. } = routed.attributes;
+    if routed.class() != Class::NamespaceChange || name.is_some() || verb == "create" {
+        return Ok(());
+    }
+    let (policy, who, now) = (&routed.state.policy, visit.operation.principal()?, Timestamp::now());
+    let view = visit.link.watched().await.ok_or_else(|| namespaces::unavailable(visit))?;
+    for (name, labels) in &view.labels {
+        let request = routed.request_on_namespace(who, name, labels);
+        let verdict = policy.decide(&request, now);
+        if !verdict.is_allowed() {
+            return Err(Error::Refused(policy.reason(&request, verdict)));
+        }
+    }
+    Ok(())
 }

@@ -28,6 +28,9 @@ const SECRET_NAMES: &str = "you may list and describe Secrets, without their val
 const NOT_IN_CLUSTER: &str = "the policy allows more than the cluster's RBAC does; see `keelward cluster status`";
 const UNCONFIRMED: &str = "the cluster did not say what its own RBAC allows";
 
+/// Stands for the names that no binding spells out, since none can have a space.
+const OTHER_NAME: &str = "any other";
+
 /// What has been found so far.
 struct Listing<'a> {
     visit: &'a Visit,
@@ -80,16 +83,19 @@ impl Listing<'_> {
         }
         // Any other Namespace has labels of its own, and belongs in the list for that one.
         if self.request(permission, None).is_namespace() {
-            return self.add_if_allowed(permission, Some(self.namespace)).await.map(drop);
+            self.add_if_allowed(permission, Some(self.namespace)).await?;
+            if permission.verb != "get" && self.groups_if_allowed(permission, Some(OTHER_NAME)).await?.is_some() {
+                self.omissions.insert(BY_NAME);
+            }
+            return Ok(());
         }
-        // No pattern spells out a name with a space, so each of these stands for all that only a prefix matches.
         let mut other_names = BTreeSet::new();
         for pattern in patterns {
-            other_names.insert(" ".to_owned());
+            other_names.insert(OTHER_NAME.to_owned());
             if let Some(name) = pattern.exact() {
                 self.add_if_allowed(permission, Some(name)).await?;
             } else if let Pattern::Prefix(prefix) = pattern {
-                other_names.insert(format!("{prefix} "));
+                other_names.insert(format!("{prefix}{OTHER_NAME}"));
             }
         }
         for name in other_names {

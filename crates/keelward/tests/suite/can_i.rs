@@ -81,6 +81,7 @@ fn each_answer_is_what_the_real_request_gets() {
         }
         assert_eq!(answers.contains(&true), question != "get /metrics", "{question}");
     }
+    reader.kubectl("get secrets -A").refused("It is allowed with -n in: asks");
     owner.kubectl("auth can-i * configmaps").ok();
     reader.kubectl("auth can-i * configmaps").refused("k8s/configmaps/write");
     stack.admin.kubectl("auth can-i * *").refused("ask about one");
@@ -110,4 +111,21 @@ fn the_list_is_whole_or_says_what_it_leaves_out() {
     let unborn = rules_of(&named, "lists-unborn").json()["status"].take();
     assert_eq!((listed(&unborn, "patch", "configmaps").len(), &unborn["incomplete"]), (0, &json!(true)));
     assert_eq!(rules_of(&named, "").status, 400);
+}
+
+#[test]
+fn a_deny_inside_one_namespace_is_no_right_to_delete_them_all() {
+    let stack = Stack::shared();
+    stack.place("kept");
+    stack.admin.apply(
+        "RoleBinding kept-wide {role: keelward-builtin/platform-contributor, subjects: {people: [gus@kept.example, hal@kept.example]}}
+        RoleBinding kept-not {deny: true, role: keelward-builtin/admin, scope: /acme/kept, subjects: {people: [gus@kept.example]}}",
+    );
+    let [gus, hal] = ["gus", "hal"].map(|name| stack.server.user(&format!("{name}@kept.example")));
+    gus.kubectl("delete namespace kept --dry-run=server").refused("kept-not");
+    gus.kubectl("auth can-i delete namespaces").refused("kept-not");
+    hal.kubectl("auth can-i delete namespaces").ok();
+    let [of_gus, of_hal] = [&gus, &hal].map(|user| rules_of(user, "kept").json()["status"].take());
+    assert_eq!((listed(&of_gus, "delete", "namespaces").len(), &of_gus["incomplete"]), (0, &json!(true)));
+    assert_eq!(listed(&of_hal, "delete", "namespaces"), ["*"]);
 }
