@@ -4,7 +4,6 @@
 //! and needs no sync. It never allows: when it has no objection, RBAC decides.
 
 use http::{Request, Response, StatusCode};
-use hyper::body::Incoming;
 use keelward_authority::{Caller, Error, Result};
 use keelward_policy::{rbac::GATEWAY_GROUP, syntax::Principal};
 use serde::Deserialize;
@@ -14,6 +13,7 @@ use crate::{
     Body, Gateway,
     attributes::Target,
     reply,
+    request_body::RequestBody,
     review::Question,
     route::{Routed, Way},
     serve::refuse,
@@ -34,7 +34,7 @@ struct Spec {
     question: Question,
 }
 
-pub(crate) async fn answer(gateway: &Gateway, cluster: &str, request: Request<Incoming>) -> Result<Response<Body>> {
+pub(crate) async fn answer(gateway: &Gateway, cluster: &str, request: Request<RequestBody>) -> Result<Response<Body>> {
     let review = serde_json::from_slice(&reply::small_body(request).await?);
     let Review { spec } = review.map_err(|_| Error::bad_input("the body is not a SubjectAccessReview"))?;
     let status = match objection(gateway, cluster, &spec).await {

@@ -17,6 +17,7 @@ mod own;
 mod pool;
 pub mod releases;
 mod reply;
+mod request_body;
 mod resource;
 mod review;
 mod route;
@@ -30,11 +31,11 @@ use std::{net::IpAddr, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::{HeaderMap, Request, Response, header};
-use hyper::body::Incoming;
 use keelward_authority::{Authority, Error, Operation, Result, State};
 use keelward_fleet::{Fleet, Link};
 use keelward_identity::{Door, Identity};
 pub use reply::Body;
+pub use request_body::RequestBody;
 pub use secrets::{REDACT_HEADER, is_masked_copy, mask_secret};
 use tokio_util::sync::CancellationToken;
 
@@ -91,7 +92,7 @@ impl Gateway {
     /// Answers one request. Cancelling `hangup` must cut its response off, even if the client has stopped reading.
     pub async fn handle(
         self: Arc<Self>,
-        request: Request<Incoming>,
+        request: Request<RequestBody>,
         client: IpAddr,
         hangup: CancellationToken,
     ) -> Response<Body> {
@@ -101,7 +102,7 @@ impl Gateway {
 
     async fn dispatch(
         self: Arc<Self>,
-        request: Request<Incoming>,
+        request: Request<RequestBody>,
         client: IpAddr,
         hangup: CancellationToken,
     ) -> Result<Response<Body>> {

@@ -12,7 +12,7 @@ use std::{
 
 use http::{HeaderValue, Request, Response, request::Parts};
 use http_body_util::{BodyExt, Either, Full};
-use hyper::body::{Bytes, Incoming};
+use hyper::body::Bytes;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
     client::legacy::{self, Builder, connect::HttpConnector},
@@ -24,7 +24,7 @@ use keelward_policy::syntax::Name;
 use parking_lot::{Mutex, RwLock};
 use rustls::{ClientConfig, RootCertStore, crypto::aws_lc_rs, pki_types::CertificateDer};
 
-use crate::Body;
+use crate::{Body, request_body::RequestBody};
 
 const WATCHES_PER_LANE: usize = 50;
 /// What a cluster may send ahead of a watch's reader. A lane has room for all of them, so none can stall another.
@@ -33,7 +33,7 @@ const WATCH_WINDOW: u32 = 256 << 10;
 const LANE_PATIENCE: Duration = Duration::from_secs(3);
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
-pub(crate) type OutBody = Either<Incoming, Full<Bytes>>;
+pub(crate) type OutBody = Either<RequestBody, Full<Bytes>>;
 type Connector = HttpsConnector<HttpConnector>;
 type Client = legacy::Client<Connector, OutBody>;
 

@@ -7,7 +7,6 @@ use futures::{StreamExt, TryStreamExt};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
 use http_body::Frame;
 use http_body_util::{BodyExt, Full, Limited, StreamBody, combinators::UnsyncBoxBody};
-use hyper::body::Incoming;
 use keelward_authority::{Error, Result};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -16,6 +15,8 @@ use tokio_util::{
     codec::{AnyDelimiterCodec, Decoder, FramedRead},
     io::{StreamReader, SyncIoBridge},
 };
+
+use crate::request_body::RequestBody;
 
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub type Body = UnsyncBoxBody<Bytes, BoxError>;
@@ -73,7 +74,7 @@ fn text(error: &Error) -> Response<Body> {
     response
 }
 
-pub(crate) async fn small_body(request: Request<Incoming>) -> Result<Bytes> {
+pub(crate) async fn small_body(request: Request<RequestBody>) -> Result<Bytes> {
     let body = tokio::time::timeout(
         std::time::Duration::from_secs(10),
         Limited::new(request.into_body(), LARGEST_REVIEW).collect(),

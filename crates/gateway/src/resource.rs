@@ -1,7 +1,7 @@
 //! A request for a Kubernetes resource: decide it, record it, send it on, and look after the answer.
 
 use http::{HeaderValue, Request, Response, StatusCode, header};
-use hyper::{body::Incoming, upgrade::OnUpgrade};
+use hyper::upgrade::OnUpgrade;
 use keelward_authority::{Error, Judged, Permit, Result, State};
 use tokio_util::sync::CancellationToken;
 
@@ -12,6 +12,7 @@ use crate::{
     creation,
     leash::Leash,
     namespaces, reply,
+    request_body::RequestBody,
     route::{Routed, Way},
     secrets::{self, Form},
     upstream::Outgoing,
@@ -27,7 +28,7 @@ enum Upgrade {
 }
 
 impl Upgrade {
-    fn asked_in(request: &mut Request<Incoming>, attributes: &Attributes, way: Way) -> Option<Self> {
+    fn asked_in(request: &mut Request<RequestBody>, attributes: &Attributes, way: Way) -> Option<Self> {
         if way == Way::Plain && request.headers().contains_key(header::UPGRADE) {
             Some(Self::Spliced(hyper::upgrade::on(request)))
         } else if attributes.verb == "watch" {
@@ -43,7 +44,7 @@ impl Visit {
         self,
         state: &State,
         at: Attributes,
-        mut request: Request<Incoming>,
+        mut request: Request<RequestBody>,
         path: &str,
         query: Option<&str>,
     ) -> Result<Response<Body>> {
@@ -138,7 +139,7 @@ impl Visit {
             Err(Error::Refused(why)) if open_way == Way::Redacted => {
                 return Err(Error::Refused(why + secrets::WHAT_WORKS));
             }
-            Err(Error::Refused(why)) => return Err(Error::Refused(why + &namespaces::advice(self, routed))),
+            Err(Error::Refused(why)) => return Err(Error::Refused(why + &namespaces::advice(self, routed, form))),
             Err(other) => return Err(other),
         };
         routed.spare_our_own().map_err(|error| self.operation.refuse(routed.ask(way), error))?;

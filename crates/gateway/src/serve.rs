@@ -1,7 +1,6 @@
 //! Which sort of request it is, and those that need no action: discovery, and reviews of oneself.
 
 use http::{Request, Response};
-use hyper::body::Incoming;
 use jiff::Timestamp;
 use keelward_authority::{Ask, Error, Operation, Permit, Result, State};
 use keelward_policy::{catalogue::Permission, rbac::is_open_to_all};
@@ -9,7 +8,9 @@ use keelward_policy::{catalogue::Permission, rbac::is_open_to_all};
 use crate::{
     Body, Visit,
     attributes::{self, Target},
-    no_right_in, own, review,
+    no_right_in, own,
+    request_body::RequestBody,
+    review,
     upstream::Outgoing,
 };
 
@@ -25,7 +26,7 @@ impl Visit {
 
     pub(crate) async fn serve(
         self,
-        request: Request<Incoming>,
+        request: Request<RequestBody>,
         path: &str,
         query: Option<&str>,
     ) -> Result<Response<Body>> {
@@ -71,7 +72,7 @@ impl Visit {
         &self,
         state: &State,
         action: &str,
-        request: Request<Incoming>,
+        request: Request<RequestBody>,
         path: &str,
         query: Option<&str>,
     ) -> Result<Response<Body>> {

@@ -6,12 +6,12 @@ use futures::FutureExt;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
 use http_body::Body as _;
 use http_body_util::{Either, Full};
-use hyper::body::{Bytes, Incoming};
+use hyper::body::Bytes;
 use keelward_authority::{Error, Permit, Result};
 use keelward_fleet::causes;
 use keelward_policy::rbac::GATEWAY_GROUP;
 
-use crate::{Body, Visit, pool::OutBody, websocket::offered_protocols};
+use crate::{Body, Visit, pool::OutBody, request_body::RequestBody, websocket::offered_protocols};
 
 /// The API server gives up on a request after 60 seconds. A stream's headers come at once.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(75);
@@ -82,7 +82,7 @@ impl Outgoing {
         }
     }
 
-    pub fn relaying(mut self, headers: &HeaderMap, body: Incoming, upgrade: bool) -> Self {
+    pub fn relaying(mut self, headers: &HeaderMap, body: RequestBody, upgrade: bool) -> Self {
         for (name, value) in
             headers.iter().filter(|(name, _)| passes(name.as_str()) || (upgrade && passes_in_upgrade(name.as_str())))
         {

@@ -6,7 +6,7 @@
 use futures::{SinkExt, StreamExt};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
-use hyper::{body::Incoming, upgrade::OnUpgrade};
+use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use tokio_tungstenite::{
     WebSocketStream,
@@ -20,6 +20,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::reply::{self, Body, BoxError};
 
+use crate::request_body::RequestBody;
+
 /// A watch's client has nothing to say but pings and a farewell.
 const LARGEST_CLIENT_MESSAGE: usize = 4096;
 
@@ -32,7 +34,7 @@ pub(crate) struct Handshake {
 
 impl Handshake {
     /// `None` if the request does not ask for WebSocket.
-    pub fn take(request: &mut Request<Incoming>) -> Option<Self> {
+    pub fn take(request: &mut Request<RequestBody>) -> Option<Self> {
         let headers = request.headers();
         if !headers.get(header::UPGRADE)?.as_bytes().eq_ignore_ascii_case(b"websocket") {
             return None;

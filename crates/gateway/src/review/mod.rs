@@ -4,7 +4,6 @@ mod access;
 mod rules;
 
 use http::{Request, Response, StatusCode};
-use hyper::body::Incoming;
 use keelward_authority::{Error, Permit, Result, State};
 use keelward_policy::{catalogue::Permission, rbac::is_open_to_all};
 use prost::Message;
@@ -15,6 +14,7 @@ use crate::{
     Body, Visit,
     attributes::{self, Attributes, Target},
     reply,
+    request_body::RequestBody,
 };
 
 /// Declares the fields that we read of a Kubernetes message, for JSON and protobuf alike.
@@ -110,7 +110,7 @@ pub(crate) async fn answer(
     visit: &Visit,
     state: &State,
     resource: &str,
-    request: Request<Incoming>,
+    request: Request<RequestBody>,
     permit: &Permit,
 ) -> Result<Response<Body>> {
     let body = reply::small_body(request).await?;

@@ -16,7 +16,7 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use keelward_api::{ClientAddress, is_forged};
 use keelward_authority::Authority;
-use keelward_gateway::{Body, Gateway, refuse_without_cluster};
+use keelward_gateway::{Body, Gateway, RequestBody, refuse_without_cluster};
 use tower::ServiceExt;
 
 use super::{
@@ -50,6 +50,7 @@ impl Front {
     }
 
     pub async fn handle(&self, request: Request<Incoming>, client: IpAddr) -> Response<Body> {
+        let request = request.map(RequestBody::from);
         if let Some(refusal) = refuse_without_cluster(&request) {
             return refusal;
         }
@@ -91,7 +92,7 @@ impl Front {
         response
     }
 
-    async fn to_api(&self, mut request: Request<Incoming>, client: IpAddr) -> Response<Body> {
+    async fn to_api(&self, mut request: Request<RequestBody>, client: IpAddr) -> Response<Body> {
         request.extensions_mut().insert(ClientAddress(client));
         match self.api.clone() {
             Some(api) => boxed(api.oneshot(request).await),

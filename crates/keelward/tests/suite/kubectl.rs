@@ -178,3 +178,22 @@ fn a_thousand_creates_succeed_once_each_while_the_api_server_sends_goaway() {
     });
     assert_eq!(stack.kubectl("get configmaps -o name").ok().matches("many-").count(), 1000);
 }
+
+#[test]
+fn a_connection_goes_on_after_a_write_is_refused_before_its_body_has_come() {
+    use std::io::{Read, Write};
+    let stack = Stack::shared();
+    stack.place("unread");
+    let reader = stack.holder("reader", "unread");
+    let head = |line: &str, more: &str| {
+        format!("{line} HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {}\r\n{more}\r\n\r\n", reader.token)
+    };
+    let (mut stream, mut status, mut rest) = (reader.tls(), [0; 12], String::new());
+    let post = head("POST /k8s/prod/api/v1/namespaces/unread/configmaps", "content-length: 2");
+    stream.write_all(post.as_bytes()).unwrap();
+    stream.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 403");
+    write!(stream, "{{}}{}", head("GET /k8s/prod/version", "connection: close")).unwrap();
+    let _ = stream.read_to_string(&mut rest);
+    assert!(rest.contains("HTTP/1.1 200"), "{rest}");
+}

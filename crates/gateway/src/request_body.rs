@@ -1,0 +1,64 @@
+//! A request's body, which is read to its end even when the request is refused.
+//!
+//! An HTTP/1 connection cannot go on past a body that nobody has read. Were it closed, a client that was still
+//! sending would see a broken pipe in place of the refusal, and so might its next request.
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::{Bytes, Incoming};
+
+/// Over the largest request that an API server takes. Past either limit, the connection is closed after all.
+const MOST_DISCARDED: usize = 4 << 20;
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A body that discards the rest of itself when it is dropped.
+pub struct RequestBody {
+    /// `None` once it has ended.
+    unread: Option<Incoming>,
+}
+
+impl From<Incoming> for RequestBody {
+    fn from(body: Incoming) -> Self {
+        Self { unread: Some(body) }
+    }
+}
+
+impl Body for RequestBody {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        let Some(body) = &mut self.unread else { return Poll::Ready(None) };
+        let frame = Pin::new(body).poll_frame(context);
+        if matches!(frame, Poll::Ready(None)) {
+            self.unread = None;
+        }
+        frame
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.unread.as_ref().is_none_or(Body::is_end_stream)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.unread.as_ref().map_or(SizeHint::with_exact(0), Body::size_hint)
+    }
+}
+
+impl Drop for RequestBody {
+    fn drop(&mut self) {
+        if let Some(body) = self.unread.take()
+            && !body.is_end_stream()
+        {
+            let mut rest = Limited::new(body, MOST_DISCARDED);
+            let discard = async move { while let Some(Ok(_)) = rest.frame().await {} };
+            tokio::spawn(tokio::time::timeout(DISCARD_TIMEOUT, discard));
+        }
+    }
+}
