@@ -42,7 +42,7 @@ fn someone_with_one_place_can_use_all_of_it_and_sees_nothing_else() {
     };
     let reveals =
         || column(&stack.admin.audit("--principal contributor@mine.example --action k8s/secrets/reveal"), "/name");
-    assert_eq!((secret(false), reveals().len()), (json!({"key": ""}), 0));
+    assert_eq!((secret(false), reveals().len()), (json!({"key": "(hidden)"}), 0));
     assert_eq!((secret(true), reveals().len()), (json!({"key": "dmFsdWU="}), 2));
 
     ana.ask(

@@ -71,14 +71,14 @@ fn failures_and_an_outgrown_ceiling_are_told_and_can_run_a_playbook_without_loop
     let (stack, hook) = (Stack::own(Size::ControlPlane), Mock::start());
     let admin = &stack.admin;
     hook.answer("/broken", 500, &[], "");
-    admin.apply(&(connection("hook", &hook.url, "")
+    admin.applying(&(connection("hook", &hook.url, "")
         + &may("notifications: [{name: \"*\"}], playbooks: [{name: \"*\"}], canaries: [{name: \"*\"}]", "read, connection:use")
         + r#"Notification tell {connection: hook, events: [runFailed, checkFailed, ceilingOutgrown], message: "{{ event.type }}!"}
         Notification mend {playbook: {name: mend, parameters: {why: "{{ event.details.playbook }}"}}, events: [runFailed]}
         Playbook fail {steps: [{name: s, http: {connection: hook, path: broken}}]}
         Playbook mend {parameters: [{name: why}], steps: [{name: s, http: {connection: hook, path: broken, body: "mending {{ params.why }}"}}]}
         Canary probe {connection: hook, path: broken, interval: 1s}
-        Action widgets {action: k8s/widgets.x.example/read, namespaced: true, rules: [{apiGroups: [x.example], resources: [widgets], verbs: [get]}]}"#));
+        Action widgets {action: k8s/widgets.x.example/read, namespaced: true, rules: [{apiGroups: [x.example], resources: [widgets], verbs: [get]}]}"#)).fails("over the ceiling");
     admin.run("playbook run fail --wait").refused("answered 500");
     ["runFailed!", "checkFailed!", "ceilingOutgrown!"].into_iter().for_each(|words| drop(hook.gets(words)));
     eventually("its refusal", || {
