@@ -1,0 +1,91 @@
+//! One permission that a route takes, and whether a role has it.
+
+use itertools::{Itertools, iproduct};
+use keelward_policy::{
+    catalogue::Permission,
+    rbac::{Cell, Rules},
+};
+
+/// A role meets a need if it has any of these verbs on any of these resources, in any of these API groups.
+pub(super) struct Need {
+    verbs: &'static [&'static str],
+    resources: &'static [&'static str],
+    groups: &'static [&'static str],
+    named_rule: NamedRule,
+}
+
+/// Whether a rule that has `resourceNames` meets a need.
+pub(super) enum NamedRule {
+    /// It does not.
+    IsNotEnough,
+    /// It is as good as a rule without names. Whoever can patch one Deployment can make it mount any Secret.
+    IsEnough,
+    /// It is as good as a rule without names if it has one of these, such as the group `system:masters`.
+    IsEnoughFor(&'static [&'static str]),
+    /// It does, but the power holds only on the objects that it names.
+    LimitsThePower,
+}
+
+/// How a role meets a need.
+pub(super) struct MatchedRule {
+    /// The permission as the role has it, wildcards included.
+    pub permission: Permission,
+    /// The only objects on which the power holds. If this is empty, it holds on all.
+    pub names: Vec<String>,
+}
+
+impl Need {
+    /// A need that only a rule without `resourceNames` meets.
+    pub const fn new(
+        verbs: &'static [&'static str],
+        resources: &'static [&'static str],
+        groups: &'static [&'static str],
+    ) -> Self {
+        Self { verbs, resources, groups, named_rule: NamedRule::IsNotEnough }
+    }
+
+    /// The same need, with another answer to a rule that has `resourceNames`.
+    pub const fn named_rule(self, named_rule: NamedRule) -> Self {
+        Self { named_rule, ..self }
+    }
+
+    /// How a role with these rules meets the need, if it does.
+    pub fn met_by(&self, rules: &Rules) -> Option<MatchedRule> {
+        let matching = self.matching_rules(rules);
+        if let Some((permission, _)) = matching.iter().find(|(_, name)| name.is_none()) {
+            return Some(MatchedRule { permission: permission.clone(), names: Vec::new() });
+        }
+
+        // Every rule that matches is for named objects.
+        let (permission, _) = matching.first()?;
+        let named: Vec<String> = matching.iter().filter_map(|(_, name)| name.clone()).sorted().dedup().collect();
+        let names = match self.named_rule {
+            NamedRule::LimitsThePower => named,
+            NamedRule::IsEnough => Vec::new(),
+            NamedRule::IsEnoughFor(enough) if named.iter().any(|name| enough.contains(&name.as_str())) => Vec::new(),
+            NamedRule::IsEnoughFor(_) | NamedRule::IsNotEnough => return None,
+        };
+        Some(MatchedRule { permission: permission.clone(), names })
+    }
+
+    /// The rules that allow any of the need's requests, in the order in which the need lists those.
+    fn matching_rules<'a>(&self, rules: &'a Rules) -> Vec<&'a Cell> {
+        let mut matching = Vec::new();
+        for (verb, resource, group) in iproduct!(self.verbs, self.resources, self.groups) {
+            let wanted = Permission::new(group, resource, verb);
+            for rule in rules.iter() {
+                let (held, name) = rule;
+                if held.implies(&wanted) && (name.is_none() || request_has_name(&wanted)) {
+                    matching.push(rule);
+                }
+            }
+        }
+        matching
+    }
+}
+
+/// A rule with `resourceNames` never allows a request that has no name. A `create` or a `deletecollection` has none,
+/// unless it is of a subresource.
+fn request_has_name(request: &Permission) -> bool {
+    request.resource.contains('/') || !matches!(request.verb.as_str(), "create" | "deletecollection")
+}
