@@ -1,6 +1,15 @@
 //! What tests and benchmarks stand on. It is never part of the product, and it panics when it cannot do its job.
+//!
+//! [`Cluster`], [`Postgres`] and [`Provider`] each run a real server on loopback, by way of a script in `lab/`, and
+//! stop it when they are dropped. [`world`] makes random policies and questions from a seed.
 
+mod cluster;
+mod postgres;
+mod provider;
 mod service;
 pub mod world;
 
-pub use service::{Cluster, Postgres, Provider, Service, Size, free_port, repository};
+pub use cluster::{Cluster, Size};
+pub use postgres::Postgres;
+pub use provider::Provider;
+pub use service::{Service, free_port, repository};
