@@ -1,11 +1,14 @@
-//! What a binding gives or refuses, apart from who and where. This file is the table in docs/decisions.md.
+//! What a binding gives or refuses, apart from to whom and at which place.
+//!
+//! Most of the table in `docs/decisions.md` is here. The rows about which actions a rule has are in `compile::roles`,
+//! and those about requests over many objects are in `site` and `view`.
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 
 use super::{
-    Classes,
+    classes::Classes,
     directory::{Actor, SubjectId},
     hierarchy::is_protected,
     role::{Role, Rule},
@@ -14,56 +17,83 @@ use super::{
 use crate::{
     Item, Narrowing,
     catalogue::{ActionSet, Class},
+    object::KubernetesTarget,
 };
 
+/// A binding without its subjects and its place. Many bindings can share one copy.
+///
+/// No method here looks at the place. Each caller must check for itself that the binding's place holds the resource.
 #[derive(Debug, Clone)]
 pub(crate) struct Terms {
     pub role: Arc<Role>,
     pub deny: bool,
+    /// Whether the binding's path is a boundary or a resource group, and not `/`.
     pub below_root: bool,
+    /// The Scope of `constraint.resource`.
     pub resource: Option<Arc<Scope>>,
+    /// The Scope of `constraint.target`.
     pub target: Option<Arc<Scope>>,
+    /// Subjects whom the binding passes over.
     pub except: Vec<SubjectId>,
     pub expires: Option<Timestamp>,
+    /// The cluster and the namespace to which a grant was limited when it was requested.
     pub narrowing: Narrowing,
 }
 
 impl Terms {
+    /// How much of a request's site the binding must hold in order to match.
     pub fn cover(&self) -> Cover {
         if self.deny { Cover::Any } else { Cover::All }
     }
 
+    /// Whether the binding has yet to expire.
     pub fn is_live(&self, now: Timestamp) -> bool {
         self.expires.is_none_or(|end| now < end)
     }
 
+    /// Whether the binding is in force for an actor whom its subjects select: it is live, and does not except them.
     pub fn binds(&self, actor: &Actor, now: Timestamp) -> bool {
         self.is_live(now) && !actor.is_any(&self.except)
     }
 
+    /// Whether a `constraint` or a grant's narrowing limits the Role.
     pub fn is_constrained(&self) -> bool {
         self.resource.is_some() || self.target.is_some() || self.is_narrowed()
     }
 
+    /// Whether this is a grant that is limited to a cluster or a namespace.
     pub fn is_narrowed(&self) -> bool {
         self.narrowing != Narrowing::default()
     }
 
+    /// Whether the binding allows the built-in `admin` at `/` with no constraint.
     pub fn makes_admin(&self) -> bool {
         self.role.is_admin && !self.deny && !self.below_root && !self.is_constrained()
     }
 
-    /// A constraint with only a `target` speaks of playbook runs, and leaves nothing else.
+    /// Whether the constraint has only a `target`. Such a binding matches playbook actions with a target, and nothing
+    /// else.
     pub fn is_for_targets_only(&self) -> bool {
         self.target.is_some() && self.resource.is_none()
     }
 
-    /// The Scopes that a resource must be in.
+    /// The Scopes that a resource must be in: first the rule's, if it names one, and then the constraint's.
     pub fn scopes<'a>(&'a self, rule: &'a Rule) -> impl Iterator<Item = &'a Scope> {
-        rule.resource.as_deref().into_iter().chain(self.resource.as_deref())
+        [rule.resource.as_deref(), self.resource.as_deref()].into_iter().flatten()
     }
 
-    /// A custom Role that allows has limits in Kubernetes, so that a loose wildcard cannot become cluster-admin.
+    /// Whether the rule's Scope and the constraint's both pass a test. Where none is named, there is no limit.
+    fn every_scope(&self, rule: &Rule, passes: impl Fn(&Scope) -> bool) -> bool {
+        if let Some(scope) = rule.resource.as_deref()
+            && !passes(scope)
+        {
+            return false;
+        }
+        self.resource.as_deref().is_none_or(passes)
+    }
+
+    /// Whether this allows a custom Role. That has limits in Kubernetes, so that a loose wildcard cannot become
+    /// cluster-admin.
     pub fn is_confined(&self) -> bool {
         !self.deny && !self.role.is_builtin
     }
@@ -73,44 +103,77 @@ impl Terms {
         self.below_root || self.scopes(rule).next().is_some()
     }
 
+    /// Whether a rule applies to the Kubernetes objects of a site.
     pub fn covers(&self, rule: &Rule, site: &Site, cover: Cover) -> bool {
-        let namespace = match site.extent {
-            Extent::Namespace(name, _) => Some(name),
-            Extent::AllNamespaces | Extent::ClusterScoped => None,
-        };
-        let is_open = |name| self.is_placed(rule) && (self.below_root || !is_protected(name));
-        let Narrowing { cluster: only_cluster, namespace: only_namespace } = &self.narrowing;
-        !self.is_for_targets_only()
-            && (!self.is_confined() || namespace.is_some_and(is_open))
-            && only_cluster.as_deref().is_none_or(|only| only == site.cluster.name)
-            && only_namespace.as_deref().is_none_or(|only| Some(only) == namespace)
-            && self.scopes(rule).all(|scope| scope.covers(site, cover))
+        if self.is_for_targets_only() {
+            return false;
+        }
+        if self.is_confined() && !self.custom_role_reaches(rule, site.extent) {
+            return false;
+        }
+        if !self.narrowing_admits_cluster(site) || !self.narrowing_admits_extent(site.extent) {
+            return false;
+        }
+        self.every_scope(rule, |scope| scope.covers(site, cover))
     }
 
+    /// A custom Role that allows reaches one namespace at a time, and only if a path or a Scope says where. It reaches
+    /// a protected namespace only by a path.
+    fn custom_role_reaches(&self, rule: &Rule, extent: Extent) -> bool {
+        let Extent::Namespace(namespace, _) = extent else { return false };
+        if is_protected(namespace) { self.below_root } else { self.is_placed(rule) }
+    }
+
+    fn narrowing_admits_cluster(&self, site: &Site) -> bool {
+        self.narrowing.cluster.as_deref().is_none_or(|only| only == site.cluster.name)
+    }
+
+    fn narrowing_admits_extent(&self, extent: Extent) -> bool {
+        let Some(only) = self.narrowing.namespace.as_deref() else { return true };
+        matches!(extent, Extent::Namespace(namespace, _) if namespace == only)
+    }
+
+    /// Whether a rule applies to a platform item, under an action of this class. `target` is what a playbook is run
+    /// against.
     pub fn holds(&self, rule: &Rule, class: Class, item: &Item, target: Option<&Item>) -> bool {
-        let by_resource = match class {
-            // A change can move an object into or out of any narrower set.
-            Class::PlatformChange(of) if !self.deny => self.scopes(rule).all(|scope| scope.holds_whole(of)),
-            _ => self.scopes(rule).all(|scope| scope.holds(item)),
-        };
-        let by_target = match (class, target) {
-            (Class::Playbook, Some(target)) => {
-                (self.deny || self.role.is_admin || rule.target.is_some())
-                    && rule.target.iter().chain(&self.target).all(|scope| scope.holds(target))
-            }
-            (Class::Playbook, None) => rule.target.is_none() && self.target.is_none(),
-            _ => !self.is_for_targets_only(),
-        };
-        by_resource && by_target && !self.is_narrowed()
+        // A grant that is narrowed to a cluster or a namespace gives nothing on the platform.
+        self.holds_item(rule, class, item) && self.holds_target(rule, class, target) && !self.is_narrowed()
     }
 
+    fn holds_item(&self, rule: &Rule, class: Class, item: &Item) -> bool {
+        match class {
+            // A change can move an object into or out of any narrower set, so an allow must hold the whole type.
+            Class::PlatformChange(of) if !self.deny => self.every_scope(rule, |scope| scope.holds_whole(of)),
+            _ => self.every_scope(rule, |scope| scope.holds(item)),
+        }
+    }
+
+    fn holds_target(&self, rule: &Rule, class: Class, target: Option<&Item>) -> bool {
+        if class != Class::Playbook {
+            return !self.is_for_targets_only();
+        }
+        let Some(target) = target else {
+            return rule.target.is_none() && self.target.is_none();
+        };
+
+        // An allow must say in the rule itself what a playbook may be run against. Only `admin` need not.
+        let needs_rule_target = !self.deny && !self.role.is_admin;
+        if needs_rule_target && rule.target.is_none() {
+            return false;
+        }
+        rule.target.as_ref().is_none_or(|scope| scope.holds(target))
+            && self.target.as_ref().is_none_or(|scope| scope.holds(target))
+    }
+
+    /// Whether a rule applies to an action that takes no resource. No Scope can hold such a request.
     pub fn holds_without_resource(&self, rule: &Rule) -> bool {
         rule.resource.is_none() && !self.is_constrained()
     }
 
     /// The actions, of any class, of the rules that cover a site.
     pub fn covering_actions(&self, site: &Site, cover: Cover) -> ActionSet {
-        self.role.rules.iter().filter(|rule| self.covers(rule, site, cover)).map(|rule| rule.actions(self.deny)).sum()
+        let covering = self.role.rules.iter().filter(|rule| self.covers(rule, site, cover));
+        covering.map(|rule| rule.actions(self.deny)).sum()
     }
 
     /// The actions that these terms have at a site, given that the binding's place covers it.
@@ -118,23 +181,36 @@ impl Terms {
         &self.covering_actions(site, cover) & classes.at(site.extent)
     }
 
-    /// The actions that these terms allow on some object of a site that spans a cluster.
+    /// The actions that these terms could allow on some object of a site that spans a cluster: all of its namespaces,
+    /// or its cluster-scoped objects.
     pub fn possible_actions(&self, site: &Site, classes: &Classes) -> ActionSet {
-        let is_possible = |rule: &&Rule| match site.extent {
+        let possible = self.role.rules.iter().filter(|rule| self.could_allow_within(rule, site));
+        let actions: ActionSet = possible.map(|rule| &rule.allows).sum();
+        &actions & classes.at(site.extent)
+    }
+
+    fn could_allow_within(&self, rule: &Rule, site: &Site) -> bool {
+        match site.extent {
+            // Some namespace is enough, even one that does not exist yet.
             Extent::AllNamespaces => {
                 !self.is_for_targets_only()
                     && (!self.is_confined() || self.is_placed(rule))
-                    && self.narrowing.cluster.as_deref().is_none_or(|only| only == site.cluster.name)
-                    && self.scopes(rule).all(|scope| scope.covers(site, Cover::Any))
+                    && self.narrowing_admits_cluster(site)
+                    && self.every_scope(rule, |scope| scope.covers(site, Cover::Any))
             }
-            _ => !self.below_root && self.covers(rule, site, Cover::All),
-        };
-        &self.role.rules.iter().filter(is_possible).map(|rule| rule.actions(false)).sum() & classes.at(site.extent)
+            // Only the root holds cluster-scoped objects.
+            Extent::ClusterScoped | Extent::Namespace(..) => !self.below_root && self.covers(rule, site, Cover::All),
+        }
+    }
+
+    /// The `kubernetes` targets of the Scopes of every rule. A target may come more than once.
+    pub fn kubernetes_targets(&self) -> impl Iterator<Item = &KubernetesTarget> {
+        self.role.rules.iter().flat_map(move |rule| self.scopes(rule)).flat_map(Scope::kubernetes)
     }
 
     /// The object names that its Scopes spell out in full.
     pub fn exact_names(&self) -> BTreeSet<&str> {
-        let targets = self.role.rules.iter().flat_map(|rule| self.scopes(rule)).flat_map(Scope::kubernetes);
-        targets.filter_map(|target| target.name.as_ref()?.exact()).collect()
+        let patterns = self.kubernetes_targets().filter_map(|target| target.name.as_ref());
+        patterns.filter_map(|pattern| pattern.exact()).collect()
     }
 }

@@ -1,0 +1,168 @@
+//! The built-in Roles, and the binding that makes admins. They are ordinary objects, so `get` can show them.
+
+use crate::{
+    catalogue::{Action, Catalogue, Class, RBAC_GROUP, ResourceType},
+    object::{Key, Kind, Object, RoleBindingSpec, RoleSpec, RuleSpec, Spec, Subjects},
+    syntax::{BUILTIN_NAMESPACE, Name, ScopePath},
+};
+
+const ADMIN: &str = "admin";
+
+struct BuiltinRole {
+    name: &'static str,
+    description: &'static str,
+    /// Whether the Role has an action. A test, unlike a list, also covers the actions that Action objects add.
+    has: fn(&Action) -> bool,
+}
+
+const ROLES: [BuiltinRole; 10] = [
+    BuiltinRole { name: ADMIN, description: "Every action, with any target or none", has: |_| true },
+    BuiltinRole {
+        name: "platform-contributor",
+        description: "Every Kubernetes and Helm action but changing RBAC objects",
+        has: platform_contributor_has,
+    },
+    BuiltinRole {
+        name: "platform-reader",
+        description: "Reads Kubernetes objects, logs, Secret metadata and Helm releases",
+        has: platform_reader_has,
+    },
+    BuiltinRole { name: "cluster-viewer", description: "Reads cluster-scoped resources", has: cluster_viewer_has },
+    BuiltinRole {
+        name: "contributor",
+        description: "The namespaced actions of platform-contributor",
+        has: contributor_has,
+    },
+    BuiltinRole { name: "reader", description: "The namespaced actions of platform-reader", has: reader_has },
+    BuiltinRole {
+        name: "owner",
+        description: "contributor, namespaced RBAC, and managing RoleBindings and AccessPolicies",
+        has: owner_has,
+    },
+    BuiltinRole {
+        name: "apps-operator",
+        description: "reader, plus exec, port-forward, scale, evict and deleting pods",
+        has: apps_operator_has,
+    },
+    BuiltinRole {
+        name: "helm-operator",
+        description: "contributor without exec, port-forward and proxy",
+        has: helm_operator_has,
+    },
+    BuiltinRole {
+        name: "viewer",
+        description: "Reads the catalogue, playbooks, views, people, teams and clusters",
+        has: viewer_has,
+    },
+];
+
+fn platform_contributor_has(action: &Action) -> bool {
+    let changes_rbac = verb(action) != "read" && action.carries.iter().any(|permission| permission.group == RBAC_GROUP);
+    action.class.is_kubernetes() && !changes_rbac
+}
+
+fn platform_reader_has(action: &Action) -> bool {
+    action.class.is_kubernetes() && matches!(verb(action), "read" | "logs" | "readMetadata")
+}
+
+fn cluster_viewer_has(action: &Action) -> bool {
+    platform_reader_has(action) && action.class.is_cluster_scoped()
+}
+
+fn contributor_has(action: &Action) -> bool {
+    platform_contributor_has(action) && action.class.is_namespaced()
+}
+
+fn reader_has(action: &Action) -> bool {
+    platform_reader_has(action) && action.class.is_namespaced()
+}
+
+fn owner_has(action: &Action) -> bool {
+    let manages_access = action.class.platform_type().is_some_and(|of| of.has_path());
+    action.class.is_namespaced() || manages_access
+}
+
+fn apps_operator_has(action: &Action) -> bool {
+    let operates_pods =
+        matches!(action.name.strip_prefix("k8s/pods/"), Some("exec" | "portForward" | "evict" | "delete"));
+    let scales = action.class.is_namespaced() && verb(action) == "scale";
+    reader_has(action) || operates_pods || scales
+}
+
+fn helm_operator_has(action: &Action) -> bool {
+    contributor_has(action) && !matches!(verb(action), "exec" | "portForward" | "proxy")
+}
+
+fn viewer_has(action: &Action) -> bool {
+    let Class::Platform(of) = action.class else { return false };
+    let is_shown = matches!(
+        of,
+        ResourceType::Config
+            | ResourceType::Component
+            | ResourceType::Check
+            | ResourceType::Canary
+            | ResourceType::Playbook
+            | ResourceType::View
+            | ResourceType::Person
+            | ResourceType::Team
+            | ResourceType::Cluster
+    );
+    is_shown && verb(action) == "read"
+}
+
+/// The last part of an action's name: `exec` in `k8s/pods/exec`.
+fn verb(action: &Action) -> &str {
+    action.name.rsplit('/').next().unwrap_or_default()
+}
+
+/// Every built-in object, for a policy with this catalogue.
+pub(super) fn objects(catalogue: &Catalogue) -> Vec<Object> {
+    let mut objects: Vec<Object> = ROLES.iter().map(|role| role.to_object(catalogue)).collect();
+    objects.push(admins_binding());
+    objects
+}
+
+impl BuiltinRole {
+    fn to_object(&self, catalogue: &Catalogue) -> Object {
+        let rule = RuleSpec {
+            name: self.name.into(),
+            actions: self.entries(catalogue, |class| class != Class::Data),
+            data_actions: self.entries(catalogue, |class| class == Class::Data),
+            ..Default::default()
+        };
+        let spec =
+            RoleSpec { description: Some(self.description.into()), display_name: None, icon: None, rules: vec![rule] };
+        Object::new(builtin_key(Kind::Role, self.name), Spec::Role(spec.into()))
+    }
+
+    /// The entries for one list of the Role's rule: the names of its actions in the classes that belong there.
+    fn entries(&self, catalogue: &Catalogue, belongs: fn(Class) -> bool) -> Vec<String> {
+        // Only `admin` has the actions that are not marked for built-in Roles.
+        if self.name == ADMIN {
+            return vec!["*".into()];
+        }
+        let actions = catalogue.select(|action| (self.has)(action) && action.built_in && belongs(action.class));
+        catalogue.names(&actions).map(String::from).collect()
+    }
+}
+
+/// Gives `admin` at `/` to the team `admins`. The first admin is added to its subjects when it is compiled.
+fn admins_binding() -> Object {
+    let spec = RoleBindingSpec {
+        description: Some("Makes admins of the team `admins` and of the holder of the server's first token".into()),
+        display_name: None,
+        icon: None,
+        role: builtin_key(Kind::Role, ADMIN).reference(),
+        subjects: Subjects { teams: vec![Name::known("admins")], ..Default::default() },
+        except: None,
+        scope: ScopePath::Root,
+        constraint: None,
+        expires_at: None,
+        deny: false,
+    };
+    Object::new(builtin_key(Kind::RoleBinding, "admins"), Spec::RoleBinding(spec.into()))
+}
+
+fn builtin_key(kind: Kind, name: &str) -> Key {
+    Key::new(kind, Some(Name::known(BUILTIN_NAMESPACE)), Name::known(name))
+}
