@@ -1,4 +1,4 @@
-//! Who a binding names, sorted by which denies are on them.
+//! The people whom a binding names, sorted by which denies are on them.
 //!
 //! A team can be written as one group only if everyone who might present that group gets the same. That includes
 //! members who are locked or excepted, and those who have just left but still hold a token.
@@ -8,88 +8,155 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::{Subject, TEAM_PREFIX, team_name};
+use super::{
+    model::Subject,
+    names::{can_sign_in_directly, is_implicit_team, team_group, team_name},
+};
 use crate::{
     Binding, Policy,
     engine::directory::{Actor, SubjectId},
-    syntax::{Principal, PrincipalKind},
+    syntax::Principal,
 };
 
-/// Indexes into `Audiences::deny_sets`.
-pub(super) type DenySet = usize;
+/// The number of a set of denies. People with the same number have just the same denies in force.
+pub(super) type DenySetId = usize;
 
-/// One subject of a binding.
+/// Those whom one subject of an allowing binding selects.
 pub(super) struct Audience<'a> {
-    /// The group, unless someone who must get nothing could present it.
+    /// The team's group. It is `None` if the subject is not a team, or if someone who must get nothing could present it.
     pub group: Option<Subject>,
-    /// For an implicit team, one of these stands for strangers and has no members.
-    pub members: BTreeMap<DenySet, Vec<&'a Principal>>,
+    /// Those who are neither locked nor excepted, by the denies that are on them. For an implicit team, this also has
+    /// the denies that are on strangers, perhaps with no members.
+    pub members: BTreeMap<DenySetId, Vec<&'a Principal>>,
 }
 
+/// A known principal who could sign in to a cluster.
+struct Member<'a> {
+    principal: &'a Principal,
+    actor: &'a Actor,
+    denies: DenySetId,
+}
+
+/// Who each subject selects and which denies are on them, worked out once for a whole projection.
 pub(super) struct Audiences<'a> {
     policy: &'a Policy,
     now: Timestamp,
-    pub deny_sets: Vec<Vec<&'a Binding>>,
-    members: HashMap<SubjectId, Vec<(&'a Principal, &'a Actor, DenySet)>>,
-    strangers: HashMap<SubjectId, DenySet>,
+    /// The denies of each set, by its number.
+    deny_sets: Vec<Vec<&'a Binding>>,
+    members: HashMap<SubjectId, Vec<Member<'a>>>,
+    /// For each implicit team, the denies on a member of whom nothing else is known.
+    denies_on_strangers: HashMap<SubjectId, DenySetId>,
 }
 
 impl<'a> Audiences<'a> {
     pub fn new(policy: &'a Policy, now: Timestamp) -> Self {
-        let mut denies_of: HashMap<SubjectId, Vec<usize>> = HashMap::default();
-        for (index, deny) in policy.bindings.iter().enumerate().filter(|(_, binding)| binding.is_deny()) {
-            deny.subjects.iter().for_each(|subject| denies_of.entry(*subject).or_default().push(index));
-        }
-        let mut sets: HashMap<Vec<usize>, DenySet> = HashMap::default();
-        let mut deny_sets = Vec::new();
-        let mut classify = |actor: &Actor| {
-            let naming = actor.subjects.iter().filter_map(|subject| denies_of.get(subject)).flatten().copied();
-            let mut denies: Vec<_> = naming.filter(|deny| policy.bindings[*deny].terms.binds(actor, now)).collect();
-            denies.sort_unstable();
-            denies.dedup();
-            *sets.entry(denies).or_insert_with_key(|denies| {
-                deny_sets.push(denies.iter().map(|deny| &policy.bindings[*deny]).collect());
-                deny_sets.len() - 1
-            })
-        };
+        let mut deny_sets = DenySets::new(policy, now);
 
-        let mut members: HashMap<_, Vec<_>> = HashMap::default();
-        // Automation has no way to sign in to a cluster.
-        for (principal, actor) in
-            policy.directory.known().filter(|(p, _)| !matches!(p.kind(), PrincipalKind::Automation { .. }))
-        {
-            let denies = classify(actor);
-            actor
-                .subjects
-                .iter()
-                .for_each(|subject| members.entry(*subject).or_default().push((principal, actor, denies)));
+        let mut members: HashMap<SubjectId, Vec<Member<'a>>> = HashMap::default();
+        for (principal, actor) in policy.directory.known() {
+            if !can_sign_in_directly(principal) {
+                continue;
+            }
+            let denies = deny_sets.classify(actor);
+            for &subject in &actor.subjects {
+                members.entry(subject).or_default().push(Member { principal, actor, denies });
+            }
         }
-        let implicit = (0..policy.directory.len() as SubjectId)
-            .filter(|subject| team_name(policy.directory.name(*subject)).is_some_and(|team| team.ends_with('*')));
-        let strangers = implicit.map(|subject| (subject, classify(&Actor::only(subject)))).collect();
-        Self { policy, now, deny_sets, members, strangers }
+
+        let mut denies_on_strangers: HashMap<SubjectId, DenySetId> = HashMap::default();
+        for subject in 0..policy.directory.len() as SubjectId {
+            if is_implicit_team(policy.directory.name(subject)) {
+                denies_on_strangers.insert(subject, deny_sets.classify(&Actor::only(subject)));
+            }
+        }
+
+        Self { policy, now, deny_sets: deny_sets.sets, members, denies_on_strangers }
     }
 
+    /// The denies in a set.
+    pub fn denies(&self, set: DenySetId) -> &[&'a Binding] {
+        &self.deny_sets[set]
+    }
+
+    /// An audience for each subject of a binding.
     pub fn of(&self, binding: &Binding) -> Vec<Audience<'a>> {
         binding.subjects.iter().map(|subject| self.audience(binding, *subject)).collect()
     }
 
     fn audience(&self, binding: &Binding, subject: SubjectId) -> Audience<'a> {
-        let team = team_name(self.policy.directory.name(subject));
-        let mut whole =
-            !self.policy.facts.departures.iter().any(|left| left.until > self.now && Some(left.team.as_str()) == team);
-        let mut members: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for &(principal, actor, denies) in self.members.get(&subject).into_iter().flatten() {
-            if actor.locked || actor.is_any(&binding.terms.except) {
-                whole = false;
-            } else {
-                members.entry(denies).or_default().push(principal);
+        let except = &binding.terms.except;
+        let mut is_anyone_left_out = false;
+        let mut members: BTreeMap<DenySetId, Vec<&'a Principal>> = BTreeMap::new();
+
+        if let Some(known) = self.members.get(&subject) {
+            for member in known {
+                if member.actor.locked || member.actor.is_any(except) {
+                    is_anyone_left_out = true;
+                } else {
+                    members.entry(member.denies).or_default().push(member.principal);
+                }
             }
         }
-        if let Some(denies) = self.strangers.get(&subject) {
-            whole &= !binding.terms.except.contains(&subject);
-            members.entry(*denies).or_default();
+
+        // Strangers cannot be bound by name, but they can present the group, so their denies count too.
+        if let Some(&denies) = self.denies_on_strangers.get(&subject) {
+            is_anyone_left_out |= except.contains(&subject);
+            members.entry(denies).or_default();
         }
-        Audience { group: team.filter(|_| whole).map(|team| Subject::Group(format!("{TEAM_PREFIX}{team}"))), members }
+
+        let group = match team_name(self.policy.directory.name(subject)) {
+            Some(team) if !is_anyone_left_out && !self.has_recent_departure(team) => Some(team_group(team)),
+            _ => None,
+        };
+        Audience { group, members }
+    }
+
+    /// Whether someone who has left the team may still hold a token that says that they are in it.
+    fn has_recent_departure(&self, team: &str) -> bool {
+        let departures = &self.policy.facts.departures;
+        departures.iter().any(|departure| departure.until > self.now && departure.team.as_str() == team)
+    }
+}
+
+/// Gives a number to each distinct set of denies that is in force for somebody.
+struct DenySets<'a> {
+    policy: &'a Policy,
+    now: Timestamp,
+    /// For each subject, the positions in `Policy::bindings` of the denies that name it.
+    denies_naming: HashMap<SubjectId, Vec<usize>>,
+    /// The number of each set seen so far, by the sorted positions of its denies.
+    ids: HashMap<Vec<usize>, DenySetId>,
+    sets: Vec<Vec<&'a Binding>>,
+}
+
+impl<'a> DenySets<'a> {
+    fn new(policy: &'a Policy, now: Timestamp) -> Self {
+        let mut denies_naming: HashMap<SubjectId, Vec<usize>> = HashMap::default();
+        for (position, binding) in policy.bindings.iter().enumerate() {
+            if binding.is_deny() {
+                for &subject in &binding.subjects {
+                    denies_naming.entry(subject).or_default().push(position);
+                }
+            }
+        }
+        Self { policy, now, denies_naming, ids: HashMap::default(), sets: Vec::new() }
+    }
+
+    /// The number of the set of denies that are in force for an actor.
+    fn classify(&mut self, actor: &Actor) -> DenySetId {
+        let bindings: &'a [Binding] = &self.policy.bindings;
+
+        let naming = actor.subjects.iter().filter_map(|subject| self.denies_naming.get(subject)).flatten().copied();
+        let mut in_force: Vec<usize> = naming.filter(|deny| bindings[*deny].terms.binds(actor, self.now)).collect();
+        in_force.sort_unstable();
+        in_force.dedup();
+
+        if let Some(&id) = self.ids.get(&in_force) {
+            return id;
+        }
+        let id = self.sets.len();
+        self.sets.push(in_force.iter().map(|deny| &bindings[*deny]).collect());
+        self.ids.insert(in_force, id);
+        id
     }
 }

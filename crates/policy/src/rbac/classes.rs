@@ -1,42 +1,83 @@
 //! Principals and actions that the policy cannot tell apart, so that a check against a cluster can take one of each.
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use jiff::Timestamp;
 
+use super::names::can_sign_in_directly;
 use crate::{
-    Policy,
-    catalogue::ActionId,
-    syntax::{Principal, PrincipalKind},
+    Binding, Policy,
+    catalogue::{ActionId, ActionSet},
+    syntax::Principal,
 };
 
+/// Takes the place of the `*` in a wildcard, to make the ID of someone whom only that wildcard selects.
+const STRANGER: &str = "stranger@keelward.invalid";
+
+/// Principals for whom this is equal get the same decisions.
+#[derive(PartialEq, Eq, Hash)]
+struct PrincipalClass {
+    locked: bool,
+    /// The bindings that are in force for them. The addresses are only compared.
+    bindings: Vec<*const Binding>,
+}
+
+/// Actions for which this is equal are given and refused together.
+#[derive(PartialEq, Eq, Hash)]
+struct ActionClass {
+    is_namespaced: bool,
+    /// For each rule of each bound Role, whether it has the action.
+    in_rules: Vec<bool>,
+}
+
 impl Policy {
-    /// Everyone known who could sign in to a cluster, and a stranger for each implicit team.
+    /// Everyone known who could sign in to a cluster, and a made-up stranger for each implicit team. They are sorted.
     pub fn direct_principals(&self) -> Vec<Principal> {
-        let everyone = self.everyone().map(|(name, _)| name).chain(["*"]);
-        let principals =
-            everyone.filter_map(|name| name.replace('*', "stranger@keelward.invalid").parse::<Principal>().ok());
-        principals.filter(|who| !matches!(who.kind(), PrincipalKind::Automation { .. })).sorted().dedup().collect()
+        // A cluster can bind `*` even if the policy never mentions it.
+        let names = self.everyone().map(|(name, _)| name).chain(["*"]);
+        let principals = names.filter_map(|name| name.replace('*', STRANGER).parse::<Principal>().ok());
+        principals.filter(can_sign_in_directly).sorted().dedup().collect()
     }
 
-    /// One for each set of bindings in force.
+    /// The first of each set of principals who have the same bindings in force, and are alike in being locked or not.
     pub fn distinct_principals<'a>(&self, among: &'a [Principal], now: Timestamp) -> Vec<&'a Principal> {
-        let class = |who: &&Principal| {
-            let actor = self.directory.actor(who);
-            let in_force =
-                self.bindings_naming(&actor).filter(|binding| !binding.is_offer() && binding.terms.binds(&actor, now));
-            (actor.locked, in_force.map(|binding| std::ptr::from_ref(binding).addr()).collect_vec())
-        };
-        among.iter().unique_by(class).collect()
+        among.iter().unique_by(|principal| self.principal_class(principal, now)).collect()
     }
 
-    /// One action that RBAC carries for each set of bound rules that has it.
+    fn principal_class(&self, principal: &Principal, now: Timestamp) -> PrincipalClass {
+        let actor = self.directory.actor(principal);
+        let in_force =
+            self.bindings_naming(&actor).filter(|binding| !binding.is_offer() && binding.terms.binds(&actor, now));
+        let bindings = in_force.map(std::ptr::from_ref).collect();
+        PrincipalClass { locked: actor.locked, bindings }
+    }
+
+    /// The first of each set of actions that are in just the same rules of the bound Roles, and are alike in being
+    /// namespaced or not. Actions that carry no Kubernetes permission are left out.
     pub fn distinct_actions(&self) -> Vec<ActionId> {
-        let terms = self.bindings.iter().map(|binding| &binding.terms).unique_by(|terms| (&terms.role.key, terms.deny));
-        let sets = terms.flat_map(|terms| terms.role.rules.iter().map(|rule| rule.actions(terms.deny))).collect_vec();
-        let carried = self.catalogue().iter().filter(|(_, action)| !action.carries.is_empty());
-        let class = |(id, action): &(ActionId, &crate::catalogue::Action)| {
-            (action.class.is_namespaced(), sets.iter().map(|set| set.contains(*id)).collect_vec())
-        };
-        carried.unique_by(class).map(|(id, _)| id).collect()
+        let rules = self.actions_of_bound_rules();
+
+        let mut seen: HashSet<ActionClass> = HashSet::default();
+        let mut distinct = Vec::new();
+        for (id, action) in self.catalogue().iter() {
+            if action.carries.is_empty() {
+                continue;
+            }
+            let class = ActionClass {
+                is_namespaced: action.class.is_namespaced(),
+                in_rules: rules.iter().map(|actions| actions.contains(id)).collect(),
+            };
+            if seen.insert(class) {
+                distinct.push(id);
+            }
+        }
+        distinct
+    }
+
+    /// The actions of each rule of each bound Role. A Role that is both allowed and denied counts in both readings.
+    fn actions_of_bound_rules(&self) -> Vec<&ActionSet> {
+        let all_terms = self.bindings.iter().map(|binding| &binding.terms);
+        let distinct_terms = all_terms.unique_by(|terms| (&terms.role.key, terms.deny));
+        distinct_terms.flat_map(|terms| terms.role.rules.iter().map(|rule| rule.actions(terms.deny))).collect()
     }
 }

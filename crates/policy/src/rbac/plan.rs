@@ -5,16 +5,19 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Bound, Id, Rbac, Rules, Subject};
+use super::model::{Bound, Id, Rbac, Rules, Subject};
 
-/// Writes one object, or with `None` deletes it.
+/// One write to a cluster.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Step {
+    /// Writes a Role or ClusterRole with exactly these rules, or with `None` deletes it.
     Role(Id, Option<Rules>),
+    /// Writes a RoleBinding or ClusterRoleBinding with exactly this content, or with `None` deletes it.
     Binding(Id, Option<Bound>),
 }
 
 impl Step {
+    /// The object that is written or deleted.
     pub fn id(&self) -> &Id {
         match self {
             Self::Role(id, _) | Self::Binding(id, _) => id,
@@ -22,6 +25,7 @@ impl Step {
     }
 }
 
+/// The writes that bring a cluster's RBAC to a new state. Every revocation must be done before any grant.
 #[derive(Debug, Default)]
 pub struct Plan {
     /// Steps that only take away. Roles come first: shrinking a binding can need its Role within the ceiling.
@@ -33,57 +37,107 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The plan that turns what a cluster `has` into what the policy `wants`.
     pub fn between(has: &Rbac, wants: &Rbac) -> Self {
         let mut plan = Self::default();
-        let mut shrinking = BTreeSet::new();
-        for (id, rules) in &has.roles {
-            match wants.roles.get(id) {
-                Some(wanted) if Arc::ptr_eq(rules, wanted) || rules.is_subset(wanted) => continue,
-                wanted => {
-                    plan.revocations.push(Step::Role(id.clone(), wanted.map(|wanted| Arc::new(&**rules & wanted))))
-                }
-            }
-            shrinking.insert(id);
-        }
-        for (id, bound) in &has.bindings {
-            // A binding's Role cannot be edited, so one that refers to the wrong Role must go.
-            let wanted = wants.bindings.get(id).filter(|wanted| wanted.role == bound.role);
-            let staying = wanted.map(|wanted| &bound.subjects & &wanted.subjects).unwrap_or_default();
-            let losing = if shrinking.contains(&bound.role_id(id)) {
-                bound.subjects.clone()
-            } else {
-                &bound.subjects - &staying
-            };
-            plan.owed.extend(losing);
-            if wanted.is_none() || staying != bound.subjects {
-                let rest = (!staying.is_empty()).then(|| Bound { role: bound.role.clone(), subjects: staying });
-                plan.revocations.push(Step::Binding(id.clone(), rest));
-            }
-        }
-
-        let roles = wants.roles.iter().filter(|(id, rules)| {
-            !has.roles.get(id).is_some_and(|had| Arc::ptr_eq(rules, had) || rules.is_subset(had))
-        });
-        plan.grants.extend(roles.map(|(id, rules)| Step::Role(id.clone(), Some(rules.clone()))));
-        let bindings = wants.bindings.iter().filter(|(id, bound)| {
-            !has.bindings.get(id).is_some_and(|had| had.role == bound.role && bound.subjects.is_subset(&had.subjects))
-        });
-        plan.grants.extend(bindings.map(|(id, bound)| Step::Binding(id.clone(), Some(bound.clone()))));
+        let shrinking_roles = plan.shrink_roles(has, wants);
+        plan.shrink_bindings(has, wants, &shrinking_roles);
+        plan.grow_roles(has, wants);
+        plan.grow_bindings(has, wants);
         plan
     }
 
+    /// Whether there is nothing to write.
     pub fn is_empty(&self) -> bool {
         self.revocations.is_empty() && self.grants.is_empty()
     }
+
+    /// Cuts each role down to the rules that stay, or deletes it. Returns the roles that this changes.
+    fn shrink_roles<'a>(&mut self, has: &'a Rbac, wants: &Rbac) -> BTreeSet<&'a Id> {
+        let mut shrinking = BTreeSet::new();
+        for (id, rules) in &has.roles {
+            let staying = match wants.roles.get(id) {
+                Some(wanted) if is_subset(rules, wanted) => continue,
+                Some(wanted) => Some(Arc::new(rules.intersection(wanted).cloned().collect::<BTreeSet<_>>())),
+                None => None,
+            };
+            self.revocations.push(Step::Role(id.clone(), staying));
+            shrinking.insert(id);
+        }
+        shrinking
+    }
+
+    /// Cuts each binding down to the subjects who stay, or deletes it, and records who loses anything.
+    fn shrink_bindings(&mut self, has: &Rbac, wants: &Rbac, shrinking_roles: &BTreeSet<&Id>) {
+        for (id, bound) in &has.bindings {
+            // A binding's Role cannot be edited, so one that refers to the wrong Role must go.
+            let wanted = wants.bindings.get(id).filter(|wanted| wanted.role == bound.role);
+            let staying: BTreeSet<Subject> = match wanted {
+                Some(wanted) => &bound.subjects & &wanted.subjects,
+                None => BTreeSet::new(),
+            };
+
+            if shrinking_roles.contains(&bound.role_id(id)) {
+                // Even those who stay lose some of the Role's rules.
+                self.owed.extend(bound.subjects.iter().cloned());
+            } else {
+                self.owed.extend(bound.subjects.difference(&staying).cloned());
+            }
+
+            let loses_nothing = wanted.is_some() && staying == bound.subjects;
+            if loses_nothing {
+                continue;
+            }
+            let rest =
+                if staying.is_empty() { None } else { Some(Bound { role: bound.role.clone(), subjects: staying }) };
+            self.revocations.push(Step::Binding(id.clone(), rest));
+        }
+    }
+
+    /// Writes each role that is new or gains a rule.
+    fn grow_roles(&mut self, has: &Rbac, wants: &Rbac) {
+        for (id, wanted) in &wants.roles {
+            let gains_nothing = has.roles.get(id).is_some_and(|had| is_subset(wanted, had));
+            if !gains_nothing {
+                self.grants.push(Step::Role(id.clone(), Some(wanted.clone())));
+            }
+        }
+    }
+
+    /// Writes each binding that is new, refers to another role, or gains a subject.
+    fn grow_bindings(&mut self, has: &Rbac, wants: &Rbac) {
+        for (id, wanted) in &wants.bindings {
+            let had = has.bindings.get(id);
+            let gains_nothing =
+                had.is_some_and(|had| had.role == wanted.role && wanted.subjects.is_subset(&had.subjects));
+            if !gains_nothing {
+                self.grants.push(Step::Binding(id.clone(), Some(wanted.clone())));
+            }
+        }
+    }
+}
+
+/// Rules are often shared, and then need not be compared one by one.
+fn is_subset(rules: &Rules, of: &Rules) -> bool {
+    Arc::ptr_eq(rules, of) || rules.is_subset(of)
 }
 
 impl Rbac {
+    /// Changes these objects as the step would change a cluster's.
     pub fn apply(&mut self, step: Step) {
         match step {
-            Step::Role(id, Some(rules)) => drop(self.roles.insert(id, rules)),
-            Step::Role(id, None) => drop(self.roles.remove(&id)),
-            Step::Binding(id, Some(bound)) => drop(self.bindings.insert(id, bound)),
-            Step::Binding(id, None) => drop(self.bindings.remove(&id)),
+            Step::Role(id, Some(rules)) => {
+                self.roles.insert(id, rules);
+            }
+            Step::Role(id, None) => {
+                self.roles.remove(&id);
+            }
+            Step::Binding(id, Some(bound)) => {
+                self.bindings.insert(id, bound);
+            }
+            Step::Binding(id, None) => {
+                self.bindings.remove(&id);
+            }
         }
     }
 }

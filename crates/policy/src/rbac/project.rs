@@ -1,89 +1,32 @@
 //! The projection: a pure function from a policy and a cluster's namespaces to RBAC objects.
+//!
+//! Each live allow is projected twice, once for the gateway and once for direct sign-in. Both go through the locations
+//! that the binding's place reaches: first the cluster as a whole, if the binding is at `/`, and then each namespace.
+//! A namespace gets only what the cluster-wide binding does not give already.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use foldhash::HashMap;
 use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{
-    Bound, DATA_GROUP, GATEWAY_GROUP, Id, NAME_PREFIX, Rbac, RoleRef, Rules, Subject, TERMINATING_DATA_GROUP,
-    audience::{Audience, Audiences, DenySet},
+    audience::{Audience, Audiences, DenySetId},
+    cluster::Cluster,
+    model::{Bound, Cell, Id, Rbac, RoleRef, Rules, Subject},
+    names::{DATA_GROUP, GATEWAY_GROUP, TERMINATING_DATA_GROUP, user},
+    share::Share,
 };
 use crate::{
-    Binding, ClusterRef, Origin, Policy,
+    Binding, Origin, Policy,
     catalogue::{ActionSet, Permission},
     engine::{
-        hierarchy::{Places, ROOT},
+        hierarchy::{Hierarchy, Places, ROOT},
         role::Role,
         site::{Cover, Extent, Naming, Site},
     },
     object::Key,
-    syntax::Labels,
 };
-
-pub type Namespaces = BTreeMap<String, Labels>;
-
-#[derive(Debug, Clone, Copy)]
-pub struct Cluster<'a> {
-    pub id: ClusterRef<'a>,
-    pub namespaces: &'a Namespaces,
-    /// What the API server puts before a principal's ID to make its user name.
-    pub user_prefix: &'a str,
-    /// What the projector may grant there. `None` is no limit.
-    pub ceiling: Option<&'a BTreeSet<Permission>>,
-}
-
-/// What one subject gets of one Role at one place.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-struct Share {
-    on_all: ActionSet,
-    on_named: BTreeMap<String, ActionSet>,
-}
-
-impl Share {
-    fn is_empty(&self) -> bool {
-        self.on_all.is_empty() && self.on_named.is_empty()
-    }
-
-    /// Without what a cluster-wide share gives already.
-    fn beyond(mut self, wider: &Self) -> Self {
-        self.on_all -= &wider.on_all;
-        self.on_named.retain(|name, actions| {
-            *actions -= &wider.on_all;
-            wider.on_named.get(name).inspect(|given| *actions -= given);
-            !actions.is_empty()
-        });
-        self
-    }
-}
-
-/// Where one RBAC binding holds: in a namespace, or throughout the cluster.
-struct Spot<'a> {
-    namespace: Option<&'a str>,
-    /// Its namespace can hold no RBAC object, so what is given there is bound throughout the cluster.
-    is_terminating: bool,
-    /// Each extent that it covers, with the places whose denies touch that extent.
-    extents: Vec<(Extent<'a>, Places)>,
-}
-
-impl Spot<'_> {
-    /// The namespace of its RBAC bindings.
-    fn bound_in(&self) -> Option<&str> {
-        if self.is_terminating { None } else { self.namespace }
-    }
-}
-
-struct Projection<'a> {
-    policy: &'a Policy,
-    cluster: Cluster<'a>,
-    audiences: Audiences<'a>,
-    variants: HashMap<(&'a Key, Share), (String, Rules)>,
-    rbac: Rbac,
-}
 
 impl Policy {
     /// The RBAC that a cluster should hold.
@@ -91,77 +34,268 @@ impl Policy {
         self.project_with_terminating(cluster, &BTreeSet::new(), now)
     }
 
-    /// The same, when some of the cluster's namespaces are being deleted.
+    /// The RBAC that a cluster should hold, when the namespaces named in `terminating` are being deleted.
     ///
     /// Kubernetes empties such a namespace of its RoleBindings and accepts no new ones, while a finalizer may keep
     /// other objects there for good. So each binding that reaches one gets a second group, bound throughout the
     /// cluster, which the gateway asserts only for a request in a terminating namespace. People and teams get nothing.
     pub fn project_with_terminating(&self, cluster: Cluster, terminating: &BTreeSet<String>, now: Timestamp) -> Rbac {
-        let spot = |namespace: Option<_>, extents: &[_]| {
-            let touching = |extent| {
-                self.hierarchy.covering(&Site { cluster: cluster.id, extent, name: Naming::Every }, Cover::Any)
-            };
-            let is_terminating = namespace.is_some_and(|name| terminating.contains(name));
-            Spot {
-                namespace,
-                is_terminating,
-                extents: extents.iter().map(|extent| (*extent, touching(*extent))).collect(),
-            }
-        };
-        let everywhere = spot(None, &[Extent::ClusterScoped, Extent::AllNamespaces]);
-        let spots = cluster
-            .namespaces
-            .iter()
-            .map(|(name, labels)| spot(Some(&**name), &[Extent::Namespace(name, Some(labels))]));
-        let spots: Vec<_> = spots.collect();
-        let mut spots_in: Vec<Vec<&Spot>> = vec![Vec::new(); self.hierarchy.len()];
-        for spot in &spots {
-            spot.extents.iter().flat_map(|(_, places)| places).for_each(|place| spots_in[*place as usize].push(spot));
-        }
+        let whole_cluster = Location::whole_cluster(&self.hierarchy, cluster);
+        let namespaces = Location::namespaces(&self.hierarchy, cluster, terminating);
+        let by_place = locations_by_place(&self.hierarchy, &whole_cluster, &namespaces);
 
-        let audiences = Audiences::new(self, now);
-        let mut projection =
-            Projection { policy: self, cluster, audiences, variants: HashMap::default(), rbac: Rbac::default() };
-        projection.helper(GATEWAY_GROUP, "namespaces", None);
-        for binding in self.bindings.iter().filter(|binding| !binding.is_deny() && binding.terms.is_live(now)) {
-            let (everywhere, spots) =
-                ((binding.place == ROOT).then_some(&everywhere), &spots_in[binding.place as usize]);
-            // A grant travels under its AccessPolicy's group, which is bound ahead of time.
-            if !matches!(binding.origin, Origin::Grant(_)) {
-                projection.for_gateway(binding, everywhere, spots);
+        let mut projection = Projection {
+            policy: self,
+            cluster,
+            audiences: Audiences::new(self, now),
+            roles: HashMap::default(),
+            rbac: Rbac::default(),
+        };
+        projection.let_group_read(GATEWAY_GROUP, "namespaces", None);
+
+        for binding in &self.bindings {
+            let locations = &by_place[binding.place as usize];
+            // A deny makes no object of its own. It is subtracted from each allow.
+            if binding.is_deny() || !binding.terms.is_live(now) || locations.is_empty() {
+                continue;
             }
-            if !binding.is_offer() && (everywhere.is_some() || !spots.is_empty()) {
-                projection.for_direct_sign_in(binding, everywhere, spots);
+
+            match binding.origin {
+                Origin::Standing => {
+                    projection.add_for_gateway(binding, locations);
+                    projection.add_for_direct_sign_in(binding, locations);
+                }
+                // A grant travels through the gateway under its AccessPolicy's group, which is bound ahead of time.
+                Origin::Offer => projection.add_for_gateway(binding, locations),
+                Origin::Grant(_) => projection.add_for_direct_sign_in(binding, locations),
             }
         }
         projection.rbac
     }
 }
 
+/// Where one RBAC binding holds: in a namespace, or throughout the cluster.
+struct Location<'a> {
+    /// `None` for the cluster as a whole.
+    namespace: Option<&'a str>,
+    /// Its namespace can hold no RBAC object, so what is given there is bound throughout the cluster.
+    is_terminating: bool,
+    /// What an RBAC binding there covers.
+    extents: Vec<CoveredExtent<'a>>,
+}
+
+struct CoveredExtent<'a> {
+    extent: Extent<'a>,
+    /// The places that hold any of the extent, sorted.
+    places: Places,
+}
+
+impl<'a> CoveredExtent<'a> {
+    fn new(hierarchy: &Hierarchy, cluster: Cluster<'a>, extent: Extent<'a>) -> Self {
+        let site = Site { cluster: cluster.id, extent, name: Naming::Every };
+        Self { extent, places: hierarchy.covering(&site, Cover::Any) }
+    }
+}
+
+impl<'a> Location<'a> {
+    fn whole_cluster(hierarchy: &Hierarchy, cluster: Cluster<'a>) -> Self {
+        let extents = vec![
+            CoveredExtent::new(hierarchy, cluster, Extent::ClusterScoped),
+            CoveredExtent::new(hierarchy, cluster, Extent::AllNamespaces),
+        ];
+        Self { namespace: None, is_terminating: false, extents }
+    }
+
+    fn namespaces(hierarchy: &Hierarchy, cluster: Cluster<'a>, terminating: &BTreeSet<String>) -> Vec<Self> {
+        let mut locations = Vec::with_capacity(cluster.namespaces.len());
+        for (name, labels) in cluster.namespaces {
+            let extent = Extent::Namespace(name, Some(labels));
+            locations.push(Self {
+                namespace: Some(name.as_str()),
+                is_terminating: terminating.contains(name),
+                extents: vec![CoveredExtent::new(hierarchy, cluster, extent)],
+            });
+        }
+        locations
+    }
+
+    fn is_whole_cluster(&self) -> bool {
+        self.namespace.is_none()
+    }
+
+    /// The namespace of its RBAC bindings, or `None` if they are ClusterRoleBindings.
+    fn binding_namespace(&self) -> Option<&str> {
+        if self.is_terminating { None } else { self.namespace }
+    }
+}
+
+/// For each place, the locations that a binding there reaches. Only the root reaches the whole cluster, and that comes
+/// first in its list.
+fn locations_by_place<'a>(
+    hierarchy: &Hierarchy,
+    whole_cluster: &'a Location<'a>,
+    namespaces: &'a [Location<'a>],
+) -> Vec<Vec<&'a Location<'a>>> {
+    let mut by_place: Vec<Vec<&Location>> = vec![Vec::new(); hierarchy.len()];
+    by_place[ROOT as usize].push(whole_cluster);
+
+    for namespace in namespaces {
+        for &place in namespace.extents.iter().flat_map(|covered| &covered.places) {
+            by_place[place as usize].push(namespace);
+        }
+    }
+    by_place
+}
+
+/// The Kubernetes role for one share of a Role.
+#[derive(Clone)]
+struct ProjectedRole {
+    name: String,
+    rules: Rules,
+}
+
+/// A projection under way.
+struct Projection<'a> {
+    policy: &'a Policy,
+    cluster: Cluster<'a>,
+    audiences: Audiences<'a>,
+    /// The roles made so far, by Role and share. The same share turns up in many namespaces.
+    roles: HashMap<(&'a Key, Share), ProjectedRole>,
+    rbac: Rbac,
+}
+
 impl<'a> Projection<'a> {
-    fn site<'s>(&self, extent: Extent<'s>, name: Naming<'s>) -> Site<'s>
-    where
-        'a: 's,
-    {
-        Site { cluster: self.cluster.id, extent, name }
+    /// Binds the binding's own gateway group to all that the binding could allow, disregarding names and denies.
+    fn add_for_gateway(&mut self, binding: &'a Binding, locations: &[&Location]) {
+        let policy = self.policy;
+        let data_actions = &policy.classes.data;
+        let mut cluster_wide = ActionSet::default();
+
+        for location in locations {
+            let actions = &self.allowed(binding, location, Naming::Whichever) - &cluster_wide;
+
+            // A data action is served by reading Secrets. That right goes to a separate group, which the gateway asserts
+            // only when it redacts the reply.
+            if actions.intersects(data_actions) {
+                let data_group = if location.is_terminating { TERMINATING_DATA_GROUP } else { DATA_GROUP };
+                self.let_group_read(data_group, "secrets", location.binding_namespace());
+            }
+
+            let group = if location.is_terminating { binding.terminating_group() } else { binding.via_group() };
+            let share = Share { on_all: &actions - data_actions, ..Share::default() };
+            self.bind_share(&binding.terms.role, location, share, [Subject::Group(group)]);
+
+            if location.is_whole_cluster() {
+                cluster_wide = actions;
+            }
+        }
     }
 
-    fn allowed(&self, binding: &Binding, spot: &Spot, name: Naming) -> ActionSet {
-        let at = |(extent, _): &(Extent, Places)| {
-            binding.terms.actions_at(&self.site(*extent, name), Cover::All, &self.policy.classes)
-        };
-        spot.extents.iter().map(at).sum()
+    /// Binds the binding's people and teams to what is left of its Role once their denies are subtracted.
+    fn add_for_direct_sign_in(&mut self, binding: &'a Binding, locations: &[&Location]) {
+        let names = binding.terms.exact_names();
+
+        for audience in self.audiences.of(binding) {
+            // This and `shares` have one share for each set of denies, in the order of `audience.members`.
+            let mut cluster_wide = vec![Share::default(); audience.members.len()];
+
+            for location in locations {
+                // A terminating namespace is served by ClusterRoleBindings, which would give people far too much.
+                if location.is_terminating {
+                    continue;
+                }
+
+                let allowed = self.allowed(binding, location, Naming::Every);
+                let mut shares = Vec::with_capacity(cluster_wide.len());
+                for (&denies, given) in audience.members.keys().zip(&cluster_wide) {
+                    shares.push(self.share(binding, &allowed, &names, denies, location).beyond(given));
+                }
+
+                if location.is_whole_cluster() {
+                    cluster_wide.clone_from(&shares);
+                }
+                self.bind_audience(&binding.terms.role, location, &audience, shares);
+            }
+        }
     }
 
-    fn denied(&self, denies: DenySet, spot: &Spot, name: Naming) -> ActionSet {
+    /// Binds a team as one group if everyone who could present it gets the same, and otherwise binds each member.
+    fn bind_audience(&mut self, role: &'a Role, location: &Location, audience: &Audience, shares: Vec<Share>) {
+        if let Some(group) = &audience.group
+            && let Ok(share) = shares.iter().all_equal_value()
+        {
+            self.bind_share(role, location, share.clone(), [group.clone()]);
+            return;
+        }
+
+        let user_prefix = self.cluster.user_prefix;
+        for (share, members) in shares.into_iter().zip(audience.members.values()) {
+            if !members.is_empty() {
+                let users = members.iter().map(|member| user(user_prefix, member));
+                self.bind_share(role, location, share, users);
+            }
+        }
+    }
+
+    /// What someone with these denies gets from a binding at a location. `allowed_on_all` is what the binding allows
+    /// there on every name, and `names` are the objects on which it may allow more.
+    fn share(
+        &self,
+        binding: &Binding,
+        allowed_on_all: &ActionSet,
+        names: &BTreeSet<&str>,
+        denies: DenySetId,
+        location: &Location,
+    ) -> Share {
+        let on_all = self.safe_to_grant(allowed_on_all, denies, location, Naming::Every);
+        let mut share = Share { on_all, ..Share::default() };
+
+        for &name in names {
+            let allowed = self.allowed(binding, location, Naming::One(name));
+            let mut further = self.safe_to_grant(&allowed, denies, location, Naming::One(name));
+            further -= &share.on_all;
+            if !further.is_empty() {
+                share.on_named.insert(name.to_owned(), further);
+            }
+        }
+        share
+    }
+
+    /// The allowed actions, without any that a deny might refuse, and without data actions, which RBAC cannot express.
+    fn safe_to_grant(&self, allowed: &ActionSet, denies: DenySetId, location: &Location, name: Naming) -> ActionSet {
+        if allowed.is_empty() {
+            return ActionSet::default();
+        }
+        let mut safe = allowed - &self.denied(denies, location, name);
+        safe -= &self.policy.classes.data;
+        safe
+    }
+
+    /// The actions that a binding allows on all of the objects of this name at a location.
+    fn allowed(&self, binding: &Binding, location: &Location, name: Naming) -> ActionSet {
+        let mut allowed = ActionSet::default();
+        for covered in &location.extents {
+            let site = Site { cluster: self.cluster.id, extent: covered.extent, name };
+            allowed |= &binding.terms.actions_at(&site, Cover::All, &self.policy.classes);
+        }
+        allowed
+    }
+
+    /// The actions that a set of denies might refuse on any of the objects of this name at a location.
+    fn denied(&self, denies: DenySetId, location: &Location, name: Naming) -> ActionSet {
         let classes = &self.policy.classes;
         let mut denied = ActionSet::default();
-        for deny in &self.audiences.deny_sets[denies] {
-            for (extent, _) in spot.extents.iter().filter(|(_, places)| places.binary_search(&deny.place).is_ok()) {
-                let site = self.site(*extent, name);
+
+        for deny in self.audiences.denies(denies) {
+            for covered in &location.extents {
+                if covered.places.binary_search(&deny.place).is_err() {
+                    continue;
+                }
+                let site = Site { cluster: self.cluster.id, extent: covered.extent, name };
                 denied |= &deny.terms.actions_at(&site, Cover::Any, classes);
+
                 // A deny inside any namespace protects that Namespace object, and RBAC cannot leave one name out.
-                if matches!(extent, Extent::AllNamespaces) {
+                if matches!(covered.extent, Extent::AllNamespaces) {
                     denied |= &(&deny.terms.covering_actions(&site, Cover::Any) & &classes.namespace_change);
                 }
             }
@@ -169,150 +303,64 @@ impl<'a> Projection<'a> {
         denied
     }
 
-    fn for_gateway(&mut self, binding: &'a Binding, everywhere: Option<&Spot>, spots: &[&Spot]) {
-        let mut wide = ActionSet::default();
-        for spot in everywhere.into_iter().chain(spots.iter().copied()) {
-            let (group, data_group) = if spot.is_terminating {
-                (binding.terminating_group(), TERMINATING_DATA_GROUP)
-            } else {
-                (binding.via_group(), DATA_GROUP)
-            };
-            let actions = &self.allowed(binding, spot, Naming::Whichever) - &wide;
-            if actions.intersects(&self.policy.classes.data) {
-                self.helper(data_group, "secrets", spot.bound_in());
-            }
-            let share = Share { on_all: &actions - &self.policy.classes.data, ..Share::default() };
-            self.bind(&binding.terms.role, spot, share, [Subject::Group(group)]);
-            if spot.namespace.is_none() {
-                wide = actions;
-            }
-        }
-    }
-
-    fn for_direct_sign_in(&mut self, binding: &'a Binding, everywhere: Option<&Spot>, spots: &[&Spot]) {
-        let names = binding.terms.exact_names();
-        for Audience { group, members } in self.audiences.of(binding) {
-            let mut wide = vec![Share::default(); members.len()];
-            for spot in everywhere.into_iter().chain(spots.iter().copied()).filter(|spot| !spot.is_terminating) {
-                let allowed = self.allowed(binding, spot, Naming::Every);
-                let shares = members.keys().map(|denies| self.share(binding, &allowed, &names, *denies, spot));
-                let shares: Vec<_> = shares.zip(&wide).map(|(share, wide)| share.beyond(wide)).collect();
-                if spot.namespace.is_none() {
-                    wide.clone_from(&shares);
-                }
-                match (&group, shares.iter().all_equal_value()) {
-                    (Some(group), Ok(share)) => self.bind(&binding.terms.role, spot, share.clone(), [group.clone()]),
-                    _ => {
-                        let prefix = self.cluster.user_prefix;
-                        for (share, members) in
-                            shares.into_iter().zip(members.values()).filter(|(_, members)| !members.is_empty())
-                        {
-                            let users = members.iter().map(|member| Subject::User(format!("{prefix}{member}")));
-                            self.bind(&binding.terms.role, spot, share, users);
-                        }
-                    }
-                }
-            }
-        }
-    }
-
-    fn share(
-        &self,
-        binding: &Binding,
-        allowed: &ActionSet,
-        names: &BTreeSet<&str>,
-        denies: DenySet,
-        spot: &Spot,
-    ) -> Share {
-        let left = |allowed: &ActionSet, name| match allowed.is_empty() {
-            true => ActionSet::default(),
-            false => &(allowed - &self.denied(denies, spot, name)) - &self.policy.classes.data,
-        };
-        let on_all = left(allowed, Naming::Every);
-        let on_named = names.iter().filter_map(|name| {
-            let more = &left(&self.allowed(binding, spot, Naming::One(name)), Naming::One(name)) - &on_all;
-            (!more.is_empty()).then(|| (name.to_string(), more))
-        });
-        Share { on_named: on_named.collect(), on_all }
-    }
-
-    fn bind(&mut self, role: &'a Role, spot: &Spot, share: Share, subjects: impl IntoIterator<Item = Subject>) {
+    /// Gives subjects a share of a Role at a location.
+    fn bind_share(
+        &mut self,
+        role: &'a Role,
+        location: &Location,
+        share: Share,
+        subjects: impl IntoIterator<Item = Subject>,
+    ) {
         if share.is_empty() {
             return;
         }
-        let (policy, ceiling) = (self.policy, self.cluster.ceiling);
-        let variant = self.variants.entry((&role.key, share));
-        let (name, rules) = variant
-            .or_insert_with_key(|(_, share)| (variant_name(policy, role, share), rules(policy, share, ceiling)))
-            .clone();
-        let cluster_wide = role.is_builtin || spot.is_terminating;
-        self.add(RoleRef { cluster_wide, name }, rules, spot.bound_in(), subjects);
+        let ProjectedRole { name, rules } = self.projected_role(role, share);
+
+        // A built-in Role is one ClusterRole for every namespace. A custom Role is copied into each that can hold it.
+        let cluster_wide = role.is_builtin || location.is_terminating;
+        self.add_objects(RoleRef { cluster_wide, name }, rules, location.binding_namespace(), subjects);
     }
 
-    /// Lets one of the gateway's own groups read a resource.
-    fn helper(&mut self, group: &str, resource: &str, namespace: Option<&str>) {
-        let cells = ["get", "list", "watch"].map(|verb| Permission::new("", resource, verb)).into_iter();
-        let cells = cells
-            .filter(|cell| self.cluster.ceiling.is_none_or(|ceiling| ceiling.contains(cell)))
-            .map(|cell| (cell, None));
-        self.add(
-            RoleRef { cluster_wide: true, name: group.into() },
-            Arc::new(cells.collect()),
-            namespace,
-            [Subject::Group(group.into())],
-        );
+    fn projected_role(&mut self, role: &'a Role, share: Share) -> ProjectedRole {
+        let policy = self.policy;
+        let cluster = self.cluster;
+        let projected = self.roles.entry((&role.key, share)).or_insert_with_key(|(_, share)| ProjectedRole {
+            name: share.role_name(policy, role),
+            rules: share.rules(policy.catalogue(), &cluster),
+        });
+        projected.clone()
     }
 
-    fn add(
+    /// Lets one of the gateway's own groups read a core resource, in a namespace or throughout the cluster.
+    fn let_group_read(&mut self, group: &str, resource: &str, namespace: Option<&str>) {
+        let mut cells: BTreeSet<Cell> = BTreeSet::new();
+        for verb in ["get", "list", "watch"] {
+            let permission = Permission::new("", resource, verb);
+            if self.cluster.is_within_ceiling(&permission) {
+                cells.insert((permission, None));
+            }
+        }
+
+        let role = RoleRef { cluster_wide: true, name: group.into() };
+        self.add_objects(role, Arc::new(cells), namespace, [Subject::Group(group.into())]);
+    }
+
+    /// Adds a role and a binding of the same name, unless they are there already, and adds the subjects to the binding.
+    fn add_objects(
         &mut self,
         role: RoleRef,
         rules: Rules,
         namespace: Option<&str>,
         subjects: impl IntoIterator<Item = Subject>,
     ) {
+        // The ceiling can leave nothing of a role.
         if rules.is_empty() {
             return;
         }
+
         let id = Id { namespace: namespace.map(Into::into), name: role.name.clone() };
         let bound = Bound { role, subjects: BTreeSet::new() };
         self.rbac.roles.entry(bound.role_id(&id)).or_insert(rules);
         self.rbac.bindings.entry(id).or_insert(bound).subjects.extend(subjects);
     }
-}
-
-fn rules(policy: &Policy, share: &Share, ceiling: Option<&BTreeSet<Permission>>) -> Rules {
-    let sets = share.on_named.iter().map(|(name, actions)| (Some(name), actions)).chain([(None, &share.on_all)]);
-    let cells = sets.flat_map(|(name, actions)| {
-        actions
-            .iter()
-            .flat_map(|action| &policy.catalogue()[action].carries)
-            .map(move |permission| (permission.clone(), name.cloned()))
-    });
-    Arc::new(cells.filter(|(permission, _)| ceiling.is_none_or(|ceiling| ceiling.contains(permission))).collect())
-}
-
-/// A part of a Role is named for what it lacks, so adding an action to the Role renames nothing.
-fn variant_name(policy: &Policy, role: &Role, share: &Share) -> String {
-    let (classes, catalogue) = (&policy.classes, policy.catalogue());
-    let actions: ActionSet = role.rules.iter().map(|rule| rule.actions(false)).sum();
-    let mut whole = &(&actions & &classes.namespaced) - &classes.data;
-    let is_wide = share.on_all.intersects(&classes.cluster_scoped);
-    if is_wide {
-        whole |= &(&actions & &classes.cluster_scoped);
-    }
-    let listed = |actions: &ActionSet| catalogue.names(actions).sorted().join(",");
-    let named = share.on_named.iter().map(|(name, actions)| format!(" {name:?}={}", listed(actions)));
-    let difference: String = [listed(&(&whole - &share.on_all))].into_iter().chain(named).collect();
-
-    let owner = if role.is_builtin {
-        "builtin".into()
-    } else {
-        format!("role:{}", role.key.namespace.as_deref().unwrap_or_default())
-    };
-    let mut name = format!("{NAME_PREFIX}{owner}:{}{}", role.key.name, if is_wide { ":cluster" } else { "" });
-    if !difference.is_empty() {
-        let digest = uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_OID, difference.as_bytes());
-        name += &format!(":{:016x}", digest.as_u64_pair().1);
-    }
-    name
 }
