@@ -153,7 +153,8 @@ impl Policy {
         }
     }
 
-    /// Whether the request reads a catalogue item. A deny of that does not bind the playbooks that the principal starts.
+    /// Whether the request reads a catalogue item. A deny of that does not bind the playbooks that the principal
+    /// starts.
     fn playbooks_could_read(&self, request: &Request) -> bool {
         matches!(self.catalogue[request.action].class, Class::Platform(of) if of.is_catalogue_item())
     }

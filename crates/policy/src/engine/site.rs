@@ -51,8 +51,8 @@ pub(crate) enum Cover {
 }
 
 impl Cover {
-    /// Whether a selector, if there is one, is satisfied. `labels` is `None` if they are not known, or if the site spans
-    /// many namespaces: they might then match, but not for certain.
+    /// Whether a selector, if there is one, is satisfied. `labels` is `None` if they are not known, or if the site
+    /// spans many namespaces: they might then match, but not for certain.
     pub fn selector(self, selector: Option<&Selector>, labels: Option<&Labels>) -> bool {
         let Some(selector) = selector else { return true };
         match labels {
@@ -61,8 +61,8 @@ impl Cover {
         }
     }
 
-    /// Whether a pattern, if there is one, is satisfied. A `value` of `None` stands for every value: any pattern matches
-    /// some of them, but only `*` matches all.
+    /// Whether a pattern, if there is one, is satisfied. A `value` of `None` stands for every value: any pattern
+    /// matches some of them, but only `*` matches all.
     fn pattern(self, pattern: Option<&Pattern>, value: Option<&str>) -> bool {
         let Some(pattern) = pattern else { return true };
         match value {

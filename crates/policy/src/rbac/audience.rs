@@ -23,7 +23,8 @@ pub(super) type DenySetId = usize;
 
 /// Those whom one subject of an allowing binding selects.
 pub(super) struct Audience<'a> {
-    /// The team's group. It is `None` if the subject is not a team, or if someone who must get nothing could present it.
+    /// The team's group. It is `None` if the subject is not a team, or if someone who must get nothing could present
+    /// it.
     pub group: Option<Subject>,
     /// Those who are neither locked nor excepted, by the denies that are on them. For an implicit team, this also has
     /// the denies that are on strangers, perhaps with no members.

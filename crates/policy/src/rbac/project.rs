@@ -174,8 +174,8 @@ impl<'a> Projection<'a> {
         for location in locations {
             let actions = &self.allowed(binding, location, Naming::Whichever) - &cluster_wide;
 
-            // A data action is served by reading Secrets. That right goes to a separate group, which the gateway asserts
-            // only when it redacts the reply.
+            // A data action is served by reading Secrets. That right goes to a separate group, which the gateway
+            // asserts only when it redacts the reply.
             if actions.intersects(data_actions) {
                 let data_group = if location.is_terminating { TERMINATING_DATA_GROUP } else { DATA_GROUP };
                 self.let_group_read(data_group, "secrets", location.binding_namespace());

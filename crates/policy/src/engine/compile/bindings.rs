@@ -153,7 +153,8 @@ impl BindingCompiler<'_> {
         subjects.ids().map(|id| self.directory.intern(&id)).collect()
     }
 
-    /// The terms of an allow that never expires and excepts nobody. References are read as the object `from` means them.
+    /// The terms of an allow that never expires and excepts nobody. References are read as the object `from` means
+    /// them.
     fn resolve_terms(
         &self,
         from: &Key,
