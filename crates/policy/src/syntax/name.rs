@@ -1,26 +1,39 @@
-//! Names, references to objects, paths in the hierarchy, and lengths of time.
+//! Names, and references from one object to another.
 
 use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr, sync::Arc};
-
-use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use super::written_as_text;
 use crate::Invalid;
 
-written_as_text!(Name, Reference, ScopePath, Duration);
+written_as_text!(Name, Reference);
 
+/// The namespace of the objects that Keelward supplies, such as the Role `reader`. A policy cannot add to it.
 pub const BUILTIN_NAMESPACE: &str = "keelward-builtin";
 
-/// The name of an object, a namespace or a cluster. It is safe in a URL path, a header and an RBAC name.
+/// Where Flanksource Mission Control's policies expect the built-in Roles. It is read as [`BUILTIN_NAMESPACE`].
+const MISSION_CONTROL_BUILTIN_NAMESPACE: &str = "mission-control-builtin";
+
+const LONGEST_NAME: usize = 253;
+
+/// Whether the byte may appear in the name of a Kubernetes namespace.
+pub(crate) fn is_namespace_byte(byte: u8) -> bool {
+    byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-'
+}
+
+/// The name of an object, a namespace or a cluster.
+///
+/// It has up to 253 ASCII letters, digits, `-`, `_` and `.`, and starts with a letter or digit. That makes it safe in a
+/// URL path, a header and an RBAC name.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(Arc<str>);
 
 impl Name {
-    /// For the crate's own constants.
+    /// Makes a name without checking it. This is for the crate's own constants, never for input.
     pub(crate) fn known(name: &str) -> Self {
         Self(name.into())
     }
 
+    /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -30,13 +43,14 @@ impl FromStr for Name {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let valid = text.len() <= 253
+        let is_valid = text.len() <= LONGEST_NAME
             && text.starts_with(|c: char| c.is_ascii_alphanumeric())
             && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));
-        valid.then(|| Self(text.into())).ok_or_else(|| {
-            Invalid::new(format!("{text:?} is not a valid name"))
-                .hint("use up to 253 letters, digits, '-', '_' and '.', starting with a letter or digit")
-        })
+        if !is_valid {
+            return Err(Invalid::new(format!("{text:?} is not a valid name"))
+                .hint("use up to 253 letters, digits, '-', '_' and '.', starting with a letter or digit"));
+        }
+        Ok(Self(text.into()))
     }
 }
 
@@ -60,10 +74,12 @@ impl fmt::Display for Name {
     }
 }
 
-/// `name`, in the referrer's own namespace, or `namespace/name`.
+/// How one object names another: `namespace/name`, or just `name` for one in its own namespace.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Reference {
+    /// The namespace, if one was written.
     pub namespace: Option<Name>,
+    /// The name of the object that is meant.
     pub name: Name,
 }
 
@@ -71,115 +87,23 @@ impl FromStr for Reference {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        Ok(match text.split_once('/') {
-            Some(("mission-control-builtin", name)) => {
-                Self { namespace: Some(Name::known(BUILTIN_NAMESPACE)), name: name.parse()? }
-            }
-            Some((namespace, name)) => Self { namespace: Some(namespace.parse()?), name: name.parse()? },
-            None => Self { namespace: None, name: text.parse()? },
-        })
+        let Some((namespace, name)) = text.split_once('/') else {
+            return Ok(Self { namespace: None, name: text.parse()? });
+        };
+        let namespace: Name = if namespace == MISSION_CONTROL_BUILTIN_NAMESPACE {
+            Name::known(BUILTIN_NAMESPACE)
+        } else {
+            namespace.parse()?
+        };
+        Ok(Self { namespace: Some(namespace), name: name.parse()? })
     }
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.namespace.iter().try_for_each(|namespace| write!(f, "{namespace}/"))?;
+        if let Some(namespace) = &self.namespace {
+            write!(f, "{namespace}/")?;
+        }
         self.name.fmt(f)
-    }
-}
-
-/// A place in the hierarchy.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum ScopePath {
-    #[default]
-    Root,
-    Boundary(Name),
-    Group(Name, Name),
-}
-
-impl ScopePath {
-    pub fn is_root(&self) -> bool {
-        *self == Self::Root
-    }
-
-    /// Whether `other` is this path or below it.
-    pub fn contains(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Root, _) => true,
-            (Self::Boundary(mine), Self::Group(theirs, _)) => mine == theirs,
-            _ => self == other,
-        }
-    }
-
-    pub fn parent(&self) -> Option<Self> {
-        match self {
-            Self::Root => None,
-            Self::Boundary(_) => Some(Self::Root),
-            Self::Group(boundary, _) => Some(Self::Boundary(boundary.clone())),
-        }
-    }
-}
-
-impl FromStr for ScopePath {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        match text.split('/').collect::<Vec<_>>()[..] {
-            ["", ""] => Ok(Self::Root),
-            ["", boundary] | ["", boundary, ""] => Ok(Self::Boundary(boundary.parse()?)),
-            ["", boundary, group] | ["", boundary, group, ""] => Ok(Self::Group(boundary.parse()?, group.parse()?)),
-            _ => Err(Invalid::new(format!("{text:?} is not a path in the hierarchy"))
-                .hint("write /, /<boundary> or /<boundary>/<group>; a Scope object goes under `constraint`")),
-        }
-    }
-}
-
-impl fmt::Display for ScopePath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Root => f.write_str("/"),
-            Self::Boundary(boundary) => write!(f, "/{boundary}"),
-            Self::Group(boundary, group) => write!(f, "/{boundary}/{group}"),
-        }
-    }
-}
-
-/// A positive length of time of at most ten years, such as `90s`, `1h30m` or `7d`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Duration(SignedDuration);
-
-impl Duration {
-    pub const fn from_secs(seconds: i64) -> Self {
-        Self(SignedDuration::from_secs(seconds))
-    }
-
-    pub fn signed(self) -> SignedDuration {
-        self.0
-    }
-
-    pub fn unsigned(self) -> std::time::Duration {
-        self.0.unsigned_abs()
-    }
-}
-
-impl FromStr for Duration {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        text.parse::<Span>()
-            .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
-            .ok()
-            .filter(|length| length.is_positive() && length.as_hours() <= 24 * 3660)
-            .map(Self)
-            .ok_or_else(|| {
-                Invalid::new(format!("{text:?} is not a length of time"))
-                    .hint("write it like 90s, 30m, 1h30m or 7d, up to ten years")
-            })
-    }
-}
-
-impl fmt::Display for Duration {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{:#}", self.0).replace(' ', ""))
     }
 }

@@ -7,14 +7,19 @@ use crate::Invalid;
 
 written_as_text!(Pattern);
 
+/// Selects names. Case matters, and `*` may stand only at the end.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Pattern {
+    /// `*`, which matches every name.
     Any,
+    /// One name, such as `billing`.
     Exact(Box<str>),
+    /// Every name that starts with this text. `billing-*` is held as `billing-`.
     Prefix(Box<str>),
 }
 
 impl Pattern {
+    /// Whether the pattern selects this name.
     pub fn matches(&self, text: &str) -> bool {
         match self {
             Self::Any => true,
@@ -23,21 +28,31 @@ impl Pattern {
         }
     }
 
+    /// The one name that the pattern selects, if it has no `*`.
     pub fn exact(&self) -> Option<&str> {
-        if let Self::Exact(name) = self { Some(name) } else { None }
+        match self {
+            Self::Exact(name) => Some(name),
+            Self::Any | Self::Prefix(_) => None,
+        }
     }
 
-    /// An absent value matches only `*`.
+    /// Like [`Self::matches`], for a value that may be absent. Only `*` matches an absent value.
     pub fn matches_optional(&self, text: Option<&str>) -> bool {
-        text.map_or(*self == Self::Any, |text| self.matches(text))
+        match text {
+            Some(text) => self.matches(text),
+            None => *self == Self::Any,
+        }
     }
 
     /// Whether some name matches both lists. An empty list matches every name.
     pub(crate) fn lists_overlap(a: &[Self], b: &[Self]) -> bool {
-        a.is_empty() || b.is_empty() || a.iter().any(|a| b.iter().any(|b| a.overlaps(b)))
+        if a.is_empty() || b.is_empty() {
+            return true;
+        }
+        a.iter().any(|from_a| b.iter().any(|from_b| from_a.overlaps(from_b)))
     }
 
-    /// Whether some name matches both.
+    /// Whether some name matches both patterns.
     pub fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Any, _) | (_, Self::Any) => true,
@@ -52,18 +67,27 @@ impl FromStr for Pattern {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let stem = text.strip_suffix('*').unwrap_or(text);
-        // In a deny, a pattern that silently matches nothing is a hole: refuse what looks like another syntax.
-        let foreign = |c: char| "*?,[]{}|^$".contains(c) || c.is_control();
-        if text.is_empty() || stem.contains(foreign) || stem.starts_with('!') || stem.trim() != stem {
+        if text.is_empty() || !is_literal(stem) {
             return Err(Invalid::new(format!("{text:?} is not a pattern"))
                 .hint("write one exact name, \"*\", or a prefix followed by *"));
         }
-        Ok(match stem {
-            "" => Self::Any,
-            _ if stem == text => Self::Exact(stem.into()),
-            _ => Self::Prefix(stem.into()),
-        })
+
+        if text == "*" {
+            Ok(Self::Any)
+        } else if text.ends_with('*') {
+            Ok(Self::Prefix(stem.into()))
+        } else {
+            Ok(Self::Exact(stem.into()))
+        }
     }
+}
+
+/// Whether the text is free of stray spaces and of the syntax of globs, regular expressions, lists and negation.
+///
+/// Taken literally, such text would match nothing. In a deny, a pattern that silently matches nothing is a hole.
+fn is_literal(text: &str) -> bool {
+    let is_special = |c: char| "*?,[]{}|^$".contains(c) || c.is_control();
+    !text.contains(is_special) && !text.starts_with('!') && text.trim() == text
 }
 
 impl fmt::Display for Pattern {

@@ -1,4 +1,4 @@
-//! Who acts.
+//! The IDs of those who act: people, CI jobs, services and automation.
 
 use std::{borrow::Borrow, fmt, str::FromStr, sync::Arc};
 
@@ -7,32 +7,59 @@ use crate::Invalid;
 
 written_as_text!(Principal, People);
 
-/// A principal's ID in its one canonical spelling.
+const FIRST_ADMIN: &str = "keelward:admin";
+const LONGEST_ID: usize = 320;
+
+/// A principal's ID in its one canonical spelling, so that two IDs can be compared as text.
+///
+/// [`PrincipalKind`] lists the forms. An e-mail address is put in lower case, and any other ID is kept as written.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Principal(Arc<str>);
 
+/// The sort of principal that an ID names, which its prefix decides.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PrincipalKind<'a> {
+    /// A person, named by an e-mail address: `ana@acme.example`.
     Person,
-    External { provider: &'a str },
+    /// A user of a provider whose tokens are exchanged, such as a CI job: `github:acme/shop`.
+    External {
+        /// The name of the IdentityProvider.
+        provider: &'a str,
+    },
+    /// A ServicePrincipal: `service:deploy`.
     Service,
-    Automation { kind: AutomationKind, namespace: &'a str, name: &'a str },
+    /// A piece of automation that acts as itself: `playbook:ops/restart`.
+    Automation {
+        /// The kind of the object that defines it.
+        kind: AutomationKind,
+        /// The namespace of that object.
+        namespace: &'a str,
+        /// The name of that object.
+        name: &'a str,
+    },
+    /// A team, with its name: `team:payments`.
     Team(&'a str),
+    /// The holder of the server's first token: `keelward:admin`.
     FirstAdmin,
 }
 
+/// The kinds of object that act as principals. In lower case, each is the prefix of its principals' IDs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum AutomationKind {
+    /// A Playbook, which runs steps for whoever starts it.
     Playbook,
+    /// A Notification, which reacts to events.
     Notification,
+    /// A Scraper, which collects configs.
     Scraper,
+    /// A Canary, which probes a service.
     Canary,
+    /// A Topology, which collects components.
     Topology,
+    /// A Plugin, which is an outside program.
     Plugin,
 }
-
-const FIRST_ADMIN: &str = "keelward:admin";
 
 impl Principal {
     /// The holder of the server's first token. No policy can name it, so no edit can shut it out.
@@ -40,29 +67,37 @@ impl Principal {
         Self(FIRST_ADMIN.into())
     }
 
-    /// A name to show in an explanation, which may be a wildcard. It must never be looked up.
+    /// An unchecked name to show in an explanation, which may be a wildcard. It must never be looked up.
     pub(crate) fn stand_in(name: &str) -> Self {
         Self(name.into())
     }
 
+    /// The ID as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
+    /// The sort of principal that this is, with the parts of its ID.
     pub fn kind(&self) -> PrincipalKind<'_> {
         match self.0.split_once(':') {
             None => PrincipalKind::Person,
             Some(("keelward", _)) => PrincipalKind::FirstAdmin,
             Some(("service", _)) => PrincipalKind::Service,
             Some(("team", name)) => PrincipalKind::Team(name),
-            Some((provider, rest)) => match (provider.parse(), rest.split_once('/')) {
-                (Ok(kind), Some((namespace, name))) => PrincipalKind::Automation { kind, namespace, name },
-                _ => PrincipalKind::External { provider },
-            },
+            Some((prefix, rest)) => {
+                if let Ok(kind) = prefix.parse::<AutomationKind>()
+                    && let Some((namespace, name)) = rest.split_once('/')
+                {
+                    PrincipalKind::Automation { kind, namespace, name }
+                } else {
+                    PrincipalKind::External { provider: prefix }
+                }
+            }
         }
     }
 
-    /// The implicit team that everyone of this sort is in: `*` or `<provider>:*`.
+    /// The team that this principal is in without being listed: `*` for every person, and `<provider>:*` for every
+    /// user of a provider. Other principals have none.
     pub fn implicit_team(&self) -> Option<String> {
         match self.kind() {
             PrincipalKind::Person => Some("*".into()),
@@ -70,45 +105,70 @@ impl Principal {
             _ => None,
         }
     }
-
-    fn email(text: &str) -> Option<Self> {
-        let (user, domain) = text.split_once('@')?;
-        // The Kelvin sign lowers to `k`: it must not become somebody else's address.
-        let disguised = |c: char| !c.is_ascii() && c.to_lowercase().any(|lower| lower.is_ascii());
-        let stray = |c: char| c.is_whitespace() || ",;<>".contains(c) || disguised(c);
-        let valid = !user.is_empty() && !domain.is_empty() && !domain.contains('@') && !text.contains(stray);
-        valid.then(|| Self(text.to_lowercase().into()))
-    }
 }
 
 impl FromStr for Principal {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let invalid = || {
-            Invalid::new(format!("{text:?} is not a principal"))
-                .hint("write an e-mail address, service:<name>, <provider>:<username> or playbook:<namespace>/<name>")
-        };
-        let invisible = |c: char| c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}');
-        if text.len() > 320 || text.trim() != text || text.contains(|c| c == '*' || invisible(c)) {
-            return Err(invalid());
+        let has_forbidden_character = text.contains(|c: char| c == '*' || is_invisible(c));
+        if text.len() > LONGEST_ID || text.trim() != text || has_forbidden_character {
+            return Err(not_a_principal(text));
         }
-        match text.split_once(':') {
-            None => return Self::email(text).ok_or_else(invalid),
-            _ if text == FIRST_ADMIN => {}
-            Some(("service" | "team", name)) => drop(name.parse::<Name>()?),
-            Some((kind, rest)) if kind.parse::<AutomationKind>().is_ok() => {
-                let (namespace, name) = rest.split_once('/').ok_or_else(invalid)?;
-                drop((namespace.parse::<Name>()?, name.parse::<Name>()?));
+        if text == FIRST_ADMIN {
+            return Ok(Self::first_admin());
+        }
+
+        let Some((prefix, rest)) = text.split_once(':') else {
+            if !is_email_address(text) {
+                return Err(not_a_principal(text));
             }
-            Some((_, user)) if user.is_empty() || user.starts_with(' ') => return Err(invalid()),
-            Some((provider, _)) => drop(provider_name(provider)?),
+            return Ok(Self(text.to_lowercase().into()));
+        };
+
+        if prefix == "service" || prefix == "team" {
+            Name::from_str(rest)?;
+        } else if prefix.parse::<AutomationKind>().is_ok() {
+            let (namespace, name) = rest.split_once('/').ok_or_else(|| not_a_principal(text))?;
+            Name::from_str(namespace)?;
+            Name::from_str(name)?;
+        } else {
+            // Any other prefix names a provider, and the rest is a username in the provider's own syntax.
+            if rest.is_empty() || rest.starts_with(' ') {
+                return Err(not_a_principal(text));
+            }
+            provider_name(prefix)?;
         }
         Ok(Self(text.into()))
     }
 }
 
-/// A name under which a provider's users cannot be mistaken for another kind of principal.
+fn not_a_principal(text: &str) -> Invalid {
+    Invalid::new(format!("{text:?} is not a principal"))
+        .hint("write an e-mail address, service:<name>, <provider>:<username> or playbook:<namespace>/<name>")
+}
+
+/// Whether it is a control or zero-width character, with which two different IDs could look the same.
+fn is_invisible(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}')
+}
+
+/// Whether the text is one bare address: not a list of them, and not `Ana <ana@acme.example>`.
+fn is_email_address(text: &str) -> bool {
+    let Some((user, domain)) = text.split_once('@') else {
+        return false;
+    };
+
+    // The Kelvin sign lowers to `k`: an address that has it must not become somebody else's.
+    let lowers_to_ascii = |c: char| !c.is_ascii() && c.to_lowercase().any(|lower| lower.is_ascii());
+    let is_forbidden = |c: char| c.is_whitespace() || ",;<>".contains(c) || lowers_to_ascii(c);
+    !user.is_empty() && !domain.is_empty() && !domain.contains('@') && !text.contains(is_forbidden)
+}
+
+/// Parses the name of an IdentityProvider.
+///
+/// The name becomes the prefix of its users' IDs, so it must not be one under which they could be mistaken for another
+/// kind of principal, such as `service`.
 pub fn provider_name(text: &str) -> Result<Name, Invalid> {
     if ["service", "team", "system", "keelward"].contains(&text) || text.parse::<AutomationKind>().is_ok() {
         return Err(Invalid::new(format!("{text:?} is reserved and cannot name a provider")));
@@ -134,8 +194,11 @@ impl fmt::Display for Principal {
 /// An entry of `subjects.people`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum People {
+    /// `*`: every person. It does not select external users, services or automation.
     Everyone,
+    /// `<provider>:*`: every user of the provider of this name.
     AllOf(Name),
+    /// One person or external user.
     One(Principal),
 }
 
@@ -149,6 +212,7 @@ impl FromStr for People {
         if let Some(provider) = text.strip_suffix(":*") {
             return provider_name(provider).map(Self::AllOf);
         }
+
         let principal: Principal = text.parse()?;
         match principal.kind() {
             PrincipalKind::Person | PrincipalKind::External { .. } => Ok(Self::One(principal)),
