@@ -1,16 +1,24 @@
 //! Actions on Kubernetes, and the RBAC rules that they carry.
+//!
+//! In the tables, a list is a string of words with spaces between them, and `""` is the core API group.
 
 use itertools::iproduct;
 
 use super::{
     Action,
     Class::{self, ClusterScoped, Data, NamespaceChange, Namespaced},
-    Permission, RBAC_GROUP,
+    Permission,
 };
 use crate::object::ActionSpec;
 
-/// What Kubernetes itself stores: group, namespaced resources, cluster-scoped resources. A `+` marks those with `/status`.
-const STORED: &[(&str, &str, &str)] = &[
+/// The API group of Kubernetes' own Roles and bindings.
+pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+
+/// The resources that Kubernetes itself stores, each of which gets the usual actions: read, write and delete.
+///
+/// A row is an API group, its namespaced resources, and its cluster-scoped ones. A `+` marks a resource that has a
+/// `status` subresource.
+const STORED_RESOURCES: &[(&str, &str, &str)] = &[
     (
         "",
         "pods+ services+ configmaps secrets serviceaccounts endpoints events limitranges persistentvolumeclaims+ \
@@ -48,27 +56,30 @@ const STORED: &[(&str, &str, &str)] = &[
     ("scheduling.k8s.io", "", "priorityclasses"),
 ];
 
-const SCALE: &str = "get update patch";
-const PROXY: &str = "get create update patch delete";
+const GET_AND_UPDATE: &str = "get update patch";
+const PROXY_VERBS: &str = "get create update patch delete";
 
-/// Everything else: action, class, group, resources, verbs. Rows with one name make one action.
-const SPECIAL: &[(&str, Class, &str, &str, &str)] = &[
+/// Subresources, and resources that do not take the usual verbs.
+///
+/// A row is an action's name after `k8s/`, its class, an API group, resources and verbs. Rows with the same name make
+/// one action.
+const SPECIAL_ACTIONS: &[(&str, Class, &str, &str, &str)] = &[
     ("pods/logs", Namespaced, "", "pods/log", "get"),
     // Over WebSocket a shell is a GET, and an ephemeral container is a shell by another name.
     ("pods/exec", Namespaced, "", "pods/exec pods/attach", "get create"),
     ("pods/exec", Namespaced, "", "pods/ephemeralcontainers", "get update patch"),
     ("pods/portForward", Namespaced, "", "pods/portforward", "get create"),
     ("pods/evict", Namespaced, "", "pods/eviction", "create"),
-    ("pods/resize", Namespaced, "", "pods/resize", SCALE),
+    ("pods/resize", Namespaced, "", "pods/resize", GET_AND_UPDATE),
     ("pods/schedule", Namespaced, "", "pods/binding bindings", "create"),
-    ("pods/proxy", Namespaced, "", "pods/proxy", PROXY),
-    ("services/proxy", Namespaced, "", "services/proxy", PROXY),
-    ("nodes/proxy", ClusterScoped, "", "nodes/proxy", PROXY),
+    ("pods/proxy", Namespaced, "", "pods/proxy", PROXY_VERBS),
+    ("services/proxy", Namespaced, "", "services/proxy", PROXY_VERBS),
+    ("nodes/proxy", ClusterScoped, "", "nodes/proxy", PROXY_VERBS),
     ("serviceaccounts/token", Namespaced, "", "serviceaccounts/token", "create"),
-    ("deployments/scale", Namespaced, "apps", "deployments/scale", SCALE),
-    ("statefulsets/scale", Namespaced, "apps", "statefulsets/scale", SCALE),
-    ("replicasets/scale", Namespaced, "apps", "replicasets/scale", SCALE),
-    ("replicationcontrollers/scale", Namespaced, "", "replicationcontrollers/scale", SCALE),
+    ("deployments/scale", Namespaced, "apps", "deployments/scale", GET_AND_UPDATE),
+    ("statefulsets/scale", Namespaced, "apps", "statefulsets/scale", GET_AND_UPDATE),
+    ("replicasets/scale", Namespaced, "apps", "replicasets/scale", GET_AND_UPDATE),
+    ("replicationcontrollers/scale", Namespaced, "", "replicationcontrollers/scale", GET_AND_UPDATE),
     // Both can rewrite a Namespace's labels, so a deny of writing it must stop them too.
     ("namespaces/write", NamespaceChange, "", "namespaces/status namespaces/finalize", "update patch"),
     ("componentstatuses/read", ClusterScoped, "", "componentstatuses", "get list watch"),
@@ -77,7 +88,7 @@ const SPECIAL: &[(&str, Class, &str, &str, &str)] = &[
         ClusterScoped,
         "certificates.k8s.io",
         "certificatesigningrequests/approval",
-        SCALE,
+        GET_AND_UPDATE,
     ),
     ("certificatesigningrequests/approve", ClusterScoped, "certificates.k8s.io", "signers", "approve"),
     ("tokenreviews/create", ClusterScoped, "authentication.k8s.io", "tokenreviews", "create"),
@@ -87,7 +98,8 @@ const SPECIAL: &[(&str, Class, &str, &str, &str)] = &[
     ("nodes.metrics.k8s.io/read", ClusterScoped, "metrics.k8s.io", "nodes", "get list watch"),
 ];
 
-const DATA: [&str; 7] = [
+/// The actions that Keelward alone serves. They carry no permissions, so they never reach a cluster's RBAC.
+const DATA_ACTIONS: [&str; 7] = [
     "k8s/secrets/readMetadata",
     "helm/releases/read",
     "helm/releases/readValues",
@@ -97,47 +109,72 @@ const DATA: [&str; 7] = [
     "helm/releases/uninstall",
 ];
 
+/// Every built-in action on Kubernetes and Helm.
 pub(super) fn actions() -> Vec<Action> {
-    let mut actions: Vec<Action> = Vec::new();
-    let mut carry = |name: &str, class, group, resources: &str, verbs: &str| {
-        let name = format!("k8s/{name}");
-        let permissions =
-            iproduct!(resources.split(' '), verbs.split(' ')).map(|(on, verb)| Permission::new(group, on, verb));
-        match actions.iter_mut().find(|action| action.name == name) {
-            Some(action) => action.carries.extend(permissions),
-            None => actions.push(Action { carries: permissions.collect(), ..Action::new(name, class) }),
+    let mut actions = Vec::new();
+    for &(group, namespaced, cluster_scoped) in STORED_RESOURCES {
+        for entry in namespaced.split_whitespace() {
+            add_stored_resource(&mut actions, group, entry, Namespaced);
         }
-    };
-    for &(group, namespaced, cluster_scoped) in STORED {
-        let with = |list: &'static str, class| list.split_whitespace().map(move |entry| (entry, class));
-        for (entry, class) in with(namespaced, Namespaced).chain(with(cluster_scoped, ClusterScoped)) {
-            let plural = entry.trim_end_matches('+');
-            // Secrets have no `read`, so that `*/read` never shows a value.
-            let read = format!("{plural}/{}", if plural == "secrets" { "reveal" } else { "read" });
-            let change = if plural == "namespaces" { NamespaceChange } else { class };
-            carry(&read, class, group, plural, "get list watch");
-            carry(&format!("{plural}/write"), change, group, plural, "create update patch");
-            carry(&format!("{plural}/delete"), change, group, plural, "delete deletecollection");
-            if entry != plural {
-                let status = format!("{plural}/status");
-                carry(&read, class, group, &status, "get");
-                if change != NamespaceChange {
-                    carry(&format!("{plural}/updateStatus"), class, group, &status, "update patch");
-                }
-            }
+        for entry in cluster_scoped.split_whitespace() {
+            add_stored_resource(&mut actions, group, entry, ClusterScoped);
         }
     }
-    SPECIAL.iter().for_each(|&(name, class, group, resources, verbs)| carry(name, class, group, resources, verbs));
-    actions.extend(DATA.map(|name| Action::new(name, Data)));
+    for &(name, class, group, resources, verbs) in SPECIAL_ACTIONS {
+        add_permissions(&mut actions, name, class, group, resources, verbs);
+    }
+    for name in DATA_ACTIONS {
+        actions.push(Action::new(name, Data));
+    }
     actions
 }
 
-pub(super) fn custom(spec: &ActionSpec) -> Action {
-    let cells = spec.rules.iter().flat_map(|rule| iproduct!(&rule.api_groups, &rule.resources, &rule.verbs));
-    Action {
-        name: spec.action.clone(),
-        class: if spec.namespaced { Namespaced } else { ClusterScoped },
-        carries: cells.map(|(group, resource, verb)| Permission::new(group, resource, verb)).collect(),
-        built_in: spec.built_in,
+/// Adds the usual actions for one entry of [`STORED_RESOURCES`], such as `pods+`.
+fn add_stored_resource(actions: &mut Vec<Action>, group: &str, entry: &str, class: Class) {
+    let plural = entry.trim_end_matches('+');
+    let has_status = entry.ends_with('+');
+    let is_namespaces = plural == "namespaces";
+
+    // Secrets have no `read`, so that `*/read` never shows a value.
+    let read_verb = if plural == "secrets" { "reveal" } else { "read" };
+    let read = format!("{plural}/{read_verb}");
+    add_permissions(actions, &read, class, group, plural, "get list watch");
+
+    let change_class = if is_namespaces { NamespaceChange } else { class };
+    add_permissions(actions, &format!("{plural}/write"), change_class, group, plural, "create update patch");
+    add_permissions(actions, &format!("{plural}/delete"), change_class, group, plural, "delete deletecollection");
+
+    if has_status {
+        let status = format!("{plural}/status");
+        add_permissions(actions, &read, class, group, &status, "get");
+        // Updating a Namespace's status is part of `namespaces/write`: see `SPECIAL_ACTIONS`.
+        if !is_namespaces {
+            add_permissions(actions, &format!("{plural}/updateStatus"), class, group, &status, "update patch");
+        }
     }
+}
+
+/// Makes the action `k8s/<name>` carry each of the verbs on each of the resources, creating the action if it is new.
+fn add_permissions(actions: &mut Vec<Action>, name: &str, class: Class, group: &str, resources: &str, verbs: &str) {
+    let name = format!("k8s/{name}");
+    let pairs = iproduct!(resources.split(' '), verbs.split(' '));
+    let permissions = pairs.map(|(resource, verb)| Permission::new(group, resource, verb));
+
+    match actions.iter_mut().find(|action| action.name == name) {
+        Some(action) => action.carries.extend(permissions),
+        None => actions.push(Action { carries: permissions.collect(), ..Action::new(name, class) }),
+    }
+}
+
+/// The action that an Action object defines.
+pub(super) fn custom_action(spec: &ActionSpec) -> Action {
+    let mut carries = Vec::new();
+    for rule in &spec.rules {
+        for (group, resource, verb) in iproduct!(&rule.api_groups, &rule.resources, &rule.verbs) {
+            carries.push(Permission::new(group, resource, verb));
+        }
+    }
+
+    let class = if spec.namespaced { Namespaced } else { ClusterScoped };
+    Action { name: spec.action.clone(), class, carries, built_in: spec.built_in }
 }

@@ -1,106 +1,59 @@
-//! Actions on Keelward itself.
-
-use std::{fmt, str::FromStr};
+//! Actions on Keelward itself, and their short forms.
 
 use strum::VariantArray;
 
-use super::{Action, Class};
-use crate::{Invalid, syntax::written_as_text};
+use super::{Action, Class, ResourceType};
 
-written_as_text!(ResourceType);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, VariantArray, strum::IntoStaticStr)]
-#[strum(serialize_all = "camelCase")]
-pub enum ResourceType {
-    Scope,
-    Role,
-    RoleBinding,
-    AccessPolicy,
-    Connection,
-    Playbook,
-    Notification,
-    View,
-    Scraper,
-    Canary,
-    Topology,
-    Plugin,
-    Team,
-    ServicePrincipal,
-    Boundary,
-    ResourceGroup,
-    Action,
-    IdentityProvider,
-    Cluster,
-    Person,
-    Config,
-    Component,
-    Check,
-}
-
-impl ResourceType {
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-
-    /// Whether it lies in the hierarchy, at its own `scope`.
-    pub fn has_path(self) -> bool {
-        matches!(self, Self::RoleBinding | Self::AccessPolicy)
-    }
-
-    /// Whether a playbook can be run against it.
-    pub fn is_catalogue_item(self) -> bool {
-        matches!(self, Self::Config | Self::Component | Self::Check)
-    }
-}
-
-impl FromStr for ResourceType {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        Self::VARIANTS.iter().copied().find(|of| of.name().eq_ignore_ascii_case(text)).ok_or_else(|| {
-            let names = ["kubernetes"].into_iter().chain(Self::VARIANTS.iter().map(|of| of.name()));
-            Invalid::new(format!("Keelward has no resource type {text:?}"))
-                .hint(format!("the types are {}", itertools::join(names.clone(), ", ")))
-                .suggesting(text, names)
-        })
-    }
-}
-
-impl fmt::Display for ResourceType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
+/// Every type has an action for each of these. Alone, a verb is a short form: `read` for `platform/<type>/read`.
 const VERBS: [&str; 4] = ["read", "create", "update", "delete"];
-const PAIRS: [&str; 5] = ["playbook:run", "playbook:approve", "playbook:cancel", "connection:use", "access:review"];
 
+/// The other short forms. `playbook:run` stands for `platform/playbook/run`, and so on.
+const COLON_FORMS: [&str; 5] =
+    ["playbook:run", "playbook:approve", "playbook:cancel", "connection:use", "access:review"];
+
+/// The actions that are not one of [`VERBS`] on a type.
+const OTHER_ACTIONS: [(&str, Class); 10] = [
+    ("platform/playbook/run", Class::Playbook),
+    ("platform/playbook/approve", Class::Playbook),
+    ("platform/playbook/cancel", Class::Playbook),
+    ("platform/connection/use", Class::Platform(ResourceType::Connection)),
+    ("platform/access/review", Class::NoResource),
+    ("platform/audit/read", Class::NoResource),
+    ("platform/token/issue", Class::NoResource),
+    ("platform/lock/write", Class::NoResource),
+    ("rbac/projector/read", Class::NoResource),
+    ("rbac/projector/apply", Class::NoResource),
+];
+
+/// Every short form, for spelling suggestions.
 pub(super) fn short_forms<'a>() -> impl Iterator<Item = &'a str> {
-    VERBS.into_iter().chain(PAIRS)
+    VERBS.into_iter().chain(COLON_FORMS)
 }
 
-/// The full name of a short form. A bare verb applies to the type `on`.
-pub(super) fn expand(short: &str, on: &str) -> Option<String> {
-    let pair = || PAIRS.contains(&short).then(|| format!("platform/{}", short.replace(':', "/")));
-    VERBS.contains(&short).then(|| format!("platform/{on}/{short}")).or_else(pair)
+/// The full name for a short form in lower case, or `None` if `name` is not one.
+///
+/// A bare verb applies to `resource_type`, which is the name of a type or `*`.
+pub(super) fn expand_short_form(name: &str, resource_type: &str) -> Option<String> {
+    if VERBS.contains(&name) {
+        Some(format!("platform/{resource_type}/{name}"))
+    } else if COLON_FORMS.contains(&name) {
+        Some(format!("platform/{}", name.replace(':', "/")))
+    } else {
+        None
+    }
 }
 
-pub(super) fn actions() -> impl Iterator<Item = Action> {
-    let on_types = ResourceType::VARIANTS.iter().flat_map(|&of| {
-        let class = move |verb| if verb == "read" { Class::Platform(of) } else { Class::PlatformChange(of) };
-        VERBS.map(|verb| Action::new(format!("platform/{of}/{verb}"), class(verb)))
-    });
-    let others = [
-        ("platform/playbook/run", Class::Playbook),
-        ("platform/playbook/approve", Class::Playbook),
-        ("platform/playbook/cancel", Class::Playbook),
-        ("platform/connection/use", Class::Platform(ResourceType::Connection)),
-        ("platform/access/review", Class::NoResource),
-        ("platform/audit/read", Class::NoResource),
-        ("platform/token/issue", Class::NoResource),
-        ("platform/lock/write", Class::NoResource),
-        ("rbac/projector/read", Class::NoResource),
-        ("rbac/projector/apply", Class::NoResource),
-    ];
-    on_types.chain(others.map(|(name, class)| Action::new(name, class)))
+/// Every action on the platform.
+pub(super) fn actions() -> Vec<Action> {
+    let mut actions = Vec::new();
+    for &of in ResourceType::VARIANTS {
+        for verb in VERBS {
+            let class = if verb == "read" { Class::Platform(of) } else { Class::PlatformChange(of) };
+            actions.push(Action::new(format!("platform/{of}/{verb}"), class));
+        }
+    }
+    for (name, class) in OTHER_ACTIONS {
+        actions.push(Action::new(name, class));
+    }
+    actions
 }
