@@ -1,5 +1,7 @@
-//! One document: an object, or a list of them. Each item is decoded as it is read, and each has a size limit, so
-//! memory follows the objects kept and not the text.
+//! Reads one YAML document, which is an object or a list of them.
+//!
+//! Each object has a size limit, and is decoded as soon as it has been read. So a long list is never held as one JSON
+//! value, and memory follows the objects that are kept.
 
 use std::fmt;
 
@@ -9,40 +11,94 @@ use serde::{
 };
 use serde_json::{Map, Value};
 
-use super::{MAX_OBJECTS, decode, too_many};
+use super::{MAX_OBJECTS, decode::decode, limits::too_many};
 use crate::{Problem, object::Object};
 
 const MAX_VALUES_IN_OBJECT: usize = 500_000;
 
+/// The objects of one document.
 pub(super) struct Document {
+    /// Whether the objects were written as a list, either bare or as the `items` of a `kind: List`.
     pub is_list: bool,
     pub entries: Vec<Entry>,
 }
 
+/// One object of a document, or what is wrong with it.
 pub(super) struct Entry {
     pub object: Result<Object, Vec<Problem>>,
     /// The fewest bytes in which it could be written without aliases.
-    pub weight: usize,
+    pub expanded_size: usize,
 }
 
+impl<'de> Deserialize<'de> for Document {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(DocumentVisitor)
+    }
+}
+
+struct DocumentVisitor;
+
+impl<'de> Visitor<'de> for DocumentVisitor {
+    type Value = Document;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object with apiVersion, kind and metadata, or a list of them")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Document, A::Error> {
+        let mut entries = Vec::new();
+        loop {
+            let mut reader = ObjectReader::default();
+            let Some(value) = seq.next_element_seed(&mut reader)? else {
+                return Ok(Document { is_list: true, entries });
+            };
+            if entries.len() == MAX_OBJECTS {
+                return Err(Error::custom(too_many()));
+            }
+            entries.push(reader.finish(value));
+        }
+    }
+
+    /// A map is one object or a `kind: List`. That is not known until the end, because `kind` may follow `items`.
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Document, A::Error> {
+        let mut reader = ObjectReader::default();
+        let mut fields = Map::new();
+        let mut items = None;
+        while let Some(key) = map.next_key::<String>()? {
+            if key == "items" {
+                items = map.next_value::<Option<Document>>()?;
+            } else {
+                fields.insert(key, map.next_value_seed(&mut reader)?);
+            }
+        }
+
+        let is_list = fields.get("kind").and_then(Value::as_str).is_some_and(|kind| kind.ends_with("List"));
+        match items {
+            Some(items) if is_list => Ok(items),
+            Some(_) => Err(Error::custom("`items` belongs only to `kind: List`")),
+            None if is_list || fields.is_empty() => Ok(Document { is_list, entries: Vec::new() }),
+            None => Ok(Document { is_list, entries: vec![reader.finish(Value::Object(fields))] }),
+        }
+    }
+}
+
+/// Reads one object as JSON, and measures it on the way. What an alias stands for counts each time that it is used.
 #[derive(Default)]
-struct Scale {
+struct ObjectReader {
+    /// How many scalars, lists and maps it has read.
     values: usize,
-    bytes: usize,
+    /// The length of all of their keys and strings.
+    text_bytes: usize,
 }
 
-impl Scale {
-    fn entry(&self, value: Value) -> Entry {
-        Entry { object: decode(value), weight: self.values + self.bytes }
-    }
-
-    fn text(&mut self, text: String) -> String {
-        self.bytes += text.len();
-        text
+impl ObjectReader {
+    /// Decodes the object that has been read.
+    fn finish(self, value: Value) -> Entry {
+        Entry { object: decode(value), expanded_size: self.values + self.text_bytes }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut Scale {
+impl<'de> DeserializeSeed<'de> for &mut ObjectReader {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
@@ -54,7 +110,7 @@ impl<'de> DeserializeSeed<'de> for &mut Scale {
     }
 }
 
-/// Implements a visitor's methods for scalars that are not text.
+/// Implements a visitor's methods for booleans, numbers and null, from one closure that takes any of them.
 macro_rules! visit_scalars {
     (|$value:pat_param| $result:expr) => {
         visit_scalars!(|$value| $result; visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
@@ -72,7 +128,7 @@ macro_rules! visit_scalars {
 }
 pub(super) use visit_scalars;
 
-impl<'de> Visitor<'de> for &mut Scale {
+impl<'de> Visitor<'de> for &mut ObjectReader {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -82,64 +138,24 @@ impl<'de> Visitor<'de> for &mut Scale {
     visit_scalars!(|scalar| scalar.into());
 
     fn visit_str<E>(self, text: &str) -> Result<Value, E> {
-        Ok(self.text(text.into()).into())
+        self.text_bytes += text.len();
+        Ok(Value::String(text.to_owned()))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| seq.next_element_seed(&mut *self).transpose()).collect()
+        let mut items = Vec::new();
+        while let Some(item) = seq.next_element_seed(&mut *self)? {
+            items.push(item);
+        }
+        Ok(Value::Array(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let mut fields = Map::new();
-        while let Some(key) = map.next_key()? {
-            fields.insert(self.text(key), map.next_value_seed(&mut *self)?);
-        }
-        Ok(fields.into())
-    }
-}
-
-impl<'de> Deserialize<'de> for Document {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(TopLevel)
-    }
-}
-
-struct TopLevel;
-
-impl<'de> Visitor<'de> for TopLevel {
-    type Value = Document;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object with apiVersion, kind and metadata, or a list of them")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Document, A::Error> {
-        let mut entries = Vec::new();
-        loop {
-            let mut scale = Scale::default();
-            match seq.next_element_seed(&mut scale)? {
-                None => return Ok(Document { is_list: true, entries }),
-                Some(_) if entries.len() == MAX_OBJECTS => return Err(Error::custom(too_many())),
-                Some(value) => entries.push(scale.entry(value)),
-            }
-        }
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Document, A::Error> {
-        let (mut scale, mut fields, mut items) = (Scale::default(), Map::new(), None);
         while let Some(key) = map.next_key::<String>()? {
-            if key == "items" {
-                items = map.next_value::<Option<Document>>()?;
-            } else {
-                fields.insert(key, map.next_value_seed(&mut scale)?);
-            }
+            self.text_bytes += key.len();
+            fields.insert(key, map.next_value_seed(&mut *self)?);
         }
-        let is_list = fields.get("kind").and_then(Value::as_str).is_some_and(|kind| kind.ends_with("List"));
-        match items {
-            Some(items) if is_list => Ok(items),
-            Some(_) => Err(Error::custom("`items` belongs only to `kind: List`")),
-            None if is_list || fields.is_empty() => Ok(Document { is_list, entries: Vec::new() }),
-            None => Ok(Document { is_list, entries: vec![scale.entry(fields.into())] }),
-        }
+        Ok(Value::Object(fields))
     }
 }

@@ -8,110 +8,146 @@ use serde::{
 };
 use serde_saphyr::{Location, Spanned};
 
-use super::{Origin, Source, document::visit_scalars, parse_documents};
-use crate::{Position, Problem};
+use super::{Source, document::visit_scalars, parse_documents, source::line_index};
+use crate::Position;
 
-/// An outline costs many times its text, so a larger file's problems name the object and go without a line.
-const LARGEST_OUTLINED: usize = 16 << 20;
+/// An outline takes many times the memory of its text. Problems in a file larger than this name the object, and go
+/// without a line.
+const MAX_OUTLINED_BYTES: usize = 16 << 20;
 
-/// A document's shape: each child's key (none in a list), where it stands, and its own shape.
-#[derive(Default)]
-struct Outline(Vec<(Option<String>, Location, Outline)>);
+/// Where an object was written.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Origin {
+    /// The index of its file.
+    pub source: usize,
+    /// The index of its document in that file.
+    pub document: usize,
+    /// Its index in that document, if the document is a list.
+    pub item: Option<usize>,
+}
 
-impl<'de> Deserialize<'de> for Outline {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
+/// Finds fields in a set of files. It reads each file at most once, when it is first asked about it.
+pub(super) struct Locator<'a> {
+    sources: &'a [Source],
+    /// By index in `sources`.
+    outlined: HashMap<usize, OutlinedFile<'a>>,
+}
+
+struct OutlinedFile<'a> {
+    documents: Vec<Outline>,
+    lines: Vec<&'a str>,
+}
+
+impl<'a> Locator<'a> {
+    pub(super) fn new(sources: &'a [Source]) -> Self {
+        Self { sources, outlined: HashMap::new() }
+    }
+
+    /// The position of a field, such as `spec.rules[0]`, of the object that was written at `origin`.
+    pub(super) fn find(&mut self, origin: Origin, field: &str) -> Option<Position> {
+        let source: &'a Source = self.sources.get(origin.source)?;
+        if source.text.len() > MAX_OUTLINED_BYTES {
+            return None;
+        }
+
+        let file = self.outlined.entry(origin.source).or_insert_with(|| OutlinedFile {
+            documents: parse_documents::<Outline>(source).unwrap_or_default(),
+            lines: source.text.lines().collect(),
+        });
+        let location = file.documents.get(origin.document)?.find(origin.item, field)?;
+        let line = file.lines.get(line_index(location)).copied();
+        Some(source.position_on_line(location, line))
     }
 }
 
-impl<'de> Visitor<'de> for Outline {
-    type Value = Self;
+/// The shape of a YAML value, with positions and without its data. A scalar has no children.
+#[derive(Default)]
+struct Outline {
+    children: Vec<Child>,
+}
+
+/// An entry of a map, or an item of a list.
+struct Child {
+    /// An item of a list has no key.
+    key: Option<String>,
+    location: Location,
+    outline: Outline,
+}
+
+impl Outline {
+    /// Where a field was written in this document or, if it is missing, the nearest thing above it.
+    ///
+    /// `item` is the object's index, if the document is a list.
+    fn find(&self, item: Option<usize>, field: &str) -> Option<Location> {
+        let (mut location, mut outline) = match item {
+            Some(index) => {
+                let object = self.list_items().get(index)?;
+                (object.location, &object.outline)
+            }
+            None => (self.children.first()?.location, self),
+        };
+
+        // A problem with the object as a whole is shown at its name.
+        let field = if field.is_empty() { "metadata.name" } else { field };
+        for step in field.split(['.', '[']) {
+            let Some(child) = outline.child(step) else { break };
+            location = child.location;
+            outline = &child.outline;
+        }
+        Some(location)
+    }
+
+    /// The objects of a document that is a list: either a `kind: List` with `items`, or a bare list.
+    fn list_items(&self) -> &[Child] {
+        match self.child("items") {
+            Some(items) => &items.outline.children,
+            None => &self.children,
+        }
+    }
+
+    /// Follows one step of a field's path. Split at `.` and `[`, `rules[0]` is the key `rules` and the index `0]`.
+    fn child(&self, step: &str) -> Option<&Child> {
+        match step.strip_suffix(']') {
+            Some(index) => self.children.get(index.parse::<usize>().ok()?),
+            None => self.children.iter().find(|child| child.key.as_deref() == Some(step)),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Outline {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(OutlineVisitor)
+    }
+}
+
+struct OutlineVisitor;
+
+impl<'de> Visitor<'de> for OutlineVisitor {
+    type Value = Outline;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a value")
     }
 
-    visit_scalars!(|_| Self::default());
+    visit_scalars!(|_| Outline::default());
 
-    fn visit_str<E>(self, _: &str) -> Result<Self, E> {
-        Ok(self)
+    fn visit_str<E>(self, _: &str) -> Result<Outline, E> {
+        Ok(Outline::default())
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut seq: A) -> Result<Self, A::Error> {
-        while let Some(item) = seq.next_element::<Spanned<Self>>()? {
-            self.0.push((None, item.referenced, item.value));
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Outline, A::Error> {
+        let mut children = Vec::new();
+        while let Some(item) = seq.next_element::<Spanned<Outline>>()? {
+            children.push(Child { key: None, location: item.referenced, outline: item.value });
         }
-        Ok(self)
+        Ok(Outline { children })
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((key, value)) = map.next_entry::<Spanned<String>, Self>()? {
-            self.0.push((Some(key.value), key.referenced, value));
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Outline, A::Error> {
+        let mut children = Vec::new();
+        while let Some((key, outline)) = map.next_entry::<Spanned<String>, Outline>()? {
+            children.push(Child { key: Some(key.value), location: key.referenced, outline });
         }
-        Ok(self)
-    }
-}
-
-impl Outline {
-    fn child(&self, step: &str) -> Option<(Location, &Self)> {
-        let child = match step.strip_suffix(']') {
-            Some(index) => self.0.get(index.parse::<usize>().ok()?),
-            None => self.0.iter().find(|(key, ..)| key.as_deref() == Some(step)),
-        };
-        child.map(|(_, location, child)| (*location, child))
-    }
-
-    /// Where the field stands or, if it is missing, the nearest thing above it.
-    fn find(&self, item: Option<usize>, field: &str) -> Option<Location> {
-        let list = self.child("items").map_or(self, |(_, items)| items);
-        let (mut found, mut here) = match item {
-            Some(index) => list.child(&format!("{index}]"))?,
-            None => (self.0.first()?.1, self),
-        };
-        let field = if field.is_empty() { "metadata.name" } else { field };
-        for step in field.split(['.', '[']) {
-            let Some(child) = here.child(step) else { break };
-            (found, here) = child;
-        }
-        Some(found)
-    }
-}
-
-pub(super) fn all(sources: &[Source], problems: Vec<(Problem, Option<Origin>)>) -> Vec<Problem> {
-    let mut files = HashMap::new();
-    let mut locate = |origin: Origin, field: &str| {
-        let source = sources.get(origin.source).filter(|source| source.text.len() <= LARGEST_OUTLINED)?;
-        let (documents, lines): &(Vec<Outline>, Vec<_>) = files
-            .entry(origin.source)
-            .or_insert_with(|| (parse_documents(source).unwrap_or_default(), source.text.lines().collect()));
-        let location = documents.get(origin.document)?.find(origin.item, field)?;
-        Some(on_line(source, location, lines.get(line_index(location)).copied()))
-    };
-    let located = problems.into_iter().map(|(problem, origin)| Problem {
-        position: origin.and_then(|origin| locate(origin, &problem.field)).or(problem.position),
-        ..problem
-    });
-    located.collect()
-}
-
-fn line_index(location: Location) -> usize {
-    (location.line() as usize).saturating_sub(1)
-}
-
-pub(super) fn position(source: &Source, location: Location) -> Position {
-    on_line(source, location, source.text.lines().nth(line_index(location)))
-}
-
-fn on_line(source: &Source, location: Location, line: Option<&str>) -> Position {
-    const AROUND: usize = 80;
-    let column = (location.column() as usize).max(1);
-    let skipped = (column - 1).saturating_sub(AROUND);
-    let shown = line.unwrap_or_default().chars().skip(skipped).take(2 * AROUND);
-    Position {
-        file: source.name.clone(),
-        line: line_index(location) + 1,
-        column,
-        excerpt: shown.map(|c| if c.is_control() { ' ' } else { c }).collect(),
-        caret: column - 1 - skipped,
+        Ok(Outline { children })
     }
 }

@@ -1,15 +1,18 @@
-//! YAML and JSON, under limits.
+//! Parses YAML and JSON, under limits that keep a small file from taking much memory or stack.
 
 use serde::de::DeserializeOwned;
 use serde_saphyr::{DuplicateKeyPolicy, Error, Options, UserMessageFormatter, budget::BudgetBreach};
 
-use super::{MAX_BYTES, MAX_OBJECTS, Source, locate, too_many};
+use super::{MAX_BYTES, MAX_OBJECTS, Source, limits::too_many};
 use crate::{Invalid, Problem};
 
+/// How deeply the lists and maps of a policy may nest.
 const MAX_DEPTH: usize = 32;
-/// The schema in a CustomResourceDefinition takes two levels for each of its own.
+/// A manifest needs more: the schema in a CustomResourceDefinition takes two levels for each level that it describes.
 const MAX_MANIFEST_DEPTH: usize = 128;
+/// How many scalars, lists and maps one file may have.
 const MAX_NODES: usize = 8_000_000;
+/// How much one file's aliases may expand to. Aliases of aliases grow exponentially.
 const MAX_ALIASED_NODES: usize = 1_000_000;
 
 fn options(max_depth: usize, duplicate_keys: DuplicateKeyPolicy) -> Options {
@@ -27,25 +30,30 @@ fn options(max_depth: usize, duplicate_keys: DuplicateKeyPolicy) -> Options {
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
         duplicate_keys: duplicate_keys,
         emit_comments: false,
+        // `no` and `on` are names, and not booleans.
         strict_booleans: true,
         with_snippet: false,
     }
 }
 
-/// The documents of any YAML or JSON file, under the same limits as a policy.
+/// Parses each document of a YAML or JSON file as a `T`, under the same limits as a policy. A repeated key is an error.
 pub fn parse_documents<T: DeserializeOwned>(source: &Source) -> Result<Vec<T>, Box<Problem>> {
     let options = options(MAX_DEPTH, DuplicateKeyPolicy::Error);
-    serde_saphyr::from_multiple_with_options(&source.text, options).map_err(|error| explain(source, &error, MAX_DEPTH))
+    serde_saphyr::from_multiple_with_options(&source.text, options)
+        .map_err(|error| to_problem(source, &error, MAX_DEPTH))
 }
 
-/// The documents of a Kubernetes manifest. They may nest deeper, and of a repeated key the last counts, as for kubectl.
+/// Parses each document of a Kubernetes manifest.
+///
+/// It may nest deeper than a policy. If a key is repeated, the last value counts, as it does for kubectl.
 pub fn parse_manifest(source: &Source) -> Result<Vec<serde_json::Value>, Box<Problem>> {
     let options = options(MAX_MANIFEST_DEPTH, DuplicateKeyPolicy::LastWins);
     serde_saphyr::from_multiple_with_options(&source.text, options)
-        .map_err(|error| explain(source, &error, MAX_MANIFEST_DEPTH))
+        .map_err(|error| to_problem(source, &error, MAX_MANIFEST_DEPTH))
 }
 
-fn explain(source: &Source, error: &Error, max_depth: usize) -> Box<Problem> {
+/// Puts the parser's error in our words, at its position.
+fn to_problem(source: &Source, error: &Error, max_depth: usize) -> Box<Problem> {
     let message = match error {
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
             format!("nested past the limit of {max_depth} levels")
@@ -54,9 +62,16 @@ fn explain(source: &Source, error: &Error, max_depth: usize) -> Box<Problem> {
         Error::Budget { breach: BudgetBreach::Documents { .. }, .. } => too_many().message,
         _ => error.render_with_formatter(&UserMessageFormatter),
     };
-    // The position is shown apart.
-    let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-    let position = error.location().map(|location| locate::position(source, location));
-    let message = if position.is_some() { message.to_owned() } else { format!("{}: {message}", source.name) };
-    Box::new(Problem { position, ..Invalid::new(message).into() })
+
+    // A problem shows its position apart from its message.
+    let message = match message.rsplit_once(" at line ") {
+        Some((without_position, _)) => without_position,
+        None => message.as_str(),
+    };
+
+    let problem = match error.location() {
+        Some(location) => Problem { position: Some(source.position(location)), ..Problem::from(Invalid::new(message)) },
+        None => Problem::from(Invalid::new(format!("{}: {message}", source.name))),
+    };
+    Box::new(problem)
 }

@@ -1,177 +1,139 @@
 //! Teams, service principals and identity providers.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use url::{Host, Url};
+use url::Url;
 
-use super::{Check, Objects, Spec, require, spec};
+use super::{Check, Credential, check::require, declare::spec, is_private_channel};
 use crate::{
     Invalid, Problem,
     syntax::{Duration, Name, Pattern, Principal, PrincipalKind, provider_name},
 };
 
 spec! {
-    /// A set of principals. An identity provider may add more.
+    /// A set of principals, which a binding can name as one. Members of the team `admins` hold the Role `admin`.
     pub struct TeamSpec {
+        /// What the team is for.
         pub description: Option<String>,
+        /// A name for people to read. It has no effect on access.
         pub display_name: Option<String>,
+        /// The name of an icon. It has no effect on access.
         pub icon: Option<String>,
-        /// People, external users and service principals. Teams do not nest.
+        /// E-mail addresses, `<provider>:<username>` and `service:<name>`, but never other teams. An identity provider
+        /// can add more members.
         pub members: Vec<Principal>,
     }
 
-    /// A machine's identity, `service:<name>`.
+    /// The identity of a machine that uses API tokens. Its ID is `service:<name>`.
     pub struct ServicePrincipalSpec {
+        /// What the service is for.
         pub description: Option<String>,
-        /// The longest life of its tokens.
+        /// The longest that one of its tokens may last, such as `30d`. The default is 366 days.
         pub max_token_lifetime: Option<Duration>,
     }
 
     /// An OpenID Connect provider, with either `signIn` for people or `exchange` for machines.
     pub struct IdentityProviderSpec {
+        /// What the provider is for.
         pub description: Option<String>,
+        /// The name shown on the sign-in page. The default is the object's name.
         pub display_name: Option<String>,
-        /// Exactly as the provider writes it in `iss`.
+        /// The provider's https URL, exactly as it writes it in the `iss` claim.
         pub issuer: String,
         /// PEM certificates to trust for the provider, in place of the system's.
         pub ca_bundle: Option<String>,
+        /// Lets people sign in through the provider.
         pub sign_in: Option<SignIn>,
+        /// Lets machines such as CI jobs exchange a token from the provider for a Keelward token.
         pub exchange: Option<Exchange>,
-        /// Which claims put someone in which team.
+        /// Which claims put someone in which team. Membership comes and goes with the claim.
         pub teams: Vec<TeamMapping>,
     }
 
+    /// How people sign in through a provider. The provider must issue refresh tokens.
     pub struct SignIn {
+        /// The ID that Keelward is registered under at the provider.
         pub client_id: String,
+        /// The secret that goes with `clientId`.
         pub client_secret: Option<Credential>,
-        /// The provider may speak only for addresses in these domains.
+        /// Only addresses in these domains may sign in through the provider. At least one must be given.
         pub email_domains: Vec<String>,
-        /// Claims that everyone must have, each with a pattern for its value, such as Google's `hd`.
+        /// Claims that everyone must have, such as Google's `hd`, each with its value: exact, `*` or `prefix*`.
         pub require: Option<BTreeMap<String, Pattern>>,
-        /// Scopes to ask for beside `openid` and `email`. The default is `offline_access`.
+        /// OAuth scopes to ask for beside `openid` and `email`. The default is `offline_access`.
         pub scopes: Vec<String>,
-        /// More parameters for the authorization request.
+        /// More parameters for the authorization request, such as Google's `access_type: offline`.
         pub auth_params: Option<BTreeMap<String, String>>,
-        /// The claim that must be true for the address to count. The default is `email_verified`.
+        /// The claim that must be true for the address to count as verified. The default is `email_verified`.
         pub email_verified_claim: Option<String>,
-        /// How long the provider's word holds before it is asked again. The default, and the most, is 5m.
+        /// How long the provider's answer holds before it is asked again. The default, and the most, is 5m.
         pub refresh_interval: Option<Duration>,
     }
 
+    /// Which of a provider's tokens can be exchanged for a Keelward token.
     pub struct Exchange {
-        /// What the token's `aud` must hold.
+        /// The value that the token's `aud` claim must hold.
         pub audience: String,
-        /// The claim that becomes `<provider>:<username>`. The default is `sub`.
+        /// The claim that gives the username in the ID `<provider>:<username>`. The default is `sub`.
         pub username_claim: Option<String>,
-        /// Claims that the token must have, each with a pattern for its value.
+        /// Claims that the token must have, each with its value: exact, `*` or `prefix*`. A CI issuer signs tokens for
+        /// all of its customers, so these must tie the token to you.
         pub require: BTreeMap<String, Pattern>,
     }
 
+    /// Puts everyone whose token has a certain claim in a team.
     pub struct TeamMapping {
+        /// The name of the team.
         pub team: Name,
-        /// The default is `groups`.
+        /// The claim to read, with dots for a nested one: `realm_access.roles`. The default is `groups`.
         pub claim: Option<String>,
-        /// The claim is this value, or a list that holds it.
+        /// The claim must be this value, or a list that holds it.
         pub value: String,
     }
 }
 
-/// A secret in a spec. The CLI resolves `fromEnv` and `fromFile`; the server seals the value and keeps a mark.
-#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", expecting = "a string, {fromEnv: NAME} or {fromFile: PATH}")]
-pub enum Credential {
-    FromEnv(String),
-    FromFile(String),
-    Sealed(String),
-    #[serde(untagged)]
-    Value(String),
-}
-
-impl fmt::Debug for Credential {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Credential(..)")
-    }
-}
-
-impl Spec {
-    /// Each secret in the spec, with its field and the address that it gets sent to.
-    pub fn credentials_mut(&mut self) -> Vec<(String, String, &mut Credential)> {
-        match self {
-            Self::IdentityProvider(provider) => {
-                let secret = provider.sign_in.as_mut().and_then(|sign_in| sign_in.client_secret.as_mut());
-                Vec::from_iter(secret.map(|secret| (SignIn::SECRET_FIELD.into(), provider.issuer.clone(), secret)))
-            }
-            Self::Connection(connection) => {
-                let destination = format!("{} {}", connection.url, connection.ca_bundle.as_deref().unwrap_or_default());
-                connection.credentials_mut().map(|(field, secret)| (field, destination.clone(), secret)).collect()
-            }
-            _ => Vec::new(),
-        }
-    }
-}
-
 impl IdentityProviderSpec {
-    /// Whether the provider of this name may say who the principal is.
+    /// Whether this provider, whose object is called `name`, may say who the principal is.
+    ///
+    /// A provider with `signIn` may do so for the people in its e-mail domains, and one with `exchange` for the IDs
+    /// that have its name as their prefix.
     pub fn speaks_for(&self, name: &Name, principal: &Principal) -> bool {
         match (principal.kind(), &self.sign_in) {
             (PrincipalKind::External { provider }, None) => provider == name.as_str(),
-            (PrincipalKind::Person, Some(sign_in)) => sign_in
-                .email_domains
-                .iter()
-                .any(|domain| principal.as_str().ends_with(&format!("@{}", domain.to_lowercase()))),
+            (PrincipalKind::Person, Some(sign_in)) => sign_in.has_domain_of(principal),
             _ => false,
         }
     }
 }
 
-/// Where two providers share a domain, a person could pick the one that puts them in no denied team.
-pub(crate) fn rival_providers(objects: &Objects) -> Vec<Problem> {
-    let providers = objects.iter().filter_map(|(key, object)| match &object.spec {
-        Spec::IdentityProvider(spec) => Some((key, spec.sign_in.as_ref()?, !spec.teams.is_empty())),
-        _ => None,
-    });
-    let providers: Vec<_> = providers.collect();
-    let pairs =
-        itertools::iproduct!(&providers, &providers).filter(|((a, ..), (b, _, maps_teams))| a != b && *maps_teams);
-    pairs
-        .filter_map(|((key, own, _), (rival, theirs, _))| {
-            let shared = own
-                .email_domains
-                .iter()
-                .find(|domain| theirs.email_domains.iter().any(|other| other.eq_ignore_ascii_case(domain)))?;
-            let invalid =
-                Invalid::new(format!("{rival} maps teams for {shared:?}, and signing in here would skip their denies"));
-            Some(invalid.hint("give each domain to one provider").at("spec.signIn.emailDomains").of(key))
-        })
-        .collect()
-}
-
 impl SignIn {
+    /// The path of the client secret in an IdentityProvider, as [`Spec::credentials_mut`] gives it.
+    ///
+    /// [`Spec::credentials_mut`]: super::Spec::credentials_mut
     pub const SECRET_FIELD: &str = "spec.signIn.clientSecret";
+
+    /// This bounds how long someone keeps their access after the provider has disabled them.
     const LONGEST_REFRESH_INTERVAL: Duration = Duration::from_secs(300);
 
+    /// The `refreshInterval`, or its default.
     pub fn refresh_interval(&self) -> Duration {
         self.refresh_interval.unwrap_or(Self::LONGEST_REFRESH_INTERVAL)
     }
-}
 
-/// Whether what is sent to `url` is safe from the network: TLS, or loopback.
-pub fn is_private_channel(url: &Url) -> bool {
-    let loopback = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    url.scheme() == "https" || (url.scheme() == "http" && loopback)
+    /// Whether the person's address is in one of `emailDomains`. A subdomain does not count.
+    fn has_domain_of(&self, person: &Principal) -> bool {
+        self.email_domains.iter().any(|domain| person.as_str().ends_with(&format!("@{}", domain.to_lowercase())))
+    }
 }
 
 impl Check for TeamSpec {
     fn check(&self, _: &Name, problems: &mut Vec<Problem>) {
         for (index, member) in self.members.iter().enumerate() {
-            if !matches!(member.kind(), PrincipalKind::Person | PrincipalKind::External { .. } | PrincipalKind::Service)
-            {
+            let can_be_member = matches!(
+                member.kind(),
+                PrincipalKind::Person | PrincipalKind::External { .. } | PrincipalKind::Service
+            );
+            if !can_be_member {
                 let invalid = Invalid::new(format!("{:?} cannot be a member of a team", member.as_str()))
                     .hint("members are people, external users and service principals; teams do not nest");
                 problems.push(invalid.at(format!("spec.members[{index}]")));
@@ -184,25 +146,33 @@ impl Check for ServicePrincipalSpec {}
 
 impl Check for IdentityProviderSpec {
     fn check(&self, name: &Name, problems: &mut Vec<Problem>) {
-        problems.extend(provider_name(name).err().map(|invalid| invalid.at("metadata.name")));
-        if !self.issuer.parse().is_ok_and(|url| is_private_channel(&url)) {
+        if let Err(invalid) = provider_name(name) {
+            problems.push(invalid.at("metadata.name"));
+        }
+        if !self.issuer.parse::<Url>().is_ok_and(|url| is_private_channel(&url)) {
             problems.push(Invalid::new(format!("the issuer {:?} is not an https URL", self.issuer)).at("spec.issuer"));
         }
+
         match (&self.sign_in, &self.exchange) {
-            (Some(sign_in), None) => {
-                require(&sign_in.email_domains, "spec.signIn.emailDomains", problems);
-                if sign_in.refresh_interval() > SignIn::LONGEST_REFRESH_INTERVAL {
-                    problems.push(Invalid::new("`refreshInterval` is at most 5m").at("spec.signIn.refreshInterval"));
-                }
-            }
-            (None, Some(exchange)) => {
-                if exchange.require.values().all(|pattern| *pattern == Pattern::Any) {
-                    let invalid = Invalid::new("`require` must hold a claim to a value")
-                        .hint("a shared issuer signs tokens for all of its customers: require your own organisation");
-                    problems.push(invalid.at("spec.exchange.require"));
-                }
-            }
+            (Some(sign_in), None) => check_sign_in(sign_in, problems),
+            (None, Some(exchange)) => check_exchange(exchange, problems),
             _ => problems.push(Invalid::new("an IdentityProvider has either `signIn` or `exchange`").at("spec")),
         }
+    }
+}
+
+fn check_sign_in(sign_in: &SignIn, problems: &mut Vec<Problem>) {
+    require(&sign_in.email_domains, "spec.signIn.emailDomains", problems);
+    if sign_in.refresh_interval() > SignIn::LONGEST_REFRESH_INTERVAL {
+        problems.push(Invalid::new("`refreshInterval` is at most 5m").at("spec.signIn.refreshInterval"));
+    }
+}
+
+fn check_exchange(exchange: &Exchange, problems: &mut Vec<Problem>) {
+    let accepts_any_value = exchange.require.values().all(|pattern| *pattern == Pattern::Any);
+    if accepts_any_value {
+        let invalid = Invalid::new("`require` must hold a claim to a value")
+            .hint("a shared issuer signs tokens for all of its customers: require your own organisation");
+        problems.push(invalid.at("spec.exchange.require"));
     }
 }

@@ -9,7 +9,7 @@ use serde::{
 };
 use strum::VariantArray;
 
-use super::{Check, require, spec};
+use super::{Check, check::require, declare::spec};
 use crate::{
     Invalid, Problem,
     catalogue::ResourceType,
@@ -17,57 +17,82 @@ use crate::{
 };
 
 spec! {
-    /// The top level of the hierarchy: `/<boundary>`.
+    /// The top level of the hierarchy, at the path `/<boundary>`. It holds the ResourceGroups that name it.
     pub struct BoundarySpec {
+        /// What the Boundary is for.
         pub description: Option<String>,
     }
 
-    /// A set of namespaces: `/<boundary>/<group>`. All given fields must match.
+    /// A set of Kubernetes namespaces, at the path `/<boundary>/<group>`. Every field that is given must match.
     pub struct ResourceGroupSpec {
+        /// What the group is for.
         pub description: Option<String>,
+        /// The name of the Boundary that the group is in.
         pub boundary: Name,
-        /// Any of these patterns. Omitted means any cluster.
+        /// The cluster's name must match one of these: an exact name, `*` or `prefix*`. The default is any cluster.
         pub clusters: Vec<Pattern>,
+        /// A label selector that the cluster must match, such as `env=prod`.
         pub cluster_selector: Option<Selector>,
-        /// Any of these patterns. `kube-system` and `keelward-system` must be named exactly.
+        /// The namespace's name must match one of these: an exact name, `*` or `prefix*`. Only their exact names put
+        /// `kube-system` and `keelward-system` in a group.
         pub namespaces: Vec<Pattern>,
+        /// A label selector that the namespace must match. A group needs this, `namespaces` or both.
         pub namespace_selector: Option<Selector>,
     }
 
-    /// A set of resources: those that any target matches.
+    /// Any set of resources, for what a path cannot say. Rules and bindings refer to it with `scopeRef`.
     pub struct ScopeSpec {
+        /// What the Scope is for.
         pub description: Option<String>,
+        /// A name for people to read. It has no effect on access.
         pub display_name: Option<String>,
+        /// The name of an icon. It has no effect on access.
         pub icon: Option<String>,
+        /// The Scope holds whatever matches one of these. Each has one key: `kubernetes`, or a type such as `playbook`.
         pub targets: Vec<Target>,
     }
 
+    /// Selects objects in clusters. Every field that is given must match.
     #[derive(Default)]
     pub struct KubernetesTarget {
+        /// The cluster's name: exact, `*` or `prefix*`.
         pub cluster: Option<Pattern>,
+        /// A label selector that the cluster must match, such as `env=prod`.
         pub cluster_selector: Option<Selector>,
+        /// The namespace's name: exact, `*` or `prefix*`. With it, the target matches no cluster-scoped object.
         pub namespace: Option<Pattern>,
+        /// A label selector that the namespace must match. With it, the target matches no cluster-scoped object.
         pub namespace_selector: Option<Selector>,
+        /// The object's name: exact, `*` or `prefix*`. A list or a create names no object, so only `*` allows those.
         pub name: Option<Pattern>,
     }
 
+    /// Selects resources of one type that Keelward itself keeps. Every field that is given must match.
     #[derive(Default)]
     pub struct PlatformTarget {
+        /// The resource's name: exact, `*` or `prefix*`.
         pub name: Option<Pattern>,
+        /// The resource's namespace: exact, `*` or `prefix*`.
         pub namespace: Option<Pattern>,
+        /// The exact `id` of a catalogue item.
         pub id: Option<String>,
+        /// The exact `agent` of a catalogue item.
         pub agent: Option<String>,
-        /// Any of these.
+        /// A catalogue item's `subtype` must be one of these, such as `Postgres`.
         pub types: Vec<String>,
+        /// A selector that a catalogue item's tags must match, such as `env in (prod,dr)`.
         pub tag_selector: Option<Selector>,
+        /// A selector that the resource's labels must match.
         pub label_selector: Option<Selector>,
     }
 }
 
-/// Written as a map with one key, the type.
+/// One entry of a Scope's `targets`. It is written as a map whose one key is the type of resource.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Target {
+    /// Objects in clusters, written like `kubernetes: {cluster: prod}`.
     Kubernetes(KubernetesTarget),
+    /// Resources of one platform type, written like `playbook: {name: restart}`.
     Platform(ResourceType, PlatformTarget),
 }
 
@@ -82,31 +107,35 @@ impl Serialize for Target {
 
 impl<'de> Deserialize<'de> for Target {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct OneKey;
+        deserializer.deserialize_map(TargetVisitor)
+    }
+}
 
-        impl<'de> Visitor<'de> for OneKey {
-            type Value = Target;
+struct TargetVisitor;
 
-            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                f.write_str("a map with one type key, such as `kubernetes`")
-            }
+impl<'de> Visitor<'de> for TargetVisitor {
+    type Value = Target;
 
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Target, A::Error> {
-                let target = match map.next_key::<String>()?.as_deref() {
-                    None => return Err(Error::invalid_length(0, &self)),
-                    Some("kubernetes") => Target::Kubernetes(map.next_value()?),
-                    Some(other) => Target::Platform(other.parse().map_err(Error::custom)?, map.next_value()?),
-                };
-                match map.next_key::<IgnoredAny>()? {
-                    None => Ok(target),
-                    Some(_) => Err(Error::custom(
-                        Invalid::new("a target has one type key").hint("start each type with its own \"- \""),
-                    )),
-                }
-            }
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a map with one type key, such as `kubernetes`")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Target, A::Error> {
+        let Some(key) = map.next_key::<String>()? else {
+            return Err(Error::invalid_length(0, &self));
+        };
+        let target = if key == "kubernetes" {
+            Target::Kubernetes(map.next_value()?)
+        } else {
+            let of = key.parse::<ResourceType>().map_err(<A::Error as Error>::custom)?;
+            Target::Platform(of, map.next_value()?)
+        };
+
+        if map.next_key::<IgnoredAny>()?.is_some() {
+            let invalid = Invalid::new("a target has one type key").hint("start each type with its own \"- \"");
+            return Err(Error::custom(invalid));
         }
-
-        deserializer.deserialize_map(OneKey)
+        Ok(target)
     }
 }
 
@@ -119,7 +148,14 @@ impl JsonSchema for Target {
         let platform = generator.subschema_for::<PlatformTarget>();
         let mut types: BTreeMap<_, _> = ResourceType::VARIANTS.iter().map(|of| (of.name(), platform.clone())).collect();
         types.insert("kubernetes", generator.subschema_for::<KubernetesTarget>());
-        json_schema!({"type": "object", "minProperties": 1, "maxProperties": 1, "additionalProperties": false, "properties": types})
+
+        json_schema!({
+            "type": "object",
+            "minProperties": 1,
+            "maxProperties": 1,
+            "additionalProperties": false,
+            "properties": types
+        })
     }
 }
 
@@ -140,6 +176,7 @@ impl Check for ResourceGroupSpec {
             let invalid = Invalid::new("a ResourceGroup needs `namespaces` or `namespaceSelector`");
             problems.push(invalid.hint("for every namespace, write namespaces: [\"*\"]").at("spec"));
         }
+
         for (index, pattern) in self.namespaces.iter().enumerate() {
             check_namespace(pattern, format!("spec.namespaces[{index}]"), problems);
         }
@@ -149,6 +186,7 @@ impl Check for ResourceGroupSpec {
 impl Check for ScopeSpec {
     fn check(&self, _: &Name, problems: &mut Vec<Problem>) {
         require(&self.targets, "spec.targets", problems);
+
         for (index, target) in self.targets.iter().enumerate() {
             if let Target::Kubernetes(KubernetesTarget { namespace: Some(pattern), .. }) = target {
                 check_namespace(pattern, format!("spec.targets[{index}].kubernetes.namespace"), problems);

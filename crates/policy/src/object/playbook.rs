@@ -1,240 +1,254 @@
 //! Playbooks: one risky thing, done for someone who does not hold the rights to do it.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    fmt,
-    str::FromStr,
-};
+use std::collections::{BTreeMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Check, Key, Kind, Objects, PlatformTarget, Spec, automation::check_catalogue_type, require, spec};
+use super::{
+    Check, PlatformTarget, Template,
+    check::{check_catalogue_type, require},
+    declare::{plain_enum, spec},
+    template::check_templates,
+};
 use crate::{
     Invalid, Problem,
     catalogue::ResourceType,
-    syntax::{Name, Reference, written_as_text},
+    syntax::{Name, Reference},
 };
 
 spec! {
-    /// Steps that run with the playbook's own rights.
+    /// Steps that run with the playbook's own rights. Whoever may edit a playbook can use all of those rights.
     pub struct PlaybookSpec {
+        /// What the playbook does.
         pub description: Option<String>,
+        /// A name for people to read. It has no effect on access.
         pub display_name: Option<String>,
+        /// The values that are given when a run starts.
         pub parameters: Vec<Parameter>,
-        /// Every run is against one catalogue item of this type.
+        /// Makes each run be against one catalogue item, which templates read as `target`.
         pub target: Option<PlaybookTarget>,
-        /// A run waits for someone with `playbook:approve`, who is not its starter.
+        /// Makes a run wait for approval from someone other than its starter who has `playbook:approve`.
         pub approval: bool,
+        /// One or more steps, which run in order. The first that fails ends the run.
         pub steps: Vec<StepSpec>,
     }
 
+    /// A value that is given when a run starts.
     pub struct Parameter {
+        /// The parameter's name. Templates read it as `params.<name>`.
         pub name: Name,
+        /// What the parameter is for.
         pub description: Option<String>,
-        /// Without one, the parameter is required.
+        /// The value to use when none is given. Without a default, the parameter is required.
         pub default: Option<String>,
-        /// The only values that it may take.
+        /// The only values that it may take. Without options, it may take any.
         pub options: Vec<String>,
     }
 
+    /// What a playbook is run against.
     pub struct PlaybookTarget {
-        /// `config`, `component` or `check`.
+        /// The type of catalogue item: `config`, `component` or `check`.
         pub r#type: ResourceType,
     }
 
-    /// A name, and one thing to do.
+    /// A name, and exactly one of `http`, `kubernetes`, `helmRollback`, `configs` and `playbook`.
     pub struct StepSpec {
+        /// The step's name. Later steps read its result as `steps.<name>`.
         pub name: Name,
+        /// What the step does.
         pub description: Option<String>,
+        /// Sends a request through a Connection. The result has `status` and `body`.
         pub http: Option<HttpStep>,
+        /// Restarts, scales, patches or deletes an object in a cluster.
         pub kubernetes: Option<KubernetesStep>,
+        /// Rolls back a Helm release.
         pub helm_rollback: Option<HelmRollbackStep>,
-        /// Reads the configs that match, of those that the playbook may read.
+        /// Finds the configs that match, among those that the playbook may read. The result has `configs`.
         pub configs: Option<PlatformTarget>,
+        /// Runs another playbook. The result has the run's `id`.
         pub playbook: Option<PlaybookCall>,
     }
 
+    /// An HTTP request. The playbook needs `connection:use` on the connection.
     pub struct HttpStep {
+        /// A Connection, as `name` or `namespace/name`.
         pub connection: Reference,
-        /// The default is POST with a body, and GET without.
+        /// The request's method. The default is POST with a body, and GET without.
         pub method: Option<HttpMethod>,
-        /// Below the connection's URL. What a template puts in is escaped.
+        /// A template for the path below the connection's URL. The values that it fills in are escaped.
         pub path: Option<Template>,
         /// JSON in which each string is a template, or a template for plain text.
         pub body: Option<Value>,
     }
 
+    /// A change to one object in a cluster. The playbook needs the Kubernetes action for it.
     pub struct KubernetesStep {
+        /// What to do to the object.
         pub operation: KubernetesOperation,
+        /// A template for the name of the cluster.
         pub cluster: Template,
-        /// The default is `apps/v1`.
+        /// The object's `apiVersion`. The default is `apps/v1`.
         pub api_version: Option<String>,
+        /// The object's `kind`, such as `Deployment`.
         pub kind: String,
+        /// A template for the object's namespace.
         pub namespace: Option<Template>,
+        /// A template for the object's name.
         pub name: Template,
-        /// For `scale`: a number, or a template.
+        /// For `scale`, the number of replicas, or a template for it.
         pub replicas: Option<Value>,
-        /// For `patch`: a JSON merge patch in which each string is a template.
+        /// For `patch`, a JSON merge patch in which each string is a template.
         pub patch: Option<Value>,
     }
 
+    /// A rollback of a Helm release. The playbook needs `helm/releases/rollback`.
     pub struct HelmRollbackStep {
+        /// A template for the name of the cluster.
         pub cluster: Template,
+        /// A template for the release's namespace.
         pub namespace: Template,
+        /// A template for the release's name.
         pub release: Template,
-        /// A number, or a template. The default is the revision before.
+        /// The revision to return to, or a template for it. The default is the one before the current revision.
         pub revision: Option<Value>,
     }
 
+    /// Starts a run of a playbook. The caller needs `playbook:run` on it.
     pub struct PlaybookCall {
+        /// A Playbook, as `name` or `namespace/name`.
         pub name: Reference,
+        /// A template for each of the playbook's parameters, by name.
         pub parameters: Option<BTreeMap<String, Template>>,
-        /// The ID or name of a catalogue item.
+        /// A template for the ID or name of the catalogue item to run against.
         pub target: Option<Template>,
     }
 }
 
+/// The method of an HTTP request.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
+#[schemars(transform = plain_enum)]
 pub enum HttpMethod {
+    /// `GET`, the default for a step with no body.
     #[serde(alias = "get")]
     Get,
+    /// `POST`, the default for a step with a body.
     #[serde(alias = "post")]
     Post,
+    /// `PUT`, to replace something.
     #[serde(alias = "put")]
     Put,
+    /// `PATCH`, to change a part of something.
     #[serde(alias = "patch")]
     Patch,
+    /// `DELETE`, to remove something.
     #[serde(alias = "delete")]
     Delete,
 }
 
+/// What a step does to a Kubernetes object.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(transform = plain_enum)]
 pub enum KubernetesOperation {
+    /// Replaces a workload's pods, as `kubectl rollout restart` does.
     Restart,
+    /// Sets the number of replicas to the step's `replicas`.
     Scale,
+    /// Deletes the object.
     Delete,
+    /// Applies the step's `patch`.
     Patch,
 }
 
-/// Text that is valid in the Jinja language.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Template(String);
-
-written_as_text!(Template);
-
-impl FromStr for Template {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        match minijinja::Environment::empty().template_from_str(text) {
-            Ok(_) => Ok(Self(text.into())),
-            Err(error) => {
-                Err(Invalid::new(format!("the template is not valid: {}", error.detail().unwrap_or("bad syntax"))))
-            }
-        }
-    }
-}
-
-impl fmt::Display for Template {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
 impl HttpStep {
-    /// JSON that was written as a string is read as JSON first, so that what is filled in stays inside its strings.
+    /// The body, parsed if it is a string that holds JSON.
+    ///
+    /// Templates are filled in after this, one string at a time. So a value with a quote in it stays inside its string,
+    /// and cannot add fields to the body.
     pub fn structured_body(&self) -> Result<Option<Value>, Invalid> {
-        let looks_like_json =
-            |text: &str| text.starts_with(['{', '[']) && !["{{", "{%", "{#"].iter().any(|tag| text.starts_with(tag));
-        match &self.body {
-            Some(Value::String(text)) if looks_like_json(text.trim_start()) => {
-                serde_json::from_str(text).map(Some).map_err(|_| {
-                    Invalid::new("the body looks like JSON, and is not")
-                        .hint("put every template inside a string, so that it cannot change the structure")
-                })
-            }
-            other => Ok(other.clone()),
+        let text = match &self.body {
+            Some(Value::String(text)) if looks_like_json(text) => text,
+            other => return Ok(other.clone()),
+        };
+        match serde_json::from_str::<Value>(text) {
+            Ok(body) => Ok(Some(body)),
+            Err(_) => Err(Invalid::new("the body looks like JSON, and is not")
+                .hint("put every template inside a string, so that it cannot change the structure")),
         }
     }
 }
 
-fn check_strings(value: &Value) -> Result<(), Invalid> {
-    match value {
-        Value::String(text) => text.parse::<Template>().map(drop),
-        Value::Array(items) => items.iter().try_for_each(check_strings),
-        Value::Object(fields) => fields.values().try_for_each(check_strings),
-        _ => Ok(()),
-    }
-}
-
-impl StepSpec {
-    fn check(&self) -> Result<(), Invalid> {
-        let Self { http, kubernetes, helm_rollback, configs, playbook, .. } = self;
-        let given =
-            [http.is_some(), kubernetes.is_some(), helm_rollback.is_some(), configs.is_some(), playbook.is_some()];
-        if given.into_iter().filter(|given| *given).count() != 1 {
-            return Err(Invalid::new(
-                "a step has exactly one of `http`, `kubernetes`, `helmRollback`, `configs` and `playbook`",
-            ));
-        }
-        let mut templated = Vec::from_iter(helm_rollback.as_ref().and_then(|step| step.revision.clone()));
-        templated.extend(http.as_ref().map(HttpStep::structured_body).transpose()?.flatten());
-        if let Some(KubernetesStep { operation, replicas, patch, .. }) = kubernetes {
-            if (*operation == KubernetesOperation::Scale, *operation == KubernetesOperation::Patch)
-                != (replicas.is_some(), patch.is_some())
-            {
-                return Err(Invalid::new(
-                    "`scale` takes `replicas`, `patch` takes `patch`, and the other operations take neither",
-                ));
-            }
-            templated.extend(replicas.iter().chain(patch).cloned());
-        }
-        templated.iter().try_for_each(check_strings)
-    }
+/// Whether the text opens a JSON object or list, rather than a Jinja tag or plain text.
+fn looks_like_json(text: &str) -> bool {
+    let text = text.trim_start();
+    let opens_jinja_tag = ["{{", "{%", "{#"].iter().any(|tag| text.starts_with(tag));
+    text.starts_with(['{', '[']) && !opens_jinja_tag
 }
 
 impl Check for PlaybookSpec {
     fn check(&self, _: &Name, problems: &mut Vec<Problem>) {
         require(&self.steps, "spec.steps", problems);
-        self.target.iter().for_each(|target| check_catalogue_type(target.r#type, "spec.target.type", problems));
-        let mut seen = HashSet::new();
-        let steps = self.steps.iter().enumerate().map(|(index, step)| ("steps", index, &step.name, step.check()));
-        let parameters =
-            self.parameters.iter().enumerate().map(|(index, parameter)| ("parameters", index, &parameter.name, Ok(())));
-        for (list, index, name, checked) in steps.chain(parameters) {
-            let twice =
-                (!seen.insert((list, name))).then(|| Invalid::new(format!("two {list} are named {:?}", name.as_str())));
-            problems.extend(
-                twice.into_iter().chain(checked.err()).map(|invalid| invalid.at(format!("spec.{list}[{index}]"))),
-            );
+        if let Some(target) = &self.target {
+            check_catalogue_type(target.r#type, "spec.target.type", problems);
+        }
+
+        let mut step_names = HashSet::new();
+        for (index, step) in self.steps.iter().enumerate() {
+            let name = step.name.as_str();
+            if !step_names.insert(name) {
+                problems.push(Invalid::new(format!("two steps are named {name:?}")).at(format!("spec.steps[{index}]")));
+            }
+            if let Err(invalid) = check_step(step) {
+                problems.push(invalid.at(format!("spec.steps[{index}]")));
+            }
+        }
+
+        let mut parameter_names = HashSet::new();
+        for (index, parameter) in self.parameters.iter().enumerate() {
+            let name = parameter.name.as_str();
+            if !parameter_names.insert(name) {
+                let invalid = Invalid::new(format!("two parameters are named {name:?}"));
+                problems.push(invalid.at(format!("spec.parameters[{index}]")));
+            }
         }
     }
 }
 
-/// A problem for each playbook that would, through others or directly, run itself.
-pub(crate) fn playbook_cycles(objects: &Objects) -> impl Iterator<Item = Problem> {
-    let called_by = |key: &Key| match objects.get(key).map(|object| &object.spec) {
-        Some(Spec::Playbook(spec)) => spec
-            .steps
-            .iter()
-            .filter_map(|step| Some(key.resolve(Kind::Playbook, &step.playbook.as_ref()?.name)))
-            .collect(),
-        _ => Vec::new(),
-    };
-    objects.keys().filter(|key| key.kind == Kind::Playbook).filter_map(move |start| {
-        let (mut open, mut seen) = (vec![start.clone()], HashSet::new());
-        while let Some(caller) = open.pop() {
-            let called = called_by(&caller);
-            if called.contains(start) {
-                return Some(Invalid::new(format!("it is in a cycle: {caller} runs it")).at("spec.steps").of(start));
-            }
-            open.extend(called.into_iter().filter(|key| seen.insert(key.clone())));
+/// Checks that the step does one thing, and the templates in its JSON fields. Serde has checked the other templates.
+fn check_step(step: &StepSpec) -> Result<(), Invalid> {
+    let StepSpec { http, kubernetes, helm_rollback, configs, playbook, .. } = step;
+    let given = [http.is_some(), kubernetes.is_some(), helm_rollback.is_some(), configs.is_some(), playbook.is_some()];
+    if given.into_iter().filter(|is_given| *is_given).count() != 1 {
+        return Err(Invalid::new(
+            "a step has exactly one of `http`, `kubernetes`, `helmRollback`, `configs` and `playbook`",
+        ));
+    }
+
+    if let Some(http) = http
+        && let Some(body) = http.structured_body()?
+    {
+        check_templates(&body)?;
+    }
+    if let Some(kubernetes) = kubernetes {
+        check_kubernetes_step(kubernetes)?;
+    }
+    if let Some(HelmRollbackStep { revision: Some(revision), .. }) = helm_rollback {
+        check_templates(revision)?;
+    }
+    Ok(())
+}
+
+fn check_kubernetes_step(step: &KubernetesStep) -> Result<(), Invalid> {
+    match (step.operation, &step.replicas, &step.patch) {
+        (KubernetesOperation::Scale, Some(replicas), None) => check_templates(replicas),
+        (KubernetesOperation::Patch, None, Some(patch)) => check_templates(patch),
+        (KubernetesOperation::Restart | KubernetesOperation::Delete, None, None) => Ok(()),
+        _ => {
+            Err(Invalid::new("`scale` takes `replicas`, `patch` takes `patch`, and the other operations take neither"))
         }
-        None
-    })
+    }
 }

@@ -1,0 +1,145 @@
+//! The objects of a set of files.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{
+    MAX_BYTES, MAX_OBJECTS, Source,
+    document::Document,
+    limits::too_many,
+    locate::{Locator, Origin},
+    parse_documents, too_large,
+};
+use crate::{
+    Invalid, Problem,
+    object::{Key, Object, Objects},
+};
+
+/// Problems with single objects are no longer recorded once there are this many.
+const MAX_PROBLEMS: usize = 1000;
+
+/// The objects of some files, and what is wrong with those that could not be read.
+#[derive(Debug, Default)]
+pub struct Bundle {
+    /// The objects that were read. Unless [`Self::is_whole`], some are missing, and a missing one might be a deny.
+    pub objects: Objects,
+    sources: Vec<Source>,
+    origins: HashMap<Key, Origin>,
+    unreadable: Vec<LoadProblem>,
+}
+
+/// Why a file or an object could not be read.
+#[derive(Debug)]
+struct LoadProblem {
+    problem: Problem,
+    /// Where the object was written, if the problem is with one object.
+    origin: Option<Origin>,
+}
+
+impl Bundle {
+    /// Reads every object in the files. This never fails: see [`Self::is_whole`] and [`Self::report`].
+    pub fn load(sources: Vec<Source>) -> Self {
+        let mut bundle = Self::default();
+        match bundle.add_sources(&sources) {
+            Ok(()) => Self { sources, ..bundle },
+            Err(over_limit) => {
+                let unreadable = vec![LoadProblem { problem: over_limit.into(), origin: None }];
+                Self { unreadable, ..Self::default() }
+            }
+        }
+    }
+
+    /// Adds the objects of every file. It fails only if the input as a whole is over a limit.
+    fn add_sources(&mut self, sources: &[Source]) -> Result<(), Invalid> {
+        let text_size: usize = sources.iter().map(|source| source.text.len()).sum();
+        if text_size > MAX_BYTES {
+            return Err(too_large());
+        }
+
+        let mut object_count = 0;
+        // Aliases can make a file much larger than its text.
+        let mut expanded_size = 0;
+        for (source_index, source) in sources.iter().enumerate() {
+            let documents = match parse_documents::<Document>(source) {
+                Ok(documents) => documents,
+                Err(problem) => {
+                    self.unreadable.push(LoadProblem { problem: *problem, origin: None });
+                    continue;
+                }
+            };
+
+            for (document_index, Document { is_list, entries }) in documents.into_iter().enumerate() {
+                for (item_index, entry) in entries.into_iter().enumerate() {
+                    object_count += 1;
+                    if object_count > MAX_OBJECTS {
+                        return Err(too_many());
+                    }
+                    expanded_size += entry.expanded_size;
+                    if expanded_size > MAX_BYTES {
+                        return Err(too_large());
+                    }
+
+                    let item = if is_list { Some(item_index) } else { None };
+                    let origin = Origin { source: source_index, document: document_index, item };
+                    match entry.object {
+                        Ok(object) => self.add_object(object, origin, sources),
+                        Err(problems) => self.add_problems(problems, origin),
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds an object, unless its key is reserved or taken.
+    fn add_object(&mut self, object: Object, origin: Origin, sources: &[Source]) {
+        if object.key.is_builtin() {
+            let problem = Invalid::new("built-in objects are read-only").at("metadata.namespace");
+            self.add_problems(vec![problem.of(&object.key)], origin);
+            return;
+        }
+        if let Some(first) = self.origins.get(&object.key).copied() {
+            let invalid = Invalid::new(format!("defined twice, first in {}", sources[first.source].name));
+            self.add_problems(vec![invalid.at("metadata.name").of(&object.key)], origin);
+            return;
+        }
+
+        self.origins.insert(object.key.clone(), origin);
+        self.objects.insert(object.key.clone(), Arc::new(object));
+    }
+
+    fn add_problems(&mut self, problems: Vec<Problem>, origin: Origin) {
+        let room = MAX_PROBLEMS.saturating_sub(self.unreadable.len());
+        for problem in problems.into_iter().take(room) {
+            self.unreadable.push(LoadProblem { problem, origin: Some(origin) });
+        }
+    }
+
+    /// Whether every file, and every object in it, could be read.
+    pub fn is_whole(&self) -> bool {
+        self.unreadable.is_empty()
+    }
+
+    /// The bundle's own problems together with `more`, such as those from compiling or linting its objects.
+    ///
+    /// Each gets its position in the bundle's files, if it has one. Errors come first, then the order is by position.
+    pub fn report(&self, more: impl IntoIterator<Item = Problem>) -> Vec<Problem> {
+        let mut locator = Locator::new(&self.sources);
+        let mut problems = Vec::new();
+
+        for LoadProblem { problem, origin } in &self.unreadable {
+            // A syntax error has no origin, and has its position already.
+            let found = origin.and_then(|origin| locator.find(origin, &problem.field));
+            let position = found.or_else(|| problem.position.clone());
+            problems.push(Problem { position, ..problem.clone() });
+        }
+
+        for problem in more {
+            let origin = problem.object.as_ref().and_then(|key| self.origins.get(key)).copied();
+            let position = origin.and_then(|origin| locator.find(origin, &problem.field));
+            problems.push(Problem { position, ..problem });
+        }
+
+        problems.sort_by(|a, b| (a.severity, &a.position).cmp(&(b.severity, &b.position)));
+        problems
+    }
+}
