@@ -1,35 +1,27 @@
-//! Who can do this, and what can they do.
+//! What one principal can do.
 
-use std::borrow::Cow;
-
-use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Binding, Matched, Origin, Policy, Request,
+    Binding, Origin, Policy,
     engine::directory::Actor,
-    object::Spec,
-    syntax::{Principal, Reference},
+    object::{Key, Kind, RuleSpec, ScopeRef, Spec},
+    syntax::Principal,
 };
 
-/// Someone whom an allowing binding matches.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Holder {
-    /// An ID, or a wildcard such as `*` for those whom the policy does not name.
-    pub principal: String,
-    /// False when a deny or a lock overrides their bindings.
-    pub allowed: bool,
-    pub reason: String,
-    pub matched: Vec<Matched>,
-}
-
+/// All that a policy gives one principal, refuses them and lets them ask for.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Access {
+    /// Whose access this is.
     pub principal: Principal,
+    /// Whether they are locked. If so, every request of theirs is refused, whatever `allows` lists.
     pub locked: bool,
+    /// The names of the teams that they are in.
     pub teams: Vec<String>,
+    /// What their bindings and active grants give them. The denies are not subtracted.
     pub allows: Vec<Holding>,
+    /// What they are refused, whatever `allows` lists.
     pub denies: Vec<Holding>,
     /// What they may ask for, just in time.
     pub requestable: Vec<Holding>,
@@ -39,116 +31,114 @@ pub struct Access {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Holding {
+    /// The RoleBinding or AccessPolicy, as `namespace/name`.
     pub binding: String,
+    /// Its Role, as `namespace/name`.
     pub role: String,
+    /// The name of the rule in that Role.
     pub rule: String,
+    /// The subject of the binding that selects the principal, such as `team:payments`.
     pub through: String,
+    /// The binding's path in the hierarchy, such as `/acme/payments`.
     pub scope: String,
-    /// The Scopes, and a grant's own limits, that narrow it further.
+    /// The Scopes, and a grant's own limits, that narrow it further, such as `resource in Scope default/production`.
     pub within: Vec<String>,
+    /// When the binding or the grant ends, if it does.
     pub expires_at: Option<Timestamp>,
+    /// The names of the rule's actions, without those that can match nothing under this binding.
     pub actions: Vec<String>,
 }
 
 impl Policy {
-    /// Everyone whom the policy knows, and a stand-in for each wildcard.
-    pub(crate) fn everyone(&self) -> impl Iterator<Item = (&str, Cow<'_, Actor>)> {
-        let known = self.directory.known().map(|(principal, actor)| (principal.as_str(), Cow::Borrowed(actor)));
-        let wildcards = (0..self.directory.len() as u32).filter(|subject| self.directory.name(*subject).contains('*'));
-        known.chain(wildcards.map(|subject| (self.directory.name(subject), Cow::Owned(Actor::only(subject)))))
-    }
-
-    /// Everyone whom the policy or its facts name.
-    pub fn known_principals(&self) -> impl Iterator<Item = &Principal> {
-        self.directory.known().map(|(principal, _)| principal)
-    }
-
-    /// Asks the request for everyone; its own principal is ignored.
-    pub fn who_can(&self, request: &Request, now: Timestamp) -> Vec<Holder> {
-        let holders = self.everyone().filter_map(|(who, actor)| {
-            let unlocked = Actor { locked: false, subjects: actor.subjects.clone() };
-            if self.decide_for(&unlocked, request, now) == crate::Verdict::NotGranted {
-                return None;
-            }
-            let principal = Principal::stand_in(who);
-            let decision = self.explain_for(&actor, &Request { principal: &principal, ..*request }, now);
-            let (allowed, reason, matched) = (decision.allowed, decision.reason, decision.matched);
-            matched.iter().any(|found| !found.deny).then(|| Holder { principal: who.into(), allowed, reason, matched })
-        });
-        holders.sorted_by(|a, b| (!a.allowed, &a.principal).cmp(&(!b.allowed, &b.principal))).collect()
-    }
-
+    /// Lists, rule by rule, every binding that is in force for the principal.
     pub fn access(&self, principal: &Principal, now: Timestamp) -> Access {
         let actor = self.directory.actor(principal);
-        let holdings = |wanted: fn(&Binding) -> bool| {
-            let bindings =
-                self.bindings_naming(&actor).filter(|binding| wanted(binding) && binding.terms.binds(&actor, now));
-            bindings.flat_map(|binding| self.holdings(binding, &actor)).collect()
-        };
-        Access {
+        let mut access = Access {
             principal: principal.clone(),
             locked: actor.locked,
             teams: self.teams_of(principal).into_iter().map(Into::into).collect(),
-            allows: holdings(|binding| !binding.is_deny() && !binding.is_offer()),
-            denies: holdings(Binding::is_deny),
-            requestable: holdings(Binding::is_offer),
+            allows: Vec::new(),
+            denies: Vec::new(),
+            requestable: Vec::new(),
+        };
+
+        for binding in self.bindings_naming(&actor) {
+            if !binding.terms.binds(&actor, now) {
+                continue;
+            }
+            let holdings = self.holdings(binding, &actor);
+            if binding.is_deny() {
+                access.denies.extend(holdings);
+            } else if binding.is_offer() {
+                access.requestable.extend(holdings);
+            } else {
+                access.allows.extend(holdings);
+            }
         }
+        access
     }
 
+    /// One holding for each rule of the binding's Role that has an action left.
     fn holdings(&self, binding: &Binding, actor: &Actor) -> Vec<Holding> {
-        let Some(Spec::Role(role)) = self.objects().get(binding.role()).map(|role| &role.spec) else {
+        let Some(Spec::Role(written_role)) = self.objects().get(binding.role()).map(|role| &role.spec) else {
             return Vec::new();
         };
-        let through = binding
-            .subjects
-            .iter()
-            .find(|subject| actor.is(**subject))
-            .map_or("", |subject| self.directory.name(*subject));
-        let constraint = binding.object.constraint();
-        let narrowing = match &binding.origin {
-            Origin::Grant(grant) => grant.narrowing.clone(),
-            _ => Default::default(),
+        let through = match binding.subjects.iter().find(|subject| actor.is(**subject)) {
+            Some(subject) => self.directory.name(*subject),
+            None => "",
         };
-        let rules = binding.terms.role.rules.iter().zip(&role.rules);
-        let holdings = rules.map(|(rule, written)| {
-            let limit = |label: &str, from: &crate::object::Key, scope: Option<&Reference>| {
-                scope.map(|scope| format!("{label} in {}", from.resolve(crate::object::Kind::Scope, scope)))
-            };
-            let within = [
-                limit("resource", binding.role(), written.resource.as_ref().map(|r| &r.scope_ref)),
-                limit("target", binding.role(), written.target.as_ref().map(|r| &r.scope_ref)),
-                limit("resource", binding.key(), constraint.and_then(|c| Some(&c.resource.as_ref()?.scope_ref))),
-                limit("target", binding.key(), constraint.and_then(|c| Some(&c.target.as_ref()?.scope_ref))),
-                narrowing.cluster.as_ref().map(|cluster| format!("cluster {cluster}")),
-                narrowing.namespace.as_ref().map(|namespace| format!("namespace {namespace}")),
-            ];
-            Holding {
+
+        let mut holdings = Vec::new();
+        for (rule, written_rule) in binding.terms.role.rules.iter().zip(&written_role.rules) {
+            let actions = self.applicable(&binding.terms, rule);
+            if actions.is_empty() {
+                continue;
+            }
+            holdings.push(Holding {
                 binding: binding.key().reference().to_string(),
                 role: binding.role().reference().to_string(),
                 rule: rule.name.clone(),
                 through: through.into(),
                 scope: binding.path().to_string(),
-                within: within.into_iter().flatten().collect(),
+                within: describe_limits(binding, written_rule),
                 expires_at: binding.expires(),
-                actions: self.catalogue().names(&self.applicable(&binding.terms, rule)).map(Into::into).collect(),
-            }
-        });
-        holdings.filter(|holding| !holding.actions.is_empty()).collect()
+                actions: self.catalogue().names(&actions).map(Into::into).collect(),
+            });
+        }
+        holdings
     }
 
-    /// Whether the principal has any allow in force, or may ask for one.
+    /// Whether the principal has any allow in force, or may ask for one. Denies and locks are not counted.
     pub fn holds_anything(&self, principal: &Principal, now: Timestamp) -> bool {
         let actor = self.directory.actor(principal);
         self.bindings_naming(&actor).any(|binding| !binding.is_deny() && binding.terms.binds(&actor, now))
     }
+}
 
-    /// Whether some admin is neither locked nor only an admin for a while.
-    pub fn has_lasting_admin(&self, now: Timestamp) -> bool {
-        let lasting = self.bindings.iter().filter(|b| b.terms.makes_admin() && !b.is_offer() && b.expires().is_none());
-        lasting.into_iter().any(|binding| {
-            self.directory
-                .known()
-                .any(|(_, actor)| !actor.locked && actor.is_any(&binding.subjects) && binding.terms.binds(actor, now))
-        })
+/// What narrows a rule beside the binding's path: its own Scopes, then the constraint's, then a grant's limits.
+fn describe_limits(binding: &Binding, rule: &RuleSpec) -> Vec<String> {
+    let mut limits = Vec::new();
+
+    // A reference without a namespace means the namespace of the object in which it is written.
+    let mut add_scope = |field: &str, written_in: &Key, scope: Option<&ScopeRef>| {
+        if let Some(scope) = scope {
+            limits.push(format!("{field} in {}", written_in.resolve(Kind::Scope, &scope.scope_ref)));
+        }
+    };
+    add_scope("resource", binding.role(), rule.resource.as_ref());
+    add_scope("target", binding.role(), rule.target.as_ref());
+    if let Some(constraint) = binding.object.constraint() {
+        add_scope("resource", binding.key(), constraint.resource.as_ref());
+        add_scope("target", binding.key(), constraint.target.as_ref());
     }
+
+    if let Origin::Grant(grant) = &binding.origin {
+        if let Some(cluster) = &grant.narrowing.cluster {
+            limits.push(format!("cluster {cluster}"));
+        }
+        if let Some(namespace) = &grant.narrowing.namespace {
+            limits.push(format!("namespace {namespace}"));
+        }
+    }
+    limits
 }

@@ -1,26 +1,27 @@
-//! Whether one policy may follow another, whoever asks.
+//! The written objects that differ between two policies.
 
 use std::sync::Arc;
 
 use itertools::{EitherOrBoth, Itertools};
-use jiff::Timestamp;
 
 use crate::{
-    Invalid, Policy, Problem,
-    engine::Unresolved,
-    object::{Key, Kind, Object, Spec},
+    Policy,
+    object::{Credential, Key, Object},
 };
 
-/// One object's fate. At least one side is there.
+/// One object that is created, updated or deleted. At least one of `before` and `after` is there.
 #[derive(Debug, Clone)]
 pub struct Change {
+    /// The object's kind, namespace and name.
     pub key: Key,
+    /// The object in the old policy, or `None` if the change creates it.
     pub before: Option<Arc<Object>>,
+    /// The object in the new policy, or `None` if the change deletes it.
     pub after: Option<Arc<Object>>,
 }
 
 impl Change {
-    /// The platform verb that it takes.
+    /// The verb of the platform action that the change needs: `create`, `update` or `delete`.
     pub fn verb(&self) -> &'static str {
         match (&self.before, &self.after) {
             (None, _) => "create",
@@ -28,50 +29,52 @@ impl Change {
             _ => "update",
         }
     }
+
+    /// A unified diff of the object's YAML. A credential that is written in plain text is hidden.
+    pub fn diff(&self) -> String {
+        let before = masked_yaml(self.before.as_deref());
+        let after = masked_yaml(self.after.as_deref());
+        similar::TextDiff::from_lines(&before, &after).unified_diff().context_radius(2).to_string()
+    }
+}
+
+/// One side of a diff: the object without its plain-text credentials, or no text if there is no object.
+fn masked_yaml(object: Option<&Object>) -> String {
+    let Some(object) = object else { return String::new() };
+
+    let mut masked = object.clone();
+    for (.., credential) in masked.spec.credentials_mut() {
+        if matches!(credential, Credential::Value(_)) {
+            *credential = Credential::Sealed("hidden".into());
+        }
+    }
+
+    serde_saphyr::to_string(&masked.to_json()).unwrap_or_default()
 }
 
 impl Policy {
-    /// The written objects that differ in `next`.
+    /// The objects that differ in `next`, in the order of their keys. Built-in objects are left out.
     pub fn changes_to(&self, next: &Self) -> Vec<Change> {
         let pairs = self.objects().iter().merge_join_by(next.objects(), |(a, _), (b, _)| a.cmp(b));
-        let differing = pairs.filter(|pair| !matches!(pair, EitherOrBoth::Both((_, a), (_, b)) if a == b));
-        let changes = differing.map(|pair| {
-            let key = pair.into_left().0.clone();
-            let (before, after) =
-                pair.map_any(|(_, object)| object.clone(), |(_, object)| object.clone()).left_and_right();
-            Change { key, before, after }
-        });
-        changes.filter(|change| !change.key.is_builtin()).collect()
-    }
 
-    /// Why `next` must not replace this policy: its own errors, denies that would lapse, or the last admin gone.
-    pub fn objections_to(&self, next: &Self, now: Timestamp) -> Vec<Problem> {
-        let mut objections = next.errors().to_vec();
-        for deny in self.bindings.iter().filter(|binding| binding.is_deny() && binding.terms.is_live(now)) {
-            let key = deny.key();
-            let Some(Spec::RoleBinding(after)) = next.objects().get(key).map(|object| &object.spec) else { continue };
-            let team_gone = after
-                .subjects
-                .teams
-                .iter()
-                .map(|team| Key::new(Kind::Team, None, team.clone()))
-                .find(|team| self.objects().contains_key(team) && !next.objects().contains_key(team));
-            let cause = next
-                .unresolved
-                .get(key)
-                .map(Unresolved::to_string)
-                .or(team_gone.map(|team| format!("{team} would be gone")));
-            if let Some(cause) = cause.filter(|_| after.deny) {
-                let invalid =
-                    Invalid::new(format!("this deny is in force, and the change would make it lapse: {cause}"));
-                objections.push(Problem::from(invalid.hint("to lift a deny, edit or delete the deny itself")).of(key));
+        let mut changes = Vec::new();
+        for pair in pairs {
+            let change = match pair {
+                EitherOrBoth::Both((_, before), (_, after)) if before == after => continue,
+                EitherOrBoth::Both((key, before), (_, after)) => {
+                    Change { key: key.clone(), before: Some(before.clone()), after: Some(after.clone()) }
+                }
+                EitherOrBoth::Left((key, before)) => {
+                    Change { key: key.clone(), before: Some(before.clone()), after: None }
+                }
+                EitherOrBoth::Right((key, after)) => {
+                    Change { key: key.clone(), before: None, after: Some(after.clone()) }
+                }
+            };
+            if !change.key.is_builtin() {
+                changes.push(change);
             }
         }
-        if !next.has_lasting_admin(now) && self.has_lasting_admin(now) {
-            objections.push(
-                Invalid::new("the change would leave no admin").hint("add another to the team `admins` first").into(),
-            );
-        }
-        objections
+        changes
     }
 }

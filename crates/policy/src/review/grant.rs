@@ -1,19 +1,32 @@
 //! Who may grant. Someone who is not an admin can hand on only what they hold themselves.
+//!
+//! The right to write bindings must not be a way to more rights. So such an author is held to three rules:
+//!
+//! 1. To add or widen an allow, they must hold all that it gives, in that place and for as long.
+//! 2. They may not add or widen a deny that would hold on an admin.
+//! 3. To remove or narrow a deny that is in force, they must hold all that it refuses, since that gives it back.
+//!
+//! Narrowing an allow, and widening a deny on those who are not admins, give nothing and need no more rights.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::Change;
+use super::{
+    Change,
+    containment::{is_within, subject_ids},
+};
 use crate::{
     Binding, Invalid, Origin, Policy, Problem,
     catalogue::{ActionSet, Class},
-    object::{Object, Spec, Subjects},
+    object::{Object, Spec},
     syntax::Principal,
 };
 
 impl Policy {
     /// Checks a change that `author` makes to a RoleBinding or AccessPolicy, against what they hold before it.
+    ///
+    /// `next` is the policy with the change made. An admin's change passes, and so does a change to any other kind.
     pub fn check_grant(
         &self,
         next: &Self,
@@ -21,162 +34,217 @@ impl Policy {
         author: &Principal,
         now: Timestamp,
     ) -> Result<(), Box<Problem>> {
-        let (before, after) = (self.binding_of(&change.key), next.binding_of(&change.key));
-        if self.is_admin(author, now) || change.before.iter().chain(&change.after).all(|object| object.path().is_none())
-        {
+        let changes_a_binding =
+            change.before.as_deref().is_some_and(is_binding) || change.after.as_deref().is_some_and(is_binding);
+        if self.is_admin(author, now) || !changes_a_binding {
             return Ok(());
         }
-        let refuse = |invalid: Invalid| Box::new(Problem::from(invalid).of(&change.key));
-        let is_deny = |object: &Object| matches!(&object.spec, Spec::RoleBinding(spec) if spec.deny);
 
-        if let Some(allow) = change.after.as_deref().filter(|object| !is_deny(object))
-            && !change.before.as_deref().is_some_and(|was| is_within(allow, was))
-        {
-            // What does not resolve today could give anything tomorrow.
-            let unready = || {
-                Invalid::new(format!(
-                    "only an admin may store an allow that is not Ready: {}",
-                    next.unresolved[&change.key]
-                ))
-            };
-            let after = after.ok_or_else(|| refuse(unready()))?;
-            self.check_holds(next, after, author, after.expires(), now)
-                .map_err(|lack| refuse(lack.context("grant")))?;
+        let refuse = |invalid: Invalid| Box::new(Problem::from(invalid).of(&change.key));
+        if let Some(widened) = added_or_widened(change) {
+            if is_deny(widened) {
+                next.check_denies_no_admin(widened, now).map_err(refuse)?;
+            } else {
+                self.check_may_allow(next, change, author, now).map_err(refuse)?;
+            }
         }
-        if let Some(deny) = change.after.as_deref().filter(|object| is_deny(object))
-            && !change.before.as_deref().is_some_and(|was| is_within(deny, was))
-            && let Some(admin) = next.admin_under(deny, now)
-        {
-            let message = format!("only an admin may deny an admin, and this deny would hold on {admin}");
-            return Err(refuse(Invalid::new(format!("{message}; leave them out with `except`"))));
+        self.check_may_lift_deny(change, author, now).map_err(refuse)
+    }
+
+    /// Rule 1: the author holds all that the changed allow would give in `next`.
+    fn check_may_allow(&self, next: &Self, change: &Change, author: &Principal, now: Timestamp) -> Result<(), Invalid> {
+        // What does not resolve today could give anything tomorrow.
+        let Some(allow) = next.binding_of(&change.key) else {
+            let unresolved = &next.unresolved[&change.key];
+            return Err(Invalid::new(format!("only an admin may store an allow that is not Ready: {unresolved}")));
+        };
+
+        self.check_holds(next, allow, author, now).map_err(|missing| missing.into_refusal("grant"))
+    }
+
+    /// Rule 2: a deny of this policy holds on none of its admins.
+    fn check_denies_no_admin(&self, deny: &Object, now: Timestamp) -> Result<(), Invalid> {
+        match self.admin_under(deny, now) {
+            None => Ok(()),
+            Some(admin) => Err(Invalid::new(format!(
+                "only an admin may deny an admin, and this deny would hold on {admin}; leave them out with `except`"
+            ))),
         }
-        if let Some(deny) = before.filter(|binding| binding.is_deny() && binding.terms.is_live(now))
-            && !change.after.as_deref().is_some_and(|becomes| is_within(&deny.object, becomes))
-        {
-            self.check_holds(self, deny, author, deny.expires(), now)
-                .map_err(|lack| refuse(lack.context("lift a deny of")))?;
+    }
+
+    /// Rule 3: if the change lifts any part of a deny that is in force, the author holds all that the deny refuses.
+    fn check_may_lift_deny(&self, change: &Change, author: &Principal, now: Timestamp) -> Result<(), Invalid> {
+        let Some(before) = self.binding_of(&change.key) else { return Ok(()) };
+        if !before.is_deny() || !before.terms.is_live(now) {
+            return Ok(());
         }
-        Ok(())
+
+        let still_refuses_as_much = change.after.as_deref().is_some_and(|after| is_within(&before.object, after));
+        if still_refuses_as_much {
+            return Ok(());
+        }
+
+        self.check_holds(self, before, author, now).map_err(|missing| missing.into_refusal("lift a deny of"))
     }
 
     /// An admin, or a subject that makes admins, on whom a deny would hold. It goes by what is written, because a
     /// deny that is not Ready today may be tomorrow.
     fn admin_under(&self, deny: &Object, now: Timestamp) -> Option<String> {
         let Spec::RoleBinding(deny) = &deny.spec else { return None };
-        let denied: BTreeSet<_> = deny.subjects.ids().collect();
-        let excepted: BTreeSet<_> = deny.except.iter().flat_map(|except| except.ids()).collect();
+        let denied = subject_ids(Some(&deny.subjects));
+        let excepted = subject_ids(deny.except.as_deref());
         let holds_on =
             |ids: &[String]| ids.iter().any(|id| denied.contains(id)) && !ids.iter().any(|id| excepted.contains(id));
-        let making_admins = self
-            .bindings
-            .iter()
-            .filter(|binding| binding.terms.makes_admin() && !binding.is_offer() && binding.terms.is_live(now));
-        let subjects = making_admins.flat_map(|binding| &binding.subjects).map(|subject| self.directory.name(*subject));
-        // Whoever joins such a team later is an admin too, and is a person.
-        for team in subjects.filter(|subject| subject.starts_with("team:") || subject.ends_with('*')) {
+
+        // Whoever joins such a team later is an admin too. They are a person, so `*` selects them as well.
+        for team in self.teams_that_make_admins(now) {
             if holds_on(&[team.into(), "*".into()]) {
                 return Some(team.into());
             }
         }
-        let admins = self.directory.known().filter(|(principal, _)| self.is_admin(principal, now));
-        let under_deny = admins.filter(|(principal, actor)| {
-            let named = actor.subjects.iter().map(|subject| self.directory.name(*subject).to_owned());
-            holds_on(&Vec::from_iter(named.chain([principal.to_string()]).chain(principal.implicit_team())))
-        });
-        under_deny.map(|(principal, _)| principal.to_string()).min()
+
+        let mut admins_under_deny = Vec::new();
+        for (principal, actor) in self.directory.known() {
+            if !self.is_admin(principal, now) {
+                continue;
+            }
+            let mut ids: Vec<String> =
+                actor.subjects.iter().map(|subject| self.directory.name(*subject).to_owned()).collect();
+            ids.push(principal.to_string());
+            if let Some(implicit_team) = principal.implicit_team() {
+                ids.push(implicit_team);
+            }
+            if holds_on(&ids) {
+                admins_under_deny.push(principal.to_string());
+            }
+        }
+        // The directory has no order, and the message should be the same each time.
+        admins_under_deny.into_iter().min()
     }
 
-    /// Whether the author holds, until `until`, all that `binding` (of the policy `owner`) speaks of.
+    /// The teams and wildcards, such as `team:admins` or `github:*`, whose members are admins.
+    fn teams_that_make_admins(&self, now: Timestamp) -> impl Iterator<Item = &str> {
+        self.bindings
+            .iter()
+            .filter(move |binding| binding.terms.makes_admin() && !binding.is_offer() && binding.terms.is_live(now))
+            .flat_map(|binding| &binding.subjects)
+            .map(move |subject| self.directory.name(*subject))
+            .filter(|subject| subject.starts_with("team:") || subject.ends_with('*'))
+    }
+
+    /// Checks that under this policy the author holds every action of `binding`, at its path and until it expires.
+    ///
+    /// `owner` is the policy that `binding` belongs to: the next one for an allow, and this one for a deny.
     fn check_holds(
         &self,
         owner: &Self,
         binding: &Binding,
         author: &Principal,
-        until: Option<Timestamp>,
         now: Timestamp,
-    ) -> Result<(), Lack> {
+    ) -> Result<(), MissingRights> {
         let actor = self.directory.actor(author);
-        let mine: Vec<_> = self.bindings_naming(&actor).filter(|mine| mine.terms.binds(&actor, now)).collect();
-        let terms = &binding.terms;
-        let outlasts = |mine: &Binding| mine.expires().is_none_or(|end| until.is_some_and(|until| until <= end));
-        let sources = mine.iter().filter(|mine| {
-            let standing = matches!(mine.origin, Origin::Standing) && !mine.is_deny() && outlasts(mine);
-            standing && !mine.terms.is_constrained() && mine.path().contains(binding.path())
-        });
-        let plain_rules = sources.flat_map(|mine| {
-            let rules = mine.terms.role.rules.iter().filter(|rule| rule.resource.is_none() && rule.target.is_none());
-            rules.map(|rule| self.applicable(&mine.terms, rule))
-        });
-        let mut held: ActionSet = plain_rules.sum();
-        // Running a playbook with no target is not the right to run it against one.
-        if terms.role.is_admin || terms.role.rules.iter().any(|rule| rule.target.is_some()) {
-            held = held.filter(|action| self.catalogue()[action].class != Class::Playbook);
-        }
+        let authors_bindings: Vec<&Binding> =
+            self.bindings_naming(&actor).filter(|own| own.terms.binds(&actor, now)).collect();
 
         // The two policies may number their actions differently, so they are compared by name.
-        let needed = owner.all_applicable(terms);
-        let needed: BTreeSet<_> = owner.catalogue().names(&needed).collect();
-        let lack = |actions: Vec<&str>, why: String| match actions[..] {
-            [] => Ok(()),
-            [first, ref rest @ ..] => Err(Lack { first: first.into(), more: rest.len(), why }),
-        };
-        let held: BTreeSet<_> = self.catalogue().names(&held).collect();
-        lack(
-            (&needed - &held).into_iter().collect(),
-            format!("{author} has no standing, unscoped binding for it at {} or above", binding.path()),
-        )?;
+        let needed_actions = owner.all_applicable(&binding.terms);
+        let needed: BTreeSet<&str> = owner.catalogue().names(&needed_actions).collect();
+        let held_actions = self.grantable_actions(&authors_bindings, binding);
+        let held: BTreeSet<&str> = self.catalogue().names(&held_actions).collect();
+
+        let not_held: Vec<&str> = needed.difference(&held).copied().collect();
+        if let [first, rest @ ..] = not_held.as_slice() {
+            let why = format!("{author} has no standing, unscoped binding for it at {} or above", binding.path());
+            return Err(MissingRights { first: (*first).to_owned(), more: rest.len(), why });
+        }
 
         let place = self.hierarchy.find(binding.path());
-        for deny in mine.iter().filter(|mine| mine.is_deny()) {
-            if place.is_none_or(|place| self.hierarchy.may_overlap(deny.place, place)) {
-                let denied = self.all_applicable(&deny.terms);
-                let denied = self.catalogue().names(&denied).filter(|name| needed.contains(name));
-                lack(denied.collect(), format!("{} denies it to {author}", deny.key()))?;
+        for deny in authors_bindings.iter().filter(|own| own.is_deny()) {
+            // A path that this policy does not have yet could lie anywhere, so every deny counts against it.
+            let may_overlap = place.is_none_or(|place| self.hierarchy.may_overlap(deny.place, place));
+            if !may_overlap {
+                continue;
+            }
+
+            let denied_actions = self.all_applicable(&deny.terms);
+            let denied: Vec<&str> =
+                self.catalogue().names(&denied_actions).filter(|name| needed.contains(name)).collect();
+            if let [first, rest @ ..] = denied.as_slice() {
+                let why = format!("{} denies it to {author}", deny.key());
+                return Err(MissingRights { first: (*first).to_owned(), more: rest.len(), why });
             }
         }
         Ok(())
     }
+
+    /// The actions that the author's own bindings let them put into `binding`, before their denies are counted.
+    fn grantable_actions(&self, authors_bindings: &[&Binding], binding: &Binding) -> ActionSet {
+        let mut grantable = ActionSet::default();
+        for own in authors_bindings {
+            if !can_back(own, binding) {
+                continue;
+            }
+            for rule in &own.terms.role.rules {
+                if rule.resource.is_none() && rule.target.is_none() {
+                    grantable |= &self.applicable(&own.terms, rule);
+                }
+            }
+        }
+
+        // Running a playbook with no target is not the right to run it against one.
+        let role = &binding.terms.role;
+        if role.is_admin || role.rules.iter().any(|rule| rule.target.is_some()) {
+            return grantable.filter(|action| self.catalogue()[action].class != Class::Playbook);
+        }
+        grantable
+    }
 }
 
-struct Lack {
+/// Whether the object is a RoleBinding or an AccessPolicy. No other kind has a path.
+fn is_binding(object: &Object) -> bool {
+    object.path().is_some()
+}
+
+fn is_deny(object: &Object) -> bool {
+    matches!(&object.spec, Spec::RoleBinding(spec) if spec.deny)
+}
+
+/// The object after the change, unless the change deletes it or plainly makes it no wider.
+fn added_or_widened(change: &Change) -> Option<&Object> {
+    let after = change.after.as_deref()?;
+    match change.before.as_deref() {
+        Some(before) if is_within(after, before) => None,
+        _ => Some(after),
+    }
+}
+
+/// Whether the rights that an author has by `own` count towards writing `binding`.
+///
+/// A just-in-time grant does not count, nor does a binding that ends sooner, or its holder could make it last.
+fn can_back(own: &Binding, binding: &Binding) -> bool {
+    let is_standing_allow = matches!(own.origin, Origin::Standing) && !own.is_deny();
+    let lasts_as_long = match own.expires() {
+        None => true,
+        Some(own_end) => binding.expires().is_some_and(|end| end <= own_end),
+    };
+
+    is_standing_allow && lasts_as_long && !own.terms.is_constrained() && own.path().contains(binding.path())
+}
+
+/// Actions that an author would hand on and does not hold.
+struct MissingRights {
+    /// The name of one of them.
     first: String,
+    /// How many others there are.
     more: usize,
     why: String,
 }
 
-impl Lack {
-    fn context(self, doing: &str) -> Invalid {
+impl MissingRights {
+    /// `attempt` is what the author tried, to follow the word "cannot".
+    fn into_refusal(self, attempt: &str) -> Invalid {
         let more = if self.more == 0 { String::new() } else { format!(" (and {} more)", self.more) };
-        Invalid::new(format!("cannot {doing} {}{more}: {}", self.first, self.why))
+        Invalid::new(format!("cannot {attempt} {}{more}: {}", self.first, self.why))
             .hint("unless you are an admin, you can hand on only what you hold yourself")
     }
-}
-
-/// Whether `inner` reaches nobody and nothing that `outer` does not. It compares what is written, so it may say
-/// no where the truth is yes, and never the reverse.
-fn is_within(inner: &Object, outer: &Object) -> bool {
-    let ids = |subjects: Option<&Subjects>| subjects.into_iter().flat_map(Subjects::ids).collect::<BTreeSet<_>>();
-    let fewer = |a: Option<&Subjects>, b: Option<&Subjects>| ids(a).is_subset(&ids(b));
-    let same_place = inner.constraint() == outer.constraint()
-        && outer.path().zip(inner.path()).is_some_and(|(outer, inner)| {
-            // Moving off `/` can add: a custom Role begins to give, and protected namespaces come in.
-            outer == inner || (!outer.is_root() && outer.contains(inner))
-        });
-    same_place
-        && match (&inner.spec, &outer.spec) {
-            (Spec::RoleBinding(inner), Spec::RoleBinding(outer)) => {
-                (inner.deny, &inner.role) == (outer.deny, &outer.role)
-                    && fewer(Some(&inner.subjects), Some(&outer.subjects))
-                    && fewer(outer.except.as_deref(), inner.except.as_deref())
-                    && outer.expires_at.is_none_or(|end| inner.expires_at.is_some_and(|sooner| sooner <= end))
-            }
-            (Spec::AccessPolicy(inner), Spec::AccessPolicy(outer)) => {
-                inner.role == outer.role
-                    && fewer(Some(&inner.eligible), Some(&outer.eligible))
-                    && (outer.approvers.is_none() || fewer(inner.approvers.as_ref(), outer.approvers.as_ref()))
-                    && inner.approvals_needed() >= outer.approvals_needed()
-                    && inner.max_duration <= outer.max_duration
-            }
-            _ => false,
-        }
 }

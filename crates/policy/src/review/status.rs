@@ -5,195 +5,181 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::applicable::{Gap, find_gap};
 use crate::{
     Binding, Origin, Policy,
-    catalogue::{ActionId, ActionSet, Class},
+    catalogue::{ActionId, ActionSet},
     engine::{Unresolved, role::Rule, terms::Terms},
     object::{Key, Kind, Object, Spec},
     syntax::ScopePath,
 };
 
+/// All that the object refers to exists and, if it is an allow, it can give something.
+pub(super) const READY: &str = "Ready";
+/// A binding loses no part of its Role that its author is likely to have wanted.
+const ALL_RULES_APPLY: &str = "AllRulesApply";
+
+/// One entry of an object's `status.conditions`, in the form that Kubernetes uses.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Condition {
+    /// `Ready` or `AllRulesApply`.
     #[serde(rename = "type")]
     pub name: String,
     /// `True` or `False`, as in Kubernetes.
     pub status: String,
+    /// One word for programs, such as `RoleNotFound`. If the condition holds, this is its name again.
     pub reason: String,
+    /// What is wrong, for people. It is empty if the condition holds.
     pub message: String,
 }
 
 impl Condition {
-    fn new(name: &str, fault: Option<(&str, String)>) -> Self {
-        let status = if fault.is_some() { "False" } else { "True" };
-        let (reason, message) = fault.unwrap_or((name, String::new()));
-        Self { name: name.into(), status: status.into(), reason: reason.into(), message }
+    fn met(name: &str) -> Self {
+        Self { name: name.into(), status: "True".into(), reason: name.into(), message: String::new() }
     }
 
+    fn failed(name: &str, reason: &str, message: String) -> Self {
+        Self { name: name.into(), status: "False".into(), reason: reason.into(), message }
+    }
+
+    /// Whether the status is `True`.
     pub fn holds(&self) -> bool {
         self.status == "True"
     }
 }
 
-/// Why an action of a rule can never match under a binding.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-enum Gap {
-    #[strum(to_string = "its Scopes have no target of that type")]
-    OtherType,
-    #[strum(to_string = "a path below / holds only namespaced resources, RoleBindings and AccessPolicies")]
-    OutsidePath,
-    #[strum(to_string = "changing a Secret can return its value, so it takes k8s/secrets/reveal in the same rule")]
-    NoReveal,
-    #[strum(to_string = "a constraint with only `target` applies to playbook actions alone")]
-    TargetOnly,
-    #[strum(to_string = "`constraint.target` is set, and the rule has no `target`")]
-    NoTarget,
-    #[strum(to_string = "create, update and delete need Scopes that select the whole type")]
-    PartOfType,
-    #[strum(to_string = "a custom Role gives nothing cluster-scoped")]
-    ClusterScoped,
-    #[strum(to_string = "a custom Role bound at / gives nothing in Kubernetes: set `scope` to a Boundary or \
-                         ResourceGroup, or add a `constraint.resource`")]
-    Unplaced,
-}
-
-impl Gap {
-    /// A Scope or a path is meant to narrow a rule. That is news only when nothing is left.
-    fn is_intended(self) -> bool {
-        matches!(self, Self::OtherType | Self::OutsidePath)
-    }
-}
-
-fn gap(terms: &Terms, rule: &Rule, class: Class) -> Option<Gap> {
-    let typed = terms.scopes(rule).all(|scope| match class.platform_type() {
-        Some(of) => scope.platform(of).next().is_some(),
-        None if class == Class::NoResource => false,
-        None if class.is_namespaced() || (class == Class::NamespaceChange && terms.deny) => {
-            scope.kubernetes().next().is_some()
-        }
-        None => scope.kubernetes().any(|target| !target.is_namespaced()),
-    });
-    let in_path = class.is_namespaced()
-        || class.platform_type().is_some_and(|of| of.has_path())
-        || (class == Class::NamespaceChange && terms.deny);
-    let allow = !terms.deny;
-    Some(match class {
-        _ if !typed => Gap::OtherType,
-        _ if class.is_cluster_scoped() && terms.is_confined() => Gap::ClusterScoped,
-        _ if terms.below_root && !in_path => Gap::OutsidePath,
-        Class::Playbook if allow && terms.target.is_some() && rule.target.is_none() && !terms.role.is_admin => {
-            Gap::NoTarget
-        }
-        Class::Playbook => return None,
-        _ if terms.is_for_targets_only() => Gap::TargetOnly,
-        Class::PlatformChange(of) if allow && !terms.scopes(rule).all(|scope| scope.holds_whole(of)) => Gap::PartOfType,
-        _ if class.is_namespaced() && terms.is_confined() && !terms.is_placed(rule) => Gap::Unplaced,
-        _ => return None,
-    })
-}
-
 impl Policy {
-    /// The actions of a rule that can match something under these terms.
-    pub(crate) fn applicable(&self, terms: &Terms, rule: &Rule) -> ActionSet {
-        rule.actions(terms.deny).filter(|action| gap(terms, rule, self.catalogue()[action].class).is_none())
-    }
-
-    /// Whether there are any. It stops at the first.
-    pub(crate) fn any_applicable(&self, terms: &Terms, rule: &Rule) -> bool {
-        rule.actions(terms.deny).iter().any(|action| gap(terms, rule, self.catalogue()[action].class).is_none())
-    }
-
-    pub(crate) fn all_applicable(&self, terms: &Terms) -> ActionSet {
-        terms.role.rules.iter().map(|rule| self.applicable(terms, rule)).sum()
-    }
-
-    /// The binding that a RoleBinding or AccessPolicy compiled to, if its references resolve.
-    pub(crate) fn binding_of(&self, key: &Key) -> Option<&Binding> {
-        let written = self.bindings.partition_point(|binding| !matches!(binding.origin, Origin::Grant(_)));
-        let written = &self.bindings[..written];
-        written.binary_search_by(|binding| binding.key().cmp(key)).ok().map(|index| &written[index])
-    }
-
-    /// What is left out of a rule, in words.
-    fn left_out(&self, terms: &Terms, rule: &Rule) -> Option<String> {
-        let mut gaps: BTreeMap<Gap, Vec<ActionId>> = BTreeMap::new();
-        for action in rule.actions(terms.deny).iter() {
-            gap(terms, rule, self.catalogue()[action].class).inspect(|gap| gaps.entry(*gap).or_default().push(action));
-        }
-        let all_gone = gaps.values().map(Vec::len).sum::<usize>() == rule.actions(terms.deny).len();
-        if !terms.deny && !rule.withheld.is_empty() {
-            gaps.insert(Gap::NoReveal, rule.withheld.iter().collect());
-        }
-        if !all_gone || gaps.keys().any(|gap| !gap.is_intended()) {
-            gaps.retain(|gap, _| !gap.is_intended());
-        }
-        let name = &rule.name;
-        let lost = |(gap, actions): (Gap, Vec<_>)| {
-            format!("{} ({gap})", self.catalogue().sample(&actions.into_iter().collect()))
-        };
-        match (all_gone, gaps.is_empty()) {
-            (false, true) => None,
-            (true, true) => {
-                Some(format!("rule {name:?} has no action left; a wildcard in `actions` allows no data action"))
-            }
-            (true, false) => Some(format!("rule {name:?} is left out: {}", gaps.into_iter().map(lost).join(", "))),
-            (false, false) => Some(format!("rule {name:?} loses {}", gaps.into_iter().map(lost).join(", "))),
-        }
-    }
-
-    /// Whether all that is left out is the cluster-scoped part of wildcards such as `k8s/*/read`, as authors expect.
-    pub(crate) fn loses_only_by_wildcards(&self, terms: &Terms) -> bool {
-        let Spec::Role(role) = &self.objects()[&terms.role.key].spec else { return false };
-        let keeps_some = |entry: &String| {
-            self.catalogue().matching(entry).is_ok_and(|actions| !(&actions - &self.classes.cluster_scoped).is_empty())
-        };
-        terms.role.rules.iter().zip(&role.rules).all(|(rule, written)| {
-            let mut gaps =
-                rule.actions(terms.deny).iter().filter_map(|action| gap(terms, rule, self.catalogue()[action].class));
-            gaps.all(|gap| gap == Gap::ClusterScoped || gap.is_intended())
-                && rule.withheld.is_empty()
-                && !self.applicable(terms, rule).is_empty()
-                && written.actions.iter().chain(&written.action).all(keeps_some)
-        })
-    }
-
-    /// An object as `get` shows it.
+    /// An object as `get` shows it: its JSON, with its conditions under `status`.
     pub fn with_status(&self, object: &Object) -> serde_json::Value {
         let mut json = object.to_json();
         json["status"] = serde_json::json!({"conditions": self.conditions(&object.key)});
         json
     }
 
-    /// The conditions of an object. Every object has `Ready`.
+    /// The conditions of an object. Every object has `Ready`, and a binding whose references resolve has
+    /// `AllRulesApply` too.
     pub fn conditions(&self, key: &Key) -> Vec<Condition> {
         if let Some(binding) = self.binding_of(key) {
             return self.conditions_of(&binding.terms).into();
         }
-        let missing = match (key.kind, self.objects().get(key).map(|object| &object.spec)) {
-            (Kind::Role, _) => self.roles.get(key).and_then(|role| role.missing_scope.clone()).map(Unresolved::Scope),
-            (_, Some(Spec::ResourceGroup(group))) => {
-                let boundary = ScopePath::Boundary(group.boundary.clone());
-                self.hierarchy.find(&boundary).is_none().then_some(Unresolved::Path(boundary))
-            }
-            _ => self.unresolved.get(key).cloned(),
+
+        let Some(unresolved) = self.unresolved_reference_of(key) else { return vec![Condition::met(READY)] };
+        let reason = match unresolved {
+            Unresolved::Role(_) => "RoleNotFound",
+            Unresolved::Scope(_) => "ScopeNotFound",
+            Unresolved::Path(_) => "PathNotFound",
         };
-        let fault = missing.map(|missing| {
-            let reason = match missing {
-                Unresolved::Role(_) => "RoleNotFound",
-                Unresolved::Scope(_) => "ScopeNotFound",
-                Unresolved::Path(_) => "PathNotFound",
-            };
-            (reason, missing.to_string())
-        });
-        vec![Condition::new("Ready", fault)]
+        vec![Condition::failed(READY, reason, unresolved.to_string())]
     }
 
+    /// The binding that a RoleBinding or AccessPolicy compiled to, if its references resolve.
+    pub(crate) fn binding_of(&self, key: &Key) -> Option<&Binding> {
+        // The written bindings come first, in the order of their keys. Grants follow, under their AccessPolicy's key.
+        let first_grant = self.bindings.partition_point(|binding| !matches!(binding.origin, Origin::Grant(_)));
+        let written = &self.bindings[..first_grant];
+
+        let index = written.binary_search_by(|binding| binding.key().cmp(key)).ok()?;
+        Some(&written[index])
+    }
+
+    /// Something that an object refers to and that does not exist.
+    fn unresolved_reference_of(&self, key: &Key) -> Option<Unresolved> {
+        if key.kind == Kind::Role {
+            let scope = self.roles.get(key)?.missing_scope.clone()?;
+            return Some(Unresolved::Scope(scope));
+        }
+
+        if let Some(Spec::ResourceGroup(group)) = self.objects().get(key).map(|object| &object.spec) {
+            let boundary = ScopePath::Boundary(group.boundary.clone());
+            if self.hierarchy.find(&boundary).is_some() {
+                return None;
+            }
+            return Some(Unresolved::Path(boundary));
+        }
+
+        self.unresolved.get(key).cloned()
+    }
+
+    /// `Ready` and `AllRulesApply`, for a binding whose references resolve.
     pub(crate) fn conditions_of(&self, terms: &Terms) -> [Condition; 2] {
-        let left_out = terms.role.rules.iter().filter_map(|rule| self.left_out(terms, rule)).join("; ");
-        let is_void = !terms.deny && self.all_applicable(terms).is_empty();
-        [
-            Condition::new("Ready", is_void.then(|| ("NoRulesApply", left_out.clone()))),
-            Condition::new("AllRulesApply", (!left_out.is_empty()).then_some(("RulesLeftOut", left_out))),
-        ]
+        let left_out = terms.role.rules.iter().filter_map(|rule| self.describe_left_out(terms, rule)).join("; ");
+
+        let is_empty_allow = !terms.deny && self.all_applicable(terms).is_empty();
+        let ready = if is_empty_allow {
+            Condition::failed(READY, "NoRulesApply", left_out.clone())
+        } else {
+            Condition::met(READY)
+        };
+
+        let all_rules_apply = if left_out.is_empty() {
+            Condition::met(ALL_RULES_APPLY)
+        } else {
+            Condition::failed(ALL_RULES_APPLY, "RulesLeftOut", left_out)
+        };
+
+        [ready, all_rules_apply]
+    }
+
+    /// What is left out of a rule, in words, or `None` if nothing worth reporting is.
+    fn describe_left_out(&self, terms: &Terms, rule: &Rule) -> Option<String> {
+        let mut gaps: BTreeMap<Gap, Vec<ActionId>> = BTreeMap::new();
+        let mut keeps_an_action = false;
+        for action in rule.actions(terms.deny).iter() {
+            match find_gap(terms, rule, self.catalogue()[action].class) {
+                Some(gap) => gaps.entry(gap).or_default().push(action),
+                None => keeps_an_action = true,
+            }
+        }
+        if !terms.deny && !rule.withheld.is_empty() {
+            gaps.insert(Gap::NoReveal, rule.withheld.iter().collect());
+        }
+
+        // Intended gaps are shown only when nothing else explains why the whole rule is gone.
+        if keeps_an_action || gaps.keys().any(|gap| !gap.is_intended()) {
+            gaps.retain(|gap, _| !gap.is_intended());
+        }
+
+        let name = &rule.name;
+        if gaps.is_empty() {
+            if keeps_an_action {
+                return None;
+            }
+            return Some(format!("rule {name:?} has no action left; a wildcard in `actions` allows no data action"));
+        }
+
+        let mut losses = Vec::new();
+        for (gap, actions) in gaps {
+            let actions: ActionSet = actions.into_iter().collect();
+            losses.push(format!("{} ({gap})", self.catalogue().sample(&actions)));
+        }
+        let losses = losses.join(", ");
+
+        if keeps_an_action {
+            Some(format!("rule {name:?} loses {losses}"))
+        } else {
+            Some(format!("rule {name:?} is left out: {losses}"))
+        }
+    }
+
+    /// Whether all that is left out is the cluster-scoped part of wildcards such as `k8s/*/read`, as authors expect.
+    pub(crate) fn loses_only_by_wildcards(&self, terms: &Terms) -> bool {
+        let Spec::Role(written_role) = &self.objects()[&terms.role.key].spec else { return false };
+
+        // An entry such as `k8s/nodes/read` is lost whole, which its author cannot have meant.
+        let is_partly_kept = |entry: &String| match self.catalogue().matching(entry) {
+            Ok(actions) => !(&actions - &self.classes.cluster_scoped).is_empty(),
+            Err(_) => false,
+        };
+
+        terms.role.rules.iter().zip(&written_role.rules).all(|(rule, written)| {
+            let actions = rule.actions(terms.deny).iter();
+            let mut gaps = actions.filter_map(|action| find_gap(terms, rule, self.catalogue()[action].class));
+
+            gaps.all(|gap| gap == Gap::ClusterScoped || gap.is_intended())
+                && rule.withheld.is_empty()
+                && self.any_applicable(terms, rule)
+                && written.actions.iter().all(is_partly_kept)
+                && written.action.as_ref().is_none_or(is_partly_kept)
+        })
     }
 }
