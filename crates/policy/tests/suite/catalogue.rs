@@ -1,34 +1,59 @@
-use std::collections::BTreeSet;
+//! The list of actions, and which of them the built-in Roles have.
 
-use keelward_policy::object::{Kind, Spec};
+use itertools::Itertools;
+use keelward_policy::{
+    catalogue::Permission,
+    object::{Kind, Object, Spec},
+};
 
 use super::*;
 
-#[test]
-fn no_permission_has_two_actions_or_leads_around_a_deny() {
+/// The Kubernetes permissions of every built-in action.
+fn built_in_permissions() -> Vec<Permission> {
     let policy = compile("");
-    let mut seen = BTreeSet::new();
-    for permission in policy.catalogue().iter().flat_map(|(_, action)| &action.carries) {
-        assert!(seen.insert(permission), "{permission} twice");
-        assert!(!permission.to_string().contains('*'), "{permission}");
-        assert!(!["escalate", "bind", "impersonate"].contains(&&*permission.verb), "{permission}");
-    }
-    assert!(seen.len() > 600);
+    let permissions: Vec<Permission> =
+        policy.catalogue().iter().flat_map(|(_, action)| &action.carries).cloned().collect();
+    assert!(permissions.len() > 600);
+    permissions
+}
+
+#[test]
+fn no_permission_has_two_actions() {
+    let repeated: Vec<Permission> = built_in_permissions().into_iter().duplicates().collect();
+    assert!(repeated.is_empty(), "{repeated:?}");
+}
+
+#[test]
+fn no_permission_leads_around_a_deny() {
+    check_each(built_in_permissions(), |permission| {
+        assert!(!permission.to_string().contains('*'));
+        assert!(!["escalate", "bind", "impersonate"].contains(&permission.verb.as_str()));
+    });
+}
+
+/// Whether a built-in Role lists an action in its rule.
+fn lists_action(role: &Object, action: &str) -> bool {
+    let Spec::Role(spec) = &role.spec else { return false };
+    let rule = &spec.rules[0];
+    rule.actions.iter().chain(&rule.data_actions).any(|listed| listed == action)
 }
 
 #[test]
 fn the_built_in_roles_by_action() {
     let policy = compile("");
-    let roles =
-        policy.objects().values().filter(|object| object.key.kind == Kind::Role && &*object.key.name != "admin");
-    let roles: Vec<_> = roles.collect();
-    let rows = policy.catalogue().iter().map(|(_, action)| {
-        let having = roles.iter().filter(|role| {
-            matches!(&role.spec, Spec::Role(spec) if spec.rules[0].actions.contains(&action.name) || spec.rules[0].data_actions.contains(&action.name))
-        });
-        format!("{:48} {}", action.name, itertools::join(having.map(|role| &role.key.name), " ")).trim_end().to_owned()
-    });
-    golden!(itertools::join(rows, "\n"));
+    let roles: Vec<_> = policy
+        .objects()
+        .values()
+        .filter(|object| object.key.kind == Kind::Role && object.key.name.as_str() != "admin")
+        .collect();
+
+    let mut rows = Vec::new();
+    for (_, action) in policy.catalogue().iter() {
+        let having = roles.iter().filter(|role| lists_action(role, &action.name));
+        let row = format!("{:48} {}", action.name, having.map(|role| &role.key.name).join(" "));
+        rows.push(row.trim_end().to_owned());
+    }
+    golden!(rows.join("\n"));
 }
 
 #[test]
@@ -41,7 +66,8 @@ fn an_action_object_reaches_built_in_roles_only_if_it_says_so() {
         )))
     };
     let reads = |policy: &Policy, who| allowed(policy, &in_namespace(who, "k8s/certs.x.io/read", "web"));
+
     assert!(reads(&with(true), "ana@x"));
     assert!(!reads(&with(false), "ana@x"));
-    assert!(reads(&with(false), "root@x"));
+    assert!(reads(&with(false), "root@x"), "`admin` has every action");
 }

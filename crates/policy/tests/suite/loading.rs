@@ -1,42 +1,61 @@
+//! From the text of policy files to objects, and the errors on the way.
+
+use std::collections::BTreeMap;
+
 use keelward_policy::load::{MAX_BYTES, MAX_OBJECTS};
 use serde_json::json;
 
 use super::*;
 
+/// Every error in a policy file, as its author would see them.
 fn report(text: &str) -> String {
     let bundle = Bundle::load(vec![Source::new("policy.yaml", text)]);
     let policy = Policy::compile(bundle.objects.clone(), Facts::default());
     itertools::join(bundle.report(policy.errors().to_vec()), "\n")
 }
 
-#[test]
-fn a_policy_loads_alike_however_it_was_saved() {
-    let clean = objects(ACME);
-    assert_eq!(clean.len(), 20);
-    let values: Vec<_> = clean.values().map(|object| object.to_json()).collect();
-    let mut exported = values.clone();
-    for object in &mut exported {
+/// The objects as `kubectl get -o json` gives them: in a List, each with the fields that a cluster adds.
+fn exported_by_kubectl(mut items: Vec<Value>) -> Value {
+    for object in &mut items {
         object["status"] = json!({"conditions": []});
         object["metadata"]["uid"] = json!("1");
         object["metadata"]["creationTimestamp"] = Value::Null;
         object["metadata"]["managedFields"] = json!([{"manager": "kubectl"}]);
         object["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": "{}"});
     }
-    let list = json!({"apiVersion": "v1", "items": exported, "kind": "List", "metadata": {"resourceVersion": ""}});
+    json!({"apiVersion": "v1", "items": items, "kind": "List", "metadata": {"resourceVersion": ""}})
+}
+
+#[test]
+fn a_policy_loads_alike_however_it_was_saved() {
+    let clean = objects(ACME);
+    assert_eq!(clean.len(), 20);
+
+    let values: Vec<Value> = clean.values().map(|object| object.to_json()).collect();
+    let list = exported_by_kubectl(values.clone());
     let utf16: Vec<u8> = format!("\u{feff}{ACME}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let forms = [
-        ACME.replace('\n', "\r\n").into_bytes(),
-        format!("\u{feff}{ACME}").into_bytes(),
-        utf16,
-        format!("---\n{}\n---\n", ACME.replace("---\n", "---\n# nothing\n---\n{}\n---\n")).into_bytes(),
-        ACME.replace("kind: RoleBinding", "kind: rolebinding").replace("ana@acme", "Ana@ACME").into_bytes(),
-        serde_json::to_vec(&values).unwrap(),
-        serde_json::to_string_pretty(&list).unwrap().replace("  ", "\t").into_bytes(),
-        serde_saphyr::to_string(&list).unwrap().into_bytes(),
-    ];
-    for (index, form) in forms.iter().enumerate() {
-        assert!(objects(&Source::from_bytes("form", form).unwrap().text) == clean, "form {index}");
-    }
+    let with_empty_documents = format!("---\n{}\n---\n", ACME.replace("---\n", "---\n# nothing\n---\n{}\n---\n"));
+    let in_other_case = ACME.replace("kind: RoleBinding", "kind: rolebinding").replace("ana@acme", "Ana@ACME");
+    let forms = BTreeMap::from([
+        ("Windows line endings", ACME.replace('\n', "\r\n").into_bytes()),
+        ("a byte order mark", format!("\u{feff}{ACME}").into_bytes()),
+        ("UTF-16", utf16),
+        ("empty documents", with_empty_documents.into_bytes()),
+        ("kinds and addresses in another case", in_other_case.into_bytes()),
+        ("a JSON array", serde_json::to_vec(&values).unwrap()),
+        ("a List in JSON with tabs", serde_json::to_string_pretty(&list).unwrap().replace("  ", "\t").into_bytes()),
+        ("a List in YAML", serde_saphyr::to_string(&list).unwrap().into_bytes()),
+    ]);
+
+    check_each(forms.keys().copied(), |form| {
+        let source = Source::from_bytes("form", &forms[form]).unwrap();
+        assert!(objects(&source.text) == clean, "the objects differ");
+    });
+}
+
+#[test]
+fn a_file_in_another_encoding_is_refused() {
+    assert!(Source::from_bytes("utf-8.yaml", b"caf\xc3\xa9").is_ok());
     assert_eq!(Source::from_bytes("latin.yaml", b"caf\xe9").unwrap_err().message, "latin.yaml is not UTF-8 text");
 }
 
@@ -85,15 +104,11 @@ fn emptiness_never_means_everything() {
         "Scope s {targets: [{config: {tagSelector: ' '}}]}".into(),
         "ResourceGroup g {boundary: b, namespaces: [a], clusters: []}".into(),
     ];
-    for case in cases {
-        assert!(report(&short(&case)).contains("` is empty"), "{case}");
-    }
-    assert_eq!(
-        report(&short(
-            "Team t {members: [], description: ''}\nRoleBinding b {role: r, subjects: {people: [], teams: [t]}}"
-        )),
-        ""
-    );
+    check_each(cases, |case| assert!(report(&short(&case)).contains("` is empty")));
+
+    // Where an empty field can only mean nothing, it is accepted.
+    let harmless = "Team t {members: [], description: ''}\nRoleBinding b {role: r, subjects: {people: [], teams: [t]}}";
+    assert_eq!(report(&short(harmless)), "");
 }
 
 #[test]
@@ -110,13 +125,28 @@ fn an_ambiguous_or_broken_file_names_the_cause() {
 }
 
 #[test]
-fn input_past_a_limit_is_refused_by_name() {
-    let laughs: String = (1..12)
-        .map(|level| format!("a{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(",")))
-        .collect();
-    assert!(report(&format!("a0: &a0 x\n{laughs}")).contains("limit"));
+fn aliases_that_multiply_past_the_limit_are_refused() {
+    // Each level repeats the one before it nine times.
+    let mut text = String::from("a0: &a0 x\n");
+    for level in 1..12 {
+        let aliases = vec![format!("*a{}", level - 1); 9].join(",");
+        text.push_str(&format!("a{level}: &a{level} [{aliases}]\n"));
+    }
+    assert!(report(&text).contains("limit"));
+}
+
+#[test]
+fn nesting_past_the_limit_is_refused() {
     assert!(report(&format!("a: {}{}", "[".repeat(40), "]".repeat(40))).contains("limit of 32 levels"));
+}
+
+#[test]
+fn more_bytes_than_the_limit_are_refused() {
     assert!(report(&" ".repeat(MAX_BYTES + 1)).contains("limit of 64 MiB"));
+}
+
+#[test]
+fn more_objects_than_the_limit_are_refused() {
     assert!(report(&format!("[{}]", "1,".repeat(MAX_OBJECTS + 1))).contains("limit of 200000 objects"));
 }
 

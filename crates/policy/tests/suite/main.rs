@@ -1,3 +1,8 @@
+//! The tests of `keelward-policy`, and the helpers that they share.
+//!
+//! Small policies are written one object a line, as `Kind name {spec}`, and expanded by `short`. Large ones come from
+//! `keelward_lab::world::Dice`, whose seed decides the whole policy and the questions that are asked of it.
+
 #![allow(clippy::unwrap_used)]
 
 mod catalogue;
@@ -11,12 +16,19 @@ mod review;
 mod shifts;
 mod syntax;
 
+use std::{
+    fmt::Debug,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
 use jiff::Timestamp;
-use keelward_lab::world::short;
+use keelward_lab::world::{NAMESPACES, namespace_labels, short};
 use keelward_policy::{
     Decision, Facts, Policy, Question,
     load::{Bundle, Source},
     object::Objects,
+    rbac::Namespaces,
+    syntax::Labels,
 };
 use serde_json::Value;
 
@@ -30,16 +42,32 @@ macro_rules! golden {
 }
 use golden;
 
+/// Runs `check` on every case of a table, even after one has failed, and then fails with a list of those that did.
+#[track_caller]
+fn check_each<T: Debug>(cases: impl IntoIterator<Item = T>, check: impl Fn(T)) {
+    let mut failed = Vec::new();
+    for case in cases {
+        let shown = format!("{case:?}");
+        if catch_unwind(AssertUnwindSafe(|| check(case))).is_err() {
+            failed.push(shown);
+        }
+    }
+    assert!(failed.is_empty(), "these cases failed:\n{}", failed.join("\n"));
+}
+
+/// The moment at which every test decides.
 fn now() -> Timestamp {
     "2030-01-01T00:00:00Z".parse().unwrap()
 }
 
+/// The objects of a policy file, which must load.
 fn objects(text: &str) -> Objects {
     let bundle = Bundle::load(vec![Source::new("policy.yaml", text)]);
     assert!(bundle.is_whole(), "{:#?}", bundle.report([]));
     bundle.objects
 }
 
+/// Compiles a policy file, which must have no errors, with no facts.
 fn compile(text: &str) -> Policy {
     let policy = Policy::compile(objects(text), Facts::default());
     assert_eq!(policy.errors(), []);
@@ -60,8 +88,22 @@ fn allowed(policy: &Policy, question: &Value) -> bool {
     policy.decide(&question.request(policy.catalogue()).unwrap(), now()).is_allowed()
 }
 
+/// A question about a namespace of the cluster `prod`.
 fn in_namespace(who: &str, action: &str, namespace: &str) -> Value {
     serde_json::json!({"as": who, "action": action, "resource": {
         "type": "kubernetes", "cluster": "prod", "clusterLabels": {"env": "prod"}, "namespace": namespace,
     }})
+}
+
+/// The labels of the cluster `prod`.
+fn prod_labels() -> Labels {
+    Labels::from([("env".into(), "prod".into())])
+}
+
+/// The namespaces that generated policies speak of, with their labels.
+fn world_namespaces() -> Namespaces {
+    NAMESPACES
+        .iter()
+        .map(|(name, tier)| (name.to_string(), serde_json::from_value(namespace_labels(tier)).unwrap()))
+        .collect()
 }

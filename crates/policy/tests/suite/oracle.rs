@@ -1,61 +1,278 @@
-//! A slow, obvious evaluator: docs/decisions.md, read top to bottom, over plain JSON. It shares no code with the engine.
+//! A slow, obvious evaluator: docs/decisions.md over plain JSON. It shares no code with the engine.
+//!
+//! It knows only the vocabulary of `keelward_lab::world`, such as its few selectors and its two dates of expiry. A
+//! field that is left out reads as `null`. Start at [`Oracle::allows`].
 
 use serde_json::{Value, json};
 
+/// The objects of a policy, as they are written.
 pub struct Oracle<'a>(pub &'a [Value]);
 
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
+impl Oracle<'_> {
+    /// The steps at the top of the page. Nobody is locked in a generated policy.
+    pub fn allows(&self, question: &Value) -> bool {
+        let who = text(&question["as"]);
+        let built_in_admins =
+            json!({"role": "keelward-builtin/admin", "scope": "/", "deny": false, "subjects": {"teams": ["admins"]}});
+        let mut bindings: Vec<&Value> = self.all("RoleBinding").map(|binding| &binding["spec"]).collect();
+        bindings.push(&built_in_admins);
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or("")
-}
+        let is_allowed = bindings.iter().any(|binding| !is_deny(binding) && self.binding_matches(binding, question));
+        if !is_allowed {
+            return false;
+        }
 
-fn glob(pattern: &str, name: &str) -> bool {
-    match pattern.split_once('*') {
-        None => pattern == name,
-        Some((head, tail)) => {
-            name.strip_prefix(head).is_some_and(|rest| (0..=rest.len()).any(|at| glob(tail, &rest[at..])))
+        let is_admin = bindings.iter().any(|binding| self.makes_admin(binding, who));
+        let ignores_denies = is_admin && text(&question["action"]).starts_with("platform/roleBinding/");
+        let is_denied = bindings.iter().any(|binding| is_deny(binding) && self.binding_matches(binding, question));
+        if is_denied && !ignores_denies {
+            return false;
+        }
+
+        let target = &question["target"];
+        target.is_null() || self.allows(&json!({"as": who, "action": "platform/config/read", "resource": target}))
+    }
+
+    fn makes_admin(&self, binding: &Value, who: &str) -> bool {
+        binding["role"] == "keelward-builtin/admin"
+            && !is_deny(binding)
+            && binding["scope"] == "/"
+            && binding["constraint"].is_null()
+            && !self.rules_in_force(binding, who).is_empty()
+    }
+
+    /// A single rule must have the action, the resource and the target.
+    fn binding_matches(&self, binding: &Value, question: &Value) -> bool {
+        self.rules_in_force(binding, text(&question["as"])).iter().any(|rule| {
+            self.target_matches(binding, rule, question)
+                && self.resource_matches(binding, rule, question)
+                && rule_has(rule, text(&question["action"]), is_deny(binding))
+        })
+    }
+
+    /// The rules of a binding, or none unless it is Ready and in force for `who`.
+    ///
+    /// A built-in Role is given as the one rule `{"builtIn": <name>}`.
+    fn rules_in_force(&self, binding: &Value, who: &str) -> Vec<Value> {
+        let rules: Vec<Value> = match text(&binding["role"]).strip_prefix("keelward-builtin/") {
+            Some(name) => vec![json!({"builtIn": name})],
+            None => list(&self.spec("Role", &binding["role"]).unwrap()["rules"]).cloned().collect(),
+        };
+
+        let path = text(&binding["scope"]);
+        let is_ready = rules.iter().all(|rule| self.scopes_exist(rule))
+            && self.scopes_exist(&binding["constraint"])
+            && (path == "/" || !self.groups_at(path).is_empty());
+        let has_expired = text(&binding["expiresAt"]).starts_with("2001");
+        let is_selected = self.selects(&binding["subjects"], who) && !self.selects(&binding["except"], who);
+
+        if is_ready && !has_expired && is_selected { rules } else { Vec::new() }
+    }
+
+    /// Whether the Scopes that a rule or a constraint names exist.
+    fn scopes_exist(&self, written: &Value) -> bool {
+        let exists = |scope: &Value| scope.is_null() || self.spec("Scope", &scope["scopeRef"]).is_some();
+        exists(&written["resource"]) && exists(&written["target"])
+    }
+
+    fn selects(&self, subjects: &Value, who: &str) -> bool {
+        let by_team = list(&subjects["teams"])
+            .any(|name| self.spec("Team", name).is_some_and(|team| list(&team["members"]).any(|member| member == who)));
+        let by_person = list(&subjects["people"])
+            .any(|entry| if entry == "*" { !who.contains(':') } else { glob(text(entry), who) });
+        let by_service = list(&subjects["services"]).any(|name| who == format!("service:{}", text(name)));
+        let by_playbook = match who.strip_prefix("playbook:").and_then(|rest| rest.split_once('/')) {
+            Some((namespace, name)) => list(&subjects["playbooks"]).any(|entry| {
+                pattern_matches(&entry["namespace"], &json!(namespace)) && pattern_matches(&entry["name"], &json!(name))
+            }),
+            None => false,
+        };
+
+        by_team || by_person || by_service || by_playbook
+    }
+
+    /// The table's rows on playbook actions, and on "any other action".
+    fn target_matches(&self, binding: &Value, rule: &Value, question: &Value) -> bool {
+        let constraint = &binding["constraint"];
+        if question["action"] != "platform/playbook/run" {
+            return constraint["target"].is_null() || !constraint["resource"].is_null();
+        }
+
+        let target = &question["target"];
+        if target.is_null() {
+            return rule["target"].is_null() && constraint["target"].is_null();
+        }
+
+        let takes_targets = is_deny(binding) || rule["builtIn"] == "admin" || !rule["target"].is_null();
+        takes_targets && self.holds_item(&rule["target"], target) && self.holds_item(&constraint["target"], target)
+    }
+
+    fn resource_matches(&self, binding: &Value, rule: &Value, question: &Value) -> bool {
+        let action = text(&question["action"]);
+        let resource = &question["resource"];
+        match resource["type"].as_str() {
+            None => binding["scope"] == "/" && rule["resource"].is_null() && binding["constraint"].is_null(),
+            Some("kubernetes") => self.kubernetes_matches(binding, rule, action, resource),
+            Some(_) => self.platform_matches(binding, rule, action, resource),
         }
     }
-}
 
-fn listed(entries: &Value, action: &str) -> bool {
-    list(entries).any(|entry| {
-        let entry = text(entry).to_lowercase();
-        let full = match entry.split_once(':') {
-            Some((of, verb)) => format!("platform/{of}/{verb}"),
-            None if entry == "read" || entry == "delete" => format!("platform/*/{entry}"),
-            None => entry,
+    fn platform_matches(&self, binding: &Value, rule: &Value, action: &str, item: &Value) -> bool {
+        let path = text(&binding["scope"]);
+        let in_path = path == "/" || format!("{}/", text(&item["scope"])).starts_with(&format!("{path}/"));
+
+        let needs_whole_type = !is_deny(binding) && action.ends_with("/delete");
+        let holds = |scope: &Value| {
+            if needs_whole_type {
+                self.holds_whole_type(scope, text(&item["type"]))
+            } else {
+                self.holds_item(scope, item)
+            }
         };
-        glob(&full, &action.to_lowercase())
-    })
-}
 
-fn pattern(pattern: &Value, value: &Value) -> bool {
-    pattern.is_null() || pattern == "*" || (!value.is_null() && glob(text(pattern), text(value)))
-}
+        in_path && holds(&rule["resource"]) && holds(&binding["constraint"]["resource"])
+    }
 
-fn selector(selector: &Value, labels: &Value) -> bool {
-    match selector.as_str() {
-        None => true,
-        Some("tier") => !labels["tier"].is_null(),
-        Some("!tier") => labels["tier"].is_null(),
-        Some("tier in (gold,tin)") => labels["tier"] == "gold" || labels["tier"] == "tin",
-        Some(other) => match other.split_once("!=") {
-            Some((key, value)) => labels[key] != value,
-            None => other.split_once('=').is_some_and(|(key, value)| labels[key] == value),
-        },
+    fn holds_whole_type(&self, scope: &Value, of: &str) -> bool {
+        scope.is_null() || self.targets(scope, of).any(|target| *target == json!({"name": "*"}))
+    }
+
+    fn holds_item(&self, scope: &Value, item: &Value) -> bool {
+        scope.is_null()
+            || self.targets(scope, text(&item["type"])).any(|target| {
+                pattern_matches(&target["name"], &item["name"])
+                    && selector_matches(&target["tagSelector"], &item["tags"])
+                    && (target["types"].is_null() || list(&target["types"]).any(|of| *of == item["subtype"]))
+            })
+    }
+
+    fn kubernetes_matches(&self, binding: &Value, rule: &Value, action: &str, resource: &Value) -> bool {
+        if self.reaches(binding, rule, resource, is_cluster_scoped(action)) {
+            return true;
+        }
+
+        // A deny also treats a change to a named Namespace as lying in that namespace.
+        let changes_namespace =
+            matches!(action, "k8s/namespaces/write" | "k8s/namespaces/delete") && !resource["name"].is_null();
+        if !is_deny(binding) || !changes_namespace {
+            return false;
+        }
+        let mut inside = resource.clone();
+        inside["namespace"] = resource["name"].clone();
+        self.reaches(binding, rule, &inside, false)
+    }
+
+    /// Whether a Kubernetes resource is inside the binding's path and each of the Scopes.
+    fn reaches(&self, binding: &Value, rule: &Value, resource: &Value, cluster_scoped: bool) -> bool {
+        let deny = is_deny(binding);
+        let path = text(&binding["scope"]);
+        let namespace = &resource["namespace"];
+        let mut scopes = vec![&rule["resource"], &binding["constraint"]["resource"]];
+        scopes.retain(|scope| !scope.is_null());
+
+        // An allow of a custom Role reaches only one namespace at a time, and only if a path or a Scope says where. It
+        // reaches a protected namespace only by a path.
+        if !deny && rule["builtIn"].is_null() {
+            let is_placed = path != "/" || (!scopes.is_empty() && !is_protected(namespace));
+            if cluster_scoped || namespace.is_null() || !is_placed {
+                return false;
+            }
+        }
+
+        let in_path = path == "/"
+            || (!cluster_scoped && self.groups_at(path).iter().any(|group| group_holds(group, resource, deny)));
+        let in_scopes = scopes.iter().all(|scope| {
+            self.targets(scope, "kubernetes").any(|target| target_holds(target, resource, deny, cluster_scoped))
+        });
+        in_path && in_scopes
+    }
+
+    fn all(&self, kind: &'static str) -> impl Iterator<Item = &Value> {
+        self.0.iter().filter(move |object| object["kind"] == kind)
+    }
+
+    fn spec(&self, kind: &'static str, name: &Value) -> Option<&Value> {
+        self.all(kind).find(|object| object["metadata"]["name"] == *name).map(|object| &object["spec"])
+    }
+
+    /// The targets of one type in the Scope that `scope` refers to.
+    fn targets<'a>(&'a self, scope: &Value, of: &'a str) -> impl Iterator<Item = &'a Value> {
+        list(&self.spec("Scope", &scope["scopeRef"]).unwrap()["targets"]).filter_map(move |target| target.get(of))
+    }
+
+    /// The specs of the resource groups at or below a path other than `/`.
+    fn groups_at(&self, path: &str) -> Vec<&Value> {
+        let is_at_path = |group: &&Value| {
+            let boundary = text(&group["spec"]["boundary"]);
+            path == format!("/{boundary}") || path == format!("/{boundary}/{}", text(&group["metadata"]["name"]))
+        };
+        self.all("ResourceGroup").filter(is_at_path).map(|group| &group["spec"]).collect()
     }
 }
 
-fn is_data(action: &str) -> bool {
-    action.starts_with("helm/") || action == "k8s/secrets/readMetadata"
+/// Whether a resource group holds a namespaced resource.
+fn group_holds(group: &Value, resource: &Value, deny: bool) -> bool {
+    let any_matches = |patterns: &Value, name: &Value| {
+        patterns.is_null() || list(patterns).any(|pattern| pattern_matches(pattern, name))
+    };
+    if !any_matches(&group["clusters"], &resource["cluster"]) {
+        return false;
+    }
+
+    // A request over all namespaces touches the group, and is never inside it.
+    let namespace = &resource["namespace"];
+    if namespace.is_null() {
+        return deny;
+    }
+
+    let by_name = if is_protected(namespace) {
+        list(&group["namespaces"]).any(|entry| entry == namespace)
+    } else {
+        any_matches(&group["namespaces"], namespace)
+    };
+    by_name && selector_matches(&group["namespaceSelector"], &resource["namespaceLabels"])
 }
 
-fn is_cluster_scoped(action: &str) -> bool {
-    action.starts_with("k8s/nodes/") || action.starts_with("k8s/namespaces/")
+/// Whether a Scope's `kubernetes` target holds a resource.
+fn target_holds(target: &Value, resource: &Value, deny: bool, cluster_scoped: bool) -> bool {
+    let namespace = &resource["namespace"];
+    let by_namespace = if cluster_scoped {
+        target["namespace"].is_null() && target["namespaceSelector"].is_null()
+    } else if namespace.is_null() {
+        deny || (target["namespaceSelector"].is_null() && pattern_matches(&target["namespace"], namespace))
+    } else {
+        pattern_matches(&target["namespace"], namespace)
+            && selector_matches(&target["namespaceSelector"], &resource["namespaceLabels"])
+    };
+    let by_name = (deny && resource["name"].is_null()) || pattern_matches(&target["name"], &resource["name"]);
+    let by_cluster = pattern_matches(&target["cluster"], &resource["cluster"])
+        && selector_matches(&target["clusterSelector"], &resource["clusterLabels"]);
+
+    by_namespace && by_name && by_cluster
+}
+
+/// Whether a rule has an action. A change to a Secret can show its value, so it goes with `reveal`.
+fn rule_has(rule: &Value, action: &str, deny: bool) -> bool {
+    let is_listed = rule_lists(rule, action, deny);
+    if !matches!(action, "k8s/secrets/write" | "k8s/secrets/delete") {
+        return is_listed;
+    }
+
+    let has_reveal = rule_lists(rule, "k8s/secrets/reveal", deny);
+    if deny { is_listed || has_reveal } else { is_listed && has_reveal }
+}
+
+/// Whether a rule's lists take an action in. A wildcard under `actions` takes in data actions only for a deny.
+fn rule_lists(rule: &Value, action: &str, deny: bool) -> bool {
+    if let Some(role) = rule["builtIn"].as_str() {
+        return built_in_gives(role, action);
+    }
+
+    let under_actions = listed(&rule["actions"], action) && !listed(&rule["notActions"], action);
+    if !is_data(action) {
+        return under_actions;
+    }
+    (listed(&rule["dataActions"], action) || (deny && under_actions)) && !listed(&rule["notDataActions"], action)
 }
 
 fn built_in_gives(role: &str, action: &str) -> bool {
@@ -73,192 +290,68 @@ fn built_in_gives(role: &str, action: &str) -> bool {
     }
 }
 
-fn rule_has(rule: &Value, action: &str, deny: bool) -> bool {
-    let written = |action: &str| {
-        if let Some(role) = rule["builtIn"].as_str() {
-            return built_in_gives(role, action);
-        }
-        let control = listed(&rule["actions"], action) && !listed(&rule["notActions"], action);
-        match is_data(action) {
-            true => {
-                (listed(&rule["dataActions"], action) || (deny && control)) && !listed(&rule["notDataActions"], action)
-            }
-            false => control,
-        }
-    };
-    match action {
-        "k8s/secrets/write" | "k8s/secrets/delete" if deny => written(action) || written("k8s/secrets/reveal"),
-        "k8s/secrets/write" | "k8s/secrets/delete" => written(action) && written("k8s/secrets/reveal"),
-        _ => written(action),
+/// Whether an entry of one list matches an action. Short forms such as `playbook:run` and `read` are spelled out.
+fn listed(entries: &Value, action: &str) -> bool {
+    list(entries).any(|entry| {
+        let entry = text(entry).to_lowercase();
+        let full = match entry.split_once(':') {
+            Some((of, verb)) => format!("platform/{of}/{verb}"),
+            None if entry == "read" || entry == "delete" => format!("platform/*/{entry}"),
+            None => entry,
+        };
+        glob(&full, &action.to_lowercase())
+    })
+}
+
+/// A pattern that is left out matches anything. A value that is left out matches only that and `*`.
+fn pattern_matches(pattern: &Value, value: &Value) -> bool {
+    pattern.is_null() || pattern == "*" || (!value.is_null() && glob(text(pattern), text(value)))
+}
+
+fn selector_matches(selector: &Value, labels: &Value) -> bool {
+    match selector.as_str() {
+        None => true,
+        Some("tier") => !labels["tier"].is_null(),
+        Some("!tier") => labels["tier"].is_null(),
+        Some("tier in (gold,tin)") => labels["tier"] == "gold" || labels["tier"] == "tin",
+        Some(other) => match other.split_once("!=") {
+            Some((key, value)) => labels[key] != value,
+            None => other.split_once('=').is_some_and(|(key, value)| labels[key] == value),
+        },
     }
+}
+
+/// `*` matches any run of characters.
+fn glob(pattern: &str, name: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
+    let Some(rest) = name.strip_prefix(head) else { return false };
+    (0..=rest.len()).any(|at| glob(tail, &rest[at..]))
+}
+
+fn is_deny(binding: &Value) -> bool {
+    binding["deny"] == true
+}
+
+fn is_data(action: &str) -> bool {
+    action.starts_with("helm/") || action == "k8s/secrets/readMetadata"
+}
+
+fn is_cluster_scoped(action: &str) -> bool {
+    action.starts_with("k8s/nodes/") || action.starts_with("k8s/namespaces/")
 }
 
 fn is_protected(namespace: &Value) -> bool {
     namespace == "kube-system" || namespace == "keelward-system"
 }
 
-impl Oracle<'_> {
-    fn all(&self, kind: &'static str) -> impl Iterator<Item = &Value> {
-        self.0.iter().filter(move |object| object["kind"] == kind)
+/// The entries of a list, of which one that is left out has none.
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    match value {
+        Value::Array(entries) => entries.iter(),
+        _ => std::slice::Iter::default(),
     }
+}
 
-    fn spec(&self, kind: &'static str, name: &Value) -> Option<&Value> {
-        self.all(kind).find(|object| object["metadata"]["name"] == *name).map(|object| &object["spec"])
-    }
-
-    fn targets<'a>(&'a self, scope: &Value, of: &'a str) -> impl Iterator<Item = &'a Value> {
-        list(&self.spec("Scope", &scope["scopeRef"]).unwrap()["targets"]).filter_map(move |target| target.get(of))
-    }
-
-    fn groups(&self, path: &str) -> Vec<&Value> {
-        let at = |group: &&Value| {
-            let boundary = text(&group["spec"]["boundary"]);
-            path == format!("/{boundary}") || path == format!("/{boundary}/{}", text(&group["metadata"]["name"]))
-        };
-        self.all("ResourceGroup").filter(at).map(|group| &group["spec"]).collect()
-    }
-
-    fn selects(&self, subjects: &Value, who: &str) -> bool {
-        let is_member =
-            |team| self.spec("Team", team).is_some_and(|team| list(&team["members"]).any(|member| member == who));
-        let playbook = who.strip_prefix("playbook:").and_then(|rest| rest.split_once('/'));
-        list(&subjects["teams"]).any(is_member)
-            || list(&subjects["people"])
-                .any(|entry| if entry == "*" { !who.contains(':') } else { glob(text(entry), who) })
-            || list(&subjects["services"]).any(|name| who == format!("service:{}", text(name)))
-            || list(&subjects["playbooks"]).any(|entry| {
-                playbook.is_some_and(|(namespace, name)| {
-                    pattern(&entry["namespace"], &json!(namespace)) && pattern(&entry["name"], &json!(name))
-                })
-            })
-    }
-
-    /// The rules of a binding that is Ready and in force for `who`.
-    fn rules(&self, binding: &Value, who: &str) -> Vec<Value> {
-        let rules: Vec<Value> = match text(&binding["role"]).strip_prefix("keelward-builtin/") {
-            Some(name) => vec![json!({"builtIn": name})],
-            None => list(&self.spec("Role", &binding["role"]).unwrap()["rules"]).cloned().collect(),
-        };
-        let scopes: Vec<_> = rules
-            .iter()
-            .chain([&binding["constraint"]])
-            .flat_map(|from| [&from["resource"], &from["target"]])
-            .collect();
-        let in_force = scopes.iter().all(|scope| scope.is_null() || self.spec("Scope", &scope["scopeRef"]).is_some())
-            && (binding["scope"] == "/" || !self.groups(text(&binding["scope"])).is_empty())
-            && !text(&binding["expiresAt"]).starts_with("2001")
-            && self.selects(&binding["subjects"], who)
-            && !self.selects(&binding["except"], who);
-        if in_force { rules } else { Vec::new() }
-    }
-
-    fn in_kubernetes(&self, binding: &Value, rule: &Value, resource: &Value, cluster_scoped: bool) -> bool {
-        let (deny, path, namespace) = (binding["deny"] == true, text(&binding["scope"]), &resource["namespace"]);
-        let scopes: Vec<_> =
-            [&rule["resource"], &binding["constraint"]["resource"]].into_iter().filter(|s| !s.is_null()).collect();
-        if !deny
-            && rule["builtIn"].is_null()
-            && (cluster_scoped
-                || namespace.is_null()
-                || (path == "/" && (scopes.is_empty() || is_protected(namespace))))
-        {
-            return false;
-        }
-        let in_group = |group: &&Value| {
-            let in_cluster =
-                group["clusters"].is_null() || list(&group["clusters"]).any(|p| pattern(p, &resource["cluster"]));
-            let by_name = match is_protected(namespace) {
-                true => list(&group["namespaces"]).any(|entry| entry == namespace),
-                false => group["namespaces"].is_null() || list(&group["namespaces"]).any(|p| pattern(p, namespace)),
-            };
-            in_cluster
-                && if namespace.is_null() {
-                    deny
-                } else {
-                    by_name && selector(&group["namespaceSelector"], &resource["namespaceLabels"])
-                }
-        };
-        let in_target = |target: &Value| {
-            let by_namespace = if cluster_scoped {
-                target["namespace"].is_null() && target["namespaceSelector"].is_null()
-            } else if namespace.is_null() {
-                deny || (target["namespaceSelector"].is_null() && pattern(&target["namespace"], namespace))
-            } else {
-                pattern(&target["namespace"], namespace)
-                    && selector(&target["namespaceSelector"], &resource["namespaceLabels"])
-            };
-            by_namespace
-                && ((deny && resource["name"].is_null()) || pattern(&target["name"], &resource["name"]))
-                && pattern(&target["cluster"], &resource["cluster"])
-                && selector(&target["clusterSelector"], &resource["clusterLabels"])
-        };
-        (path == "/" || (!cluster_scoped && self.groups(path).iter().any(in_group)))
-            && scopes.iter().all(|scope| self.targets(scope, "kubernetes").any(in_target))
-    }
-
-    fn holds_item(&self, scope: &Value, item: &Value) -> bool {
-        scope.is_null()
-            || self.targets(scope, text(&item["type"])).any(|target| {
-                pattern(&target["name"], &item["name"])
-                    && selector(&target["tagSelector"], &item["tags"])
-                    && (target["types"].is_null() || list(&target["types"]).any(|of| *of == item["subtype"]))
-            })
-    }
-
-    fn matches(&self, binding: &Value, rule: &Value, question: &Value) -> bool {
-        let (action, resource, target) = (text(&question["action"]), &question["resource"], &question["target"]);
-        let (deny, path, constraint) = (binding["deny"] == true, text(&binding["scope"]), &binding["constraint"]);
-        let by_target = match (action == "platform/playbook/run", target.is_null()) {
-            (false, _) => constraint["target"].is_null() || !constraint["resource"].is_null(),
-            (true, true) => rule["target"].is_null() && constraint["target"].is_null(),
-            (true, false) => {
-                (deny || rule["builtIn"] == "admin" || !rule["target"].is_null())
-                    && self.holds_item(&rule["target"], target)
-                    && self.holds_item(&constraint["target"], target)
-            }
-        };
-        let by_resource = match resource["type"].as_str() {
-            None => path == "/" && rule["resource"].is_null() && constraint.is_null(),
-            Some("kubernetes") => {
-                let mut inside = resource.clone();
-                inside["namespace"] = resource["name"].clone();
-                let changes_namespace =
-                    matches!(action, "k8s/namespaces/write" | "k8s/namespaces/delete") && !resource["name"].is_null();
-                self.in_kubernetes(binding, rule, resource, is_cluster_scoped(action))
-                    || (deny && changes_namespace && self.in_kubernetes(binding, rule, &inside, false))
-            }
-            Some(of) => {
-                let holds = |scope: &&Value| match !deny && action.ends_with("/delete") {
-                    true => scope.is_null() || self.targets(scope, of).any(|target| *target == json!({"name": "*"})),
-                    false => self.holds_item(scope, resource),
-                };
-                (path == "/" || format!("{}/", text(&resource["scope"])).starts_with(&format!("{path}/")))
-                    && [&rule["resource"], &constraint["resource"]].iter().all(holds)
-            }
-        };
-        by_target && by_resource && rule_has(rule, action, deny)
-    }
-
-    pub fn allows(&self, question: &Value) -> bool {
-        let who = text(&question["as"]);
-        let admins =
-            json!({"role": "keelward-builtin/admin", "scope": "/", "deny": false, "subjects": {"teams": ["admins"]}});
-        let bindings: Vec<_> = self.all("RoleBinding").map(|binding| &binding["spec"]).chain([&admins]).collect();
-        let any = |deny: bool| {
-            bindings
-                .iter()
-                .any(|b| b["deny"] == deny && self.rules(b, who).iter().any(|rule| self.matches(b, rule, question)))
-        };
-        let is_admin = bindings.iter().any(|b| {
-            b["role"] == admins["role"]
-                && b["deny"] == false
-                && b["scope"] == "/"
-                && b["constraint"].is_null()
-                && !self.rules(b, who).is_empty()
-        });
-        let denies_ignored = is_admin && text(&question["action"]).starts_with("platform/roleBinding/");
-        let reads_target =
-            || self.allows(&json!({"as": who, "action": "platform/config/read", "resource": question["target"]}));
-        any(false) && (denies_ignored || !any(true)) && (question["target"].is_null() || reads_target())
-    }
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or("")
 }

@@ -1,3 +1,7 @@
+//! Conditions, objections to a change, and the lists of who holds what.
+
+use keelward_policy::object::Kind;
+
 use super::*;
 
 const PLACES: &str = "Boundary a {}
@@ -26,18 +30,19 @@ fn conditions_and_warnings_say_what_is_left_out_and_why() {
          RoleBinding narrowed {role: remover, constraint: {resource: {scopeRef: some}}, subjects: {teams: [t]}}
          RoleBinding leaky {role: secrets, deny: true, constraint: {resource: {scopeRef: some}}, subjects: {teams: [t]}}",
     );
-    let bindings = policy.objects().keys().filter(|key| key.kind == keelward_policy::object::Kind::RoleBinding);
-    let conditions = bindings.map(|key| {
-        format!(
-            "{key}: {}",
-            itertools::join(
-                policy.conditions(key).iter().map(|c| format!("{}={} ({})", c.name, c.status, c.reason)),
-                " "
-            )
-        )
-    });
-    let warnings = policy.warnings(now(), |_| true);
-    golden!(itertools::join(conditions.chain(warnings.iter().map(ToString::to_string)), "\n"));
+
+    let mut lines = Vec::new();
+    for key in policy.objects().keys().filter(|key| key.kind == Kind::RoleBinding) {
+        let conditions = policy
+            .conditions(key)
+            .into_iter()
+            .map(|condition| format!("{}={} ({})", condition.name, condition.status, condition.reason));
+        lines.push(format!("{key}: {}", itertools::join(conditions, " ")));
+    }
+    for warning in policy.warnings(now(), |_| true) {
+        lines.push(warning.to_string());
+    }
+    golden!(lines.join("\n"));
 }
 
 #[test]
@@ -50,37 +55,40 @@ fn a_deny_in_force_cannot_lapse_by_accident() {
         objects.retain(|key, _| !gone.contains(&&*key.name));
         itertools::join(before.objections_to(&Policy::compile(objects, Facts::default()), now()), "\n")
     };
-    for needed in ["r", "some", "g", "a", "t"] {
-        assert!(
-            objections_without(&[needed]).starts_with("error: RoleBinding default/no: this deny is in force"),
-            "{needed}"
-        );
+
+    // Its Role, its Scope, its group, that group's boundary and its team.
+    check_each(["r", "some", "g", "a", "t"], |needed| {
+        assert!(objections_without(&[needed]).starts_with("error: RoleBinding default/no: this deny is in force"));
         assert_eq!(objections_without(&[needed, "no"]), "", "the deny itself may go");
-    }
+    });
 }
 
 #[test]
 fn the_last_admin_stays() {
+    // The first admin is locked throughout, so that only the team makes admins.
     let with = |lines: &str, locked: &[&str]| {
-        Policy::compile(
-            objects(&short(lines)),
-            Facts { locked: locked.iter().map(|id| id.parse().unwrap()).collect(), ..Facts::default() },
-        )
+        let locked = locked.iter().map(|id| id.parse().unwrap()).collect();
+        Policy::compile(objects(&short(lines)), Facts { locked, ..Facts::default() })
     };
     let before = with("Team admins {members: [root@x]}", &["keelward:admin"]);
-    assert_eq!(before.objections_to(&with("Team admins {members: [new@x]}", &["keelward:admin"]), now()), []);
-    for after in [with("", &["keelward:admin"]), with("Team admins {members: [root@x]}", &["keelward:admin", "root@x"])]
-    {
-        assert_eq!(before.objections_to(&after, now())[0].message, "the change would leave no admin");
-    }
+
+    let replaced = with("Team admins {members: [new@x]}", &["keelward:admin"]);
+    assert_eq!(before.objections_to(&replaced, now()), []);
+
+    let removed = with("", &["keelward:admin"]);
+    assert_eq!(before.objections_to(&removed, now())[0].message, "the change would leave no admin");
+
+    let locked = with("Team admins {members: [root@x]}", &["keelward:admin", "root@x"]);
+    assert_eq!(before.objections_to(&locked, now())[0].message, "the change would leave no admin");
 }
 
 #[test]
-fn who_can_and_access_agree_with_the_policy() {
+fn who_can_lists_the_allowed_and_then_the_denied() {
     let policy = compile(ACME);
     let mut question: Question =
         serde_json::from_value(in_namespace("any@x", "k8s/secrets/reveal", "payments")).unwrap();
     let holders = policy.who_can(&question.request(policy.catalogue()).unwrap(), now());
+
     let holders: Vec<_> =
         holders.iter().map(|holder| (&*holder.principal, holder.allowed, &*holder.matched[0].through)).collect();
     assert_eq!(
@@ -93,11 +101,17 @@ fn who_can_and_access_agree_with_the_policy() {
             ("cy@contractor.example", false, "team:contractors"),
         ]
     );
+}
 
-    let access = policy.access(&"cy@contractor.example".parse().unwrap(), now());
+#[test]
+fn access_lists_teams_allows_denies_and_what_can_be_asked_for() {
+    let access = compile(ACME).access(&"cy@contractor.example".parse().unwrap(), now());
     assert_eq!(access.teams, ["contractors", "payments"]);
     assert_eq!(access.denies[0].within, ["resource in Scope default/production"]);
     assert_eq!(access.requestable[0].binding, "default/payments-shell");
+
     let gives = |action: &str| access.allows[0].actions.iter().any(|held| held == action);
-    assert!(gives("k8s/pods/logs") && !gives("k8s/nodes/read") && !gives("k8s/pods/exec"));
+    assert!(gives("k8s/pods/logs"));
+    assert!(!gives("k8s/nodes/read"));
+    assert!(!gives("k8s/pods/exec"));
 }

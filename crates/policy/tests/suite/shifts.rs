@@ -1,89 +1,131 @@
 //! `shifts_to` against the plain way: asking both policies.
 
-use keelward_lab::world::{Dice, KUBERNETES_ACTIONS, NAMES, NAMESPACES, PRINCIPALS, namespace_labels};
-use keelward_policy::{
-    ClusterRef, Policy,
-    rbac::{Cluster, Namespaces},
-    review::Shift,
-};
+use itertools::iproduct;
+use keelward_lab::world::{Dice, KUBERNETES_ACTIONS, NAMES, PRINCIPALS};
+use keelward_policy::{ClusterRef, Policy, rbac::Cluster, review::Shift};
 use serde_json::{Value, json};
 
-use crate::{allowed, compile_values, now};
+use crate::{allowed, compile_values, now, prod_labels, world_namespaces};
 
-fn pair(dice: &mut Dice) -> [Policy; 2] {
-    let (mut objects, other) = (dice.policy(), dice.policy());
-    let before = compile_values(&objects);
-    for _ in 0..3 {
-        let index = dice.pick(&Vec::from_iter(0..objects.len()));
-        objects[index] = other[index].clone();
-    }
-    [before, compile_values(&objects)]
+/// A generated policy, and the same policy with up to three of its objects replaced.
+struct Edit {
+    before: Policy,
+    after: Policy,
 }
 
-/// The places at which the shifts say that a principal gains, or loses, an action.
-fn places<'a>(shifts: &'a [Shift], gained: bool, question: &Value) -> Vec<&'a str> {
+impl Edit {
+    fn generate(dice: &mut Dice) -> Self {
+        let mut objects = dice.policy();
+        let replacements = dice.policy();
+        let before = compile_values(&objects);
+
+        for _ in 0..3 {
+            let index = dice.pick(&Vec::from_iter(0..objects.len()));
+            objects[index] = replacements[index].clone();
+        }
+        Self { before, after: compile_values(&objects) }
+    }
+
+    fn shifts(&self, clusters: &[Cluster]) -> Vec<Shift> {
+        self.before.shifts_to(&self.after, &self.before.changes_to(&self.after), clusters, now())
+    }
+
+    /// `Some(true)` if the edit gains the request, `Some(false)` if it loses it, and `None` if the answer is the same.
+    fn gains(&self, question: &Value) -> Option<bool> {
+        let allowed_after = allowed(&self.after, question);
+        if allowed(&self.before, question) == allowed_after { None } else { Some(allowed_after) }
+    }
+
+    fn knows(&self, who: &str) -> bool {
+        let is_known_to = |policy: &Policy| policy.direct_principals().iter().any(|known| known.as_str() == who);
+        is_known_to(&self.before) || is_known_to(&self.after)
+    }
+}
+
+fn names_principal(shift: &Shift, who: &str) -> bool {
+    shift.principals.iter().any(|name| name == who)
+}
+
+/// Whether `name` is a wildcard for principals of the sort of `who`.
+fn is_wildcard_for(name: &str, who: &str) -> bool {
+    if name == "*" {
+        return who.contains('@');
+    }
+    // Seven bytes tell the generated sorts apart: `github:`, `service` and `playboo`.
+    name.contains('*') && name.get(..7) == who.get(..7)
+}
+
+/// The places at which the shifts say that a question's principal gains, or loses, its action.
+///
+/// A wildcard speaks only for someone whom no shift names.
+fn listed_places<'a>(shifts: &'a [Shift], gained: bool, question: &Value) -> Vec<&'a str> {
     let who = question["as"].as_str().unwrap();
-    let is_named = shifts.iter().any(|shift| shift.principals.iter().any(|name| name == who));
-    let stands_for = |name: &String| {
-        name == who
-            || (!is_named && (name == "*" && who.contains('@') || name.contains('*') && name.get(..7) == who.get(..7)))
-    };
-    let about = shifts.iter().filter(|shift| {
-        shift.gained == gained
-            && shift.principals.iter().any(stands_for)
-            && shift.actions.iter().any(|action| question["action"] == *action)
-    });
-    about.flat_map(|shift| &shift.places).map(String::as_str).collect()
+    let is_named = shifts.iter().any(|shift| names_principal(shift, who));
+
+    let mut places = Vec::new();
+    for shift in shifts {
+        let has_principal = if is_named {
+            names_principal(shift, who)
+        } else {
+            shift.principals.iter().any(|name| is_wildcard_for(name, who))
+        };
+        let has_action = shift.actions.iter().any(|action| question["action"] == *action);
+        if shift.gained == gained && has_principal && has_action {
+            places.extend(shift.places.iter().map(String::as_str));
+        }
+    }
+    places
+}
+
+/// Checks that the shifts which name a question's principal list `place` if, and only if, the answer differs.
+fn assert_listed_exactly(edit: &Edit, shifts: &[Shift], question: &Value, place: &str) {
+    let who = question["as"].as_str().unwrap();
+    let naming_them: Vec<Shift> = shifts.iter().filter(|shift| names_principal(shift, who)).cloned().collect();
+
+    for gained in [true, false] {
+        let is_listed = listed_places(&naming_them, gained, question).contains(&place);
+        assert_eq!(is_listed, edit.gains(question) == Some(gained), "gained: {gained}, {question}");
+    }
 }
 
 #[test]
 fn in_a_real_cluster_the_shifts_are_exactly_the_decisions_that_differ() {
-    let labels = [("env".into(), "prod".into())].into();
-    let namespaces: Namespaces = NAMESPACES
-        .iter()
-        .map(|(name, tier)| (name.to_string(), serde_json::from_value(namespace_labels(tier)).unwrap()))
-        .collect();
+    let labels = prod_labels();
+    let namespaces = world_namespaces();
     let cluster = Cluster {
         id: ClusterRef { name: "prod", labels: &labels },
         namespaces: &namespaces,
         user_prefix: "oidc:",
         ceiling: None,
     };
-    let (mut dice, mut differing) = (Dice::new(11), 0);
+    // Nodes and Namespaces are in no namespace.
     let actions = KUBERNETES_ACTIONS.into_iter().filter(|action| !action.starts_with("k8s/n"));
+
+    let mut dice = Dice::new(11);
+    let mut differing = 0;
     for _ in 0..40 {
-        let [before, after] = pair(&mut dice);
-        let shifts = before.shifts_to(&after, &before.changes_to(&after), &[cluster], now());
-        for (who, action, (namespace, labels)) in itertools::iproduct!(&PRINCIPALS[..4], actions.clone(), &namespaces) {
-            let question = |name: Option<&str>| {
-                let place = json!({"type": "kubernetes", "cluster": "prod", "clusterLabels": {"env": "prod"}, "namespace": namespace, "namespaceLabels": labels, "name": name});
-                json!({"as": who, "action": action, "resource": place})
+        let edit = Edit::generate(&mut dice);
+        let shifts = edit.shifts(&[cluster]);
+
+        for (who, action, (namespace, labels)) in iproduct!(&PRINCIPALS[..4], actions.clone(), &namespaces) {
+            let place = format!("prod/{namespace}");
+            let question_about = |name: Option<&str>| {
+                json!({"as": who, "action": action, "resource": {
+                    "type": "kubernetes", "cluster": "prod", "clusterLabels": {"env": "prod"},
+                    "namespace": namespace, "namespaceLabels": labels, "name": name,
+                }})
             };
-            let (place, gained) = (format!("prod/{namespace}"), |question: &Value| {
-                Some(allowed(&after, question)).filter(|now| *now != allowed(&before, question))
-            });
-            let general = question(Some("unmentioned"));
-            let is_listed = |gain| {
-                let named = shifts
-                    .iter()
-                    .filter(|shift| shift.principals.iter().any(|name| name == who))
-                    .cloned()
-                    .collect::<Vec<_>>();
-                places(&named, gain, &general).contains(&&*place)
-            };
-            let is_known = [&before, &after]
-                .iter()
-                .any(|policy| policy.direct_principals().iter().any(|known| known.as_str() == *who));
-            assert!(
-                !is_known || [true, false].map(is_listed) == [true, false].map(|gain| gained(&general) == Some(gain)),
-                "{general}"
-            );
-            for question in NAMES.map(Some).into_iter().chain([None]).map(question) {
-                let Some(gain) = gained(&question) else { continue };
-                assert!(
-                    places(&shifts, gain, &question).iter().any(|listed| listed.split(' ').next() == Some(&place)),
-                    "{question}"
-                );
+
+            if edit.knows(who) {
+                assert_listed_exactly(&edit, &shifts, &question_about(Some("unmentioned")), &place);
+            }
+
+            // What differs for one name is listed under the place alone, or as `<place> named <name>`.
+            for name in NAMES.map(Some).into_iter().chain([None]) {
+                let question = question_about(name);
+                let Some(gained) = edit.gains(&question) else { continue };
+                let listed = listed_places(&shifts, gained, &question);
+                assert!(listed.iter().any(|listed| listed.split(' ').next() == Some(place.as_str())), "{question}");
                 differing += 1;
             }
         }
@@ -93,17 +135,26 @@ fn in_a_real_cluster_the_shifts_are_exactly_the_decisions_that_differ() {
 
 #[test]
 fn with_no_cluster_every_differing_decision_is_among_the_shifts() {
-    let (mut dice, mut differing) = (Dice::new(12), 0);
+    let mut dice = Dice::new(12);
+    let mut differing = 0;
     for _ in 0..25 {
-        let [before, after] = pair(&mut dice);
-        let shifts = before.shifts_to(&after, &before.changes_to(&after), &[], now());
-        assert_eq!(before.shifts_to(&before, &[], &[], now()), []);
-        for question in
-            (0..400).map(|_| dice.question()).filter(|question| allowed(&before, question) != allowed(&after, question))
-        {
-            assert!(!places(&shifts, allowed(&after, &question), &question).is_empty(), "{question}");
+        let edit = Edit::generate(&mut dice);
+        let shifts = edit.shifts(&[]);
+
+        for _ in 0..400 {
+            let question = dice.question();
+            let Some(gained) = edit.gains(&question) else { continue };
+            assert!(!listed_places(&shifts, gained, &question).is_empty(), "{question}");
             differing += 1;
         }
     }
     assert!(differing > 100, "{differing}");
+}
+
+#[test]
+fn nothing_shifts_between_a_policy_and_itself() {
+    for seed in 0..25 {
+        let policy = compile_values(&Dice::new(seed).policy());
+        assert_eq!(policy.shifts_to(&policy, &[], &[], now()), [], "seed {seed}");
+    }
 }

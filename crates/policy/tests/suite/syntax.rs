@@ -1,11 +1,26 @@
-use keelward_lab::world::Dice;
+//! The small languages inside a policy: selectors, patterns, principals and the rest.
+
+use std::{cell::RefCell, collections::BTreeMap, fmt::Debug, str::FromStr};
+
 use keelward_policy::syntax::{Duration, Labels, Pattern, Principal, Reference, ScopePath, Selector};
+use proptest::{
+    collection,
+    sample::select,
+    strategy::Strategy,
+    test_runner::{Config, RngSeed, TestRunner},
+};
+
+use crate::check_each;
+
+/// Whether a selector matches something with the label `env=prod`, and one other label whose value is empty.
+fn matches_prod(selector: &str) -> bool {
+    let labels = Labels::from([("env".into(), "prod".into()), ("x.io/blank".into(), String::new())]);
+    selector.parse::<Selector>().unwrap().matches(&labels)
+}
 
 #[test]
-fn selectors_mean_what_they_do_in_kubernetes() {
-    let labels = Labels::from([("env".into(), "prod".into()), ("x.io/blank".into(), String::new())]);
-    let matches = |text: &str| text.parse::<Selector>().unwrap().matches(&labels);
-    for text in [
+fn a_selector_matches_what_it_does_in_kubernetes() {
+    let matching = [
         "env=prod",
         "env == prod",
         "env!=dev",
@@ -16,13 +31,22 @@ fn selectors_mean_what_they_do_in_kubernetes() {
         "! tier",
         "x.io/blank=",
         "env in (a,prod),!tier",
-    ] {
-        assert!(matches(text), "{text}");
-    }
-    for text in ["env=Prod", "env!=prod", "env notin (prod)", "tier in (a)", "!env", "tier", "tier=", "env=prod,tier"] {
-        assert!(!matches(text), "{text}");
-    }
-    for text in [
+    ];
+    check_each(matching, |text| assert!(matches_prod(text)));
+}
+
+#[test]
+fn a_selector_misses_what_it_does_in_kubernetes() {
+    let missing =
+        ["env=Prod", "env!=prod", "env notin (prod)", "tier in (a)", "!env", "tier", "tier=", "env=prod,tier"];
+    check_each(missing, |text| assert!(!matches_prod(text)));
+}
+
+#[test]
+fn a_malformed_selector_is_refused() {
+    assert!("env=prod".parse::<Selector>().is_ok());
+
+    let malformed = [
         "",
         " ",
         ",",
@@ -35,25 +59,35 @@ fn selectors_mean_what_they_do_in_kubernetes() {
         "!env=prod",
         "env IN (a)",
         "a in (b))",
-    ] {
-        assert!(text.parse::<Selector>().is_err(), "{text}");
-    }
+    ];
+    check_each(malformed, |text| assert!(text.parse::<Selector>().is_err()));
 }
 
 #[test]
 fn a_pattern_in_another_syntax_is_refused() {
-    for text in ["", "*-prod", "a*b", "**", "a,b", "prod-?", "!prod", " prod", "^prod$"] {
-        assert!(text.parse::<Pattern>().is_err(), "{text}");
-    }
     assert!("pay-*".parse::<Pattern>().unwrap().matches("pay-"));
+
+    let foreign = ["", "*-prod", "a*b", "**", "a,b", "prod-?", "!prod", " prod", "^prod$"];
+    check_each(foreign, |text| assert!(text.parse::<Pattern>().is_err()));
+}
+
+/// The one spelling of a principal's ID, or `None` if the text is refused.
+fn canonical_id(text: &str) -> Option<String> {
+    let principal = text.parse::<Principal>().ok()?;
+    Some(principal.to_string())
 }
 
 #[test]
 fn only_e_mail_addresses_ignore_case() {
-    let id = |text: &str| text.parse::<Principal>().map(|principal| principal.to_string()).ok();
-    assert_eq!(id("Éva@Acme.Example").unwrap(), "éva@acme.example");
-    assert_eq!(id("github:Octo@Cat").unwrap(), "github:Octo@Cat");
-    for text in [
+    assert_eq!(canonical_id("Éva@Acme.Example").unwrap(), "éva@acme.example");
+    assert_eq!(canonical_id("github:Octo@Cat").unwrap(), "github:Octo@Cat");
+}
+
+#[test]
+fn a_malformed_reserved_or_disguised_principal_is_refused() {
+    assert!(canonical_id("kim@acme.example").is_some());
+
+    let refused = [
         "ana",
         "system:masters",
         "keelward:x",
@@ -64,36 +98,55 @@ fn only_e_mail_addresses_ignore_case() {
         "*@acme.example",
         "a\u{200b}@b",
         "playbook:x",
-    ] {
-        assert_eq!(id(text), None, "{text:?}");
-    }
+    ];
+    check_each(refused, |text| assert_eq!(canonical_id(text), None));
+}
+
+/// Short text, made of pieces that mean something to one parser or another.
+fn fuzzed_text() -> impl Strategy<Value = String> {
+    const PIECES: &[&str] = &[
+        "a", "B", "1", "h", "m", " ", ",", "(", ")", "=", "!", "*", "/", ":", "@", " in ", " notin ", "é", "İ", "\0",
+        "-", ".", "team", "playbook",
+    ];
+    // Most are very short, since long text is hardly ever valid.
+    const LENGTHS: &[usize] = &[1, 2, 3, 5, 9];
+
+    select(LENGTHS)
+        .prop_flat_map(|length: usize| collection::vec(select(PIECES), length))
+        .prop_map(|pieces: Vec<&str>| pieces.concat())
+}
+
+/// Whether the text parses. If it does, the value must print as something that parses to the same.
+fn parses_and_round_trips<T: FromStr + ToString + PartialEq + Debug>(text: &str) -> bool {
+    let Ok(value) = text.parse::<T>() else { return false };
+    let reparsed = value.to_string().parse::<T>().ok();
+    assert_eq!(reparsed, Some(value), "{text:?}");
+    true
 }
 
 /// Whatever parses must print as something that parses to the same, and nothing may panic.
 #[test]
 fn fuzzed_text_round_trips_or_is_refused() {
-    fn check<T: std::str::FromStr + ToString + PartialEq + std::fmt::Debug>(text: &str) -> usize {
-        let Ok(value) = text.parse::<T>() else { return 0 };
-        assert_eq!(value.to_string().parse::<T>().ok(), Some(value), "{text:?}");
-        1
-    }
-    let pieces = [
-        "a", "B", "1", "h", "m", " ", ",", "(", ")", "=", "!", "*", "/", ":", "@", " in ", " notin ", "é", "İ", "\0",
-        "-", ".", "team", "playbook",
-    ];
-    let mut dice = Dice::new(7);
-    let mut accepted = [0; 6];
-    for _ in 0..60_000 {
-        let text: String = (0..dice.pick(&[1, 2, 3, 5, 9])).map(|_| dice.pick(&pieces)).collect();
+    let config = Config { cases: 60_000, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
+    let accepted: RefCell<BTreeMap<&str, usize>> = RefCell::default();
+
+    let result = TestRunner::new(config).run(&fuzzed_text(), |text| {
         let results = [
-            check::<Selector>,
-            check::<Pattern>,
-            check::<Principal>,
-            check::<Reference>,
-            check::<ScopePath>,
-            check::<Duration>,
+            ("Selector", parses_and_round_trips::<Selector>(&text)),
+            ("Pattern", parses_and_round_trips::<Pattern>(&text)),
+            ("Principal", parses_and_round_trips::<Principal>(&text)),
+            ("Reference", parses_and_round_trips::<Reference>(&text)),
+            ("ScopePath", parses_and_round_trips::<ScopePath>(&text)),
+            ("Duration", parses_and_round_trips::<Duration>(&text)),
         ];
-        accepted.iter_mut().zip(results).for_each(|(count, check)| *count += check(&text));
-    }
-    assert!(accepted.iter().all(|count| *count > 20), "{accepted:?}");
+        for (name, parses) in results {
+            *accepted.borrow_mut().entry(name).or_default() += usize::from(parses);
+        }
+        Ok(())
+    });
+    result.unwrap();
+
+    // A parser that refused everything would pass the check above.
+    let accepted = accepted.into_inner();
+    assert!(accepted.values().all(|count| *count > 20), "{accepted:?}");
 }
