@@ -1,4 +1,7 @@
-//! The binary: the server, and the command line that talks to it.
+//! The `keelward` binary: the server, and the command line that talks to it.
+//!
+//! `commands` parses the arguments and runs one command. A command reads files through `input`, calls a server through
+//! `client`, and prints through `output`. `keelward serve` is the server itself, and lives in `serve`.
 
 mod client;
 mod commands;
@@ -8,6 +11,7 @@ mod serve;
 
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::Parser;
 
 use self::{client::ApiError, commands::Cli, output::Finding};
@@ -16,23 +20,34 @@ use self::{client::ApiError, commands::Cli, output::Finding};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Parsers and GraphQL's resolvers recurse, within their limits, deeper than the default stack allows a debug build.
-const STACK: usize = 8 << 20;
+const THREAD_STACK_BYTES: usize = 8 << 20;
+
+/// The exit status when the command worked and the answer is no: a refusal, or a finding.
+const EXIT_REFUSED: u8 = 1;
+/// The exit status for bad input, and for any other failure.
+const EXIT_FAILED: u8 = 2;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK).build();
-    let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
-        let outcome = runtime.block_on(Box::pin(cli.run()));
-        runtime.shutdown_background();
-        outcome
-    });
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.is::<Finding>() => ExitCode::from(1),
-        Err(error) if output::is_unread(&error) => ExitCode::SUCCESS,
-        Err(error) => {
-            output::say(format!("error: {error:#}"));
-            ExitCode::from(if error.downcast_ref().is_some_and(ApiError::is_refusal) { 1 } else { 2 })
-        }
+    let Err(error) = run(Cli::parse()) else {
+        return ExitCode::SUCCESS;
+    };
+    if error.is::<Finding>() {
+        return ExitCode::from(EXIT_REFUSED);
     }
+    if output::is_broken_pipe(&error) {
+        return ExitCode::SUCCESS;
+    }
+
+    output::say(format!("error: {error:#}"));
+    let is_refusal = error.downcast_ref().is_some_and(ApiError::is_refusal);
+    ExitCode::from(if is_refusal { EXIT_REFUSED } else { EXIT_FAILED })
+}
+
+fn run(cli: Cli) -> Result<()> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(THREAD_STACK_BYTES).build()?;
+    let outcome = runtime.block_on(Box::pin(cli.run()));
+    // Dropping the runtime would wait for any blocking task that is still running.
+    runtime.shutdown_background();
+    outcome
 }

@@ -1,20 +1,29 @@
-//! `keelward audit`.
+//! `keelward audit`: reading the audit log, and checking that nobody has altered it.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
 use jiff::Timestamp;
-use serde_json::{Value, json};
 
 use super::Context;
 use crate::{
-    client::Client,
+    client::graphql::{
+        audit::{AuditFilter, AuditPage, AuditRecord, AuditVerification},
+        scalars::{Count, DateTime, Int},
+    },
     input::moment,
-    output::{Format, cell, each, finding_if, table},
+    output::{Cell, Format, finding_if, table},
 };
 
-const PAGE: usize = 5000;
+/// The most records that the server returns at once.
+const PAGE_SIZE: usize = 5000;
+/// How many of the newest records are listed when the flags do not say where to begin.
+const DEFAULT_LIMIT: u16 = 1000;
+/// How long `--follow` pauses once it has printed every record.
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
+/// An ID that comes before that of every record.
+const START_OF_LOG: Int = Int(0);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -48,88 +57,118 @@ pub struct List {
     #[arg(long, value_name = "ID")]
     after: Option<i64>,
     /// Just the newest this many [default: 1000, without --since or --after]
-    #[arg(long, conflicts_with = "after", value_parser = clap::value_parser!(u16).range(1..=PAGE as i64))]
+    #[arg(long, conflicts_with = "after", value_parser = clap::value_parser!(u16).range(1..=PAGE_SIZE as i64))]
     limit: Option<u16>,
     /// Go on printing new records. JSON then comes one record a line
     #[arg(short, long, conflicts_with = "until")]
     follow: bool,
 }
 
-fn lines(records: &[Value]) -> String {
-    let row = |record: &Value| {
-        let joined = |keys: &[&str], between| {
-            keys.iter().map(|key| cell(&record[key])).filter(|text| !text.is_empty()).join(between)
-        };
-        let command = each(&record["command"]).map(cell).join(" ");
-        let detail = [joined(&["reason"], ""), joined(&["binding"], "")]
-            .into_iter()
-            .find(|text| !text.is_empty())
-            .unwrap_or_default();
-        let detail = if command.is_empty() { detail } else { format!("{detail} `{command}`") };
-        [
-            cell(&record["time"]),
-            joined(&["principal", "actingFor"], " for "),
-            cell(&record["outcome"]),
-            cell(&record["action"]),
-            joined(&["cluster", "namespace", "name"], "/"),
-            detail,
-        ]
-    };
-    table(&["TIME", "PRINCIPAL", "OUTCOME", "ACTION", "WHERE", "DETAIL"], records.iter().map(row))
-}
-
-impl List {
-    async fn page(&self, client: &Client, after: Option<i64>, first: usize, wait: bool) -> Result<Vec<Value>> {
-        let query = "query($filter: AuditFilter!, $after: Int, $first: Int!, $wait: Boolean!) { audit(filter: $filter, after: $after, first: $first, wait: $wait) {
-            id time principal actingFor operation action cluster resource namespace name command outcome binding reason policyVersion requestId credential client } }";
-        let filter = json!({"since": self.since, "until": self.until, "principal": self.principal, "cluster": self.cluster, "action": self.action, "outcome": self.outcome});
-        client.call_as(query, json!({"filter": filter, "after": after, "first": first, "wait": wait})).await
-    }
-
-    async fn run(self, context: &Context) -> Result<()> {
-        let output = if self.follow && context.output == Format::Json { Format::Jsonl } else { context.output };
-        // A whole document cannot be printed a page at a time.
-        let (is_streamed, mut held, mut is_first) =
-            (!matches!(output, Format::Json | Format::Yaml) || self.follow, Vec::new(), true);
-        let mut after = self.after.or(self.since.filter(|_| self.limit.is_none()).map(|_| 0));
-        let mut caught_up = false;
-        loop {
-            // A login is refreshed as the hours pass.
-            let client = context.client().await?;
-            let first = if after.is_some() { PAGE } else { self.limit.unwrap_or(1000).into() };
-            let records = self.page(&client, after, first, caught_up).await?;
-            caught_up = after.is_none() || records.len() < PAGE;
-            after = records.last().and_then(|record| record["id"].as_i64()).or(after).or(Some(0));
-            if is_streamed && !records.is_empty() {
-                output.show_part(&records, |records| lines(records).lines().skip(usize::from(!is_first)).join("\n"))?;
-                is_first = false;
-            } else {
-                held.extend(records);
-            }
-            match (caught_up, self.follow) {
-                (true, false) if is_streamed => return Ok(()),
-                (true, false) => return output.show(&held, |_| String::new()),
-                (true, true) => tokio::time::sleep(Duration::from_millis(500)).await,
-                (false, _) => {}
+impl Command {
+    /// Runs a subcommand of `audit`.
+    pub async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::List(list) => list.run(context).await,
+            Self::Verify { head } => {
+                let report = context.client().await?.verify_audit(head.as_deref()).await?;
+                context.output.show(&report, describe_verification)?;
+                finding_if(!report.faults.is_empty())
             }
         }
     }
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<()> {
-        let head = match self {
-            Self::List(list) => return list.run(context).await,
-            Self::Verify { head } => head,
-        };
-        let report = context
-            .call("query($head: String) { verifyAudit(head: $head) { records head faults } }", json!({"head": head}))
-            .await?;
-        let faults = each(&report["faults"]).map(cell).collect_vec();
-        context.output.show(&report, |report| match faults.is_empty() {
-            true => format!("the chain of {} records is whole\nhead: {}", report["records"], cell(&report["head"])),
-            false => format!("THE AUDIT LOG WAS ALTERED\n{}", faults.join("\n")),
-        })?;
-        finding_if(!faults.is_empty())
+impl List {
+    async fn run(self, context: &Context) -> Result<()> {
+        let output = if self.follow && context.output == Format::Json { Format::Jsonl } else { context.output };
+        // A JSON or YAML document cannot be printed a page at a time, so its records are held until the end.
+        let prints_each_page = self.follow || !matches!(output, Format::Json | Format::Yaml);
+        let mut held = Vec::new();
+        let mut has_printed_headings = false;
+
+        let filter = self.filter();
+        let mut after = self.starting_point();
+        let mut is_caught_up = false;
+        loop {
+            let first = if after.is_some() { PAGE_SIZE } else { usize::from(self.limit.unwrap_or(DEFAULT_LIMIT)) };
+            let page = AuditPage { filter: &filter, after, first: Count(first), wait: is_caught_up };
+            let records = context.client().await?.audit_records(page).await?;
+
+            is_caught_up = after.is_none() || records.len() < PAGE_SIZE;
+            after = match records.last() {
+                Some(last) => Some(last.id),
+                None => Some(after.unwrap_or(START_OF_LOG)),
+            };
+
+            if !prints_each_page {
+                held.extend(records);
+            } else if !records.is_empty() {
+                let lines_to_skip = if has_printed_headings { 1 } else { 0 };
+                output.show_part(&records, |_| records_table(&records).lines().skip(lines_to_skip).join("\n"))?;
+                has_printed_headings = true;
+            }
+
+            if is_caught_up {
+                if !self.follow {
+                    break;
+                }
+                tokio::time::sleep(FOLLOW_INTERVAL).await;
+            }
+        }
+
+        if !prints_each_page {
+            output.show(&held, |_| String::new())?;
+        }
+        Ok(())
+    }
+
+    fn filter(&self) -> AuditFilter {
+        AuditFilter {
+            since: self.since.map(DateTime),
+            until: self.until.map(DateTime),
+            principal: self.principal.clone(),
+            cluster: self.cluster.clone(),
+            action: self.action.clone(),
+            outcome: self.outcome.clone(),
+        }
+    }
+
+    /// The ID after which the listing begins, or `None` if it is of the newest records.
+    fn starting_point(&self) -> Option<Int> {
+        match self.after {
+            Some(id) => Some(Int(id)),
+            None if self.since.is_some() && self.limit.is_none() => Some(START_OF_LOG),
+            None => None,
+        }
+    }
+}
+
+fn records_table(records: &[AuditRecord]) -> String {
+    table(["TIME", "PRINCIPAL", "OUTCOME", "ACTION", "WHERE", "DETAIL"], records.iter().map(record_row))
+}
+
+fn record_row(record: &AuditRecord) -> [String; 6] {
+    let who = join_present(&[&record.principal, &record.acting_for], " for ");
+    let place = join_present(&[&record.cluster, &record.namespace, &record.name], "/");
+
+    let mut detail = if record.reason.is_empty() { record.binding.cell() } else { record.reason.cell() };
+    let command = record.command.iter().map(Cell::cell).join(" ");
+    if !command.is_empty() {
+        detail += &format!(" `{command}`");
+    }
+
+    [record.time.cell(), who, record.outcome.cell(), record.action.cell(), place, detail]
+}
+
+/// Joins those of the fields that are not empty.
+fn join_present(fields: &[&String], separator: &str) -> String {
+    fields.iter().filter(|field| !field.is_empty()).map(|field| field.cell()).join(separator)
+}
+
+fn describe_verification(report: &AuditVerification) -> String {
+    if report.faults.is_empty() {
+        format!("the chain of {} records is whole\nhead: {}", report.records, report.head.cell())
+    } else {
+        format!("THE AUDIT LOG WAS ALTERED\n{}", report.faults.iter().map(Cell::cell).join("\n"))
     }
 }

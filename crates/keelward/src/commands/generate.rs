@@ -1,18 +1,23 @@
-//! `keelward action generate`: Action objects for what a cluster serves and the catalogue lacks.
+//! `keelward action generate`: Action objects for the resources that a cluster serves and the catalogue lacks.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use itertools::Itertools;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResource, APIResourceList};
 use keelward_policy::{
     Policy,
     catalogue::Catalogue,
     object::{API_GROUP, API_VERSION},
     syntax::Name,
 };
-
 use serde_json::{Value, json};
 
 use super::Context;
-use crate::output::{cell, each, say};
+use crate::{
+    client::Client,
+    output::{one_line, say},
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -29,61 +34,123 @@ pub enum Command {
     },
 }
 
-/// The verb of the action that takes in a Kubernetes verb on a subresource.
-fn action_verb(subresource: &str, verb: &str) -> Option<String> {
-    Some(match (subresource, verb) {
-        ("", "get" | "list" | "watch") | ("status", "get") => "read".into(),
-        ("", "create" | "update" | "patch") => "write".into(),
-        ("", "delete" | "deletecollection") => "delete".into(),
-        ("", _) => return None,
-        ("status", _) => "updateStatus".into(),
-        (other, _) => other.into(),
-    })
+/// An action to generate, such as `k8s/widgets.example.com/read`.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct NewAction {
+    /// The resource with its API group, such as `widgets.example.com`.
+    resource_type: String,
+    verb: String,
+    namespaced: bool,
 }
 
-/// From one API group's discovery documents.
-fn actions(catalogue: &Catalogue, group: &str, resources: &[Value], built_in: bool) -> Vec<Value> {
-    let cells = resources.iter().flat_map(|resource| {
-        each(&resource["verbs"]).map(|verb| (cell(&resource["name"]), cell(verb), resource["namespaced"] == true))
-    });
-    let cells = cells.sorted().dedup().filter(|(resource, verb, _)| {
-        catalogue.for_request(group, resource, verb).is_none() && !resource.starts_with("selfsubject")
-    });
-    let by_action = cells.filter_map(|(resource, verb, namespaced)| {
-        let (plural, subresource) = resource.split_once('/').unwrap_or((&resource, ""));
-        Some(((format!("{plural}.{group}"), action_verb(subresource, &verb)?, namespaced), (resource.clone(), verb)))
-    });
-    let objects = by_action.into_group_map().into_iter().sorted().map(|((of, verb, namespaced), cells)| {
-        let rules = cells.into_iter().into_group_map().into_iter().sorted().map(|(resource, verbs)| json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}));
-        // Keelward's own policy objects are as good as admin, and never go to the other built-in Roles.
-        let built_in = built_in && group != API_GROUP;
-        let spec = json!({"action": format!("k8s/{of}/{verb}"), "namespaced": namespaced, "builtIn": built_in, "rules": rules.collect_vec()});
-        json!({"apiVersion": API_VERSION, "kind": "Action", "metadata": {"name": format!("{of}-{}", verb.to_lowercase())}, "spec": spec})
-    });
-    objects.collect()
-}
+/// The Kubernetes verbs that an action carries, by resource or subresource.
+type Rules = BTreeMap<String, BTreeSet<String>>;
 
 impl Command {
+    /// Runs `action generate`.
     pub async fn run(self, context: &Context) -> Result<()> {
         let Self::Generate { cluster, groups, built_in } = self;
-        let (client, stock) = (context.client().await?, Policy::compile(Default::default(), Default::default()));
+        let client = context.client().await?;
+        let empty_policy = Policy::compile(Default::default(), Default::default());
+
+        let served: APIGroupList = client.get_from_cluster(&cluster, "/apis").await?;
         let mut objects = Vec::new();
-        for group in each(&client.get_from(&cluster, "/apis").await?["groups"]) {
-            let (name, mut resources) = (cell(&group["name"]), Vec::new());
-            for version in each(&group["versions"]).filter(|_| groups.is_empty() || groups.contains(&name)) {
-                match client.get_from(&cluster, &format!("/apis/{}", cell(&version["groupVersion"]))).await {
-                    Ok(list) => resources.extend(each(&list["resources"]).cloned()),
-                    Err(error) => say(format!("warning: {} is left out: {error:#}", cell(&version["groupVersion"]))),
-                }
+        for group in &served.groups {
+            let group_name = one_line(&group.name);
+            if !groups.is_empty() && !groups.contains(&group_name) {
+                continue;
             }
-            objects.extend(actions(stock.catalogue(), &name, &resources, built_in));
+            let resources = discover_resources(&client, &cluster, group).await;
+            for (action, rules) in missing_actions(empty_policy.catalogue(), &group_name, &resources) {
+                objects.push(action_object(&group_name, &action, &rules, built_in));
+            }
         }
-        say(match objects.len() {
-            0 => format!("{cluster} serves no resource that the built-in catalogue lacks"),
-            count => format!(
+
+        if objects.is_empty() {
+            say(format!("{cluster} serves no resource that the built-in catalogue lacks"));
+        } else {
+            let count = objects.len();
+            say(format!(
                 "{count} Action objects; after applying them, raise each cluster's ceiling with `keelward cluster apply`"
-            ),
-        });
+            ));
+        }
         context.output.objects(&objects)
     }
+}
+
+/// The resources of every version of a group. A version that cannot be read is left out, with a warning.
+async fn discover_resources(client: &Client, cluster: &str, group: &APIGroup) -> Vec<APIResource> {
+    let mut resources = Vec::new();
+    for version in &group.versions {
+        let group_version = one_line(&version.group_version);
+        match client.get_from_cluster::<APIResourceList>(cluster, &format!("/apis/{group_version}")).await {
+            Ok(list) => resources.extend(list.resources),
+            Err(error) => say(format!("warning: {group_version} is left out: {error:#}")),
+        }
+    }
+    resources
+}
+
+/// The actions that would cover those requests to a group's resources which no action of the catalogue covers.
+fn missing_actions(catalogue: &Catalogue, group: &str, resources: &[APIResource]) -> BTreeMap<NewAction, Rules> {
+    let mut actions: BTreeMap<NewAction, Rules> = BTreeMap::new();
+    for resource in resources {
+        let name = one_line(&resource.name);
+        // Such as selfsubjectaccessreviews, with which any user asks about themselves.
+        if name.starts_with("selfsubject") {
+            continue;
+        }
+        let (plural, subresource) = name.split_once('/').unwrap_or((name.as_str(), ""));
+
+        for kubernetes_verb in resource.verbs.iter().map(|verb| one_line(verb)) {
+            if catalogue.for_request(group, &name, &kubernetes_verb).is_some() {
+                continue;
+            }
+            let Some(verb) = action_verb(subresource, &kubernetes_verb) else {
+                continue;
+            };
+            let action = NewAction {
+                resource_type: format!("{plural}.{group}"),
+                verb: verb.to_owned(),
+                namespaced: resource.namespaced,
+            };
+            let rules = actions.entry(action).or_default();
+            rules.entry(name.clone()).or_default().insert(kubernetes_verb);
+        }
+    }
+    actions
+}
+
+/// The verb of the action that covers a Kubernetes verb. `subresource` is empty for the resource itself.
+fn action_verb<'a>(subresource: &'a str, kubernetes_verb: &str) -> Option<&'a str> {
+    match (subresource, kubernetes_verb) {
+        ("", "get" | "list" | "watch") | ("status", "get") => Some("read"),
+        ("", "create" | "update" | "patch") => Some("write"),
+        ("", "delete" | "deletecollection") => Some("delete"),
+        ("", _) => None,
+        ("status", _) => Some("updateStatus"),
+        _ => Some(subresource),
+    }
+}
+
+fn action_object(group: &str, action: &NewAction, rules: &Rules, built_in: bool) -> Value {
+    let NewAction { resource_type, verb, namespaced } = action;
+    let rules = rules
+        .iter()
+        .map(|(resource, verbs)| json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}))
+        .collect_vec();
+    // Writing Keelward's own policy objects is as good as being admin, so the other built-in Roles never get that.
+    let built_in = built_in && group != API_GROUP;
+
+    json!({
+        "apiVersion": API_VERSION,
+        "kind": "Action",
+        "metadata": {"name": format!("{resource_type}-{}", verb.to_lowercase())},
+        "spec": {
+            "action": format!("k8s/{resource_type}/{verb}"),
+            "namespaced": namespaced,
+            "builtIn": built_in,
+            "rules": rules,
+        },
+    })
 }

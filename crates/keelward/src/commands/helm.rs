@@ -1,25 +1,30 @@
 //! `keelward helm`. Helm itself runs on the server, as the caller.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, bail, ensure};
-use base64::{Engine, prelude::BASE64_STANDARD};
-use flate2::{Compression, write::GzEncoder};
+use anyhow::{Context as _, Result, anyhow, bail};
 use keelward_policy::{
     load::{Source, parse_documents},
     syntax::Name,
 };
 use serde_json::{Value, json};
 
-use super::Context;
+use super::{Context, chart};
 use crate::{
-    client::ApiError,
+    client::{
+        ApiError,
+        graphql::{
+            helm::{Deployment, HelmJob, HelmRelease, HelmRepository, NewRepository, ReleaseInput},
+            scalars::Int,
+        },
+    },
     input,
-    output::{cell, columns_of, say},
+    output::{Cell, say, table},
 };
 
-const LARGEST_ARCHIVE: usize = 10 << 20;
+const RELEASE_HEADINGS: [&str; 7] = ["NAME", "NAMESPACE", "REVISION", "STATUS", "CHART", "VERSION", "UPDATED"];
 
+// The arguments that name a release.
 #[derive(clap::Args)]
 pub struct Release {
     release: Name,
@@ -29,6 +34,7 @@ pub struct Release {
     namespace: Name,
 }
 
+// The arguments of every command that changes a release.
 #[derive(clap::Args)]
 pub struct Change {
     #[command(flatten)]
@@ -41,6 +47,7 @@ pub struct Change {
     wait: bool,
 }
 
+// The arguments of `install` and `upgrade`.
 #[derive(clap::Args)]
 pub struct Deploy {
     #[command(flatten)]
@@ -111,172 +118,158 @@ pub enum Repo {
     },
 }
 
-const RELEASE: &str = "name namespace revision status chart chartVersion appVersion updated";
-const JOB: &str = "id operation cluster namespace release state error manifest";
-const COLUMNS: [(&str, &str); 7] = [
-    ("NAME", "/name"),
-    ("NAMESPACE", "/namespace"),
-    ("REVISION", "/revision"),
-    ("STATUS", "/status"),
-    ("CHART", "/chart"),
-    ("VERSION", "/chartVersion"),
-    ("UPDATED", "/updated"),
-];
-
-fn package(folder: &Path) -> Result<Vec<u8>> {
-    ensure!(folder.join("Chart.yaml").is_file(), "{} has no Chart.yaml", folder.display());
-    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
-    let mut walk = ignore::WalkBuilder::new(folder);
-    walk.standard_filters(false)
-        .follow_links(true)
-        .add_custom_ignore_filename(".helmignore")
-        .filter_entry(|entry| entry.file_name() != ".git");
-    for entry in walk.build() {
-        let path = entry?.into_path();
-        if path.is_file() {
-            archive.append_path_with_name(&path, Path::new("chart").join(path.strip_prefix(folder)?))?;
-            ensure!(
-                archive.get_ref().get_ref().len() <= LARGEST_ARCHIVE,
-                "the chart is over the limit of {} MiB",
-                LARGEST_ARCHIVE >> 20
-            );
+impl Command {
+    /// Runs a subcommand of `helm`.
+    pub async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::List { cluster, namespace } => {
+                let releases = context.client().await?.helm_releases(&cluster, namespace.as_deref()).await?;
+                context.output.list(&releases, RELEASE_HEADINGS, release_row)
+            }
+            Self::Status(release) => {
+                let history = release.history(context).await?;
+                let latest = history.first().context("the server's answer has no data")?;
+                context.output.show(latest, |latest| table(RELEASE_HEADINGS, [release_row(latest)]))
+            }
+            Self::History(release) => {
+                let history = release.history(context).await?;
+                context.output.list(&history, RELEASE_HEADINGS, release_row)
+            }
+            Self::Values { release, revision } => {
+                let values = release.values(context, revision_number(revision)).await?;
+                context.output.document(&values)
+            }
+            Self::Install(deploy) => {
+                let deployment = deploy.read_files()?;
+                let job = context.client().await?.helm_install(deployment).await?;
+                deploy.change.follow(context, job).await
+            }
+            Self::Upgrade(deploy) => {
+                let deployment = deploy.read_files()?;
+                let job = context.client().await?.helm_upgrade(deployment).await?;
+                deploy.change.follow(context, job).await
+            }
+            Self::Rollback { change, revision } => {
+                let job = context.client().await?.helm_rollback(change.to_input(), revision_number(revision)).await?;
+                change.follow(context, job).await
+            }
+            Self::Uninstall(change) => {
+                let job = context.client().await?.helm_uninstall(change.to_input()).await?;
+                change.follow(context, job).await
+            }
+            Self::Repo(repo) => repo.run(context).await,
         }
     }
-    Ok(archive.into_inner()?.finish()?)
+}
+
+fn revision_number(typed: Option<u32>) -> Option<Int> {
+    typed.map(|number| Int(number.into()))
 }
 
 impl Release {
-    fn variables(&self) -> Value {
-        json!({"cluster": self.cluster, "namespace": self.namespace, "name": self.release})
+    async fn history(&self, context: &Context) -> Result<Vec<HelmRelease>> {
+        context.client().await?.helm_history(&self.cluster, &self.namespace, &self.release).await
     }
 
-    async fn history(&self, context: &Context) -> Result<Value> {
-        let query = format!(
-            "query($cluster: String!, $namespace: String!, $name: String!) {{ helmHistory(cluster: $cluster, namespace: $namespace, name: $name) {{ {RELEASE} }} }}"
-        );
-        context.call(&query, self.variables()).await
-    }
-}
-
-impl Change {
-    /// Starts a job and follows it. It goes on if this command is interrupted.
-    async fn run(&self, context: &Context, parameters: &str, call: &str, mut variables: Value) -> Result<()> {
-        variables["release"] = self.release.variables();
-        (variables["release"]["dryRun"], variables["release"]["wait"]) = (self.dry_run.into(), self.wait.into());
-        let mut job = context
-            .call(&format!("mutation($release: ReleaseInput!{parameters}) {{ {call} {{ {JOB} }} }}"), variables)
-            .await?;
-        while !matches!(job["state"].as_str(), Some("SUCCEEDED" | "FAILED" | "INTERRUPTED")) {
-            say(format!("job {}: {}", cell(&job["id"]), cell(&job["state"]).to_lowercase().replace('_', " ")));
-            let query =
-                format!("query($id: String!, $after: HelmJobState) {{ helmJob(id: $id, after: $after) {{ {JOB} }} }}");
-            job = context.call(&query, json!({"id": job["id"], "after": job["state"]})).await?;
-        }
-        match job["error"].as_str() {
-            Some(error) if error.contains("keelward: ") => Err(ApiError::unauthenticated(error).into()),
-            Some(error) => bail!("{error}"),
-            None => context.output.show(&job, |job| {
-                match job["manifest"].as_str().filter(|manifest| !manifest.is_empty()) {
-                    Some(manifest) => manifest.replace('\r', ""),
-                    None => format!(
-                        "{} of {} succeeded{}",
-                        cell(&job["operation"]),
-                        self.release.release,
-                        if self.dry_run { " (dry run)" } else { "" }
-                    ),
-                }
-            }),
-        }
+    async fn values(&self, context: &Context, revision: Option<Int>) -> Result<Value> {
+        let yaml = context.client().await?.helm_values(&self.cluster, &self.namespace, &self.release, revision).await?;
+        let mut documents =
+            parse_documents::<Value>(&Source::new("the values", yaml)).map_err(|problem| anyhow!(problem))?;
+        Ok(documents.pop().unwrap_or_else(|| json!({})))
     }
 }
 
 impl Deploy {
-    async fn run(self, context: &Context, field: &str) -> Result<()> {
-        let path = Path::new(&self.chart);
-        let chart = match self.chart.split_once('/').filter(|(repository, _)| repository.parse::<Name>().is_ok()) {
-            _ if path.is_dir() => json!({"archive": BASE64_STANDARD.encode(package(path)?)}),
-            _ if path.is_file() => {
-                json!({"archive": BASE64_STANDARD.encode(input::read_bytes(path, LARGEST_ARCHIVE)?.context("the chart is over the limit of 10 MiB")?)})
-            }
-            Some((repository, name)) => json!({"repository": repository, "name": name, "version": self.version}),
-            None => bail!(
-                "{} is no folder, archive or REPOSITORY/NAME; an admin adds repositories with `keelward helm repo add`",
-                self.chart
-            ),
+    /// Reads the chart and the values, for sending to the server.
+    fn read_files(&self) -> Result<Deployment> {
+        let chart = chart::locate(&self.chart, self.version.clone())?;
+        let values = match &self.values {
+            Some(path) => Some(input::read(path)?.text),
+            None => None,
         };
-        let values = self.values.as_deref().map(input::read).transpose()?.map(|source| source.text);
-        let call = format!("{field}(release: $release, chart: $chart, values: $values)");
-        self.change
-            .run(context, ", $chart: ChartInput!, $values: String", &call, json!({"chart": chart, "values": values}))
-            .await
+        Ok(Deployment { release: self.change.to_input(), chart, values })
+    }
+}
+
+impl Change {
+    fn to_input(&self) -> ReleaseInput {
+        let Release { release, cluster, namespace } = &self.release;
+        ReleaseInput {
+            cluster: cluster.to_string(),
+            namespace: namespace.to_string(),
+            name: release.to_string(),
+            dry_run: self.dry_run,
+            wait: self.wait,
+        }
+    }
+
+    /// Follows a job to its end, and prints its result. The job goes on if this command is interrupted.
+    async fn follow(&self, context: &Context, mut job: HelmJob) -> Result<()> {
+        while !job.state.is_final() {
+            let state = job.state.to_string().to_lowercase().replace('_', " ");
+            say(format!("job {}: {state}", job.id.cell()));
+            job = context.client().await?.helm_job_after(&job).await?;
+        }
+
+        if let Some(error) = &job.error {
+            // Helm passes on the gateway's refusals, which begin with these words. A refusal has its own exit status.
+            if error.contains("keelward: ") {
+                return Err(ApiError::unauthenticated(error.as_str()).into());
+            }
+            bail!("{error}");
+        }
+        context.output.show(&job, |job| self.describe_success(job))
+    }
+
+    fn describe_success(&self, job: &HelmJob) -> String {
+        if let Some(manifest) = &job.manifest
+            && !manifest.is_empty()
+        {
+            return manifest.replace('\r', "");
+        }
+        let note = if self.dry_run { " (dry run)" } else { "" };
+        format!("{} of {} succeeded{note}", job.operation.cell(), self.release.release)
     }
 }
 
 impl Repo {
     async fn run(self, context: &Context) -> Result<()> {
-        let (name, done) = match self {
+        match self {
             Self::List => {
-                return context.output.list(
-                    &context.call("{ helmRepositories { name url username } }", json!({})).await?,
-                    &[("NAME", "/name"), ("URL", "/url"), ("USERNAME", "/username")],
-                );
+                let repositories = context.client().await?.helm_repositories().await?;
+                context.output.list(&repositories, ["NAME", "URL", "USERNAME"], repository_row)
             }
             Self::Add { name, url, username, password_file } => {
                 let password = password_file.as_deref().map(input::read_secret).transpose()?;
-                let mutation = "mutation($name: String!, $url: String!, $username: String, $password: String) { addHelmRepository(name: $name, url: $url, username: $username, password: $password) }";
-                context
-                    .call(mutation, json!({"name": name, "url": url, "username": username, "password": password}))
-                    .await
-                    .map(|_| (name, "added"))?
+                let repository = NewRepository {
+                    name: &name,
+                    url: &url,
+                    username: username.as_deref(),
+                    password: password.as_deref(),
+                };
+                context.client().await?.add_helm_repository(repository).await?;
+                context.output.show(&json!({"name": name}), |_| format!("repository {name} added"))
             }
-            Self::Remove { name } => context
-                .call("mutation($name: String!) { removeHelmRepository(name: $name) }", json!({"name": name}))
-                .await
-                .map(|_| (name, "removed"))?,
-        };
-        context.output.show(&json!({"name": name}), |_| format!("repository {name} {done}"))
+            Self::Remove { name } => {
+                context.client().await?.remove_helm_repository(&name).await?;
+                context.output.show(&json!({"name": name}), |_| format!("repository {name} removed"))
+            }
+        }
     }
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<()> {
-        match self {
-            Self::List { cluster, namespace } => {
-                let query = format!(
-                    "query($cluster: String!, $namespace: String) {{ helmReleases(cluster: $cluster, namespace: $namespace) {{ {RELEASE} }} }}"
-                );
-                context
-                    .output
-                    .list(&context.call(&query, json!({"cluster": cluster, "namespace": namespace})).await?, &COLUMNS)
-            }
-            Self::Status(release) => context
-                .output
-                .show(&release.history(context).await?[0], |latest| columns_of(&json!([latest]), &COLUMNS)),
-            Self::History(release) => context.output.list(&release.history(context).await?, &COLUMNS),
-            Self::Values { release, revision } => {
-                let query = "query($cluster: String!, $namespace: String!, $name: String!, $revision: Int) { helmValues(cluster: $cluster, namespace: $namespace, name: $name, revision: $revision) }";
-                let mut variables = release.variables();
-                variables["revision"] = json!(revision);
-                let yaml: String = context.client().await?.call_as(query, variables).await?;
-                let values = parse_documents::<Value>(&Source::new("the values", yaml))
-                    .map_err(|problem| anyhow::anyhow!(problem))?
-                    .pop();
-                context.output.document(&values.unwrap_or_else(|| json!({})))
-            }
-            Self::Install(deploy) => deploy.run(context, "helmInstall").await,
-            Self::Upgrade(deploy) => deploy.run(context, "helmUpgrade").await,
-            Self::Rollback { change, revision } => {
-                change
-                    .run(
-                        context,
-                        ", $revision: Int",
-                        "helmRollback(release: $release, revision: $revision)",
-                        json!({"revision": revision}),
-                    )
-                    .await
-            }
-            Self::Uninstall(change) => change.run(context, "", "helmUninstall(release: $release)", json!({})).await,
-            Self::Repo(repo) => repo.run(context).await,
-        }
-    }
+fn release_row(release: &HelmRelease) -> [String; 7] {
+    [
+        release.name.cell(),
+        release.namespace.cell(),
+        release.revision.to_string(),
+        release.status.cell(),
+        release.chart.cell(),
+        release.chart_version.cell(),
+        release.updated.cell(),
+    ]
+}
+
+fn repository_row(repository: &HelmRepository) -> [String; 3] {
+    [repository.name.cell(), repository.url.cell(), repository.username.cell()]
 }

@@ -1,15 +1,24 @@
 //! Kubeconfigs, and the exec plugin that keeps secrets out of them.
 
+use std::{
+    env,
+    path::{self, PathBuf},
+};
+
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use keelward_fleet::kubeconfig::{self, EXEC_API, assemble, endpoint};
+use keelward_fleet::kubeconfig::{self, EXEC_API};
 use keelward_policy::syntax::Name;
 use serde_json::{Value, json};
 
 use super::Context;
 use crate::{
-    client::{Client, saved::Logins},
-    output::{Format, cell, each},
+    client::{
+        Client,
+        graphql::clusters::{ClusterEndpoint, DirectEndpoint},
+        saved::Logins,
+    },
+    output::Format,
 };
 
 #[derive(clap::Subcommand)]
@@ -37,83 +46,109 @@ pub enum Command {
     },
 }
 
-async fn direct_token(client: &Client, cluster: &str) -> Result<Value> {
-    client
-        .call(
-            "mutation($cluster: String!) { directToken(cluster: $cluster) { token expiresAt } }",
-            json!({"cluster": cluster}),
-        )
-        .await
+impl Command {
+    /// Runs `kubeconfig` or `credential`.
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let client = context.client().await?;
+        match self {
+            Self::Kubeconfig { cluster, namespace, embed_token, direct } => {
+                let clusters = match &cluster {
+                    Some(name) => vec![client.cluster_endpoint(name).await?],
+                    None => client.cluster_endpoints().await?,
+                };
+                ensure!(!clusters.is_empty(), "no cluster is registered yet; add one with `keelward cluster add`");
+
+                let writer = KubeconfigWriter { context, client: &client, embed_token, direct };
+                context.output.document(&writer.write(&clusters, namespace.as_ref()).await?)
+            }
+            Self::Credential { direct: Some(cluster) } => {
+                let direct = client.direct_token(&cluster).await?;
+                print_exec_credential(&direct.token, Some(direct.expires_at.0))
+            }
+            Self::Credential { direct: None } => print_exec_credential(&client.token, saved_expiry(&client)?),
+        }
+    }
 }
 
-/// The exec plugin's answer.
-async fn credential(client: &Client, direct: Option<Name>) -> Result<Value> {
-    let (token, expires_at) = match direct {
-        Some(cluster) => {
-            let mut made = direct_token(client, &cluster).await?;
-            (made["token"].take(), Some(serde_json::from_value::<Timestamp>(made["expiresAt"].take())?))
+/// Writes a kubeconfig with one context for each cluster.
+struct KubeconfigWriter<'a> {
+    context: &'a Context,
+    client: &'a Client,
+    /// Whether the file holds tokens, in place of the exec plugin.
+    embed_token: bool,
+    /// Whether the file leads to the clusters' own API servers, in place of the gateway.
+    direct: bool,
+}
+
+impl KubeconfigWriter<'_> {
+    async fn write(&self, clusters: &[ClusterEndpoint], namespace: Option<&Name>) -> Result<Value> {
+        let mut contexts = Vec::new();
+        for cluster in clusters {
+            let name = &cluster.name;
+            let user = self.user(name).await?;
+            if self.direct {
+                contexts.push((format!("{name}-direct"), direct_endpoint(&cluster.direct), user));
+            } else {
+                contexts.push((name.clone(), self.gateway_endpoint(name), user));
+            }
         }
-        None => {
-            let saved = Logins::read()?.tokens(&client.server).filter(|saved| saved.access == client.token);
-            (json!(client.token), saved.map(|saved| saved.expires_at))
+        Ok(kubeconfig::assemble(contexts, namespace))
+    }
+
+    fn gateway_endpoint(&self, cluster: &str) -> Value {
+        let server = &self.client.server;
+        kubeconfig::endpoint(&format!("{}/k8s/{cluster}", server.url), server.ca.as_deref())
+    }
+
+    /// The `user` entry, which says how kubectl gets its token for a cluster.
+    async fn user(&self, cluster: &str) -> Result<Value> {
+        if !self.embed_token {
+            return self.exec_plugin(cluster);
         }
-    };
+        let token =
+            if self.direct { self.client.direct_token(cluster).await?.token } else { self.client.token.clone() };
+        Ok(json!({"token": token}))
+    }
+
+    fn exec_plugin(&self, cluster: &str) -> Result<Value> {
+        // By its bare name where that works, so that the file can be handed to colleagues.
+        let command = if which::which("keelward").is_ok() { PathBuf::from("keelward") } else { env::current_exe()? };
+
+        let mut flags = Vec::new();
+        if let Some(ca_file) = &self.context.connection.ca_file {
+            flags.push(format!("--ca-file={}", path::absolute(ca_file)?.display()));
+        }
+        if self.direct {
+            flags.push(format!("--direct={cluster}"));
+        }
+        Ok(kubeconfig::plugin(&command.to_string_lossy(), &self.client.server.url, flags))
+    }
+}
+
+fn direct_endpoint(direct: &DirectEndpoint) -> Value {
+    let mut endpoint = kubeconfig::endpoint(&direct.server, direct.certificate_authority.as_deref());
+    if let Some(host) = &direct.tls_server_name {
+        endpoint["tls-server-name"] = json!(host);
+    }
+    endpoint
+}
+
+/// When the client's token expires. That is known only if it is the saved login's, and not one from the environment.
+fn saved_expiry(client: &Client) -> Result<Option<Timestamp>> {
+    match Logins::read()?.tokens(&client.server) {
+        Some(saved) if saved.access == client.token => Ok(Some(saved.expires_at)),
+        _ => Ok(None),
+    }
+}
+
+/// Prints the answer that kubectl expects of an exec plugin. It is JSON whatever `-o` says.
+fn print_exec_credential(token: &str, expires_at: Option<Timestamp>) -> Result<()> {
     let mut status = json!({"token": token});
     // Kubernetes writes times in whole seconds, and never as null, on which the Python client fails.
     if let Some(expires_at) = expires_at {
-        status["expirationTimestamp"] = format!("{expires_at:.0}").into();
+        status["expirationTimestamp"] = Value::String(format!("{expires_at:.0}"));
     }
-    Ok(json!({"apiVersion": EXEC_API, "kind": "ExecCredential", "spec": {"interactive": false}, "status": status}))
-}
-
-fn plugin(context: &Context, client: &Client, direct: Option<&str>) -> Result<Value> {
-    // By its bare name where that works, so that the file can be handed to colleagues.
-    let command = if which::which("keelward").is_ok() { "keelward".into() } else { std::env::current_exe()? };
-    let ca_file = context.connection.ca_file.as_ref().map(std::path::absolute).transpose()?;
-    let flags = [
-        ca_file.map(|path| format!("--ca-file={}", path.display())),
-        direct.map(|cluster| format!("--direct={cluster}")),
-    ];
-    Ok(kubeconfig::plugin(&command.to_string_lossy(), &client.server.url, flags.into_iter().flatten()))
-}
-
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<()> {
-        let client = context.client().await?;
-        let (cluster, namespace, embed_token, direct) = match self {
-            Self::Kubeconfig { cluster, namespace, embed_token, direct } => (cluster, namespace, embed_token, direct),
-            Self::Credential { direct } => return Format::Json.document(&credential(&client, direct).await?),
-        };
-        let fields = "name direct { server certificateAuthority tlsServerName }";
-        let clusters = match &cluster {
-            Some(name) => json!([client
-                .call(
-                    &format!("query($name: String!) {{ cluster(name: $name) {{ {fields} }} }}"),
-                    json!({"name": name})
-                )
-                .await?]),
-            None => client.call(&format!("{{ clusters {{ {fields} }} }}"), json!({})).await?,
-        };
-        let mut contexts = Vec::new();
-        for cluster in each(&clusters) {
-            let (name, own) = (cell(&cluster["name"]), &cluster["direct"]);
-            let mut endpoint = match direct {
-                true => endpoint(&cell(&own["server"]), own["certificateAuthority"].as_str()),
-                false => endpoint(&format!("{}/k8s/{name}", client.server.url), client.server.ca.as_deref()),
-            };
-            own["tlsServerName"]
-                .as_str()
-                .filter(|_| direct)
-                .into_iter()
-                .for_each(|host| endpoint["tls-server-name"] = host.into());
-            let user = match (embed_token, direct) {
-                (true, true) => json!({"token": direct_token(&client, &name).await?["token"]}),
-                (true, false) => json!({"token": client.token}),
-                (false, _) => plugin(context, &client, direct.then_some(&name))?,
-            };
-            contexts.push((if direct { format!("{name}-direct") } else { name }, endpoint, user));
-        }
-        ensure!(!contexts.is_empty(), "no cluster is registered yet; add one with `keelward cluster add`");
-        context.output.document(&assemble(contexts, namespace.as_ref()))
-    }
+    let credential =
+        json!({"apiVersion": EXEC_API, "kind": "ExecCredential", "spec": {"interactive": false}, "status": status});
+    Format::Json.document(&credential)
 }

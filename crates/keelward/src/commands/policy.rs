@@ -1,28 +1,31 @@
 //! Changing the policy on a server, and reading it back.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf};
 
-use anyhow::{Context as _, Result, bail, ensure};
-use itertools::Itertools;
-use keelward_policy::{
-    Problem,
-    load::Bundle,
-    object::{Credential, Kind, Object},
-    syntax::Name,
-};
+use anyhow::{Context as _, Result};
+use keelward_policy::{load::Bundle, object::Kind, syntax::Name};
+use keelward_projector::manifest::to_yaml;
 use serde_json::{Value, json};
 
 use super::{
     Context,
-    desk::{Files, PROBLEM},
+    object_summary::ObjectSummary,
+    policy_source::Files,
+    upload::{Upload, locate_problems, resolve_credential},
     wait::Wait,
 };
 use crate::{
-    client::{ApiError, Client},
-    input,
-    output::{cell, each, say, table},
+    client::{
+        Client,
+        graphql::{
+            policy::{Applied, ApplyRequest, PolicyRevision},
+            scalars::{Count, Int},
+        },
+    },
+    output::{Cell, say, table},
 };
 
+// The flags that every command which changes the policy has.
 #[derive(clap::Args)]
 pub struct Change {
     /// Check and report, and change nothing
@@ -91,176 +94,104 @@ pub enum Command {
     },
 }
 
-/// The value of a credential that is named by variable or file. The server reads neither.
-fn resolve(credential: &Credential, own_token: &str) -> Result<Credential> {
-    let value = match credential {
-        // A policy under review must not be able to send the applier's own token to its author.
-        Credential::FromEnv(name) if name.starts_with("KEELWARD_") => {
-            bail!("Keelward's own variables cannot be a credential")
+impl Command {
+    /// Runs `apply`, `get`, `describe`, `delete`, `history` or `rollback`.
+    pub async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Apply { files, set, prune, change } => {
+                let client = context.client().await?;
+                let upload = Upload::prepare(&files, |credential| resolve_credential(credential, &client.token))?;
+                let request =
+                    ApplyRequest { sources: &upload.sources, set: set.as_deref(), prune, dry_run: change.dry_run };
+                let outcome = client.apply(request).await;
+                change.report_and_wait(context, &client, &upload.bundle, outcome).await
+            }
+            Self::Delete { kind, name, namespace, change } => {
+                let client = context.client().await?;
+                let outcome =
+                    client.delete_object(&kind.to_string(), namespace.as_deref(), &name, change.dry_run).await;
+                change.report_and_wait(context, &client, &Bundle::default(), outcome).await
+            }
+            Self::Rollback { revision, change } => {
+                let client = context.client().await?;
+                let outcome = client.rollback_policy(Int(revision), change.dry_run).await;
+                change.report_and_wait(context, &client, &Bundle::default(), outcome).await
+            }
+            Self::Get { kind, name, namespace, files, .. } => {
+                let is_named = name.is_some();
+                let objects = files.open(context).await?.objects(kind, namespace, name).await?;
+                show_objects(context, &objects, is_named)
+            }
+            Self::Describe { kind, name, namespace, files } => {
+                let mut objects = files.open(context).await?.objects(kind, namespace, Some(name)).await?;
+                let object = objects.pop().context("the server's answer has no data")?;
+                let summary = ObjectSummary::parse(&object)?;
+                context.output.show(&object, |object| describe_object(object, &summary))
+            }
+            Self::History { limit } => {
+                let history = context.client().await?.policy_history(Count(limit.into())).await?;
+                context.output.list(&history, ["REVISION", "TIME", "AUTHOR", "CHANGE"], revision_row)
+            }
         }
-        Credential::FromEnv(name) => std::env::var(name)
-            .ok()
-            .filter(|value| !value.is_empty())
-            .with_context(|| format!("the variable {name} is not set"))?,
-        Credential::FromFile(path) => input::read_secret(path.as_ref())?,
-        given => return Ok(given.clone()),
-    };
-    ensure!(!value.contains(own_token), "it holds your own Keelward token, which cannot be a credential");
-    Ok(Credential::Value(value))
-}
-
-/// The files' objects, as one source for the server.
-pub fn upload(files: &[PathBuf], send: impl Fn(&Credential) -> Result<Credential>) -> Result<(Bundle, Value)> {
-    let bundle = Bundle::load(input::sources(files)?);
-    if !bundle.is_whole() {
-        // What is wrong between the readable objects is worth telling in the same breath.
-        let between = keelward_policy::Policy::compile(bundle.objects.clone(), Default::default()).errors().to_vec();
-        input::report(&bundle.report(between))?;
     }
-    ensure!(!bundle.objects.is_empty(), "there are no objects in the input");
-    let with_credentials = |object: &Arc<Object>| {
-        let Object { key, mut spec, .. } = (**object).clone();
-        for (field, _, credential) in spec.credentials_mut() {
-            *credential = send(credential).with_context(|| format!("{key}: {field}"))?;
-        }
-        Ok(Object { spec, ..(**object).clone() }.to_json())
-    };
-    let objects: Value = bundle.objects.values().map(with_credentials).collect::<Result<_>>()?;
-    Ok((bundle, json!([{"name": "objects.json", "text": objects.to_string()}])))
-}
-
-/// Shows the server's objections at their lines in the local files.
-pub fn located(bundle: &Bundle, outcome: Result<Value>) -> Result<Value> {
-    if let Err(error) = &outcome
-        && let Some(ApiError { problems, .. }) = error.downcast_ref()
-    {
-        input::report(&bundle.report(problems.clone()))?;
-    }
-    outcome
 }
 
 impl Change {
-    async fn make(
+    /// Prints what the server made of a change, and with `--wait` waits for the clusters to enforce it.
+    ///
+    /// `bundle` holds the local files that the change came from, if it came from any.
+    async fn report_and_wait(
         &self,
         context: &Context,
         client: &Client,
         bundle: &Bundle,
-        (parameters, call): (&str, &str),
-        mut variables: Value,
+        outcome: Result<Applied>,
     ) -> Result<()> {
-        let mutation = format!(
-            "mutation($dryRun: Boolean!, {parameters}) {{ {call} {{ revision unchanged changes {{ verb object }} notInForce {{ object deny reason }} warnings {{ {PROBLEM} }} }} }}"
-        );
-        variables["dryRun"] = self.dry_run.into();
-        let mut applied = located(bundle, client.call(&mutation, variables).await)?;
-        let warnings = bundle.report(serde_json::from_value::<Vec<Problem>>(applied["warnings"].take())?);
-        warnings.iter().for_each(say);
-        applied["warnings"] = json!(warnings);
-        context.output.show(&applied, |applied| {
-            let changes = each(&applied["changes"])
-                .map(|change| {
-                    format!(
-                        "{} {}d{}\n",
-                        cell(&change["object"]),
-                        cell(&change["verb"]),
-                        if self.dry_run { " (dry run)" } else { "" }
-                    )
-                })
-                .collect_vec();
-            let end = if self.dry_run { "dry run".into() } else { format!("revision {}", applied["revision"]) };
-            format!("{}{} changed, {} unchanged ({end})", changes.concat(), changes.len(), applied["unchanged"])
-        })?;
-        let changed = each(&applied["changes"]).map(|change| cell(&change["object"]));
-        let objects = bundle.objects.keys().map(ToString::to_string).chain(changed).collect();
+        let mut applied = locate_problems(bundle, outcome)?;
+        applied.warnings = bundle.report(applied.warnings);
+        for warning in &applied.warnings {
+            say(warning);
+        }
+        context.output.show(&applied, |applied| self.describe(applied))?;
+
+        let mut objects: BTreeSet<String> = bundle.objects.keys().map(ToString::to_string).collect();
+        objects.extend(applied.changes.iter().map(|change| change.object.clone()));
         self.wait.for_policy(client, &applied, &objects).await
     }
-}
 
-fn listing(objects: &[Value]) -> String {
-    let row = |object: &Value| {
-        let (metadata, spec) = (&object["metadata"], &object["spec"]);
-        let failing = each(&object["status"]["conditions"]).find(|condition| condition["status"] != "True");
-        let gives = spec["role"].as_str().map(|role| {
-            format!("{} {role} at {}", if spec["deny"] == true { "denies" } else { "allows" }, cell(&spec["scope"]))
-        });
-        let about = gives
-            .or(spec.get("members").or(spec.get("action")).or(spec.get("description")).map(cell))
-            .unwrap_or_default();
-        let name = [&metadata["namespace"], &metadata["name"]].into_iter().filter_map(Value::as_str).join("/");
-        [name, failing.map_or("Ready".into(), |condition| cell(&condition["reason"])), about]
-    };
-    table(&["NAME", "STATUS", "ABOUT"], objects.iter().map(row))
-}
-
-fn description(object: &Value) -> String {
-    let mut written = object.clone();
-    let conditions = written.as_object_mut().and_then(|fields| fields.shift_remove("status")).unwrap_or_default();
-    let columns = [("CONDITION", "/type"), ("STATUS", "/status"), ("REASON", "/reason"), ("MESSAGE", "/message")];
-    format!(
-        "{}\n{}",
-        keelward_projector::manifest::to_yaml(&written),
-        crate::output::columns_of(&conditions["conditions"], &columns)
-    )
-}
-
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<()> {
-        let none = Bundle::default();
-        match self {
-            Self::Apply { files, set, prune, change } => {
-                let client = context.client().await?;
-                let (bundle, sources) = upload(&files, |credential| resolve(credential, &client.token))?;
-                let call = (
-                    "$sources: [SourceInput!]!, $set: String, $prune: Boolean!",
-                    "apply(sources: $sources, set: $set, prune: $prune, dryRun: $dryRun)",
-                );
-                change
-                    .make(context, &client, &bundle, call, json!({"sources": sources, "set": set, "prune": prune}))
-                    .await
-            }
-            Self::Delete { kind, name, namespace, change } => {
-                let call = (
-                    "$kind: String!, $namespace: String, $name: String!",
-                    "deleteObject(kind: $kind, namespace: $namespace, name: $name, dryRun: $dryRun)",
-                );
-                change
-                    .make(
-                        context,
-                        &context.client().await?,
-                        &none,
-                        call,
-                        json!({"kind": kind, "namespace": namespace, "name": name}),
-                    )
-                    .await
-            }
-            Self::Rollback { revision, change } => {
-                let call = ("$revision: Int!", "rollbackPolicy(revision: $revision, dryRun: $dryRun)");
-                change.make(context, &context.client().await?, &none, call, json!({"revision": revision})).await
-            }
-            Self::Get { kind, name, namespace, files, .. } => {
-                let objects = files.desk(context).await?.objects(kind, namespace, name.clone()).await?;
-                let result = match (name, &objects[..]) {
-                    (Some(_), [one]) => one.clone(),
-                    _ => json!({"apiVersion": "v1", "kind": "List", "items": objects}),
-                };
-                context.output.show(&result, |_| listing(&objects))
-            }
-            Self::Describe { kind, name, namespace, files } => {
-                let object = files.desk(context).await?.objects(kind, namespace, Some(name)).await?.pop();
-                context.output.show(&object.unwrap_or_default(), description)
-            }
-            Self::History { limit } => {
-                let history = context
-                    .call(
-                        "query($first: Int!) { policyHistory(first: $first) { revision time author summary } }",
-                        json!({"first": limit}),
-                    )
-                    .await?;
-                context.output.list(
-                    &history,
-                    &[("REVISION", "/revision"), ("TIME", "/time"), ("AUTHOR", "/author"), ("CHANGE", "/summary")],
-                )
-            }
+    fn describe(&self, applied: &Applied) -> String {
+        let note = if self.dry_run { " (dry run)" } else { "" };
+        let mut text = String::new();
+        for change in &applied.changes {
+            // Each of the verbs ends in an e: created, updated, deleted.
+            text += &format!("{} {}d{note}\n", change.object.cell(), change.verb.cell());
         }
+
+        let result = if self.dry_run { "dry run".to_owned() } else { format!("revision {}", applied.revision) };
+        text += &format!("{} changed, {} unchanged ({result})", applied.changes.len(), applied.unchanged);
+        text
     }
+}
+
+/// As with kubectl, a program gets the object itself if it named one, and otherwise a `List`.
+fn show_objects(context: &Context, objects: &[Value], is_named: bool) -> Result<()> {
+    let summaries: Vec<ObjectSummary> = objects.iter().map(ObjectSummary::parse).collect::<Result<_>>()?;
+    let result = match objects {
+        [object] if is_named => object.clone(),
+        _ => json!({"apiVersion": "v1", "kind": "List", "items": objects}),
+    };
+    context.output.show(&result, |_| table(ObjectSummary::HEADINGS, summaries.iter().map(ObjectSummary::row)))
+}
+
+/// The object as it would be written, and then its conditions.
+fn describe_object(object: &Value, summary: &ObjectSummary) -> String {
+    let mut as_written = object.clone();
+    if let Some(fields) = as_written.as_object_mut() {
+        fields.shift_remove("status");
+    }
+    format!("{}\n{}", to_yaml(&as_written), summary.conditions_table())
+}
+
+fn revision_row(entry: &PolicyRevision) -> [String; 4] {
+    [entry.revision.to_string(), entry.time.cell(), entry.author.cell(), entry.summary.cell()]
 }

@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 use keelward_policy::syntax::{Duration, Name, Reference};
-use serde_json::{Value, json};
 
 use super::Context;
-use crate::output::{cell, each};
+use crate::{
+    client::graphql::requests::{AccessRequest, NewRequest, Offer, RequestState},
+    output::Cell,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -48,53 +50,71 @@ pub enum Command {
     },
 }
 
-const FIELDS: &str = "id policy role scope requester reason duration cluster namespace state createdAt approvedBy approvalsNeeded endsAt closedBy closedReason";
-
-fn describe(request: &Value) -> String {
-    let (id, state) = (cell(&request["id"]), cell(&request["state"]));
-    match &*state {
-        "Pending" => format!(
-            "request {id} has {} of {} approvals; an approver runs: keelward request approve {id}",
-            each(&request["approvedBy"]).count(),
-            request["approvalsNeeded"]
-        ),
-        "Active" => format!("request {id} is active until {}", cell(&request["endsAt"])),
-        _ => format!("request {id} is {}", state.to_lowercase()),
+impl Command {
+    /// Runs a subcommand of `request`.
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let client = context.client().await?;
+        let output = context.output;
+        match self {
+            Self::Create { policy, reason, duration, cluster, namespace } => {
+                let request = NewRequest {
+                    policy: policy.to_string(),
+                    reason: &reason,
+                    duration: duration.map(|duration| duration.to_string()),
+                    cluster: cluster.as_deref(),
+                    namespace: namespace.as_deref(),
+                };
+                output.show(&client.request_access(request).await?, describe)
+            }
+            Self::Approve { id } => output.show(&client.approve_request(&id).await?, describe),
+            Self::Deny { id, reason } => output.show(&client.deny_request(&id, &reason).await?, describe),
+            Self::Revoke { id, reason } => output.show(&client.revoke_request(&id, &reason).await?, describe),
+            Self::List { open } => {
+                let mut requests = client.access_requests().await?;
+                if open {
+                    requests.retain(|request| request.state.is_open());
+                }
+                output.list(&requests, ["ID", "STATE", "REQUESTER", "POLICY", "FOR", "ENDS", "REASON"], request_row)
+            }
+            Self::Offers => {
+                let offers = client.offers().await?;
+                output.list(&offers, ["POLICY", "ROLE", "SCOPE", "LONGEST", "APPROVALS"], offer_row)
+            }
+        }
     }
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<()> {
-        let close = |field, id, reason| {
-            (
-                format!(
-                    "mutation($id: String!, $reason: String!) {{ {field}(id: $id, reason: $reason) {{ {FIELDS} }} }}"
-                ),
-                json!({"id": id, "reason": reason}),
-            )
-        };
-        let (mutation, variables) = match self {
-            Self::Create { policy, reason, duration, cluster, namespace } => (
-                format!(
-                    "mutation($policy: String!, $reason: String!, $duration: String, $cluster: String, $namespace: String) {{
-                        requestAccess(policy: $policy, reason: $reason, duration: $duration, cluster: $cluster, namespace: $namespace) {{ {FIELDS} }} }}"
-                ),
-                json!({"policy": policy, "reason": reason, "duration": duration, "cluster": cluster, "namespace": namespace}),
-            ),
-            Self::Approve { id } => (format!("mutation($id: String!) {{ approveRequest(id: $id) {{ {FIELDS} }} }}"), json!({"id": id})),
-            Self::Deny { id, reason } => close("denyRequest", id, reason),
-            Self::Revoke { id, reason } => close("revokeRequest", id, reason),
-            Self::List { open } => {
-                let requests = context.call(&format!("{{ accessRequests {{ {FIELDS} }} }}"), json!({})).await?;
-                let shown = each(&requests).filter(|request| !open || request["state"] == "Pending" || request["state"] == "Active");
-                let columns = [("ID", "/id"), ("STATE", "/state"), ("REQUESTER", "/requester"), ("POLICY", "/policy"), ("FOR", "/duration"), ("ENDS", "/endsAt"), ("REASON", "/reason")];
-                return context.output.list(&shown.cloned().collect(), &columns);
-            }
-            Self::Offers => {
-                let offers = context.call("{ offers { policy description role scope maxDuration approvalsNeeded } }", json!({})).await?;
-                return context.output.list(&offers, &[("POLICY", "/policy"), ("ROLE", "/role"), ("SCOPE", "/scope"), ("LONGEST", "/maxDuration"), ("APPROVALS", "/approvalsNeeded")]);
-            }
-        };
-        context.output.show(&context.call(&mutation, variables).await?, describe)
+fn describe(request: &AccessRequest) -> String {
+    let id = request.id.cell();
+    match &request.state {
+        RequestState::Pending => format!(
+            "request {id} has {} of {} approvals; an approver runs: keelward request approve {id}",
+            request.approved_by.len(),
+            request.approvals_needed
+        ),
+        RequestState::Active => format!("request {id} is active until {}", request.ends_at.cell()),
+        closed => format!("request {id} is {}", closed.to_string().to_lowercase()),
     }
+}
+
+fn request_row(request: &AccessRequest) -> [String; 7] {
+    [
+        request.id.cell(),
+        request.state.to_string(),
+        request.requester.cell(),
+        request.policy.cell(),
+        request.duration.cell(),
+        request.ends_at.cell(),
+        request.reason.cell(),
+    ]
+}
+
+fn offer_row(offer: &Offer) -> [String; 5] {
+    [
+        offer.policy.cell(),
+        offer.role.cell(),
+        offer.scope.cell(),
+        offer.max_duration.cell(),
+        offer.approvals_needed.to_string(),
+    ]
 }

@@ -1,12 +1,25 @@
-//! Tokens, locks, and the streams that they end.
+//! Tokens, locks, and the people and streams that they affect.
 
 use anyhow::Result;
-use itertools::Itertools;
 use keelward_policy::syntax::{Duration, Principal};
+use serde::Serialize;
 use serde_json::json;
 
 use super::{Context, wait};
-use crate::output::{cell, each, say};
+use crate::{
+    client::{
+        Client,
+        graphql::{
+            clusters::Enforcement,
+            identity::{self, Committed, Lock, OpenStream, Person},
+            scalars::Int,
+        },
+    },
+    output::{Cell, say},
+};
+
+/// How long a lock or the like waits for the clusters, before it warns of those that have not confirmed it.
+const CONFIRMATION_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -54,141 +67,144 @@ pub enum Token {
     RotateIssuerKey,
 }
 
-const TOKEN: &str = "id principal kind description issuedBy issuedAt expiresAt";
+/// What `token create` prints for a program.
+#[derive(Serialize)]
+struct CreatedToken {
+    #[serde(flatten)]
+    details: identity::Token,
+    /// The secret.
+    token: String,
+}
 
-impl Token {
-    async fn run(self, context: &Context) -> Result<()> {
+impl Command {
+    /// Runs `token`, `lock`, `unlock`, `locks`, `people`, `forget` or `streams`.
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let client = context.client().await?;
+        let output = context.output;
         match self {
-            Self::Create { holder, ttl, description } => {
-                let mutation = format!(
-                    "mutation($for: String, $ttl: String, $text: String!) {{ createToken(principal: $for, ttl: $ttl, description: $text) {{ secret token {{ {TOKEN} }} }} }}"
-                );
-                let mut new = context.call(&mutation, json!({"for": holder, "ttl": ttl, "text": description})).await?;
-                let mut token = new["token"].take();
-                token["token"] = new["secret"].take();
-                context.output.show(&token, |token| cell(&token["token"]))
+            Self::Token(command) => command.run(context, &client).await,
+            Self::Lock { id, reason } => {
+                let committed = client.lock(id.as_str(), &reason).await?;
+                confirm(context, &client, &committed, &id, "locked").await
             }
-            Self::List { holder } => {
-                let tokens = context
-                    .call(
-                        &format!("query($for: String) {{ tokens(principal: $for) {{ {TOKEN} }} }}"),
-                        json!({"for": holder}),
-                    )
-                    .await?;
-                context.output.list(
-                    &tokens,
-                    &[
-                        ("ID", "/id"),
-                        ("PRINCIPAL", "/principal"),
-                        ("KIND", "/kind"),
-                        ("EXPIRES", "/expiresAt"),
-                        ("DESCRIPTION", "/description"),
-                    ],
-                )
+            Self::Unlock { id } => {
+                let committed = client.unlock(id.as_str()).await?;
+                confirm(context, &client, &committed, &id, "unlocked").await
             }
-            Self::Revoke { id } => {
-                let token = context
-                    .call(
-                        &format!("mutation($id: String!) {{ revokeToken(id: $id) {{ {TOKEN} }} }}"),
-                        json!({"id": id}),
-                    )
-                    .await?;
-                context.output.show(&token, |token| format!("token {id} of {} revoked", cell(&token["principal"])))
+            Self::Forget { id } => {
+                let committed = client.forget_person(id.as_str()).await?;
+                confirm(context, &client, &committed, &id, "forgotten").await
             }
-            Self::RotateIssuerKey => {
-                let id = context.call("mutation { rotateIssuerKey }", json!({})).await?;
-                context
-                    .output
-                    .show(&json!({"keyId": id}), |_| format!("direct tokens are now signed with the key {}", cell(&id)))
+            Self::Locks => {
+                let locks = client.locks().await?;
+                output.list(&locks, ["PRINCIPAL", "BY", "SINCE", "REASON"], lock_row)
+            }
+            Self::People => {
+                let people = client.people().await?;
+                output.list(&people, ["ID", "PROVIDER", "TEAMS", "LOCKED"], person_row)
+            }
+            Self::Streams => {
+                let streams = client.streams().await?;
+                let headings = ["PRINCIPAL", "CLUSTER", "VERB", "RESOURCE", "NAMESPACE", "NAME", "SINCE"];
+                output.list(&streams, headings, stream_row)
             }
         }
     }
 }
 
-/// The gateway enforces a lock at once. Direct sign-in does when each cluster's RBAC has changed.
-async fn confirm(context: &Context, mutation: &str, variables: serde_json::Value, done: String) -> Result<()> {
-    let client = context.client().await?;
-    let committed = client.call(mutation, variables.clone()).await?;
-    let (revision, warnings) = (&committed["revision"], &committed["warnings"]);
-    for warning in each(warnings) {
-        say(format!("warning: {}", cell(warning)));
+impl Token {
+    async fn run(self, context: &Context, client: &Client) -> Result<()> {
+        let output = context.output;
+        match self {
+            Self::Create { holder, ttl, description } => {
+                let holder = holder.as_ref().map(Principal::as_str);
+                let ttl = ttl.map(|ttl| ttl.to_string());
+                let new = client.create_token(holder, ttl.as_deref(), &description).await?;
+                let created = CreatedToken { details: new.token, token: new.secret };
+                output.show(&created, |created| created.token.cell())
+            }
+            Self::List { holder } => {
+                let tokens = client.tokens(holder.as_ref().map(Principal::as_str)).await?;
+                output.list(&tokens, ["ID", "PRINCIPAL", "KIND", "EXPIRES", "DESCRIPTION"], token_row)
+            }
+            Self::Revoke { id } => {
+                let token = client.revoke_token(&id).await?;
+                output.show(&token, |token| format!("token {id} of {} revoked", token.principal.cell()))
+            }
+            Self::RotateIssuerKey => {
+                let key_id = client.rotate_issuer_key().await?;
+                let message = format!("direct tokens are now signed with the key {}", key_id.cell());
+                output.show(&json!({"keyId": key_id}), |_| message)
+            }
+        }
     }
-    // Someone who has just locked themselves cannot ask.
-    let clusters =
-        wait::until(&client, revision, Duration::from_secs(10), |cluster| cluster.enforced || !cluster.reachable).await;
-    let clusters = clusters
-        .inspect_err(|error| say(format!("warning: cannot tell which clusters have confirmed it: {error}")))
-        .unwrap_or_default();
-    let unconfirmed = clusters
-        .iter()
-        .filter(|cluster| !cluster.enforced && !cluster.revoked)
-        .map(wait::Enforcement::name)
-        .collect_vec();
+}
+
+/// Reports a change to a principal, such as a lock, once the clusters have confirmed it or have had time to.
+///
+/// The gateway enforces the change at once. For direct sign-in, it holds when each cluster's RBAC has changed.
+async fn confirm(
+    context: &Context,
+    client: &Client,
+    committed: &Committed,
+    principal: &Principal,
+    what_happened: &str,
+) -> Result<()> {
+    for warning in &committed.warnings {
+        say(format!("warning: {}", warning.cell()));
+    }
+
+    let unconfirmed = match unconfirmed_clusters(client, committed.revision).await {
+        Ok(names) => names,
+        // Someone who has just locked themselves cannot ask.
+        Err(error) => {
+            say(format!("warning: cannot tell which clusters have confirmed it: {error}"));
+            Vec::new()
+        }
+    };
     if !unconfirmed.is_empty() {
         say(format!(
             "warning: the gateway enforces this, but the RBAC of these clusters has not confirmed it: {}",
             unconfirmed.join(", ")
         ));
     }
-    context.output.show(
-        &json!({"principal": variables["id"], "revision": revision, "unconfirmed": unconfirmed, "warnings": warnings}),
-        |_| done,
-    )
+
+    let result = json!({
+        "principal": principal,
+        "revision": committed.revision,
+        "unconfirmed": unconfirmed,
+        "warnings": committed.warnings,
+    });
+    context.output.show(&result, |_| format!("{principal} {what_happened}"))
 }
 
-impl Command {
-    pub async fn run(self, context: &Context) -> Result<()> {
-        let list = async |query, columns| context.output.list(&context.call(query, json!({})).await?, columns);
-        match self {
-            Self::Token(command) => command.run(context).await,
-            Self::Lock { id, reason } => {
-                let mutation = "mutation($id: String!, $reason: String!) { lock(principal: $id, reason: $reason) { revision warnings } }";
-                confirm(context, mutation, json!({"id": id, "reason": reason}), format!("{id} locked")).await
-            }
-            Self::Unlock { id } => {
-                confirm(
-                    context,
-                    "mutation($id: String!) { unlock(principal: $id) { revision warnings } }",
-                    json!({"id": id}),
-                    format!("{id} unlocked"),
-                )
-                .await
-            }
-            Self::Forget { id } => {
-                confirm(
-                    context,
-                    "mutation($id: String!) { forgetPerson(principal: $id) { revision warnings } }",
-                    json!({"id": id}),
-                    format!("{id} forgotten"),
-                )
-                .await
-            }
-            Self::Locks => {
-                list(
-                    "{ locks { principal by at reason } }",
-                    &[("PRINCIPAL", "/principal"), ("BY", "/by"), ("SINCE", "/at"), ("REASON", "/reason")],
-                )
-                .await
-            }
-            Self::People => {
-                list(
-                    "{ people { id provider teams mappedTeams locked } }",
-                    &[("ID", "/id"), ("PROVIDER", "/provider"), ("TEAMS", "/teams"), ("LOCKED", "/locked")],
-                )
-                .await
-            }
-            Self::Streams => {
-                let columns = &[
-                    ("PRINCIPAL", "/principal"),
-                    ("CLUSTER", "/cluster"),
-                    ("VERB", "/verb"),
-                    ("RESOURCE", "/resource"),
-                    ("NAMESPACE", "/namespace"),
-                    ("NAME", "/name"),
-                    ("SINCE", "/openedAt"),
-                ];
-                list("{ streams { requestId principal cluster verb resource namespace name openedAt } }", columns).await
-            }
-        }
-    }
+/// The names of the clusters that may still give what a revision takes away, after a short wait.
+async fn unconfirmed_clusters(client: &Client, revision: Int) -> Result<Vec<String>> {
+    let clusters = wait::poll_enforcement(client, revision, CONFIRMATION_TIMEOUT, Enforcement::is_settled).await?;
+    let unconfirmed = clusters.iter().filter(|cluster| !cluster.enforced && !cluster.revoked);
+    Ok(unconfirmed.map(|cluster| cluster.name().to_owned()).collect())
+}
+
+fn token_row(token: &identity::Token) -> [String; 5] {
+    [token.id.cell(), token.principal.cell(), token.kind.cell(), token.expires_at.cell(), token.description.cell()]
+}
+
+fn lock_row(lock: &Lock) -> [String; 4] {
+    [lock.principal.cell(), lock.by.cell(), lock.at.cell(), lock.reason.cell()]
+}
+
+fn person_row(person: &Person) -> [String; 4] {
+    [person.id.cell(), person.provider.cell(), person.teams.cell(), person.locked.to_string()]
+}
+
+fn stream_row(stream: &OpenStream) -> [String; 7] {
+    [
+        stream.principal.cell(),
+        stream.cluster.cell(),
+        stream.verb.cell(),
+        stream.resource.cell(),
+        stream.namespace.cell(),
+        stream.name.cell(),
+        stream.opened_at.cell(),
+    ]
 }

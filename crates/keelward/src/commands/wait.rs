@@ -1,115 +1,126 @@
 //! Waiting for clusters to enforce a change.
+//!
+//! The gateway enforces a change as soon as it is stored. A cluster's own RBAC, which decides for those who sign in
+//! directly, follows when the server has written it.
 
 use std::{collections::BTreeSet, time::Instant};
 
 use anyhow::{Result, bail};
-use itertools::Itertools;
 use keelward_policy::syntax::Duration;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use crate::{
-    client::Client,
-    output::{cell, each, progress_bar, say},
+    client::{
+        Client,
+        graphql::{clusters::Enforcement, policy::Applied, scalars::Int},
+    },
+    output::{Cell, progress_bar, say},
 };
 
-pub const PATIENCE: Duration = Duration::from_secs(600);
+/// How long to wait for the clusters, unless `--timeout` says otherwise.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
+const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_millis(50);
+
+// The `--wait` and `--timeout` flags.
 #[derive(clap::Args)]
 pub struct Wait {
     /// Return when every reachable cluster enforces the change, and fail if a deny or an Action cannot take effect
     #[arg(long)]
     wait: bool,
     /// How long to wait
-    #[arg(long, default_value_t = PATIENCE, value_name = "TIME", requires = "wait")]
+    #[arg(long, default_value_t = DEFAULT_TIMEOUT, value_name = "TIME", requires = "wait")]
     timeout: Duration,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Enforcement {
-    pub cluster: Option<String>,
-    pub revoked: bool,
-    pub enforced: bool,
-    pub reachable: bool,
-    beyond_ceiling: Vec<String>,
-    objects: u64,
-    remaining: u64,
-    pub message: String,
-}
-
-impl Enforcement {
-    pub fn name(&self) -> &str {
-        self.cluster.as_deref().unwrap_or("a cluster that you may not see")
-    }
-}
-
-/// Asks until `is_done` holds of every cluster or time is up, and returns the last answer.
-pub async fn until(
+/// Asks until `is_done` holds of every cluster or time is up, and returns the last answer in either case.
+pub async fn poll_enforcement(
     client: &Client,
-    revision: &Value,
-    patience: Duration,
+    revision: Int,
+    timeout: Duration,
     is_done: impl Fn(&Enforcement) -> bool,
 ) -> Result<Vec<Enforcement>> {
-    let query = "query($revision: Int!) { enforcement(revision: $revision) { cluster revoked enforced reachable beyondCeiling objects remaining message } }";
-    let (began, bar) = (Instant::now(), progress_bar("writing RBAC"));
+    let began = Instant::now();
+    let bar = progress_bar("writing RBAC");
     loop {
-        let clusters: Vec<Enforcement> = client.call_as(query, json!({"revision": revision})).await?;
-        if clusters.iter().all(&is_done) || began.elapsed() > patience.unsigned() {
+        let clusters = client.enforcement(revision).await?;
+        if clusters.iter().all(&is_done) || began.elapsed() > timeout.unsigned() {
             return Ok(clusters);
         }
-        let (objects, remaining) = clusters
-            .iter()
-            .fold((0, 0), |(all, left), one| (all + one.objects.max(one.remaining), left + one.remaining));
-        bar.set_length(objects);
-        bar.set_position(objects - remaining);
-        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+
+        // Deletions are writes too, so a cluster can have more writes remaining than it has objects.
+        let total: usize = clusters.iter().map(|cluster| cluster.objects.0.max(cluster.remaining.0)).sum();
+        let remaining: usize = clusters.iter().map(|cluster| cluster.remaining.0).sum();
+        bar.set_length(total as u64);
+        bar.set_position((total - remaining) as u64);
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
 impl Wait {
-    /// Waits for a change to the policy. `applied` is the server's answer, and `objects` are those that it was about.
-    pub async fn for_policy(&self, client: &Client, applied: &Value, objects: &BTreeSet<String>) -> Result<()> {
+    /// With `--wait`, waits for a change to the policy, and fails if a deny or an Action in it has no effect.
+    ///
+    /// `objects` names those that the change was about, such as `Action widgets-read`.
+    pub async fn for_policy(&self, client: &Client, applied: &Applied, objects: &BTreeSet<String>) -> Result<()> {
         if !self.wait {
             return Ok(());
         }
-        let denies = each(&applied["notInForce"]).filter(|inert| inert["deny"] == true);
-        let mut faults =
-            denies.map(|deny| format!("{}: {}", cell(&deny["object"]), cell(&deny["reason"]))).collect_vec();
-        for cluster in self.for_revision(client, &applied["revision"]).await? {
+
+        let mut faults = Vec::new();
+        for inactive in &applied.not_in_force {
+            if inactive.deny {
+                faults.push(format!("{}: {}", inactive.object.cell(), inactive.reason.cell()));
+            }
+        }
+        for cluster in self.for_revision(client, applied.revision).await? {
             let name = cluster.name();
             for action in cluster.beyond_ceiling.iter().filter(|action| objects.contains(*action)) {
                 faults
                     .push(format!("{action}: it is over the ceiling of {name}, which `keelward cluster apply` raises"));
             }
         }
+
         if !faults.is_empty() {
             bail!("the change is stored, but this is not in force:\n  {}", faults.join("\n  "));
         }
         Ok(())
     }
 
-    /// Returns where each cluster stands, or nothing without `--wait`.
-    pub async fn for_revision(&self, client: &Client, revision: &Value) -> Result<Vec<Enforcement>> {
+    /// With `--wait`, waits for a revision and returns where each cluster stands. Without it, returns no clusters.
+    ///
+    /// A cluster for which waiting will not help gets a warning. One that is too slow is an error.
+    pub async fn for_revision(&self, client: &Client, revision: Int) -> Result<Vec<Enforcement>> {
         if !self.wait {
             return Ok(Vec::new());
         }
-        let clusters = until(client, revision, self.timeout, |cluster| cluster.enforced || !cluster.reachable).await?;
-        let (slow, away): (Vec<_>, Vec<_>) =
-            clusters.iter().filter(|cluster| !cluster.enforced).partition(|cluster| cluster.reachable);
-        for cluster in away {
-            let (name, why) = (cluster.name(), &cluster.message);
-            match &cluster.beyond_ceiling[..] {
-                [] => {
-                    say(format!("warning: the gateway enforces the change, but the RBAC of {name} does not yet: {why}"))
-                }
-                actions => say(format!("warning: {name} does not enforce {}: {why}", actions.join(", "))),
+        let clusters = poll_enforcement(client, revision, self.timeout, Enforcement::is_settled).await?;
+
+        let mut too_slow = Vec::new();
+        for cluster in clusters.iter().filter(|cluster| !cluster.enforced) {
+            if cluster.reachable {
+                too_slow.push(format!("{} {}", cluster.name(), cluster.message));
+            } else {
+                warn_of_unreachable(cluster);
             }
         }
-        if !slow.is_empty() {
-            let slow = slow.iter().map(|cluster| format!("{} {}", cluster.name(), cluster.message)).join("; ");
-            bail!("the change is stored, and after {} it is still being written to: {}", self.timeout, slow.trim_end());
+
+        if !too_slow.is_empty() {
+            let names = too_slow.join("; ");
+            bail!(
+                "the change is stored, and after {} it is still being written to: {}",
+                self.timeout,
+                names.trim_end()
+            );
         }
         Ok(clusters)
+    }
+}
+
+fn warn_of_unreachable(cluster: &Enforcement) {
+    let name = cluster.name();
+    let why = &cluster.message;
+    if cluster.beyond_ceiling.is_empty() {
+        say(format!("warning: the gateway enforces the change, but the RBAC of {name} does not yet: {why}"));
+    } else {
+        say(format!("warning: {name} does not enforce {}: {why}", cluster.beyond_ceiling.join(", ")));
     }
 }

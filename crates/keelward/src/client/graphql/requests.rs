@@ -1,0 +1,197 @@
+//! Requests for just-in-time access.
+
+use std::fmt;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{
+    scalars::{Count, DateTime},
+    schema,
+    variables::{ById, ByIdFields, ByIdWithReason, ByIdWithReasonFields},
+};
+use crate::client::Client;
+
+/// A request for what an AccessPolicy offers. Once it is approved, it is also the grant.
+#[derive(cynic::QueryFragment, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AccessRequest {
+    /// What to approve, deny or revoke it by.
+    pub id: String,
+    /// The AccessPolicy that it was made under.
+    pub policy: String,
+    /// The role that the AccessPolicy gives, unless that policy is gone.
+    pub role: Option<String>,
+    /// Where the AccessPolicy gives the role, unless that policy is gone.
+    pub scope: Option<String>,
+    /// Who asked.
+    pub requester: String,
+    /// Why they asked.
+    pub reason: String,
+    /// How long the grant lasts from its approval, such as `1h`.
+    pub duration: String,
+    /// The one cluster that the grant is narrowed to.
+    pub cluster: Option<String>,
+    /// The one namespace that the grant is narrowed to.
+    pub namespace: Option<String>,
+    /// What has become of it.
+    pub state: RequestState,
+    /// When it was made.
+    pub created_at: DateTime,
+    /// Those who have approved it so far.
+    pub approved_by: Vec<String>,
+    /// How many approvals it takes in all.
+    pub approvals_needed: Count,
+    /// When the grant ends.
+    pub ends_at: Option<DateTime>,
+    /// Who denied or revoked it.
+    pub closed_by: Option<String>,
+    /// Why it was denied or revoked.
+    pub closed_reason: Option<String>,
+}
+
+/// What has become of a request.
+#[derive(cynic::Enum)]
+#[cynic(rename_all = "PascalCase")]
+pub enum RequestState {
+    /// It waits for approvals.
+    Pending,
+    /// It was approved, and gives access.
+    Active,
+    /// An approver turned it down.
+    Denied,
+    /// It was withdrawn, or its grant was ended early.
+    Revoked,
+    /// Nobody answered within 24 hours.
+    Lapsed,
+    /// Its grant ran out.
+    Expired,
+    /// A state that only a newer server knows.
+    #[cynic(fallback)]
+    Other(String),
+}
+
+impl RequestState {
+    /// Whether the request gives access, or still may.
+    pub fn is_open(&self) -> bool {
+        matches!(self, Self::Pending | Self::Active)
+    }
+}
+
+/// Writes the state as the server spells it.
+impl fmt::Display for RequestState {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// An AccessPolicy under which the caller may ask for access.
+#[derive(cynic::QueryFragment, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Offer {
+    /// What to name in a request.
+    pub policy: String,
+    /// What its author says that it is for.
+    pub description: Option<String>,
+    /// The role that it gives.
+    pub role: String,
+    /// Where it gives the role.
+    pub scope: String,
+    /// The longest grant that it gives, such as `4h`.
+    pub max_duration: String,
+    /// How many approvals a request takes. With none, a request is active at once.
+    pub approvals_needed: Count,
+}
+
+/// A request that is about to be made.
+#[derive(cynic::QueryVariables)]
+pub struct NewRequest<'a> {
+    /// The AccessPolicy, as `name` or `namespace/name`.
+    pub policy: String,
+    /// Why the access is needed.
+    pub reason: &'a str,
+    /// How long it is needed for. By default, the longest that the policy gives.
+    pub duration: Option<String>,
+    /// Narrows the grant to one cluster.
+    pub cluster: Option<&'a str>,
+    /// Narrows the grant to one namespace.
+    pub namespace: Option<&'a str>,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Mutation", variables = "NewRequest")]
+struct RequestMutation {
+    #[arguments(policy: $policy, reason: $reason, duration: $duration, cluster: $cluster, namespace: $namespace)]
+    request_access: AccessRequest,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Mutation", variables = "ById")]
+struct ApproveMutation {
+    #[arguments(id: $id)]
+    approve_request: AccessRequest,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Mutation", variables = "ByIdWithReason")]
+struct DenyMutation {
+    #[arguments(id: $id, reason: $reason)]
+    deny_request: AccessRequest,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Mutation", variables = "ByIdWithReason")]
+struct RevokeMutation {
+    #[arguments(id: $id, reason: $reason)]
+    revoke_request: AccessRequest,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Query")]
+struct RequestsQuery {
+    access_requests: Vec<AccessRequest>,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Query")]
+struct OffersQuery {
+    offers: Vec<Offer>,
+}
+
+impl Client {
+    /// Asks for what an AccessPolicy offers.
+    pub async fn request_access(&self, request: NewRequest<'_>) -> Result<AccessRequest> {
+        let answer: RequestMutation = self.mutate(request).await?;
+        Ok(answer.request_access)
+    }
+
+    /// Adds the caller's approval to someone else's request.
+    pub async fn approve_request(&self, id: &str) -> Result<AccessRequest> {
+        let answer: ApproveMutation = self.mutate(ById { id }).await?;
+        Ok(answer.approve_request)
+    }
+
+    /// Turns down someone else's request.
+    pub async fn deny_request(&self, id: &str, reason: &str) -> Result<AccessRequest> {
+        let answer: DenyMutation = self.mutate(ByIdWithReason { id, reason }).await?;
+        Ok(answer.deny_request)
+    }
+
+    /// Withdraws a pending request, or ends a grant.
+    pub async fn revoke_request(&self, id: &str, reason: &str) -> Result<AccessRequest> {
+        let answer: RevokeMutation = self.mutate(ByIdWithReason { id, reason }).await?;
+        Ok(answer.revoke_request)
+    }
+
+    /// The caller's own requests and those that they may act on, newest first.
+    pub async fn access_requests(&self) -> Result<Vec<AccessRequest>> {
+        let answer: RequestsQuery = self.query(()).await?;
+        Ok(answer.access_requests)
+    }
+
+    /// What the caller may ask for.
+    pub async fn offers(&self) -> Result<Vec<Offer>> {
+        let answer: OffersQuery = self.query(()).await?;
+        Ok(answer.offers)
+    }
+}

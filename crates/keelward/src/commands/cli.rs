@@ -1,0 +1,101 @@
+//! The top level of the command line, which hands each command to its own file.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use super::{
+    Context, adopt, audit, automation, cluster, diff, generate, helm, host, kubeconfig, login, policy, request, review,
+    token,
+};
+use crate::serve;
+
+/// One access policy that holds on every path into every Kubernetes cluster.
+#[derive(Parser)]
+#[command(
+    name = "keelward",
+    version,
+    after_help = "A login is saved in KEELWARD_CONFIG_DIR, or else in the user's configuration folder.\nExit status: 0 done or allowed, 1 refused or a finding, 2 bad input or failure."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    #[command(after_help = serve::VARIABLES)]
+    Serve(Box<serve::Options>),
+    #[command(flatten)]
+    Login(login::Command),
+    #[command(flatten)]
+    Kubeconfig(kubeconfig::Command),
+    /// Register clusters and look after them
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+    #[command(flatten)]
+    Policy(policy::Command),
+    #[command(flatten)]
+    Review(review::Command),
+    #[command(flatten)]
+    Diff(diff::Command),
+    #[command(flatten)]
+    Adopt(adopt::Command),
+    /// Add custom resources to the catalogue
+    #[command(subcommand)]
+    Action(generate::Command),
+    /// Ask for access just in time, and answer others
+    #[command(subcommand)]
+    Request(request::Command),
+    #[command(flatten)]
+    Token(token::Command),
+    /// Read and check the audit log
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Manage Helm releases, through the server
+    #[command(subcommand)]
+    Helm(helm::Command),
+    #[command(flatten)]
+    Automation(automation::Command),
+    #[command(flatten)]
+    Host(host::Command),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Cli {
+    /// Runs the command that was parsed.
+    pub async fn run(self) -> Result<()> {
+        let context = &self.context;
+        match self.command {
+            Command::Serve(options) => serve::run(*options).await,
+            Command::Login(command) => command.run(context).await,
+            Command::Kubeconfig(command) => command.run(context).await,
+            Command::Cluster(command) => command.run(context).await,
+            Command::Policy(command) => command.run(context).await,
+            Command::Review(command) => command.run(context).await,
+            Command::Diff(command) => command.run(context).await,
+            Command::Adopt(command) => command.run(context).await,
+            Command::Action(command) => command.run(context).await,
+            Command::Request(command) => command.run(context).await,
+            Command::Token(command) => command.run(context).await,
+            Command::Audit(command) => command.run(context).await,
+            Command::Helm(command) => command.run(context).await,
+            Command::Automation(command) => command.run(context).await,
+            Command::Host(command) => command.run(context).await,
+            Command::Completions { shell } => print_completions(shell),
+        }
+    }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    // clap_complete panics if it cannot write, as to a closed pipe, so it writes to a buffer.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "keelward", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! A cluster as `keelward cluster` prints it, with the fields of its status at the top level.
+
+use serde::Serialize;
+
+use crate::{
+    client::graphql::{
+        clusters::{Cluster, ClusterStatus, ClusterWithGaps, GatewayOnly},
+        scalars::StringMap,
+    },
+    output::Cell,
+};
+
+/// What `cluster list` shows of a cluster.
+#[derive(Serialize)]
+pub struct ClusterSummary {
+    name: String,
+    labels: Option<StringMap>,
+    server: String,
+    /// If the caller may not read the status, its fields are left out.
+    #[serde(flatten)]
+    status: Option<ClusterStatus>,
+}
+
+/// What `cluster status` shows of a cluster.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterDetails {
+    #[serde(flatten)]
+    summary: ClusterSummary,
+    gateway_only: Option<Vec<GatewayOnly>>,
+}
+
+impl From<Cluster> for ClusterSummary {
+    fn from(cluster: Cluster) -> Self {
+        let Cluster { name, labels, direct, status } = cluster;
+        Self { name, labels, server: direct.server, status }
+    }
+}
+
+impl From<ClusterWithGaps> for ClusterDetails {
+    fn from(cluster: ClusterWithGaps) -> Self {
+        let ClusterWithGaps { name, labels, direct, status, gateway_only } = cluster;
+        Self { summary: ClusterSummary { name, labels, server: direct.server, status }, gateway_only }
+    }
+}
+
+impl ClusterSummary {
+    /// The headings of the table that [`Self::row`] fills.
+    pub const HEADINGS: [&'static str; 4] = ["NAME", "STATE", "LABELS", "SERVER"];
+
+    /// The cluster's line in a table.
+    pub fn row(&self) -> [String; 4] {
+        let state = self.status_field(|status| status.state.to_string());
+        [self.name.cell(), state, self.labels.cell(), self.server.cell()]
+    }
+
+    /// One field of the status as text, which is empty if the caller may not read the status.
+    fn status_field(&self, field: impl FnOnce(&ClusterStatus) -> String) -> String {
+        self.status.as_ref().map(field).unwrap_or_default()
+    }
+}
+
+impl ClusterDetails {
+    /// The cluster for people: a line for each fact, and then its lists. Whatever is empty is left out.
+    pub fn describe(&self) -> String {
+        let cluster = &self.summary;
+        let facts = [
+            ("Name:", cluster.name.cell()),
+            ("State:", cluster.status_field(|status| status.state.to_string())),
+            ("Why:", cluster.status_field(|status| status.message.cell())),
+            ("Server:", cluster.server.cell()),
+            ("Labels:", cluster.labels.cell()),
+            ("Last sync:", cluster.status_field(|status| status.last_sync.cell())),
+            ("Objects:", cluster.status_field(|status| status.objects.to_string())),
+            ("Tokens until:", cluster.status_field(|status| status.credentials_expire.cell())),
+        ];
+
+        let mut lines = Vec::new();
+        for (label, text) in facts {
+            if !text.is_empty() {
+                lines.push(format!("{label:14}{text}"));
+            }
+        }
+        if let Some(status) = &cluster.status {
+            push_list(&mut lines, "Missing from the ceiling", &status.missing_rules, String::cell);
+            push_list(&mut lines, "Run", &status.commands, String::cell);
+        }
+        if let Some(gaps) = &self.gateway_only {
+            push_list(&mut lines, "Gateway only", gaps, |gap| format!("{}: {}", gap.binding.cell(), gap.reason.cell()));
+        }
+        lines.join("\n")
+    }
+}
+
+/// Adds a title and an indented line for each item, unless there are no items.
+fn push_list<T>(lines: &mut Vec<String>, title: &str, items: &[T], describe: impl Fn(&T) -> String) {
+    if items.is_empty() {
+        return;
+    }
+    lines.push(format!("{title}:"));
+    lines.extend(items.iter().map(|item| format!("  {}", describe(item))));
+}
