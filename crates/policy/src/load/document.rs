@@ -73,6 +73,16 @@ impl<'de> Visitor<'de> for DocumentVisitor {
         }
 
         let is_list = fields.get("kind").and_then(Value::as_str).is_some_and(|kind| kind.ends_with("List"));
+        // With a misspelled `items`, a list would load as nothing, and its denies would be lost in silence.
+        let stray_field = fields.keys().find(|key| !matches!(key.as_str(), "apiVersion" | "kind" | "metadata"));
+        if is_list
+            && items.is_none()
+            && let Some(stray_field) = stray_field
+        {
+            return Err(Error::custom(format!(
+                "a list keeps its objects in `items`, and this one has `{stray_field}`"
+            )));
+        }
         match items {
             Some(items) if is_list => Ok(items),
             Some(_) => Err(Error::custom("`items` belongs only to `kind: List`")),

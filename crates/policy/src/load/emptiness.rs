@@ -34,6 +34,9 @@ const MAY_BE_EMPTY: [&str; 18] = [
 /// Fields that hold the author's own data, in which anything may be empty.
 const FREE_FORM: [&str; 3] = ["body", "patch", "default"];
 
+/// Maps whose keys are the author's own. A claim named `teams` is not the field of that name, and must not be dropped.
+const OWN_KEYS: [&str; 5] = [".require", ".authParams", ".headers", ".tags", ".parameters"];
+
 /// Removes the empty fields of a spec that are harmless, and reports the others. The spec itself may be empty.
 pub(super) fn check_emptiness(spec: &mut Value, problems: &mut Vec<Problem>) {
     check_children(spec, &mut "spec".to_owned(), problems);
@@ -43,7 +46,9 @@ pub(super) fn check_emptiness(spec: &mut Value, problems: &mut Vec<Problem>) {
 fn check_children(value: &mut Value, path: &mut String, problems: &mut Vec<Problem>) {
     match value {
         Value::Object(fields) => {
-            fields.retain(|key, child| !(is_empty(child) && MAY_BE_EMPTY.contains(&key.as_str())));
+            if !OWN_KEYS.iter().any(|map| path.ends_with(map)) {
+                fields.retain(|key, child| !(is_empty(child) && MAY_BE_EMPTY.contains(&key.as_str())));
+            }
             for (key, child) in fields.iter_mut() {
                 if !FREE_FORM.contains(&key.as_str()) {
                     check_child(child, path, &format!(".{key}"), problems);

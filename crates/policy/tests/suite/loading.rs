@@ -154,3 +154,25 @@ fn more_objects_than_the_limit_are_refused() {
 fn the_json_schema_is_current() {
     golden!(serde_json::to_string_pretty(&keelward_policy::object::json_schema()).unwrap());
 }
+
+#[test]
+fn a_list_with_misspelled_items_is_an_error_and_not_an_empty_list() {
+    let list = |field: &str| format!("{{apiVersion: v1, kind: List, metadata: {{}}, {field}}}");
+    let team = "[{apiVersion: keelward.dev/v1, kind: Team, metadata: {name: a}, spec: {}}]";
+    assert_eq!(objects(&list(&format!("items: {team}"))).len(), 1);
+    assert_eq!(report(&list("items: null")), "");
+    let misspelled = report(&list(&format!("itmes: {team}")));
+    assert!(misspelled.contains("keeps its objects in `items`, and this one has `itmes`"), "{misspelled}");
+}
+
+#[test]
+fn an_empty_required_claim_is_an_error_whatever_its_name() {
+    let provider = |value: &str| {
+        let sign_in = json!({"clientId": "a", "emailDomains": ["x.example"], "require": {"hd": "x", "teams": value}});
+        let spec = json!({"issuer": "https://id.example", "signIn": sign_in});
+        json!({"apiVersion": "keelward.dev/v1", "kind": "IdentityProvider", "metadata": {"name": "a"}, "spec": spec})
+    };
+    assert_eq!(report(&provider("sre").to_string()), "");
+    let empty = report(&provider("").to_string());
+    assert!(empty.contains("`teams` is empty"), "{empty}");
+}
