@@ -31,9 +31,10 @@ warn() { printf '\n*** %s ***\n\n' "$*" >&2; }
 target_dir() { (cd "${CARGO_TARGET_DIR:-target}" && pwd); }
 
 lint() {
-  find x .ci/run lab deploy -name node_modules -prune -o -type f \( -name '*.sh' -o -perm -100 \) \
+  find x .ci/run lab deploy -name node_modules -prune -o -type f \( -name '*.sh' -o -perm -100 ! -name '*.py' \) \
     -exec shellcheck --external-sources {} +
   (cd bench && ruff check --quiet && ruff format --check --quiet && mypy && cd engine && cargo fmt --check)
+  (cd lab && ruff check --quiet && ruff format --check --quiet && mypy && python-lint -B -m unittest --quiet)
   (cd console && npm ci --ignore-scripts --no-audit --no-fund && npm run lint && npm run typecheck)
   cargo fmt --all --check
   KEELWARD_SKIP_CONSOLE=1 cargo clippy --workspace --all-targets --locked -- -D warnings

@@ -31,6 +31,22 @@ kubernetes() { # NAME CONDA_PACKAGE VERSION_ARGUMENTS...
     kubernetes_release || missing
 }
 
+recent_python() { # NAME
+  have "$1" 3.11 || from_path python3 '^Python 3\.(1[1-9]|[2-9][0-9])' --version ||
+    from_conda python=3.13 python || missing
+}
+
+# Node.js, npm, and a folder's node_modules, which is installed again only when its lock file has changed.
+npm_packages() { # FOLDER
+  have node 20 || from_path node '^v[2-9][0-9]\.' --version || from_conda nodejs=22 || node_release || missing
+  have npm || from_path npm || from_conda nodejs=22 || node_release || missing
+  local wanted=$1/package-lock.json installed=$1/node_modules/.installed-lock.json
+  cmp -s "$wanted" "$installed" || { lock && cmp -s "$wanted" "$installed"; } || {
+    (cd "$1" && PATH=$bin:$PATH npm ci --ignore-scripts --no-audit --no-fund)
+    cp "$wanted" "$installed"
+  }
+}
+
 set_cluster() {
   have etcd 3 || from_path etcd 'Version: 3\.[4-9]' --version || from_conda etcd || etcd_release || missing
   kubernetes kube-apiserver kubernetes-server --version
@@ -66,14 +82,7 @@ set_clients() {
 }
 
 set_oidc() {
-  have node 20 || from_path node '^v[2-9][0-9]\.' --version || from_conda nodejs=22 || node_release || missing
-  have npm || from_path npm || from_conda nodejs=22 || node_release || missing
-  local installed=$lab/oidc/node_modules/.installed-lock.json
-  current() { cmp -s "$lab/oidc/package-lock.json" "$installed"; }
-  current || { lock && current; } || {
-    (cd "$lab/oidc" && PATH=$bin:$PATH npm ci --ignore-scripts --no-audit --no-fund)
-    cp "$lab/oidc/package-lock.json" "$installed"
-  }
+  npm_packages "$lab/oidc"
 }
 
 set_browser() {
@@ -95,8 +104,7 @@ set_postgres() {
 set_bench() {
   have nginx || from_path nginx || from_conda nginx || missing
   have wrk || from_path wrk || from_conda wrk || from_debian wrk /usr/bin/wrk || missing
-  have python-bench 3.11 || from_path python3 '^Python 3\.(1[1-9]|[2-9][0-9])' --version ||
-    from_conda python=3.13 python || missing
+  recent_python python-bench
 }
 
 set_lint() {
@@ -104,6 +112,7 @@ set_lint() {
     from_debian shellcheck /usr/bin/shellcheck || missing
   have mypy 2 || from_path mypy '^mypy 2\.' --version || from_conda mypy=2 || missing
   have ruff || from_path ruff || from_conda ruff || missing
+  recent_python python-lint
 }
 
 [[ $# -gt 0 ]] || die "name a set: cluster, node, clients, oidc, browser, postgres, bench or lint"
