@@ -3,7 +3,8 @@
 
 A file imports another when it has a path to something that the other defines, in a `use` or in its code. A path is
 followed through re-exports, so `crate::Error` leads to error.rs if lib.rs has `pub use error::Error`. These do not
-count: `mod x;`, `pub use`, comments, strings, and modules under `#[cfg(test)]`. Macros are not expanded.
+count: `mod x;`, `pub use`, comments, strings, and modules under `#[cfg(test)]`. Code that uses a name which its own
+file re-exports does count. Macros are not expanded.
 
 The exit status is 1 for a circle, and 2 for a crate that cannot be read.
 """
@@ -111,8 +112,7 @@ class Parser:
     def __init__(self, file: Path) -> None:
         self.file = file
         self.tokens = tokenize(file.read_text(encoding="utf-8"))
-        # The line of the token that was taken last.
-        self.last_line = 1
+        self.last_taken = Token("", 1)
 
     def peek(self, ahead: int = 0) -> str:
         return self.tokens[ahead].text if ahead < len(self.tokens) else ""
@@ -120,9 +120,8 @@ class Parser:
     def take(self) -> str:
         if not self.tokens:
             raise UnreadableCrate(f"{self.file} ends in the middle of an item")
-        token = self.tokens.popleft()
-        self.last_line = token.line
-        return token.text
+        self.last_taken = self.tokens.popleft()
+        return self.last_taken.text
 
     def accept(self, *texts: str) -> bool:
         """Takes these tokens if they come next."""
@@ -228,16 +227,21 @@ class Parser:
             if segments != (name,):
                 module.used_names[name] = segments
         if not is_public:
-            module.references.append(Reference(segments, self.last_line))
+            module.references.append(Reference(segments, self.last_taken.line))
 
     def read_path_in_code(self, module: Module) -> None:
+        before = self.last_taken.text
         segments = [self.take()]
         while self.peek() == "::" and self.peek(1).isidentifier():
             self.take()
             segments.append(self.take())
         module.words.update(segments)
-        if len(segments) > 1:
-            module.references.append(Reference(tuple(segments), self.last_line))
+
+        # A lone word can be a name from a `pub use` of this file. Others are variables, fields and methods.
+        is_type_or_constant = segments[0][0].isupper()
+        is_function_call = self.peek() == "(" and before not in (".", "fn")
+        if len(segments) > 1 or is_type_or_constant or is_function_call:
+            module.references.append(Reference(tuple(segments), self.last_taken.line))
 
 
 def read_module(file: Path, folder: Path, parent: Module | None) -> Module:
@@ -252,6 +256,10 @@ class Target(NamedTuple):
 
     module: Module
     item: str | None = None
+
+    def is_guess(self) -> bool:
+        """Whether the module only mentions the item, as it does when a macro defines it."""
+        return self.item is not None and self.item not in self.module.items
 
 
 # The lookups in progress. Re-exports can lead back to one of them, as in `use anyhow::anyhow`.
@@ -268,6 +276,9 @@ def resolve(module: Module, segments: Segments, lookups: Lookups = frozenset()) 
             module = module.parent or module
         elif name != "self":
             target = look_up(module, name, index == len(segments) - 1, lookups)
+            if index == 0 and target and target.is_guess() and name not in module.used_names:
+                # A first word that nothing defines is from the prelude or another crate, like `String`.
+                return None
             # What follows an item, such as a variant or a method, is in the same file.
             if target is None or target.item:
                 return target
@@ -298,7 +309,7 @@ def look_up(module: Module, name: str, is_last: bool, lookups: Lookups) -> Targe
         if source and not source.item and (target := look_up(source.module, name, is_last, lookups)):
             candidates.append(target)
     for target in candidates:
-        if not target.item or target.item in target.module.items:
+        if not target.is_guess():
             return target
 
     # No keyword defines it, so a macro may, in a module that mentions it.

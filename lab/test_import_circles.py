@@ -106,6 +106,19 @@ class ImportCircles(unittest.TestCase):
         files["outer/mod.rs"] += "fn f() { inner::run() }"
         self.assert_status(files, 1)
 
+    def test_a_file_imports_what_it_both_re_exports_and_uses(self) -> None:
+        for code, status in [
+            ("fn f(run: String) { run.run() } impl Shared { fn run() {} }", 0),
+            ("fn f(_: &Permit) {}", 1),
+            ("fn f() { run() }", 1),
+        ]:
+            with self.subTest(code):
+                files = {
+                    "lib.rs": f"mod a; pub use a::{{run, *}}; struct Shared; {code}",
+                    "a.rs": "use crate::Shared; pub struct Permit(String); pub fn run() {}",
+                }
+                self.assert_status(files, status)
+
     def test_a_function_may_share_the_name_of_its_module(self) -> None:
         files = {
             "lib.rs": "mod a; mod tools;",
