@@ -37,6 +37,7 @@ lint() {
   (cd lab && ruff check --quiet && ruff format --check --quiet && mypy && python-lint -B -m unittest --quiet)
   (cd console && npm ci --ignore-scripts --no-audit --no-fund && npm run lint && npm run typecheck)
   cargo fmt --all --check
+  cargo-deny --locked check licenses bans
   KEELWARD_SKIP_CONSOLE=1 cargo clippy --workspace --all-targets --locked -- -D warnings
 }
 

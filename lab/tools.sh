@@ -112,6 +112,8 @@ set_lint() {
     from_debian shellcheck /usr/bin/shellcheck || missing
   have mypy 2 || from_path mypy '^mypy 2\.' --version || from_conda mypy=2 || missing
   have ruff || from_path ruff || from_conda ruff || missing
+  have cargo-deny 0.19 || from_path cargo-deny '^cargo-deny 0\.19\.' --version ||
+    from_conda cargo-deny=0.19 || missing
   recent_python python-lint
 }
 
