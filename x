@@ -5,7 +5,8 @@ cd "$(dirname "$0")"
 
 usage() {
   cat <<'TEXT'
-./x test [ARGS...]    run every check; with ARGS, the linters and `cargo test ARGS`
+./x test              run every check
+./x test NAME [ARGS]  run only the Rust tests with NAME in their path: `cargo test NAME ARGS`
 ./x demo [--exit]     show Keelward in front of a real local cluster
 ./x bench [NAME...]   run the benchmarks on a release build
 ./x dist              make a release archive in dist/
@@ -41,6 +42,23 @@ lint() {
   KEELWARD_SKIP_CONSOLE=1 cargo clippy --workspace --all-targets --locked -- -D warnings
 }
 
+# Every task tests the whole workspace. Fewer crates would turn on fewer features, and dependencies would be rebuilt.
+cargo_test() { # ARGUMENTS...
+  # Most tests wait on a cluster of their own, so a third runs beside two on two cores.
+  RUST_TEST_THREADS=${RUST_TEST_THREADS:-3} cargo test --workspace --locked "$@"
+}
+
+# Cargo succeeds when a name matches nothing, so a misspelled name would look like a pass.
+test_by_name() { # NAME [ARGUMENTS...]
+  output=$(mktemp)
+  trap 'rm -f "$output"' EXIT
+  cargo_test "$@" | tee "$output"
+  if [[ " $* " != *' --list '* ]] && ! grep -Eq '^test result: .* [1-9][0-9]* passed' "$output"; then
+    echo "x: no test ran: nothing matches \"$*\". To see the names: ./x test -- --list" >&2
+    exit 1
+  fi
+}
+
 task=${1:-help}
 [[ $# == 0 ]] || shift
 case $task in
@@ -50,11 +68,12 @@ case $task in
       [[ -z ${CI:-} ]] || { warn "PODS CANNOT RUN HERE, AND CI MAY NOT SKIP THEIR TESTS" && exit 1; }
       warn "PODS CANNOT RUN HERE: TESTS THAT NEED THEM WILL BE SKIPPED"
     fi
-    lint
-    # Most tests wait on a cluster of their own, so a third runs beside two on two cores.
-    RUST_TEST_THREADS=${RUST_TEST_THREADS:-3} cargo test --workspace --locked "$@"
-    PATH=$(target_dir)/debug:$PATH
-    if [[ $# == 0 ]]; then
+    if [[ $# -gt 0 ]]; then
+      test_by_name "$@"
+    else
+      lint
+      cargo_test
+      PATH=$(target_dir)/debug:$PATH
       (cd console && KEELWARD_BIN=$(type -P keelward) npm test)
       lab/demo.sh --exit
       deploy/check.sh
