@@ -2,6 +2,12 @@
 
 use keelward_policy::rbac::Subject;
 
+/// The group of everyone who has signed in.
+pub(crate) const AUTHENTICATED: &str = "system:authenticated";
+
+/// The group of every ServiceAccount.
+pub(crate) const ALL_ACCOUNTS: &str = "system:serviceaccounts";
+
 /// Kubernetes, its installers and Keelward begin the names of their own subjects and bindings with these.
 const SYSTEM_PREFIXES: [&str; 4] = ["system:", "kubeadm:", "eks:", "keelward:"];
 
@@ -44,13 +50,32 @@ pub(crate) fn canonical(subject: &Subject) -> Subject {
     subject.clone()
 }
 
-/// The groups that Kubernetes puts the subject in, whatever its credentials say.
+/// The groups that Kubernetes puts the subject in, whatever its credentials say. For a group, these are the other
+/// groups that all of its members are in.
 pub(crate) fn implicit_groups(subject: &Subject) -> Vec<Subject> {
     let mut groups = Vec::new();
-    if let Subject::ServiceAccount(namespace, _) = subject {
-        groups.push(Subject::Group(format!("system:serviceaccounts:{namespace}")));
-        groups.push(Subject::Group("system:serviceaccounts".into()));
+    match subject {
+        Subject::Group(group) if group == AUTHENTICATED => return groups,
+        Subject::Group(group) if namespace_of_accounts(group).is_some() => {
+            groups.push(Subject::Group(ALL_ACCOUNTS.into()));
+        }
+        Subject::ServiceAccount(namespace, _) => {
+            groups.push(Subject::Group(format!("{ALL_ACCOUNTS}:{namespace}")));
+            groups.push(Subject::Group(ALL_ACCOUNTS.into()));
+        }
+        Subject::Group(_) | Subject::User(_) => {}
     }
-    groups.push(Subject::Group("system:authenticated".into()));
+    groups.push(Subject::Group(AUTHENTICATED.into()));
     groups
+}
+
+/// Whether the subject is a group that [`implicit_groups`] can return.
+pub(crate) fn is_implicit_group(subject: &Subject) -> bool {
+    let Subject::Group(group) = subject else { return false };
+    group == AUTHENTICATED || group == ALL_ACCOUNTS || namespace_of_accounts(group).is_some()
+}
+
+/// If this is the group of one namespace's ServiceAccounts, that namespace.
+pub(crate) fn namespace_of_accounts(group: &str) -> Option<&str> {
+    group.strip_prefix(ALL_ACCOUNTS)?.strip_prefix(':')
 }

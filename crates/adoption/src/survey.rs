@@ -84,6 +84,17 @@ impl Survey {
         by_subject
     }
 
+    /// The bindings that every cluster has to those stock roles which the input lacked.
+    pub(crate) fn assumed_bindings_by_subject(&self) -> BTreeMap<Subject, Vec<HeldBinding<'_>>> {
+        let mut by_subject: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for role in &self.assumed {
+            let Some(subject) = stock::holder(role) else { continue };
+            let Some(rules) = self.rbac.roles.get(role) else { continue };
+            by_subject.entry(subject).or_default().push(HeldBinding { binding: role, role, rules });
+        }
+        by_subject
+    }
+
     /// A sentence that names the bound roles which were not in the input and are taken to be Kubernetes' own, or
     /// `None` if there are no such roles.
     pub fn assumption(&self) -> Option<String> {

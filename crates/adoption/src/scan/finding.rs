@@ -17,6 +17,19 @@ pub enum Power {
     /// in a chain that leads to cluster-admin.
     #[serde(skip)]
     BecomeAccount,
+    /// Impersonating named users. It too shows only as a step in a chain.
+    #[serde(skip)]
+    BecomeUser,
+    /// Impersonating named groups. It too shows only as a step in a chain.
+    #[serde(skip)]
+    BecomeGroup,
+}
+
+impl Power {
+    /// Whether this is a power to act as someone else, which is only a step in a chain.
+    pub(super) fn is_step(self) -> bool {
+        matches!(self, Self::BecomeAccount | Self::BecomeUser | Self::BecomeGroup)
+    }
 }
 
 /// One power that one subject holds in one place, and how they come by it.

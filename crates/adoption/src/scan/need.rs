@@ -12,6 +12,20 @@ pub(super) struct Need {
     resources: &'static [&'static str],
     groups: &'static [&'static str],
     named_rule: NamedRule,
+    /// Which bindings can meet the need.
+    pub scope: Scope,
+}
+
+/// Which bindings can meet a need. A ClusterRoleBinding always can.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    /// So can a RoleBinding of the namespace in which the route is to hold.
+    SameNamespace,
+    /// No RoleBinding can, even if the route is to hold only in its namespace, since the request has no namespace.
+    ClusterWide,
+    /// So can a RoleBinding of any namespace, even if the route is to hold cluster-wide. Such a need must not limit the
+    /// power to named objects.
+    AnyNamespace,
 }
 
 /// Whether a rule that has `resourceNames` meets a need.
@@ -41,12 +55,17 @@ impl Need {
         resources: &'static [&'static str],
         groups: &'static [&'static str],
     ) -> Self {
-        Self { verbs, resources, groups, named_rule: NamedRule::IsNotEnough }
+        Self { verbs, resources, groups, named_rule: NamedRule::IsNotEnough, scope: Scope::SameNamespace }
     }
 
     /// The same need, with another answer to a rule that has `resourceNames`.
     pub const fn named_rule(self, named_rule: NamedRule) -> Self {
         Self { named_rule, ..self }
+    }
+
+    /// The same need, for other bindings to meet.
+    pub const fn scope(self, scope: Scope) -> Self {
+        Self { scope, ..self }
     }
 
     /// How a role with these rules meets the need, if it does.

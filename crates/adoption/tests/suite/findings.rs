@@ -76,6 +76,39 @@ fn a_group_that_everyone_is_in_can_complete_a_route() {
 }
 
 #[test]
+fn a_groups_role_binding_completes_a_route_where_the_subject_has_no_binding() {
+    let group_may_update = |name: &str| {
+        let mut objects = ana_holds(None, &[rule("escalate", "roles", RBAC)]);
+        objects.extend(grant("more", Some("pay"), group(name), &[rule("update", "roles", RBAC)]));
+        objects
+    };
+    assert_eq!(places_with_secrets(&group_may_update("system:authenticated")), ["pay"]);
+    assert!(places_with_secrets(&group_may_update("ops")).is_empty());
+}
+
+#[test]
+fn the_group_of_all_accounts_completes_a_route_for_the_accounts_of_a_namespace() {
+    let is_admin = |name: &str| {
+        let mut objects = grant("one", None, group(name), &[rule("update", "clusterroles", RBAC)]);
+        objects.extend(grant("two", None, group("system:serviceaccounts"), &[rule("escalate", "clusterroles", RBAC)]));
+        !findings_of(&format!("Group {name}"), ClusterAdmin, &objects).is_empty()
+    };
+    assert!(is_admin("system:serviceaccounts:ci"));
+    assert!(!is_admin("ops"));
+}
+
+#[test]
+fn a_claim_in_one_namespace_is_enough_for_a_volume_but_the_volume_needs_a_cluster_role_binding() {
+    let may_create_volumes_in = |namespace: Option<&str>| {
+        let mut objects = ana_holds(Some("pay"), &[rule("create", "persistentvolumeclaims", CORE)]);
+        objects.extend(grant("more", namespace, user(ANA), &[rule("create", "persistentvolumes", CORE)]));
+        objects
+    };
+    assert!(ana_has(ReadSecrets, &may_create_volumes_in(None)));
+    assert!(!ana_has(ReadSecrets, &may_create_volumes_in(Some("pay"))));
+}
+
+#[test]
 fn what_everyone_has_is_reported_for_the_group_alone() {
     let mut objects = ana_holds(None, &[rule("get", "configmaps", CORE)]);
     objects.extend(grant("open", None, group("system:authenticated"), &[rule("get", "secrets", CORE)]));

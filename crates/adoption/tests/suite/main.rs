@@ -5,8 +5,10 @@
 mod chains;
 mod exports;
 mod findings;
+mod impersonation;
 mod import;
 mod kit;
+mod named_roles;
 mod roles;
 mod routes;
 mod soundness;
