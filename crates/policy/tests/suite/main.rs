@@ -16,13 +16,11 @@ mod review;
 mod shifts;
 mod syntax;
 
-use std::{
-    fmt::Debug,
-    panic::{AssertUnwindSafe, catch_unwind},
-};
-
 use jiff::Timestamp;
-use keelward_lab::world::{NAMESPACES, namespace_labels, short};
+use keelward_lab::{
+    check_each,
+    world::{NAMESPACES, namespace_labels, short},
+};
 use keelward_policy::{
     Decision, Facts, Policy, Question,
     load::{Bundle, Source},
@@ -41,19 +39,6 @@ macro_rules! golden {
     };
 }
 use golden;
-
-/// Runs `check` on every case of a table, even after one has failed, and then fails with a list of those that did.
-#[track_caller]
-fn check_each<T: Debug>(cases: impl IntoIterator<Item = T>, check: impl Fn(T)) {
-    let mut failed = Vec::new();
-    for case in cases {
-        let shown = format!("{case:?}");
-        if catch_unwind(AssertUnwindSafe(|| check(case))).is_err() {
-            failed.push(shown);
-        }
-    }
-    assert!(failed.is_empty(), "these cases failed:\n{}", failed.join("\n"));
-}
 
 /// The moment at which every test decides.
 fn now() -> Timestamp {

@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeMap, fmt::Debug, str::FromStr};
 
+use keelward_lab::check_each;
 use keelward_policy::syntax::{Duration, Labels, Pattern, Principal, Reference, ScopePath, Selector};
 use proptest::{
     collection,
@@ -9,8 +10,6 @@ use proptest::{
     strategy::Strategy,
     test_runner::{Config, RngSeed, TestRunner},
 };
-
-use crate::check_each;
 
 /// Whether a selector matches something with the label `env=prod`, and one other label whose value is empty.
 fn matches_prod(selector: &str) -> bool {
