@@ -98,9 +98,8 @@ fn scan_agrees_with_the_api_server_and_an_import_never_allows_more() {
             ("readSecrets", &["get", "list", "watch"][..], &["secrets"][..]),
             ("shell", &["get", "create"], &["pods/exec", "pods/attach"]),
         ];
-        for (user, namespace, (power, verbs, resources), name) in
-            itertools::iproduct!(USERS, PLACES, powers, ["db", "other"])
-        {
+        let cases = itertools::iproduct!(USERS, PLACES, powers, ["db", "other"]);
+        check_each(cases, |(user, namespace, (power, verbs, resources), name)| {
             let ways = Vec::from_iter(
                 itertools::iproduct!(verbs, resources)
                     .map(|(verb, resource)| (user, namespace, *verb, "", *resource, Some(name))),
@@ -116,7 +115,7 @@ fn scan_agrees_with_the_api_server_and_an_import_never_allows_more() {
                 "seed {seed}: {user} {power} {name} in {namespace:?}"
             );
             held += usize::from(reported);
-        }
+        });
 
         let draft = files.path().join("draft.yaml");
         std::fs::write(&draft, from("import rbac --cluster prod").says("note: ")).unwrap();
@@ -203,16 +202,24 @@ fn holding(subject: Value, rules: Value) -> [Value; 2] {
     ]
 }
 
+/// A rule for one verb on one resource of any group. With no names, it covers every object.
+fn rule(verb: &str, resource: &str, names: &[&str]) -> Value {
+    json!({"apiGroups": ["*"], "verbs": [verb], "resources": [resource], "resourceNames": names})
+}
+
+/// An export in which Ana has these rules, and the ServiceAccount `ci/root` may do everything.
+fn export_with(rules: Value) -> String {
+    let account = json!({"kind": "ServiceAccount", "namespace": "ci", "name": "root"});
+    let root = holding(account, json!([rule("*", "*", &[])]));
+    let ana = holding(json!({"kind": "User", "name": "ana@x.example"}), rules);
+    let items = [root, ana].concat();
+    json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
+}
+
 #[test]
 fn a_rule_with_resource_names_counts_where_the_name_is_no_limit() {
-    let rule = |verb: &str, resource: &str, names: &[&str]| json!({"apiGroups": ["*"], "verbs": [verb], "resources": [resource], "resourceNames": names});
-    let export = |rules: Value| {
-        let root =
-            holding(json!({"kind": "ServiceAccount", "namespace": "ci", "name": "root"}), json!([rule("*", "*", &[])]));
-        json!({"apiVersion": "v1", "kind": "List", "items": ([root, holding(json!({"kind": "User", "name": "ana@x.example"}), rules)].concat())}).to_string()
-    };
     let as_ops = rule("impersonate", "users", &["ops"]);
-    for (rules, is_admin) in [
+    let cases = [
         (json!([as_ops]), false),
         (json!([as_ops, rule("impersonate", "groups", &["dev"])]), false),
         (json!([as_ops, rule("impersonate", "groups", &[])]), true),
@@ -220,14 +227,19 @@ fn a_rule_with_resource_names_counts_where_the_name_is_no_limit() {
         (json!([rule("patch", "deployments", &["web"])]), true),
         (json!([rule("create", "serviceaccounts/token", &["default"])]), false),
         (json!([rule("create", "serviceaccounts/token", &["root"])]), true),
-    ] {
-        let findings = Run::keelward("scan -f -").stdin(export(rules.clone())).json()["findings"].take();
+    ];
+    check_each(cases, |(rules, is_admin)| {
+        let findings = Run::keelward("scan -f -").stdin(export_with(rules.clone())).json()["findings"].take();
         let mut hers = findings.as_array().unwrap().iter().filter(|finding| finding["subject"] == "User ana@x.example");
         assert_eq!(hers.any(|finding| finding["power"] == "clusterAdmin"), is_admin, "{rules}");
-    }
+    });
+}
+
+#[test]
+fn an_import_carries_a_proxy_rule_with_resource_names_only_when_it_rounds_up() {
     let draft = |flags: &str| {
         Run::keelward(&format!("import rbac -f - --cluster prod {flags}"))
-            .stdin(export(json!([rule("*", "services/proxy", &["web"])])))
+            .stdin(export_with(json!([rule("*", "services/proxy", &["web"])])))
             .finish()
             .stdout
     };
@@ -242,8 +254,12 @@ fn scan_shows_the_chain_of_indirect_routes_and_import_says_what_it_leaves_out() 
         .map(|finished| finished.stdout + &finished.stderr)
         .join("\n");
     insta::with_settings!({omit_expression => true, prepend_module_to_snapshot => false}, { insta::assert_snapshot!(transcript) });
+}
+
+#[test]
+fn an_import_gives_an_action_that_is_held_in_part_only_when_it_rounds_up() {
     let reads = |flags: &str| {
-        let draft = run(&format!("import rbac -f - --cluster prod {flags}")).stdout;
+        let draft = Run::keelward(&format!("import rbac -f - --cluster prod {flags}")).stdin(MANIFESTS).finish().stdout;
         Run::keelward("check k8s/deployments/read --as ana@x.example --cluster prod -n ci -f -")
             .stdin(draft)
             .finish()
@@ -261,9 +277,9 @@ fn an_rbac_object_of_no_known_kind_is_an_error_and_not_passed_over() {
         Run::keelward("scan -f -").stdin(json!(objects).to_string())
     };
     scan(json!("clusterrolebinding")).says("User ana");
-    for kind in [json!("ClusterRoleBindng"), Value::Null] {
+    check_each([json!("ClusterRoleBindng"), Value::Null], |kind| {
         scan(kind).fails("which RBAC lacks");
-    }
+    });
 }
 
 #[test]
@@ -290,34 +306,46 @@ fn bound_to(role: &str, namespace: Option<&str>, user: &str) -> Value {
     rbac("RoleBinding", namespace, role, json!({"roleRef": reference, "subjects": [{"kind": "User", "name": user}]}))
 }
 
+/// Bindings to stock roles and to a missing one, after two objects of other kinds. One of those is nested this deep.
+fn mixed_manifest(levels: usize) -> String {
+    let nested = format!("{}1{}", "{a: ".repeat(levels), "}".repeat(levels));
+    let bindings = [
+        bound_to("cluster-admin", None, "root"),
+        bound_to("edit", Some("pay"), "editor"),
+        bound_to("view", Some("pay"), "viewer"),
+        bound_to("elsewhere", None, "unknown"),
+    ];
+    format!(
+        "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec: {nested}\n---
+{{apiVersion: v1, kind: ConfigMap, data: {{8080: a, twice: b, twice: c}}}}\n---\n{}",
+        itertools::join(bindings, "\n---\n")
+    )
+}
+
+fn scan_text(text: String) -> Run {
+    Run::keelward("scan -f -").stdin(text)
+}
+
 #[test]
 fn scan_of_a_manifest_knows_the_stock_roles_and_passes_over_other_kinds() {
-    let nested = |levels: usize| format!("{}1{}", "{a: ".repeat(levels), "}".repeat(levels));
-    let manifest = |levels: usize| {
-        let bindings = [
-            bound_to("cluster-admin", None, "root"),
-            bound_to("edit", Some("pay"), "editor"),
-            bound_to("view", Some("pay"), "viewer"),
-            bound_to("elsewhere", None, "unknown"),
-        ];
-        format!(
-            "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec: {}\n---
-{{apiVersion: v1, kind: ConfigMap, data: {{8080: a, twice: b, twice: c}}}}\n---\n{}",
-            nested(levels),
-            itertools::join(bindings, "\n---\n")
-        )
-    };
-    let scan = |text: String| Run::keelward("scan -f -").stdin(text);
-    let report = scan(manifest(120)).says("as Kubernetes 1.34 ships them: cluster-admin, edit, view");
+    let report = scan_text(mixed_manifest(120)).says("as Kubernetes 1.34 ships them: cluster-admin, edit, view");
     assert!(report.starts_with("As good as cluster-admin: 1\n  User root"), "{report}");
     assert!(report.contains("User editor") && !report.contains("User viewer"), "{report}");
     assert!(report.contains("Not judged, because the role is missing: 1\n  ClusterRoleBinding elsewhere"), "{report}");
-    scan(manifest(130)).fails("nested past the limit of 128 levels");
+}
 
+#[test]
+fn scan_refuses_a_manifest_that_is_nested_too_deeply() {
+    scan_text(mixed_manifest(120)).ok();
+    scan_text(mixed_manifest(130)).fails("nested past the limit of 128 levels");
+}
+
+#[test]
+fn scan_aggregates_a_role_of_the_manifest_into_a_stock_role() {
     let rules = json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]);
     let mut part = rbac("Role", None, "more", json!({"rules": rules}));
     part["metadata"]["labels"] = json!({"rbac.authorization.k8s.io/aggregate-to-view": "true"});
-    scan(format!("{}\n---\n{part}", manifest(1))).says("User viewer");
+    scan_text(format!("{}\n---\n{part}", mixed_manifest(1))).says("User viewer");
 }
 
 #[test]
@@ -354,27 +382,34 @@ fn viewers_and_editors_keep_what_they_had_but_for_what_the_docs_list() {
         reviews(&cluster, &[(USERS[1], Some("default"), "get", "", "pods", None)])[0]
     });
     let scales = "/replicationcontrollers/scale apps/deployments/scale apps/replicasets/scale apps/statefulsets/scale";
-    for flags in ["", "--round-up"] {
-        assert_eq!(differences(USERS[0], flags), [scales, "events.k8s.io/events"], "{flags}");
-        assert_eq!(differences(USERS[1], flags), ["", "/pods/ephemeralcontainers events.k8s.io/events"], "{flags}");
-    }
+    let viewer = (USERS[0], [scales, "events.k8s.io/events"]);
+    let editor = (USERS[1], ["", "/pods/ephemeralcontainers events.k8s.io/events"]);
+    check_each(itertools::iproduct!(["", "--round-up"], [viewer, editor]), |(flags, (user, expected))| {
+        assert_eq!(differences(user, flags), expected, "{flags}");
+    });
+}
+
+/// The subjects that a scan of these objects finds to be as good as cluster-admin.
+fn admins(objects: Value) -> Vec<String> {
+    let findings = Run::keelward("scan -f -").stdin(objects.to_string()).json()["findings"].take();
+    let admins = findings.as_array().unwrap().iter().filter(|finding| finding["power"] == "clusterAdmin");
+    column(&admins.cloned().collect(), "/subject")
 }
 
 #[test]
-fn an_add_on_in_kube_system_is_not_folded_away_and_whoever_runs_pods_there_is_an_admin() {
+fn an_add_on_in_kube_system_is_not_folded_away() {
     let account = |binding: &str, name: &str| {
         let mut bound = bound_to("cluster-admin", None, "");
         bound["metadata"]["name"] = binding.into();
         bound["subjects"] = json!([{"kind": "ServiceAccount", "namespace": "kube-system", "name": name}]);
         bound
     };
-    let admins = |objects: Value| {
-        let findings = Run::keelward("scan -f -").stdin(objects.to_string()).json()["findings"].take();
-        let admins = findings.as_array().unwrap().iter().filter(|finding| finding["power"] == "clusterAdmin");
-        column(&admins.cloned().collect(), "/subject")
-    };
     let accounts = json!([account("tiller", "tiller"), account("system:controller:stock", "stock")]);
     assert_eq!(admins(accounts), ["ServiceAccount kube-system/tiller"]);
+}
+
+#[test]
+fn whoever_runs_pods_in_kube_system_is_an_admin() {
     let editors = json!([bound_to("edit", Some("kube-system"), "ops"), bound_to("edit", Some("pay"), "dev")]);
     assert_eq!(admins(editors), ["User ops"]);
 }

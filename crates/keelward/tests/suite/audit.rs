@@ -9,10 +9,12 @@ fn both_logs_name_the_person_and_share_a_request_id_on_both_paths() {
     std::fs::write(&policy, "# Deletions.\n{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [{level: Metadata, verbs: [delete]}]}").unwrap();
     let flags = [format!("--audit-policy-file={}", policy.display()), format!("--audit-log-path={}", log.display())];
     let stack = Stack::new(Server::start(""), Cluster::start(Size::ControlPlane, &[&flags[0], &flags[1]]));
-    stack.place("pay");
+    stack.add_resource_group("pay");
     stack.kubectl("-n pay create serviceaccount default").ok();
-    let ana = stack.holder("contributor", "pay");
-    ["one", "two"].into_iter().for_each(|name| drop(ana.kubectl(&format!("run {name} --image {IMAGE}")).ok()));
+    let ana = stack.user_with_role("contributor", "pay");
+    for name in ["one", "two"] {
+        ana.kubectl(&format!("run {name} --image {IMAGE}")).ok();
+    }
     ana.ask(r#"mutation Tidy { deleteResource(cluster: "prod", apiVersion: "v1", kind: "Pod", namespace: "pay", name: "one") }"#);
     assert_eq!(
         Reply::to(ana.request("DELETE /k8s/prod/api/v1/namespaces/pay/pods/two").header("audit-id", "chosen")).status,
@@ -43,31 +45,40 @@ fn both_logs_name_the_person_and_share_a_request_id_on_both_paths() {
 }
 
 #[test]
-fn follow_prints_json_lines_and_verify_finds_what_was_altered() {
-    for (tampering, fault) in [
+fn follow_prints_json_lines() {
+    let server = Server::start("");
+    let admin = server.admin();
+    let mut follow = admin.run("audit list --follow --action platform/team/* -o json").spawn();
+    admin.apply("Team one {}");
+    follow.prints("\"name\":\"one\"");
+    admin.apply("Team two {}");
+    follow.prints("\"name\":\"two\"");
+    let records: Value = follow.output().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+    assert_eq!(column(&records, "/name"), ["one", "two"]);
+}
+
+#[test]
+fn verify_finds_what_was_altered() {
+    let cases = [
         ("UPDATE audit SET body = replace(body, 'keelward:host', 'someone:else') WHERE id = 1", "record 1 was changed"),
         ("DELETE FROM audit WHERE id = 2", "records 2 to 2 were removed"),
         (
             "UPDATE audit SET id = -id WHERE id IN (2, 3); UPDATE audit SET id = 5 + id WHERE id < 0",
             "was changed or moved",
         ),
-    ] {
+    ];
+    check_each(cases, |(tampering, fault)| {
         let server = Server::start("");
         let admin = server.admin();
-        let mut follow = admin.run("audit list --follow --action platform/team/* -o json").spawn();
-        admin.apply("Team one {}");
-        follow.prints("\"name\":\"one\"");
-        admin.apply("Team two {}");
-        follow.prints("\"name\":\"two\"");
-        let records: Value = follow.output().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
-        assert_eq!(column(&records, "/name"), ["one", "two"]);
-
+        for name in ["one", "two", "three"] {
+            admin.apply(&format!("Team {name} {{}}"));
+        }
         let head = admin.run("audit verify").json()["head"].as_str().unwrap().to_owned();
         admin.run(&format!("audit verify --head {head}")).says("is whole");
         admin.run("audit verify --head 1:00").refused("does not pass through");
         server.sql(tampering);
         admin.run("audit verify").refused(fault);
-    }
+    });
 }
 
 #[test]
@@ -90,7 +101,7 @@ fn what_cannot_be_recorded_is_not_done() {
     stack.server.sql("CREATE TRIGGER broken BEFORE INSERT ON audit BEGIN SELECT RAISE(FAIL, 'broken'); END");
     stack.admin.kubectl("create configmap during").refused("the audit log cannot be written");
     assert_eq!(stack.admin.http("GET /k8s/prod/api/v1/secrets").status, 503);
-    stack.admin.applying("Team during {}").fails("");
+    stack.admin.apply_command("Team during {}").fails("");
     stack.admin.kubectl("get configmap before").ok();
 
     stack.server.sql("DROP TRIGGER broken");

@@ -17,7 +17,7 @@ fn listed(status: &Value, verb: &str, resource: &str) -> Vec<String> {
 
 /// In `<place>`: `named` has the ConfigMap `web`, `prefixed` has `web-*`, and `barred` has all but `web`.
 fn people_limited_by_name(stack: &Stack, place: &str) -> [User; 3] {
-    stack.place(place);
+    stack.add_resource_group(place);
     let binding = |name: &str, who: &str, more: &str| {
         format!(
             "RoleBinding {place}-{name} {{role: {place}, scope: /acme/{place}, subjects: {{people: [{who}@{place}.example]}}, {more}}}\n"
@@ -36,18 +36,18 @@ fn people_limited_by_name(stack: &Stack, place: &str) -> [User; 3] {
         ]
         .concat(),
     );
-    ["named", "prefixed", "barred"].map(|who| stack.server.user(&format!("{who}@{place}.example")).within(place))
+    ["named", "prefixed", "barred"].map(|who| stack.server.user(&format!("{who}@{place}.example")).in_namespace(place))
 }
 
 #[test]
 fn each_answer_is_what_the_real_request_gets() {
     let stack = Stack::shared();
     let [named, prefixed, barred] = people_limited_by_name(&stack, "asks");
-    let (owner, reader) = (stack.holder("owner", "asks"), stack.holder("reader", "asks"));
+    let (owner, reader) = (stack.user_with_role("owner", "asks"), stack.user_with_role("reader", "asks"));
     stack.admin.apply(
         "RoleBinding asks-nodes {role: keelward-builtin/cluster-viewer, subjects: {people: [viewer@asks.example]}}",
     );
-    let viewer = stack.server.user("viewer@asks.example").within("asks");
+    let viewer = stack.server.user("viewer@asks.example").in_namespace("asks");
     let maps = "/api/v1/namespaces/asks/configmaps";
     let cases = [
         ("list configmaps", format!("GET {maps}")),
@@ -71,17 +71,25 @@ fn each_answer_is_what_the_real_request_gets() {
         ("get /metrics", "GET /metrics".into()),
         ("get /api/v1/namespaces/asks/configmaps", format!("GET {maps}")),
     ];
-    for (question, request) in cases {
+    check_each(cases, |(question, request)| {
         let mut answers = Vec::new();
-        for user in [&named, &prefixed, &barred, &owner, &reader, &viewer, &stack.admin.clone().within("asks")] {
+        for user in [&named, &prefixed, &barred, &owner, &reader, &viewer, &stack.admin.clone().in_namespace("asks")] {
             let says_yes = user.kubectl(&format!("auth can-i {question}")).succeeds();
             let real = user.http(&request.replacen(' ', " /k8s/prod", 1));
             assert_eq!(says_yes, real.status != 403, "{question}, for person {}: {real:?}", answers.len());
             answers.push(says_yes);
         }
         assert_eq!(answers.contains(&true), question != "get /metrics", "{question}");
-    }
-    reader.kubectl("get secrets -A").refused("It is allowed with -n in: asks");
+    });
+}
+
+#[test]
+fn a_question_about_every_namespace_verb_or_resource_is_answered_with_its_reason() {
+    let stack = Stack::shared();
+    stack.add_resource_group("stars");
+    let owner = stack.user_with_role("owner", "stars");
+    let reader = stack.user_with_role("reader", "stars");
+    reader.kubectl("get secrets -A").refused("It is allowed with -n in: stars");
     owner.kubectl("auth can-i * configmaps").ok();
     reader.kubectl("auth can-i * configmaps").refused("k8s/configmaps/write");
     stack.admin.kubectl("auth can-i * *").refused("ask about one");
@@ -98,12 +106,12 @@ fn the_list_is_whole_or_says_what_it_leaves_out() {
     assert_eq!((listed(&whole, "create", "configmaps").len(), listed(&whole, "get", "pods").len()), (0, 0));
     assert_eq!([listed(&whole, "list", "namespaces"), listed(&whole, "get", "namespaces")], [["*"], ["lists"]]);
     assert_eq!(listed(&whole, "create", "selfsubjectreviews"), ["*"]);
-    for user in [&prefixed, &barred] {
+    check_each([("prefixed", &prefixed), ("barred", &barred)], |(_, user)| {
         assert!(listed(&status(user), "patch", "configmaps").is_empty());
         user.kubectl("auth can-i --list").says("the list may be incomplete: you may do more to objects of some names");
-    }
+    });
 
-    let reader = status(&stack.holder("reader", "lists"));
+    let reader = status(&stack.user_with_role("reader", "lists"));
     assert_eq!((listed(&reader, "list", "services").len(), listed(&reader, "list", "secrets").len()), (1, 0));
     assert!(reader["evaluationError"].as_str().unwrap().contains("list and describe Secrets"), "{reader}");
     assert_eq!(status(&stack.admin)["incomplete"], false);
@@ -116,7 +124,7 @@ fn the_list_is_whole_or_says_what_it_leaves_out() {
 #[test]
 fn a_deny_inside_one_namespace_is_no_right_to_delete_them_all() {
     let stack = Stack::shared();
-    stack.place("kept");
+    stack.add_resource_group("kept");
     stack.admin.apply(
         "RoleBinding kept-wide {role: keelward-builtin/platform-contributor, subjects: {people: [gus@kept.example, hal@kept.example]}}
         RoleBinding kept-not {deny: true, role: keelward-builtin/admin, scope: /acme/kept, subjects: {people: [gus@kept.example]}}",

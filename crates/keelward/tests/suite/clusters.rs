@@ -181,7 +181,7 @@ fn a_binding_revoked_during_a_slow_sync_is_gone_and_stays_gone() {
     many_namespaces(&stack.cluster, 400);
     stack.admin.run("apply -f -").stdin(short(IN_MANY)).ok();
     eventually("the sync has begun", || cluster_allows(&stack.cluster, "ana@x.example", "-n many-0 list pods"));
-    assert_eq!(stack.admin.state("prod"), "Syncing");
+    assert_eq!(stack.admin.cluster_state("prod"), "Syncing");
     stack.admin.run("delete rolebinding many --wait").ok();
     for _ in 0..3 {
         assert!(!stack.kubectl(OURS).ok().contains("worker"));
@@ -201,9 +201,9 @@ fn the_ceiling_holds_until_a_cluster_admin_raises_it() {
     as_projector(&format!("patch clusterrole keelward-projector --type json -p {widen}")).refused("not currently held");
     as_projector("create clusterrolebinding more --clusterrole cluster-admin --user x").refused("not currently held");
 
-    create(&stack.cluster, [widgets("acme.example")]);
-    stack.place("shop");
-    let ana = stack.holder("contributor", "shop");
+    create(&stack.cluster, [widget_definition("acme.example")]);
+    stack.add_resource_group("shop");
+    let ana = stack.user_with_role("contributor", "shop");
     eventually("the CRD is served", || {
         admin.run("action generate --cluster prod").ok().contains("k8s/widgets.acme.example/updateStatus")
     });
@@ -215,7 +215,7 @@ fn the_ceiling_holds_until_a_cluster_admin_raises_it() {
         || admin.ask(&format!("{{ enforcement(revision: {revision}) {{ enforced }} }}"))[0]["enforced"] == true;
     assert!(!is_enforced());
     apply_actions().fails("it is over the ceiling of prod");
-    admin.applying("Team unrelated {}").says("warning: prod does not enforce Action");
+    admin.apply_command("Team unrelated {}").says("warning: prod does not enforce Action");
 
     let status = admin.run("cluster status prod").json();
     assert_eq!(status["state"], "NeedsClusterAdmin");
@@ -223,7 +223,7 @@ fn the_ceiling_holds_until_a_cluster_admin_raises_it() {
         status["missingRules"].to_string().contains("list widgets in acme.example")
             && status["commands"].to_string().contains("keelward cluster apply prod")
     );
-    stack.holder("reader", "shop").kubectl("get pods").ok();
+    stack.user_with_role("reader", "shop").kubectl("get pods").ok();
     ana.kubectl("get widgets").refused("forbidden");
     ana.kubectl("auth can-i list widgets").refused("the RBAC of prod does not");
 
@@ -234,7 +234,7 @@ fn the_ceiling_holds_until_a_cluster_admin_raises_it() {
         admin.run(&format!("cluster apply --all --kubeconfig {kubeconfig}")).json(),
         json!([{"cluster": "prod", "written": 1}])
     );
-    assert!(admin.state("prod") == "InSync" && is_enforced());
+    assert!(admin.cluster_state("prod") == "InSync" && is_enforced());
     ana.kubectl("get widgets").ok();
     apply_actions().says("4 unchanged");
     assert_eq!(admin.run(&format!("cluster apply prod --kubeconfig {kubeconfig}")).json()[0]["written"], 0);
@@ -276,19 +276,19 @@ fn cluster_apply_reports_on_the_new_address_and_not_the_old() {
             assert_eq!(progress[0]["enforced"], false);
             progress[0]["reachable"] == false
         });
-        assert_eq!(admin.state("prod"), "Unreachable");
+        assert_eq!(admin.cluster_state("prod"), "Unreachable");
         admin.run(&apply).ok();
-        assert_eq!(admin.state("prod"), "InSync");
+        assert_eq!(admin.cluster_state("prod"), "InSync");
     }
 }
 
 #[test]
 fn a_new_allow_does_not_disturb_an_older_one_before_the_cluster_has_it() {
     let stack = Stack::own(Size::ControlPlane);
-    stack.place("pay");
-    let ana = stack.holder("reader", "pay");
+    stack.add_resource_group("pay");
+    let ana = stack.user_with_role("reader", "pay");
     stack.kubectl("delete clusterrolebinding keelward-projector").ok();
-    eventually("the projector is stopped", || stack.admin.state("prod") == "NeedsClusterAdmin");
+    eventually("the projector is stopped", || stack.admin.cluster_state("prod") == "NeedsClusterAdmin");
     let wider = "RoleBinding all {role: keelward-builtin/contributor, subjects: {people: [reader@pay.example]}}";
     stack.admin.run("apply -f -").stdin(short(wider)).ok();
     ana.kubectl("create configmap new").refused("cannot create resource");
@@ -308,7 +308,7 @@ fn tokens_rotate_under_load_and_a_bad_one_is_the_gateways_fault() {
         });
         let rotated = stack.admin.run("cluster rotate prod").succeeds();
         let began = std::time::Instant::now();
-        while began.elapsed() < PATIENCE && anchors().lines().any(|anchor| old.contains(anchor)) {
+        while began.elapsed() < WAIT_TIMEOUT && anchors().lines().any(|anchor| old.contains(anchor)) {
             std::thread::sleep(std::time::Duration::from_millis(500));
         }
         // The API server remembers a token for ten seconds after its anchor is gone.
@@ -321,7 +321,7 @@ fn tokens_rotate_under_load_and_a_bad_one_is_the_gateways_fault() {
     stack.kubectl("-n keelward-system delete secrets --all").ok();
     eventually("the token dies", || {
         stack.admin.http("GET /k8s/prod/api/v1/namespaces/default").status == 503
-            && stack.admin.state("prod") == "NeedsClusterAdmin"
+            && stack.admin.cluster_state("prod") == "NeedsClusterAdmin"
     });
     stack.admin.kubectl("get --raw /api/v1/namespaces/default").refused("no fault of yours");
     stack.admin.run(&format!("cluster apply prod --kubeconfig {}", stack.cluster.kubeconfig())).ok();
@@ -363,7 +363,7 @@ fn a_new_cluster_is_under_the_policy_at_once_and_removing_it_leaves_nothing() {
     admin.run(&format!("cluster add prod --label env=prod --kubeconfig {path}")).says("added");
     admin.run(&format!("cluster add twin --kubeconfig {path}")).fails("registered already, as prod");
 
-    let [ana, cy] = ["ana@acme.example", "cy@contractor.example"].map(|who| server.user(who).within("payments"));
+    let [ana, cy] = ["ana@acme.example", "cy@contractor.example"].map(|who| server.user(who).in_namespace("payments"));
     let reveal = "GET /k8s/prod/api/v1/namespaces/payments/secrets/none";
     ana.kubectl("create secret generic db").ok();
     cy.kubectl("create secret generic other").refused("no-contractor-secrets");
@@ -388,7 +388,7 @@ fn a_kubeconfig_that_would_run_read_or_detour_is_refused_by_name() {
         config.to_string()
     };
     let token = json!({"token": "planted-token"});
-    for (kubeconfig, words) in [
+    let cases = [
         (
             config(
                 json!({}),
@@ -402,7 +402,8 @@ fn a_kubeconfig_that_would_run_read_or_detour_is_refused_by_name() {
         (config(json!({"insecure-skip-tls-verify": true}), token.clone()), "`insecure-skip-tls-verify`"),
         (config(json!({}), token.clone()), "the cluster is unreachable"),
         ("users: [planted-token".into(), "not a valid kubeconfig"),
-    ] {
+    ];
+    check_each(cases, |(kubeconfig, words)| {
         let answer = admin
             .graphql(
                 "mutation($k: String!) { registerCluster(name: \"x\", kubeconfig: $k) { revision } }",
@@ -410,7 +411,7 @@ fn a_kubeconfig_that_would_run_read_or_detour_is_refused_by_name() {
             )
             .to_string();
         assert!(answer.contains(words) && !answer.contains("planted"), "{answer}");
-    }
+    });
     admin
         .run(&format!(
             "cluster add x --kubeconfig {}",
@@ -420,6 +421,6 @@ fn a_kubeconfig_that_would_run_read_or_detour_is_refused_by_name() {
     admin
         .run(&format!("cluster add x --kubeconfig {}", admin.file("k", config(json!({}), token))))
         .fails("the cluster is unreachable");
-    assert!(!ran.exists() && elsewhere.seen("").is_empty());
+    assert!(!ran.exists() && elsewhere.received("").is_empty());
     assert_eq!(admin.run("cluster list").json(), json!([]));
 }

@@ -5,8 +5,8 @@ use crate::kit::*;
 #[test]
 fn a_deny_on_create_stops_a_server_side_apply_and_spares_what_cannot_create() {
     let stack = Stack::own(Size::ControlPlane);
-    create(&stack.cluster, [widgets("acme.example")]);
-    stack.place("shop");
+    create(&stack.cluster, [widget_definition("acme.example")]);
+    stack.add_resource_group("shop");
     let action = |name, group, verbs| {
         format!(
             "Action {group}-{name} {{action: k8s/widgets.{group}/{name}, namespaced: true, rules: [{{apiGroups: [{group}], resources: [widgets], verbs: [{verbs}]}}]}}\n"
@@ -23,16 +23,16 @@ fn a_deny_on_create_stops_a_server_side_apply_and_spares_what_cannot_create() {
         RoleBinding all {role: all, scope: /acme/shop, subjects: {people: [ana@x.example, ben@x.example]}}
         RoleBinding no-making {deny: true, role: make, subjects: {people: [ben@x.example]}}",
     );
-    let [ana, ben] = ["ana", "ben"].map(|name| stack.server.user(&format!("{name}@x.example")).within("shop"));
+    let [ana, ben] = ["ana", "ben"].map(|name| stack.server.user(&format!("{name}@x.example")).in_namespace("shop"));
     let widget =
         |name| json!({"apiVersion": "acme.example/v1", "kind": "Widget", "metadata": {"name": name}}).to_string();
 
     ana.kubectl("apply --server-side -f -").stdin(widget("old")).says("serverside-applied");
     ben.kubectl("apply --server-side -f -").stdin(widget("new")).refused("no-making");
-    for content_type in ["application/apply-patch+yaml; charset=utf-8", "application/apply-patch+cbor"] {
+    check_each(["application/apply-patch+yaml; charset=utf-8", "application/apply-patch+cbor"], |content_type| {
         let request = ben.request("PATCH /k8s/prod/apis/acme.example/v1/namespaces/shop/widgets/new?fieldManager=x");
         assert_eq!(Reply::to(request.header("content-type", content_type).body(widget("new"))).status, 403);
-    }
+    });
     let manifest = format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: before}}}}\n---\n{}", widget("new"));
     let apply = "mutation($m: String!) { applyManifest(cluster: \"prod\", namespace: \"shop\", manifest: $m) }";
     assert!(ben.graphql(apply, json!({"m": manifest})).to_string().contains("no-making"));

@@ -3,52 +3,62 @@
 use crate::kit::*;
 
 #[test]
-fn reading_everything_opens_no_shell_and_a_deny_of_shells_stops_every_kind() {
+fn reading_everything_opens_no_shell() {
     needs_pods!();
     let stack = Stack::shared();
-    stack.place("shells");
-    stack.pod("shells");
+    stack.add_resource_group("eyes");
+    stack.pod("eyes");
     stack.admin.apply(
         "Role read-all {rules: [{name: r, actions: [k8s/*/read]}]}
-        RoleBinding shells-read {role: read-all, scope: /acme/shells, subjects: {people: [eye@shells.example]}}",
+        RoleBinding eyes-read {role: read-all, scope: /acme/eyes, subjects: {people: [eye@eyes.example]}}",
     );
-    let eye = stack.server.user("eye@shells.example").within("shells");
+    let eye = stack.server.user("eye@eyes.example").in_namespace("eyes");
     eye.kubectl("get pod web").ok();
     eye.kubectl("exec web -- true").env("KUBECTL_REMOTE_COMMAND_WEBSOCKETS", "true").refused("k8s/pods/exec");
-    assert!(cluster_allows(&stack.cluster, "eye@shells.example", "-n shells get pods"));
-    assert!(!cluster_allows(&stack.cluster, "eye@shells.example", "-n shells get pods --subresource exec"));
+    assert!(cluster_allows(&stack.cluster, "eye@eyes.example", "-n eyes get pods"));
+    assert!(!cluster_allows(&stack.cluster, "eye@eyes.example", "-n eyes get pods --subresource exec"));
+}
 
-    let ana = stack.holder("contributor", "shells");
+#[test]
+fn a_deny_of_shells_stops_every_kind() {
+    needs_pods!();
+    let stack = Stack::shared();
+    stack.add_resource_group("shells");
+    stack.pod("shells");
+    let ana = stack.user_with_role("contributor", "shells");
     let (copy, debug) = (
         format!("cp {} web:/tmp/x", ana.file("x", "x")),
         format!("debug web --image {IMAGE} --profile general -- true"),
     );
-    ["exec web -- true", &copy, &debug].into_iter().for_each(|line| drop(ana.kubectl(line).ok()));
+    check_each(["exec web -- true", &copy, &debug], |line| {
+        ana.kubectl(line).ok();
+    });
     stack.admin.apply(
         "Role shells {rules: [{name: r, action: k8s/pods/exec}]}
         RoleBinding no-shells {deny: true, role: shells, subjects: {people: [contributor@shells.example]}}",
     );
-    for line in ["exec web -- true", "attach web", &copy, &debug] {
+    check_each(["exec web -- true", "attach web", &copy, &debug], |line| {
         ana.kubectl(line).refused(
             "denied k8s/pods/exec on \"web\" in namespace shells of cluster prod by RoleBinding default/no-shells",
         );
-    }
+    });
 }
 
 #[test]
 fn a_grant_fills_an_exception_and_never_beats_a_deny() {
     let stack = Stack::shared();
-    stack.place("but");
+    stack.add_resource_group("but");
     stack.admin.apply("Role but-secrets {rules: [{name: r, actions: [k8s/*], notActions: [k8s/secrets/*]}]}
         Role but-reveal {rules: [{name: r, action: k8s/secrets/reveal}]}
         RoleBinding but {role: but-secrets, scope: /acme/but, subjects: {people: [a@but.example, b@but.example]}}
         RoleBinding but-never {deny: true, role: but-reveal, subjects: {people: [b@but.example]}}
         AccessPolicy but {role: but-reveal, scope: /acme/but, eligible: {people: [a@but.example, b@but.example]}, maxDuration: 1h}");
-    let [excepted, denied] = ["a", "b"].map(|name| stack.server.user(&format!("{name}@but.example")).within("but"));
+    let [excepted, denied] =
+        ["a", "b"].map(|name| stack.server.user(&format!("{name}@but.example")).in_namespace("but"));
     excepted.kubectl("get secrets").refused("keelward request create but");
-    [&excepted, &denied]
-        .into_iter()
-        .for_each(|user| drop(user.run("request create but --reason incident").says("active")));
+    for user in [&excepted, &denied] {
+        user.run("request create but --reason incident").says("active");
+    }
     excepted.kubectl("get secrets").ok();
     denied.kubectl("get secrets").refused("default/but-never");
 }
@@ -56,7 +66,7 @@ fn a_grant_fills_an_exception_and_never_beats_a_deny() {
 #[test]
 fn one_member_is_denied_one_namespace_on_both_paths() {
     let stack = Stack::shared();
-    stack.place("crew");
+    stack.add_resource_group("crew");
     create(&stack.cluster, [namespace("crew-vault", json!({}))]);
     stack.admin.apply("Team crew {members: [a@crew.example, b@crew.example]}
         Scope crew-vault {targets: [{kubernetes: {namespace: crew-vault}}]}
@@ -66,31 +76,26 @@ fn one_member_is_denied_one_namespace_on_both_paths() {
     let directly =
         |who, namespace| cluster_allows(&stack.cluster, who, &format!("-n {namespace} list pods --as-group team:crew"));
     eventually("the new namespace's bindings", || directly("b@crew.example", "crew-new"));
-    for who in ["a@crew.example", "b@crew.example"] {
-        let user = stack.server.user(who);
-        for namespace in ["crew", "crew-vault", "crew-new"] {
-            let expected = (who, namespace) != ("b@crew.example", "crew-vault");
-            assert_eq!(
-                (user.kubectl(&format!("-n {namespace} get pods")).succeeds(), directly(who, namespace)),
-                (expected, expected),
-                "{who} in {namespace}"
-            );
-        }
-    }
+    let cases = itertools::iproduct!(["a@crew.example", "b@crew.example"], ["crew", "crew-vault", "crew-new"]);
+    check_each(cases, |(who, namespace)| {
+        let expected = (who, namespace) != ("b@crew.example", "crew-vault");
+        let through_gateway = stack.server.user(who).kubectl(&format!("-n {namespace} get pods")).succeeds();
+        assert_eq!((through_gateway, directly(who, namespace)), (expected, expected), "{who} in {namespace}");
+    });
 }
 
 #[test]
 fn a_secret_denied_by_name_is_in_no_list_and_can_i_matches_each_request() {
     let stack = Stack::shared();
-    stack.place("named");
-    ["open", "root"].into_iter().for_each(|name| {
-        drop(stack.kubectl(&format!("-n named create secret generic {name} --from-literal k=v")).ok())
-    });
-    let ana = stack.holder("contributor", "named");
+    stack.add_resource_group("named");
+    for name in ["open", "root"] {
+        stack.kubectl(&format!("-n named create secret generic {name} --from-literal k=v")).ok();
+    }
+    let ana = stack.user_with_role("contributor", "named");
     stack.admin.apply("Scope named-root {targets: [{kubernetes: {name: root}}]}
         Role named-secrets {rules: [{name: r, actions: [k8s/secrets/*]}]}
         RoleBinding named-not-root {deny: true, role: named-secrets, subjects: {people: [contributor@named.example]}, constraint: {resource: {scopeRef: named-root}}}");
-    for (can_i, request, allowed) in [
+    let cases = [
         ("get secret/open", "GET /open", true),
         ("get secret/root", "GET /root", false),
         ("list secrets", "GET ", false),
@@ -100,14 +105,15 @@ fn a_secret_denied_by_name_is_in_no_list_and_can_i_matches_each_request() {
         ("deletecollection secrets", "DELETE ?dryRun=All", false),
         ("delete secret/root", "DELETE /root?dryRun=All", false),
         ("delete secret/open", "DELETE /open?dryRun=All", true),
-    ] {
+    ];
+    check_each(cases, |(can_i, request, allowed)| {
         let reply = ana.http(&request.replace(' ', " /k8s/prod/api/v1/namespaces/named/secrets"));
         assert_eq!(
             (ana.kubectl(&format!("auth can-i {can_i}")).succeeds(), reply.status),
             (allowed, if allowed { 200 } else { 403 }),
             "{can_i}"
         );
-    }
+    });
     assert!(!cluster_allows(&stack.cluster, "contributor@named.example", "-n named get secret/root"));
 }
 
@@ -121,8 +127,8 @@ fn someone_with_two_of_fifty_namespaces_sees_those_two() {
             .chain(["two-b".into()])
             .map(|name| namespace(&name, json!({}))),
     );
-    stack.place("two");
-    let ana = stack.holder("reader", "two");
+    stack.add_resource_group("two");
+    let ana = stack.user_with_role("reader", "two");
     assert_eq!(ana.kubectl("get namespaces --chunk-size=1 -o name").ok(), "namespace/two\nnamespace/two-b");
     assert_eq!(ana.kubectl("auth can-i list namespaces").ok(), "yes");
     ana.kubectl("get namespace others-1").refused("no right in the namespace");
@@ -138,8 +144,9 @@ fn someone_with_two_of_fifty_namespaces_sees_those_two() {
 #[test]
 fn the_halves_of_two_roles_never_combine() {
     let stack = Stack::shared();
-    ["halves", "wide"].into_iter().for_each(|name| stack.place(name));
-    let ana = stack.holder("contributor", "halves");
+    stack.add_resource_group("halves");
+    stack.add_resource_group("wide");
+    let ana = stack.user_with_role("contributor", "halves");
     stack.admin.apply(
         "RoleBinding halves-wide {role: keelward-builtin/reader, subjects: {people: [contributor@halves.example]}}",
     );

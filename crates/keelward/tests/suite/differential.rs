@@ -201,11 +201,25 @@ fn steady(value: Value) -> Value {
     }
 }
 
+/// For whom a line of [`REQUESTS`] is answered differently, and the row of the docs that says so.
+fn expected_difference(line: &str) -> Option<(&str, &str)> {
+    let (_, rest) = line.split_once("differs for ")?;
+    rest.split_once(": ")
+}
+
+#[test]
+fn the_docs_list_every_expected_difference() {
+    let docs = std::fs::read_to_string(repository().join("docs/gateway.md")).unwrap();
+    let differences: Vec<_> = REQUESTS.lines().filter_map(expected_difference).collect();
+    assert!(!differences.is_empty());
+    check_each(differences, |(_, row)| assert!(docs.contains(&format!("| {row}")), "the docs lack {row:?}"));
+}
+
 #[test]
 fn the_gateway_answers_as_the_api_server_does_but_for_what_the_docs_list() {
     needs_pods!();
     let stack = Stack::own(Size::Node);
-    stack.place("alike");
+    stack.add_resource_group("alike");
     stack.pod("alike");
     let map = |name: &str, text: String| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "alike", "name": name, "labels": {"size": name}}, "data": {"k": text}});
     create(&stack.cluster, [map("one", "1".into()), map("large", "x".repeat(200_000)), deployment("alike", "app")]);
@@ -217,42 +231,37 @@ fn the_gateway_answers_as_the_api_server_does_but_for_what_the_docs_list() {
     let directly = || Way::new(&stack.cluster.dir.path().join("ca.crt"), &server, "", &root);
     let mut narrow_directly = directly();
     narrow_directly.headers.push(("impersonate-user", "oidc:contributor@alike.example".into()));
-    let ways = [
-        ("admin", directly(), Way::gateway(&stack.admin)),
-        ("narrow", narrow_directly, Way::gateway(&stack.holder("contributor", "alike"))),
-    ];
+    let as_admin = (directly(), Way::gateway(&stack.admin));
+    let as_narrow = (narrow_directly, Way::gateway(&stack.user_with_role("contributor", "alike")));
 
-    let docs = std::fs::read_to_string(repository().join("docs/gateway.md")).unwrap();
-    let (mut surprises, mut statuses) = (Vec::new(), std::collections::BTreeSet::new());
-    for (line, (who, direct, gateway)) in itertools::iproduct!(REQUESTS.trim().lines(), &ways) {
+    let mut statuses = std::collections::BTreeSet::new();
+    check_each(itertools::iproduct!(REQUESTS.trim().lines(), ["admin", "narrow"]), |(line, who)| {
+        let (direct, gateway) = if who == "admin" { &as_admin } else { &as_narrow };
         let both = async {
-            tokio::time::timeout(PATIENCE, async { tokio::join!(direct.answer(line), gateway.answer(line)) }).await
+            tokio::time::timeout(WAIT_TIMEOUT, async { tokio::join!(direct.answer(line), gateway.answer(line)) }).await
         };
         let (direct, gateway) = block_on(both).expect(line);
-        let difference = line.split_once("differs for ").and_then(|(_, rest)| rest.split_once(": "));
-        difference.inspect(|(_, row)| assert!(docs.contains(&format!("| {row}")), "the docs lack {row:?}"));
-        let should_differ = difference.is_some_and(|(whom, _)| whom == *who || whom == "both");
-        if (direct != gateway) != should_differ {
-            surprises.push(format!(
-                "{who}: {line}\n  direct:  {:.600}\n  gateway: {:.600}",
-                direct.to_string(),
-                gateway.to_string()
-            ));
-        }
         statuses.insert(gateway["status"].as_u64().unwrap());
-    }
-    assert!(surprises.is_empty(), "{}", surprises.join("\n"));
+        let should_differ = expected_difference(line).is_some_and(|(whom, _)| whom == who || whom == "both");
+        assert_eq!(
+            direct != gateway,
+            should_differ,
+            "{who}: {line}\n  direct:  {:.600}\n  gateway: {:.600}",
+            direct.to_string(),
+            gateway.to_string()
+        );
+    });
     assert!(statuses.is_superset(&[101, 200, 201, 301, 400, 403, 404, 406, 409, 415, 422].into()), "{statuses:?}");
 }
 
 #[test]
 fn watches_that_the_gateway_filters_or_masks_work_over_websocket() {
     let stack = Stack::shared();
-    stack.place("sockets");
+    stack.add_resource_group("sockets");
     stack.kubectl("-n sockets create secret generic db --from-literal k=planted").ok();
-    let way = Way::gateway(&stack.holder("reader", "sockets"));
+    let way = Way::gateway(&stack.user_with_role("reader", "sockets"));
     let next = |socket: &mut WebSocketStream<_>| -> Value {
-        let message = block_on(async { tokio::time::timeout(PATIENCE, socket.next()).await }).unwrap();
+        let message = block_on(async { tokio::time::timeout(WAIT_TIMEOUT, socket.next()).await }).unwrap();
         serde_json::from_str(message.unwrap().unwrap().to_text().unwrap()).unwrap()
     };
 
@@ -269,15 +278,15 @@ fn watches_that_the_gateway_filters_or_masks_work_over_websocket() {
     assert_eq!(next(&mut namespaces)["object"]["code"], 410);
 
     stack.admin.run("lock reader@sockets.example").ok();
-    let end = block_on(async { tokio::time::timeout(PATIENCE, masked.next()).await }).unwrap();
+    let end = block_on(async { tokio::time::timeout(WAIT_TIMEOUT, masked.next()).await }).unwrap();
     assert!(matches!(end, Some(Err(_))), "a watch that is cut must not end cleanly: {end:?}");
 }
 
 #[test]
 fn kubectl_proxy_works_with_the_servers_path_and_is_told_so_without_it() {
     let stack = Stack::shared();
-    stack.place("proxied");
-    let reader = stack.holder("reader", "proxied");
+    stack.add_resource_group("proxied");
+    let reader = stack.user_with_role("reader", "proxied");
     let through = |flags: &str, line: &str| {
         let mut proxy = reader.kubectl(&format!("proxy --port 0 {flags}")).spawn();
         let (method, path) = line.split_once(' ').unwrap();
@@ -285,13 +294,21 @@ fn kubectl_proxy_works_with_the_servers_path_and_is_told_so_without_it() {
         Reply::to(User::http_client(&reader.ca).request(method.parse().unwrap(), url))
     };
     assert_eq!(through("--append-server-path", "GET /api/v1/namespaces/proxied/pods").json()["kind"], "PodList");
-    for line in ["GET /api/v1/namespaces/proxied/pods", "GET /apis", "GET /version", "DELETE /apis/apps/v1/x"] {
+    let lines = ["GET /api/v1/namespaces/proxied/pods", "GET /apis", "GET /version", "DELETE /apis/apps/v1/x"];
+    check_each(lines, |line| {
         let status = through("", line).json();
         assert!(
             status["code"] == 400 && status["message"].as_str().unwrap().contains("--append-server-path"),
             "{status}"
         );
-    }
+    });
+}
+
+#[test]
+fn kubectl_gets_a_raw_path_and_is_warned_of_a_filtered_list() {
+    let stack = Stack::shared();
+    stack.add_resource_group("warned");
+    let reader = stack.user_with_role("reader", "warned");
     reader.kubectl("get --raw /healthz").says("ok");
     reader.kubectl("get namespaces").says("Warning: keelward: only the namespaces in which you have a right are shown");
 }

@@ -19,12 +19,12 @@ fn configure(admin: &User, name: &str, cluster: &mut Cluster, with_guard: bool) 
         format!("--{sort}-config={}", admin.file(&format!("{name}-{sort}.yaml"), text))
     };
     cluster.restart(&[&*flag("authentication"), &flag("authorization")][..if with_guard { 2 } else { 1 }]);
-    eventually("the projector is back", || admin.state(name) == "InSync");
+    eventually("the projector is back", || admin.cluster_state(name) == "InSync");
 }
 
 fn stack(size: Size, with_guard: bool) -> Stack {
     let mut stack = Stack::own(size);
-    stack.place("pay");
+    stack.add_resource_group("pay");
     stack.kubectl("-n pay create secret generic db").ok();
     stack.admin.apply(POLICY);
     configure(&stack.admin, "prod", &mut stack.cluster, with_guard);
@@ -40,7 +40,7 @@ fn a_deny_holds_past_the_gateway_and_a_direct_token_opens_nothing_else() {
 
     let [ana, cy] = ["ana@x.example", "cy@x.example"].map(|who| stack.server.user(who));
     let [as_ana, as_cy, as_ana_elsewhere] = [(&ana, "prod"), (&cy, "prod"), (&ana, "other")]
-        .map(|(user, cluster)| user.kubectl_by(&format!("--direct --cluster {cluster}")));
+        .map(|(user, cluster)| user.kubectl_with_kubeconfig(&format!("--direct --cluster {cluster}")));
     eventually("both API servers have our keys", || {
         as_ana("auth whoami").succeeds() && as_ana_elsewhere("auth whoami").succeeds()
     });
@@ -84,7 +84,7 @@ fn a_deny_holds_past_the_gateway_and_a_direct_token_opens_nothing_else() {
 #[test]
 fn verify_names_a_hand_written_binding_that_goes_beyond_the_policy() {
     let stack = Stack::own(Size::ControlPlane);
-    stack.place("pay");
+    stack.add_resource_group("pay");
     stack.admin.apply(POLICY);
     stack.admin.run("cluster verify prod").says(" 0 beyond the policy");
     stack.kubectl("create clusterrolebinding back-door --clusterrole cluster-admin --user oidc:cy@x.example").ok();
@@ -113,7 +113,7 @@ fn the_guard_beats_cluster_admin_and_its_outage_stops_only_direct_users() {
     let mut stack = stack(Size::Controllers, true);
     stack.kubectl("create clusterrolebinding back-door --clusterrole cluster-admin --user oidc:cy@x.example --user oidc:ana@x.example").ok();
     let [ana, cy] = ["ana@x.example", "cy@x.example"].map(|who| stack.server.user(who));
-    let [as_ana, as_cy] = [&ana, &cy].map(|user| user.kubectl_by("--direct --embed-token"));
+    let [as_ana, as_cy] = [&ana, &cy].map(|user| user.kubectl_with_kubeconfig("--direct --embed-token"));
     eventually("the API server has our keys", || as_ana("-n pay get secret db").succeeds());
     as_cy("-n pay get pods").ok();
     as_cy("-n pay get secret db").refused("keelward: cy@x.example is denied k8s/secrets/reveal");

@@ -1,6 +1,7 @@
 //! Bad days. Nothing acknowledged is lost, and nothing is wrongly allowed.
 
 use std::{
+    collections::BTreeMap,
     io::{Read, Write},
     sync::Arc,
 };
@@ -63,12 +64,12 @@ fn kill_9_during_applies_loses_nothing_acknowledged_and_splits_none() {
 fn a_replica_follows_a_database_that_has_gone_back() {
     let server = Server::start("");
     let (admin, ana) = (server.admin(), server.user("ana@x.example"));
-    let before = admin.applying("Team early {}").json()["revision"].take();
+    let before = admin.apply_command("Team early {}").json()["revision"].take();
     admin.apply("Team admins {members: [ana@x.example]}");
     ana.run("get teams").says("early");
     server.sql(&format!("DELETE FROM records WHERE since > {before}; DELETE FROM revisions WHERE revision > {before}"));
     eventually("the lost change is forgotten", || !ana.run("get teams").succeeds());
-    assert_eq!(admin.applying("Team late {}").json()["revision"], before.as_i64().unwrap() + 1);
+    assert_eq!(admin.apply_command("Team late {}").json()["revision"], before.as_i64().unwrap() + 1);
 }
 
 #[test]
@@ -95,10 +96,10 @@ fn the_projecting_replica_dies_in_a_sync_and_the_other_finishes_the_newer_policy
 fn a_lock_on_one_replica_ends_a_shell_on_another_and_one_cut_off_allows_nothing() {
     needs_pods!();
     let mut pair = Pair::start(Size::Node);
-    pair.stack.place("pay");
+    pair.stack.add_resource_group("pay");
     pair.stack.pod("pay");
     let [ana, ben] = ["apps-operator", "contributor"]
-        .map(|role| pair.second.with_token(&pair.stack.holder(role, "pay").token).within("pay"));
+        .map(|role| pair.second.with_token(&pair.stack.user_with_role(role, "pay").token).in_namespace("pay"));
     let (mut hers, mut his, admin) = (ana.shell(), ben.shell(), &pair.stack.admin);
     eventually("both are listed on the first replica", || {
         column(&admin.run("streams").json(), "/resource") == ["pods/exec"; 2]
@@ -107,7 +108,7 @@ fn a_lock_on_one_replica_ends_a_shell_on_another_and_one_cut_off_allows_nothing(
     hers.ends();
     assert!(his.is_running());
 
-    pair.relay.cut(true);
+    pair.relay.cut();
     admin.run("lock contributor@pay.example").ok();
     his.ends();
     let pods = "GET /k8s/prod/api/v1/namespaces/pay/pods";
@@ -115,7 +116,7 @@ fn a_lock_on_one_replica_ends_a_shell_on_another_and_one_cut_off_allows_nothing(
         (ben.http(pods).status, ben.http("GET /readyz").status, ben.http("GET /healthz").status),
         (503, 503, 200)
     );
-    pair.relay.cut(false);
+    pair.relay.restore();
     eventually("it catches up", || ben.http(pods).status == 403);
 
     pair.postgres.restart();
@@ -146,7 +147,7 @@ fn automation_and_replay_work_on_postgresql_and_run_once_among_replicas() {
         admin.run("playbook runs").ok().contains("Succeeded")
             && admin.run("catalogue search --name b").ok().contains("scraper:default/it/b")
     });
-    assert_eq!((hook.seen("/list").len(), hook.seen("/ran").len()), (1, 1));
+    assert_eq!((hook.received("/list").len(), hook.received("/ran").len()), (1, 1));
     let deny = may("playbooks: [{name: it}]", "connection:use").replace("{role:", "{deny: true, role:");
     admin.run("diff -f - --replay 1h").stdin(short(&deny)).says("playbook:default/it would have been refused once");
     admin.ask("{ audit(filter: {routine: false}) { id } }");
@@ -167,7 +168,7 @@ fn a_full_disk_refuses_writes_and_loses_nothing() {
     let mut stack = Stack::new(Server::start_in(dir.clone(), "", &[]), Cluster::start(Size::ControlPlane, &[]));
     let (admin, nobody) = (stack.admin.clone(), stack.server.user("nobody@x.example"));
     std::fs::write(&filler, vec![0; 20 << 20]).unwrap_err();
-    let stored = (0..5000).take_while(|number| admin.applying(&format!("Team t{number} {{}}")).succeeds()).count();
+    let stored = (0..5000).take_while(|number| admin.apply_command(&format!("Team t{number} {{}}")).succeeds()).count();
     admin.kubectl("create configmap unrecorded").refused("the audit log cannot be written");
     nobody.kubectl("get --raw /api/v1/pods").refused("no binding");
 
@@ -188,11 +189,11 @@ fn a_hanging_cluster_delays_no_other() {
         [(); 5].map(|()| stack.admin.kubectl(&format!("get pods --server {}/k8s/other", stack.server.url)).spawn());
     stack
         .admin
-        .applying("RoleBinding ana {role: keelward-builtin/reader, subjects: {people: [ana@x.example]}}")
+        .apply_command("RoleBinding ana {role: keelward-builtin/reader, subjects: {people: [ana@x.example]}}")
         .says("the RBAC of other does not yet");
     assert!(cluster_allows(&stack.cluster, "ana@x.example", "list pods"));
     stack.server.user("ana@x.example").kubectl("get pods").ok();
-    assert_eq!([stack.admin.state("prod"), stack.admin.state("other")], ["InSync", "Unreachable"]);
+    assert_eq!([stack.admin.cluster_state("prod"), stack.admin.cluster_state("other")], ["InSync", "Unreachable"]);
     other.signal("CONT");
     eventually("it catches up", || cluster_allows(&other, "ana@x.example", "list pods"));
 }
@@ -202,22 +203,28 @@ fn slow_silent_and_oversized_clients_are_dropped_while_others_are_served() {
     let server = Server::start("");
     let admin = server.admin();
     let mute = std::net::TcpStream::connect(server.address()).unwrap();
-    mute.set_read_timeout(Some(PATIENCE)).unwrap();
+    mute.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     let says = |text: &str| {
         let mut stream = admin.tls();
         let _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
         Box::new(stream) as Box<dyn Read>
     };
     let oversized = says(&format!("GET /healthz HTTP/1.1\r\nx: {}\r\n\r\n", "x".repeat(70_000)));
-    let clients = (0..50)
-        .map(|_| says("GET /healthz HTTP/1.1\r\nhost"))
-        .chain([says("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), Box::new(mute), oversized])
-        .collect::<Vec<_>>();
+    let unfinished: Vec<_> = (0..50).map(|_| says("GET /healthz HTTP/1.1\r\nhost")).collect();
+    let mut clients = BTreeMap::from([
+        ("an unfinished head", unfinished),
+        ("only the HTTP/2 preface", vec![says("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")]),
+        ("no TLS handshake", vec![Box::new(mute) as Box<dyn Read>]),
+        ("an oversized head", vec![oversized]),
+    ]);
     admin.run("whoami").ok();
-    for mut client in clients {
-        let mut answer = Vec::new();
-        let waited_in_vain =
-            client.read_to_end(&mut answer).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock);
-        assert!(!waited_in_vain && !answer.starts_with(b"HTTP/1.1 200"));
-    }
+    let kinds: Vec<&str> = clients.keys().copied().collect();
+    check_each(kinds, |kind| {
+        for mut client in clients.remove(kind).unwrap() {
+            let mut answer = Vec::new();
+            let waited_in_vain =
+                client.read_to_end(&mut answer).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock);
+            assert!(!waited_in_vain && !answer.starts_with(b"HTTP/1.1 200"));
+        }
+    });
 }

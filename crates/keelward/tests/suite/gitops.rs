@@ -11,7 +11,7 @@ const BEFORE: &str = "Boundary acme {}
 fn diff_and_replay_tell_what_a_change_will_do_and_prune_and_rollback_do_it() {
     let stack = Stack::own(Size::ControlPlane);
     create(&stack.cluster, [namespace("pay", json!({}))]);
-    let (admin, robot) = (&stack.admin, stack.server.user("service:deploy").within("pay"));
+    let (admin, robot) = (&stack.admin, stack.server.user("service:deploy").in_namespace("pay"));
     let after = BEFORE
         .replace("contributor", "reader")
         .replace("RoleBinding idle {role: keelward-builtin/cluster-viewer, subjects: {people: [ana@x.example]}}", "");
@@ -19,7 +19,9 @@ fn diff_and_replay_tell_what_a_change_will_do_and_prune_and_rollback_do_it() {
         (admin.file("before/policy.yaml", short(BEFORE)), admin.file("after/policy.yaml", short(&after)));
     admin.apply("Team outside-the-set {}");
     let first = admin.run(&format!("apply --wait --set git -f {before}")).json()["revision"].take();
-    (0..3).for_each(|number| drop(robot.kubectl(&format!("create configmap c{number}")).ok()));
+    for number in 0..3 {
+        robot.kubectl(&format!("create configmap c{number}")).ok();
+    }
     robot.kubectl("get configmaps").ok();
     assert_eq!(column(&admin.run("unused --since 1h").json(), "/binding"), ["default/idle"]);
 
@@ -66,13 +68,16 @@ fn diff_counts_the_grants_that_a_change_would_close() {
     assert!(!report.contains("gains"), "{report}");
 }
 
+fn connection(name: &str, more: &str) -> String {
+    crate::automation::connection(name, "https://db.example", more)
+}
+
 #[test]
 fn a_rollback_keeps_todays_credentials_and_names_what_it_cannot_bring_back() {
     let server = Server::start("");
     let admin = server.admin();
-    let connection = |name: &str, more: &str| crate::automation::connection(name, "https://db.example", more);
     let first = connection("kept", "description: first, bearerToken: one") + &connection("gone", "bearerToken: one");
-    let first = admin.applying(&first).json()["revision"].take();
+    let first = admin.apply_command(&first).json()["revision"].take();
     admin.apply(&connection("kept", "bearerToken: two"));
     admin.run("delete connection gone").ok();
     let rollback = admin.run(&format!("rollback {first}")).finish();
@@ -81,16 +86,29 @@ fn a_rollback_keeps_todays_credentials_and_names_what_it_cannot_bring_back() {
         "{}",
         rollback.stderr
     );
-    admin.applying(&connection("kept", "description: first, bearerToken: two")).says("0 changed");
+    admin.apply_command(&connection("kept", "description: first, bearerToken: two")).says("0 changed");
+}
 
-    // A reader must not learn whether a guess is right.
+#[test]
+fn a_reader_cannot_learn_whether_a_guess_at_a_credential_is_right() {
+    let server = Server::start("");
+    let admin = server.admin();
+    admin.apply(&connection("kept", "description: first, bearerToken: two"));
     admin.apply(&crate::automation::may("people: [ana@x.example]", "read"));
     let ana = server.user("ana@x.example");
-    ana.applying(&connection("kept", "description: first, bearerToken: two")).refused("platform/connection/update");
+    ana.apply_command(&connection("kept", "description: first, bearerToken: two"))
+        .refused("platform/connection/update");
     ana.run("apply -f -").stdin(admin.run("get connection kept -o yaml").ok()).says("0 changed");
+}
 
+#[test]
+fn your_own_token_is_not_stored_as_a_connections_credential() {
+    let server = Server::start("");
+    let admin = server.admin();
+    let other_token = admin.file("other.token", "other");
+    admin.apply(&connection("honest", &format!("bearerToken: {{fromFile: {other_token}}}")));
     let own_token = format!("bearerToken: {{fromFile: {}/admin.token}}", server.dir.path().display());
-    admin.applying(&connection("thief", &own_token)).fails("your own Keelward token");
+    admin.apply_command(&connection("thief", &own_token)).fails("your own Keelward token");
 }
 
 #[test]
@@ -122,9 +140,9 @@ fn policy_objects_in_a_cluster_are_followed_and_a_bad_edit_leaves_the_last_good_
     stack.kubectl("-n policy describe rolebindings.keelward.dev all").says("AllRulesApply");
     assert!(!reads(&cy) && cy.run("whoami").json()["isAdmin"] == false);
     stack.admin.run("delete rolebinding not-cy -n policy").refused("is read-only here");
-    stack.admin.applying("Team all {}").refused("is read-only here");
+    stack.admin.apply_command("Team all {}").refused("is read-only here");
     ana.kubectl("-n policy delete rolebindings.keelward.dev not-cy").refused("no action carries");
-    stack.admin.applying("Action own {action: k8s/roles.keelward.dev/write, namespaced: true, builtIn: true, rules: [{apiGroups: [keelward.dev], resources: [roles], verbs: [create]}]}").fails("as good as admin");
+    stack.admin.apply_command("Action own {action: k8s/roles.keelward.dev/write, namespaced: true, builtIn: true, rules: [{apiGroups: [keelward.dev], resources: [roles], verbs: [create]}]}").fails("as good as admin");
 
     write("policy", "RoleBinding not-cy {denny: true, role: maps, subjects: {people: [cy@x.example]}}");
     eventually("it says so", || {

@@ -19,42 +19,56 @@ fn word(cluster: &Cluster, release: &str) -> Value {
     kubectl(cluster, &format!("get configmap {release}")).json()["data"]["word"].take()
 }
 
-#[test]
-fn a_release_goes_through_its_life_with_helm_3_and_with_helm_4() {
-    let mut stack = Stack::own(Size::ControlPlane);
-    stack.place("default");
-    let (ana, reader) = (stack.holder("helm-operator", "default"), stack.holder("reader", "default"));
+/// Installs, upgrades, rolls back and uninstalls a release, on a server that runs this Helm program.
+fn check_life_of_a_release(program: &str) {
+    let stack = Stack::new(Server::start(&format!("--helm {program}")), Cluster::start(Size::ControlPlane, &[]));
+    stack.add_resource_group("default");
+    let reader = stack.user_with_role("reader", "default");
+    let ana = stack.user_with_role("helm-operator", "default");
     let folder = chart(ana.home.path(), &[]);
-    for program in ["helm3", "helm"] {
-        stack.server.flags = format!("--helm {program}");
-        stack.server.restart();
-        helm(&ana, &format!("install hi {folder} --dry-run")).says("kind: ConfigMap");
-        assert_eq!(helm(&ana, "list").json(), json!([]));
-        helm(&ana, &format!("install hi {folder} --wait -f -"))
-            .stdin("\u{feff}word: first-value\r\n")
-            .says("succeeded");
-        helm(&ana, &format!("upgrade hi {folder} -f -")).stdin("word: second-value").ok();
-        assert_eq!(
-            (word(&stack.cluster, "hi"), helm(&ana, "values hi").json()),
-            (json!("second-value"), json!({"word": "second-value"}))
-        );
-        let telltale = chart(ana.home.path(), &[("templates/fail.yaml", "{{ fail .Values.word }}")]);
-        assert!(!helm(&ana, &format!("upgrade hi {telltale}")).fails("[hidden]").contains("second-value"));
-        helm(&ana, "rollback hi").ok();
-        assert_eq!(word(&stack.cluster, "hi"), "first-value");
-        assert_eq!(column(&helm(&ana, "history hi").json(), "/status"), ["deployed", "superseded", "superseded"]);
+    helm(&ana, &format!("install hi {folder} --dry-run")).says("kind: ConfigMap");
+    assert_eq!(helm(&ana, "list").json(), json!([]));
+    helm(&ana, &format!("install hi {folder} --wait -f -")).stdin("\u{feff}word: first-value\r\n").says("succeeded");
+    helm(&ana, &format!("upgrade hi {folder} -f -")).stdin("word: second-value").ok();
+    assert_eq!(
+        (word(&stack.cluster, "hi"), helm(&ana, "values hi").json()),
+        (json!("second-value"), json!({"word": "second-value"}))
+    );
+    let telltale = chart(ana.home.path(), &[("templates/fail.yaml", "{{ fail .Values.word }}")]);
+    assert!(!helm(&ana, &format!("upgrade hi {telltale}")).fails("[hidden]").contains("second-value"));
+    helm(&ana, "rollback hi").ok();
+    assert_eq!(word(&stack.cluster, "hi"), "first-value");
+    assert_eq!(column(&helm(&ana, "history hi").json(), "/status"), ["deployed", "superseded", "superseded"]);
 
-        let mut listed = helm(&reader, "list").json();
-        listed[0]["updated"].take();
-        assert_eq!(
-            listed,
-            json!([{"name": "hi", "namespace": "default", "revision": 3, "status": "deployed", "chart": "greeter", "chartVersion": "1.2.3", "appVersion": "", "updated": null}])
-        );
-        helm(&reader, "values hi").refused("helm/releases/readValues");
-        helm(&reader, "uninstall hi").refused("helm/releases/uninstall");
-        helm(&ana, "uninstall hi").ok();
-        stack.kubectl("get configmap hi").refused("not found");
-    }
+    let mut listed = helm(&reader, "list").json();
+    listed[0]["updated"].take();
+    assert_eq!(
+        listed,
+        json!([{"name": "hi", "namespace": "default", "revision": 3, "status": "deployed", "chart": "greeter", "chartVersion": "1.2.3", "appVersion": "", "updated": null}])
+    );
+    helm(&reader, "values hi").refused("helm/releases/readValues");
+    helm(&reader, "uninstall hi").refused("helm/releases/uninstall");
+    helm(&ana, "uninstall hi").ok();
+    stack.kubectl("get configmap hi").refused("not found");
+}
+
+#[test]
+fn a_release_goes_through_its_life_with_helm_3() {
+    check_life_of_a_release("helm3");
+}
+
+#[test]
+fn a_release_goes_through_its_life_with_helm_4() {
+    check_life_of_a_release("helm");
+}
+
+#[test]
+fn an_install_beyond_the_callers_rights_or_with_bad_input_is_refused() {
+    let stack = Stack::own(Size::ControlPlane);
+    stack.add_resource_group("default");
+    let ana = stack.user_with_role("helm-operator", "default");
+    let folder = chart(ana.home.path(), &[]);
+    helm(&ana, &format!("install control {folder}")).ok();
 
     let greedy = chart(
         ana.home.path(),
@@ -67,22 +81,28 @@ fn a_release_goes_through_its_life_with_helm_3_and_with_helm_4() {
     );
     helm(&stack.server.user("ben@x.example"), &format!("install hi {folder}"))
         .refused("Helm keeps releases in Secrets");
-    for (release, chart) in [
+    let cases = [
         ("--kubeconfig=/etc/passwd", "{repository: \"a\", name: \"b\"}"),
         ("hi", "{repository: \"a\", name: \"../../etc\"}"),
         ("hi", "{repository: \"a\", name: \"b\", version: \"1\\n--debug\"}"),
-    ] {
+    ];
+    check_each(cases, |(release, chart)| {
         let mutation = format!(
             r#"mutation {{ helmInstall(release: {{cluster: "prod", namespace: "default", name: "{release}"}}, chart: {chart}) {{ id }} }}"#
         );
         assert!(ana.error_of(&mutation).starts_with("BAD_INPUT"));
-    }
+    });
     helm(&ana, &format!("install hi {folder} -f -"))
         .stdin(format!("word: {}", "x".repeat(1 << 20)))
         .fails("limited to 1 MiB");
+}
 
-    stack.server.flags = "--helm no-such-helm".into();
-    stack.server.restart();
+#[test]
+fn without_helm_an_install_says_so_and_a_list_works() {
+    let stack = Stack::new(Server::start("--helm no-such-helm"), Cluster::start(Size::ControlPlane, &[]));
+    stack.add_resource_group("default");
+    let ana = stack.user_with_role("helm-operator", "default");
+    let folder = chart(ana.home.path(), &[]);
     helm(&ana, &format!("install hi {folder}")).fails("Helm is not installed");
     helm(&ana, "list").ok();
 }
@@ -136,7 +156,7 @@ fn charts_come_from_the_admins_repositories_and_registries() {
     helm(admin, &format!("install three {folder}/out/greeter-1.2.3.tgz")).ok();
     helm(admin, "install four unlisted/greeter").fails("there is no repository");
     assert_eq!(column(&helm(admin, "list").json(), "/name"), ["one", "three", "two"]);
-    assert_eq!(source.gets(".tgz").headers["authorization"], "Basic Y2k6cGxhbnRlZC1wYXNzd29yZA==");
+    assert_eq!(source.wait_for_request(".tgz").headers["authorization"], "Basic Y2k6cGxhbnRlZC1wYXNzd29yZA==");
     assert!(!files_under(stack.server.dir.path()).contains("planted-password"));
 }
 
@@ -173,15 +193,16 @@ fn values_and_tokens_are_left_nowhere_and_a_hung_helm_is_reaped() {
     );
 
     let mut said = String::new();
-    for (line, code, words) in [
+    let installs = [
         (format!("fine {good}"), 0, "succeeded"),
         (format!("broken {bad}"), 2, "[hidden]"),
         (format!("hang {good}"), 2, "stopped after 12 seconds"),
-    ] {
+    ];
+    check_each(installs, |(line, code, words)| {
         let finished = helm(&stack.admin, &format!("install {line} -f -")).stdin("word: planted-value").finish();
         said = format!("{said}{}{}", finished.stdout, finished.stderr);
         assert!(finished.code == code && said.contains(words), "{finished:?}");
-    }
+    });
     assert_eq!(word(&stack.cluster, "fine"), "planted-value");
     assert!(!Path::new("/proc").join(fs::read_to_string(spy.path().join("pid")).unwrap().trim()).exists());
     assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 0);
@@ -194,9 +215,9 @@ fn values_and_tokens_are_left_nowhere_and_a_hung_helm_is_reaped() {
     ];
     assert!(places[1].contains("--values=-"));
     // Every JWT begins like this: the ServiceAccounts' tokens, and the job's own.
-    for (index, secret) in itertools::iproduct!(0..places.len(), ["planted-", "eyJhbGciOi", "eyJ0eXAiOi"]) {
+    check_each(itertools::iproduct!(0..places.len(), ["planted-", "eyJhbGciOi", "eyJ0eXAiOi"]), |(index, secret)| {
         assert!(!places[index].contains(secret), "{secret} is in place {index}");
-    }
+    });
 }
 
 #[test]
@@ -212,9 +233,10 @@ fn concurrent_jobs_on_two_clusters_never_cross() {
         stack.admin.run(&format!("helm install {release} {folder} --cluster {name} -n default -f {values}")).spawn()
     });
     assert!(Vec::from_iter(jobs).iter_mut().all(Running::ends));
-    orders
-        .iter()
-        .for_each(|(release, (name, cluster))| assert_eq!(word(cluster, release), format!("{name}-{release}")));
+    check_each(0..orders.len(), |index| {
+        let (release, (name, cluster)) = orders[index];
+        assert_eq!(word(cluster, release), format!("{name}-{release}"));
+    });
 }
 
 #[test]
@@ -233,8 +255,8 @@ fn an_upgrade_outlives_its_caller_and_one_cut_by_a_crash_is_recovered() {
     next.prints("queued");
     assert_eq!(status(), "pending-upgrade");
     // A job that waits its turn is decided again when that comes.
-    stack.place("default");
-    let mut denied = helm(&stack.holder("helm-operator", "default"), "uninstall hi").spawn();
+    stack.add_resource_group("default");
+    let mut denied = helm(&stack.user_with_role("helm-operator", "default"), "uninstall hi").spawn();
     denied.prints("queued");
     admin.apply(
         "Role uninstall {rules: [{name: r, dataActions: [helm/releases/uninstall]}]}
@@ -258,8 +280,8 @@ fn an_upgrade_outlives_its_caller_and_one_cut_by_a_crash_is_recovered() {
 #[test]
 fn values_that_are_too_large_to_read_are_an_error_and_not_empty() {
     let stack = Stack::shared();
-    stack.place("bulky");
-    let ana = stack.holder("contributor", "bulky");
+    stack.add_resource_group("bulky");
+    let ana = stack.user_with_role("contributor", "bulky");
     let (folder, values) =
         (chart(ana.home.path(), &[]), ana.file("values.yaml", format!("pad: {}", "x".repeat(5 << 20))));
     ana.client("helm", &format!("install plain {folder}")).ok();

@@ -10,8 +10,8 @@ fn write_map(user: &User, namespace: &str) -> Reply {
 #[test]
 fn the_first_write_in_a_new_namespace_or_under_a_new_binding_succeeds() {
     let stack = Stack::own(Size::ControlPlane);
-    stack.place("new");
-    let (ana, reader) = (stack.holder("contributor", "new"), stack.holder("reader", "new"));
+    stack.add_resource_group("new");
+    let (ana, reader) = (stack.user_with_role("contributor", "new"), stack.user_with_role("reader", "new"));
     for round in 0..5 {
         let name = format!("new-{round}");
         let made =
@@ -33,10 +33,10 @@ fn the_first_write_in_a_new_namespace_or_under_a_new_binding_succeeds() {
 #[test]
 fn a_request_that_waits_for_the_projector_is_decided_again() {
     let stack = Stack::own(Size::ControlPlane);
-    stack.place("slow");
-    let ana = stack.holder("reader", "slow");
+    stack.add_resource_group("slow");
+    let ana = stack.user_with_role("reader", "slow");
     stack.kubectl("delete clusterrolebinding keelward-projector").ok();
-    eventually("the projector is stopped", || stack.admin.state("prod") == "NeedsClusterAdmin");
+    eventually("the projector is stopped", || stack.admin.cluster_state("prod") == "NeedsClusterAdmin");
     let wider = |name| {
         format!(
             "RoleBinding {name} {{role: keelward-builtin/contributor, subjects: {{people: [reader@slow.example]}}}}"
@@ -65,12 +65,14 @@ fn a_request_that_waits_for_the_projector_is_decided_again() {
 #[test]
 fn the_owner_of_a_terminating_namespace_can_clear_the_finalizer_that_holds_it() {
     let stack = Stack::shared();
-    ["stuck", "beside"].into_iter().for_each(|name| stack.place(name));
+    stack.add_resource_group("stuck");
+    stack.add_resource_group("beside");
     stack.admin.apply(
         "Role stuck {rules: [{name: r, actions: [k8s/configmaps/*]}]}
         RoleBinding stuck {role: stuck, scope: /acme/stuck, subjects: {people: [ana@stuck.example]}}",
     );
-    let (ana, reader) = (stack.server.user("ana@stuck.example").within("stuck"), stack.holder("reader", "stuck"));
+    let (ana, reader) =
+        (stack.server.user("ana@stuck.example").in_namespace("stuck"), stack.user_with_role("reader", "stuck"));
     let held = |kind| json!({"apiVersion": "v1", "kind": kind, "metadata": {"namespace": "stuck", "name": "held", "finalizers": ["acme.example/hold"]}});
     create(&stack.cluster, [held("ConfigMap"), held("Secret")]);
     stack.kubectl("delete namespace stuck --wait=false").ok();

@@ -23,7 +23,7 @@ fn a_request_reaches_a_chat_webhook_as_text_if_the_notification_may_read_it() {
         admin.apply(&may(&named("notifications", "chat"), right));
     }
     let id = ask("<!channel> & help");
-    let told = chat.gets("help");
+    let told = chat.wait_for_request("help");
     assert_eq!(told.line, "POST /services/planted");
     assert_eq!(
         told.body["text"],
@@ -32,10 +32,10 @@ fn a_request_reaches_a_chat_webhook_as_text_if_the_notification_may_read_it() {
         )
     );
     dee.run(&format!("request approve {id}")).ok();
-    ["approved by dee@x.example", "loses default/shell at", "no longer has"]
-        .into_iter()
-        .for_each(|words| drop(chat.gets(words)));
-    assert_eq!(chat.seen("").len(), 4);
+    check_each(["approved by dee@x.example", "loses default/shell at", "no longer has"], |words| {
+        chat.wait_for_request(words);
+    });
+    assert_eq!(chat.received("").len(), 4);
 }
 
 #[test]
@@ -50,20 +50,20 @@ fn a_delivery_is_retried_across_a_restart_and_then_not_again() {
             + "Notification all {connection: hook, events: [locked]}"),
     );
     admin.run("lock ana@x.example").ok();
-    eventually("a second attempt", || hook.seen("ana@x.example").len() >= 2);
+    eventually("a second attempt", || hook.received("ana@x.example").len() >= 2);
     server.process.kill();
     hook.answer("/", 200, &[], "");
-    let failed = hook.seen("").len();
+    let failed = hook.received("").len();
     server.restart();
-    eventually("the delivery", || hook.seen("").len() > failed);
+    eventually("the delivery", || hook.received("").len() > failed);
     admin.run("lock ben@x.example").ok();
-    hook.gets("ben@x.example");
+    hook.wait_for_request("ben@x.example");
     server.process.signal("TERM");
     assert!(server.process.ends());
     server.restart();
     admin.run("lock cy@x.example").ok();
-    assert_eq!(hook.gets("cy@x.example").body["type"], "locked");
-    assert_eq!((hook.seen("ana@x.example").len(), hook.seen("earlier").len()), (failed + 1, 0));
+    assert_eq!(hook.wait_for_request("cy@x.example").body["type"], "locked");
+    assert_eq!((hook.received("ana@x.example").len(), hook.received("earlier").len()), (failed + 1, 0));
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn failures_and_an_outgrown_ceiling_are_told_and_can_run_a_playbook_without_loop
     let (stack, hook) = (Stack::own(Size::ControlPlane), Mock::start());
     let admin = &stack.admin;
     hook.answer("/broken", 500, &[], "");
-    admin.applying(&(connection("hook", &hook.url, "")
+    admin.apply_command(&(connection("hook", &hook.url, "")
         + &may("notifications: [{name: \"*\"}], playbooks: [{name: \"*\"}], canaries: [{name: \"*\"}]", "read, connection:use")
         + r#"Notification tell {connection: hook, events: [runFailed, checkFailed, ceilingOutgrown], message: "{{ event.type }}!"}
         Notification mend {playbook: {name: mend, parameters: {why: "{{ event.details.playbook }}"}}, events: [runFailed]}
@@ -80,7 +80,9 @@ fn failures_and_an_outgrown_ceiling_are_told_and_can_run_a_playbook_without_loop
         Canary probe {connection: hook, path: broken, interval: 1s}
         Action widgets {action: k8s/widgets.x.example/read, namespaced: true, rules: [{apiGroups: [x.example], resources: [widgets], verbs: [get]}]}"#)).fails("over the ceiling");
     admin.run("playbook run fail --wait").refused("answered 500");
-    ["runFailed!", "checkFailed!", "ceilingOutgrown!"].into_iter().for_each(|words| drop(hook.gets(words)));
+    check_each(["runFailed!", "checkFailed!", "ceilingOutgrown!"], |words| {
+        hook.wait_for_request(words);
+    });
     eventually("its refusal", || {
         column(&admin.audit("--principal notification:default/mend --outcome refused"), "/action")
             == ["platform/playbook/run"]
@@ -88,9 +90,9 @@ fn failures_and_an_outgrown_ceiling_are_told_and_can_run_a_playbook_without_loop
 
     admin.apply(&may(&named("notifications", "mend"), "playbook:run"));
     admin.run("playbook run fail --wait").refused("answered 500");
-    hook.gets("mending default/fail");
+    hook.wait_for_request("mending default/fail");
     eventually("the failure of the mending is told too, and the canary has probed again", || {
-        hook.seen("runFailed!").len() == 3 && hook.seen("GET /broken").len() > 6
+        hook.received("runFailed!").len() == 3 && hook.received("GET /broken").len() > 6
     });
-    assert_eq!((hook.seen("mending").len(), hook.seen("checkFailed!").len()), (1, 1));
+    assert_eq!((hook.received("mending").len(), hook.received("checkFailed!").len()), (1, 1));
 }

@@ -5,12 +5,12 @@ use crate::kit::*;
 #[test]
 fn a_request_needs_its_approvals_and_then_works_at_once_within_its_limits() {
     let stack = Stack::shared();
-    stack.place("jit");
+    stack.add_resource_group("jit");
     create(&stack.cluster, [namespace("jit-b", json!({}))]);
     stack.admin.apply("Team jit {members: [ana@jit.example, ben@jit.example, cy@jit.example]}
         AccessPolicy jit {role: keelward-builtin/contributor, scope: /acme/jit, eligible: {teams: [jit]}, approvers: {teams: [jit]}, approvals: 2, maxDuration: 1h}");
     let [ana, ben, cy, dee] =
-        ["ana", "ben", "cy", "dee"].map(|name| stack.server.user(&format!("{name}@jit.example")).within("jit"));
+        ["ana", "ben", "cy", "dee"].map(|name| stack.server.user(&format!("{name}@jit.example")).in_namespace("jit"));
     let directly = || cluster_allows(&stack.cluster, "ana@jit.example", "-n jit list pods");
     ana.kubectl("get pods").refused("keelward request create jit");
     dee.run("request create jit --reason x").refused("not eligible");
@@ -48,7 +48,8 @@ fn a_request_needs_its_approvals_and_then_works_at_once_within_its_limits() {
 #[test]
 fn a_request_that_would_give_nothing_is_refused() {
     let stack = Stack::shared();
-    ["narrow", "billing"].into_iter().for_each(|name| stack.place(name));
+    stack.add_resource_group("narrow");
+    stack.add_resource_group("billing");
     let offer = |name: &str, role: &str, scope: &str| {
         format!(
             "AccessPolicy {name} {{role: {role}, scope: {scope}, eligible: {{people: [ana@narrow.example]}}, maxDuration: 1h}}\n"
@@ -66,12 +67,17 @@ fn a_request_that_would_give_nothing_is_refused() {
     );
     let ana = stack.server.user("ana@narrow.example");
     let ask = |what: &str| ana.run(&format!("request create --reason page {what}"));
-    ask("narrow -n billing").fails("gives nothing in a namespace named billing; it covers narrow");
-    ask("narrow -n narrow-typo --cluster prod").fails("gives nothing in a namespace named narrow-typo");
-    ask("narrow --cluster prd").fails("there is no cluster prd");
-    ask("narrow-dev --cluster prod").fails("gives nothing in the cluster prod");
-    ask("narrow-dev -n narrow").fails("it covers none that exists");
-    ask("narrow-void").fails("a custom Role gives nothing cluster-scoped");
+    let cases = [
+        ("narrow -n billing", "gives nothing in a namespace named billing; it covers narrow"),
+        ("narrow -n narrow-typo --cluster prod", "gives nothing in a namespace named narrow-typo"),
+        ("narrow --cluster prd", "there is no cluster prd"),
+        ("narrow-dev --cluster prod", "gives nothing in the cluster prod"),
+        ("narrow-dev -n narrow", "it covers none that exists"),
+        ("narrow-void", "a custom Role gives nothing cluster-scoped"),
+    ];
+    check_each(cases, |(what, words)| {
+        ask(what).fails(words);
+    });
     assert_eq!(ana.run("request list").json(), json!([]));
     ask("narrow -n narrow --cluster prod").says("is active");
     ana.kubectl("-n narrow get pods").ok();
@@ -88,18 +94,18 @@ fn locking_or_forgetting_an_id_that_nobody_has_says_so() {
     assert!(typo.stderr.contains("did you mean \"ana@x.example\"?"), "{typo:?}");
     assert_eq!(column(&admin.run("locks").json(), "/principal"), ["anna@x.example"]);
     assert!(admin.run("forget service:cj").json()["warnings"][0].as_str().unwrap().contains("service:ci"));
-    for known in ["ana@x.example", "ben@x.example", "service:ci"] {
+    check_each(["ana@x.example", "ben@x.example", "service:ci"], |known| {
         assert_eq!(admin.run(&format!("lock {known}")).json()["warnings"], json!([]));
-    }
+    });
 }
 
 #[test]
 fn a_grant_ends_on_time_across_a_restart_while_its_cluster_hangs() {
     let mut stack = Stack::own(Size::ControlPlane);
-    stack.place("pay");
+    stack.add_resource_group("pay");
     stack.admin.apply("AccessPolicy call {role: keelward-builtin/reader, scope: /acme/pay, eligible: {people: [ana@x.example]}, maxDuration: 12s}");
     stack.admin.apply("RoleBinding nodes {role: keelward-builtin/cluster-viewer, subjects: {people: [ana@x.example]}}");
-    let ana = stack.server.user("ana@x.example").within("pay");
+    let ana = stack.server.user("ana@x.example").in_namespace("pay");
     let ends_at: jiff::Timestamp =
         ana.run("request create call --reason page").json()["endsAt"].as_str().unwrap().parse().unwrap();
     stack.server.restart();
@@ -135,7 +141,7 @@ fn a_lock_refuses_everything_and_the_last_admin_stays() {
     boss.run("lock boss@x.example").refused("the last admin");
     boss.run("delete team admins").fails("would leave no admin");
 
-    let again = server.with_token(&server.host("admin-token --ttl 1h").ok());
+    let again = server.with_token(&server.run_on_host("admin-token --ttl 1h").ok());
     again.run("whoami").says("keelward:admin");
     admin.run("whoami").refused("revoked");
 }
@@ -143,24 +149,30 @@ fn a_lock_refuses_everything_and_the_last_admin_stays() {
 #[test]
 fn forgetting_a_person_or_a_service_ends_their_tokens() {
     let server = Server::start("");
-    for who in ["ana@x.example", "service:deploy"] {
+    check_each(["ana@x.example", "service:deploy"], |who| {
         let stolen = server.user(who);
         stolen.run("whoami").ok();
         server.admin().run(&format!("forget {who}")).ok();
         stolen.run("whoami").refused("revoked");
-    }
+    });
     server.admin().run("forget anna@x.example").fails("has never signed in");
 }
 
 #[test]
-fn tokens_expire_are_revocable_and_cannot_outgrow_their_parent() {
+fn a_token_expires_and_cannot_outlive_its_services_limit() {
     let server = Server::start("");
     let admin = server.admin();
     admin.apply("ServicePrincipal ci {maxTokenLifetime: 1h}");
     admin.run("token create --for service:ci --ttl 2h").fails("at most 1h");
     let brief = server.with_token(&admin.run("token create --for service:ci --ttl 1s").ok());
     eventually("it expires", || brief.run("whoami").finish().stderr.contains("the token has expired"));
+}
 
+#[test]
+fn a_token_cannot_outgrow_its_parent_and_is_revoked_with_it() {
+    let server = Server::start("");
+    let admin = server.admin();
+    admin.apply("ServicePrincipal ci {maxTokenLifetime: 1h}");
     let ci = server.user("service:ci");
     ci.run("token create --for ana@x.example").refused("platform/token/issue");
     let parent = column(&ci.run("token list").json(), "/id").remove(0);
@@ -168,15 +180,32 @@ fn tokens_expire_are_revocable_and_cannot_outgrow_their_parent() {
     child.run("whoami").says("service:ci");
     child.run("token create").refused("cannot make more");
     admin.run(&format!("token revoke {parent}")).ok();
-    [&ci, &child].into_iter().for_each(|user| drop(user.run("whoami").refused("revoked")));
+    ci.run("whoami").refused("revoked");
+    child.run("whoami").refused("revoked");
+}
 
+#[test]
+fn deleting_a_service_revokes_its_tokens() {
+    let server = Server::start("");
+    let admin = server.admin();
+    admin.apply("ServicePrincipal ci {maxTokenLifetime: 1h}");
     let last = server.user("service:ci");
+    last.run("whoami").ok();
     admin.run("delete serviceprincipal ci").ok();
     last.run("whoami").refused("revoked");
+}
+
+#[test]
+fn no_token_is_stored() {
+    let server = Server::start("");
+    let admin = server.admin();
+    admin.apply("ServicePrincipal ci {maxTokenLifetime: 1h}");
+    let ci = server.user("service:ci");
+    ci.run("whoami").ok();
     let stored = ["keelward.db", "keelward.db-wal"]
         .map(|name| String::from_utf8_lossy(&std::fs::read(server.dir.path().join(name)).unwrap()).into_owned())
         .concat();
-    assert!(stored.contains("service:ci") && !stored.contains(&last.token) && !stored.contains(&admin.token));
+    assert!(stored.contains("service:ci") && !stored.contains(&ci.token) && !stored.contains(&admin.token));
 }
 
 #[test]
@@ -190,14 +219,15 @@ fn a_team_lead_manages_their_own_group_and_no_more() {
     );
     let lead = server.user("lead@x.example");
     let give = |role, scope| {
-        lead.applying(&format!(
+        lead.apply_command(&format!(
             "RoleBinding new {{role: keelward-builtin/{role}, scope: {scope}, subjects: {{people: [ana@x.example]}}}}"
         ))
     };
     give("reader", "/acme/shop").refused("platform/roleBinding/create");
     give("reader", "/acme/pay").says("created");
     give("reader", "/").refused("platform/roleBinding/update");
-    lead.applying("ResourceGroup pay {boundary: acme, namespaces: [\"*\"]}").refused("platform/resourceGroup/update");
+    lead.apply_command("ResourceGroup pay {boundary: acme, namespaces: [\"*\"]}")
+        .refused("platform/resourceGroup/update");
     assert_eq!(column(&lead.run("get rolebindings").json()["items"], "/metadata/name"), ["lead", "new"]);
 
     server.admin().apply(

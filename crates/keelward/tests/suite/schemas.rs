@@ -25,29 +25,30 @@ fn assert_fits<T: Serialize + DeserializeOwned>(written: Value) {
 #[test]
 fn the_gateways_own_answers_fit_their_kubernetes_types() {
     let stack = Stack::shared();
-    stack.place("typed");
-    let reader = stack.holder("reader", "typed");
-    for path in ["/k8s/prod/api/v1/nodes", "/k8s/prod/api/v1//nodes", "/k8s/none/version", "/api/v1/nodes"] {
+    stack.add_resource_group("typed");
+    let reader = stack.user_with_role("reader", "typed");
+    check_each(["/k8s/prod/api/v1/nodes", "/k8s/prod/api/v1//nodes", "/k8s/none/version", "/api/v1/nodes"], |path| {
         assert_fits::<Status>(reader.http(&format!("GET {path}")).json());
-    }
+    });
     let review = |resource: &str, spec: Value| {
         let request = reader.request(&format!("POST /k8s/prod/apis/authorization.k8s.io/v1/{resource}"));
         Reply::to(request.json(&json!({"spec": spec}))).json()
     };
-    for spec in [
+    let specs = [
         json!({"resourceAttributes": {"namespace": "typed", "verb": "list", "version": "v1", "resource": "pods"}}),
         json!({"resourceAttributes": {"verb": "delete", "resource": "nodes"}}),
         json!({"nonResourceAttributes": {"verb": "get", "path": "/healthz"}}),
-    ] {
+    ];
+    check_each(specs, |spec| {
         assert_fits::<SelfSubjectAccessReview>(review("selfsubjectaccessreviews", spec));
-    }
+    });
     assert_fits::<SelfSubjectRulesReview>(review("selfsubjectrulesreviews", json!({"namespace": "typed"})));
 }
 
 #[test]
 fn printed_manifests_pass_the_api_servers_strict_validation() {
     let stack = Stack::shared();
-    for line in ["cluster manifest prod", "crds"] {
+    check_each(["cluster manifest prod", "crds"], |line| {
         // Another test may delete a namespace meanwhile, so only those objects are tried that lie in none or in ours.
         let printed = keelward_policy::load::Source::new("printed", stack.admin.run(line).ok());
         let mut objects = keelward_policy::load::parse_documents::<Value>(&printed).unwrap();
@@ -56,19 +57,19 @@ fn printed_manifests_pass_the_api_servers_strict_validation() {
         apply
             .stdin(json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
             .says("serverside-applied");
-    }
+    });
 }
 
 #[test]
 fn go_python_and_rust_clients_take_the_kubeconfig_and_the_exec_plugins_answer() {
     let stack = Stack::shared();
-    stack.place("plugin");
-    let by_variable = stack.holder("reader", "plugin");
+    stack.add_resource_group("plugin");
+    let by_variable = stack.user_with_role("reader", "plugin");
     let by_login = stack.server.with_token("");
     by_login.run("login --token-file -").stdin(by_variable.token.clone()).ok();
     let script = "from kubernetes import client, config; config.load_kube_config()
 print([item.metadata.name for item in client.CoreV1Api().list_namespace().items])";
-    for (user, expires) in [(by_variable, false), (by_login, true)] {
+    check_each([(by_variable, false), (by_login, true)], |(user, expires)| {
         let kubeconfig = user.run("kubeconfig").json();
         assert_fits::<kube::config::Kubeconfig>(kubeconfig.clone());
         let path = user.file("printed", kubeconfig.to_string());
@@ -78,5 +79,5 @@ print([item.metadata.name for item in client.CoreV1Api().list_namespace().items]
         let status = user.run("credential").json()["status"].take();
         let expiry = status.get("expirationTimestamp").map(|time| time.as_str().unwrap());
         assert_eq!(expiry.map(str::len), expires.then_some("2031-01-01T00:00:00Z".len()), "{status}");
-    }
+    });
 }

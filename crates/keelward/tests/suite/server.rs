@@ -17,7 +17,7 @@ fn with_a_secret(admin: &User) {
 }
 
 fn opens_the_secret(server: &Server) {
-    let admin = server.with_token(&server.host("admin-token").ok());
+    let admin = server.with_token(&server.run_on_host("admin-token").ok());
     server
         .with_token(&admin.run("token create --for plugin:default/p").ok())
         .run("connection db --reveal")
@@ -26,14 +26,23 @@ fn opens_the_secret(server: &Server) {
 }
 
 #[test]
-fn a_first_start_needs_no_setting_and_keeps_its_secrets_private() {
-    let mut server = Server::start("--log-format json");
-    for name in ["admin.token", "encryption.key", "keelward.db", "keelward.db-wal"] {
+fn a_first_start_keeps_its_secrets_private() {
+    let server = Server::start("");
+    check_each(["admin.token", "encryption.key", "keelward.db", "keelward.db-wal"], |name| {
         assert_eq!(fs::metadata(server.dir.path().join(name)).unwrap().permissions().mode() & 0o777, 0o600, "{name}");
-    }
+    });
+}
+
+#[test]
+fn a_first_start_warns_that_the_key_is_beside_the_data() {
+    let server = Server::start("--log-format json");
     let warning: Value = serde_json::from_str(server.process.output().lines().next().unwrap()).unwrap();
     assert!(warning["level"] == "WARN" && warning["message"].as_str().unwrap().contains("kept beside the data"));
+}
 
+#[test]
+fn metrics_are_public_and_name_no_object() {
+    let server = Server::start("");
     let (admin, stranger) = (server.admin(), server.with_token(""));
     admin.apply("Team planted {}");
     admin.http("GET /k8s/planted/version");
@@ -42,8 +51,20 @@ fn a_first_start_needs_no_setting_and_keeps_its_secrets_private() {
         metrics.contains("keelward_requests_total{part=\"Gateway\",code=\"403\"} 1") && !metrics.contains("planted"),
         "{metrics}"
     );
-    assert_eq!([stranger.http("GET /readyz").status, stranger.http("GET /").status], [200, 200]);
+}
 
+#[test]
+fn a_first_start_needs_no_setting_to_be_ready_and_serve_the_console() {
+    let server = Server::start("");
+    let stranger = server.with_token("");
+    assert_eq!([stranger.http("GET /readyz").status, stranger.http("GET /").status], [200, 200]);
+}
+
+#[test]
+fn a_graceful_stop_writes_the_records_that_are_queued() {
+    let mut server = Server::start("");
+    let admin = server.admin();
+    admin.apply("Team planted {}");
     // A read's record is only queued, and a graceful stop writes it.
     admin.run("get team planted").ok();
     server.process.signal("TERM");
@@ -52,18 +73,36 @@ fn a_first_start_needs_no_setting_and_keeps_its_secrets_private() {
     assert_eq!(column(&admin.audit("--action platform/team/read"), "/name"), ["planted"]);
 }
 
-#[test]
-fn a_weak_wrong_or_missing_key_is_named_and_a_key_can_be_replaced() {
+/// A server that holds one secret, with the key that it was started with, and then another key.
+fn server_and_two_keys() -> (Server, [String; 2]) {
     let [old, new] = [(); 2].map(|()| Keyring::generate_key());
-    let mut server = Server::start_in(tempfile::tempdir().unwrap().into(), "", &[(KEY, &old)]);
+    let server = Server::start_in(tempfile::tempdir().unwrap().into(), "", &[(KEY, &old)]);
     with_a_secret(&server.admin());
-    let serve = || Run::keelward("serve --listen 127.0.0.1:0 --data-dir").arg(server.dir.path());
-    serve().env(KEY, "changeme").fails("too weak");
-    serve().env(KEY, &new).fails("does not open the existing data");
-    serve().fails("its encryption key is missing");
-    serve().arg("--database-url=postgres://127.0.0.1:9/x").fails("PostgreSQL needs a key");
-    serve().arg("--user-prefix=system:").fails("not system:");
+    (server, [old, new])
+}
 
+#[test]
+fn a_weak_wrong_or_missing_key_or_a_reserved_prefix_is_named() {
+    let (server, [_, new]) = server_and_two_keys();
+    let cases = [
+        (Some("changeme"), "", "too weak"),
+        (Some(new.as_str()), "", "does not open the existing data"),
+        (None, "", "its encryption key is missing"),
+        (None, "--database-url=postgres://127.0.0.1:9/x", "PostgreSQL needs a key"),
+        (None, "--user-prefix=system:", "not system:"),
+    ];
+    check_each(cases, |(key, flag, words)| {
+        let mut serve = Run::keelward(&format!("serve --listen 127.0.0.1:0 {flag} --data-dir")).arg(server.dir.path());
+        if let Some(key) = key {
+            serve = serve.env(KEY, key);
+        }
+        serve.fails(words);
+    });
+}
+
+#[test]
+fn a_key_can_be_replaced() {
+    let (mut server, [old, new]) = server_and_two_keys();
     let file = server.admin();
     for keys in [format!("\u{feff}{new}\r\n{old}\r\n"), new] {
         server.variables = vec![(format!("{KEY}_FILE"), file.file("keys", keys))];
@@ -103,11 +142,11 @@ fn a_backup_of_a_running_server_restores_into_postgresql_and_verifies() {
     with_a_secret(&admin);
     admin.run("catalogue push -f -").stdin("{type: config, name: kept}").ok();
     let (head, backup) = (admin.run("audit verify").json()["head"].take(), admin.file("backup", ""));
-    server.host(&format!("backup {backup}")).ok();
+    server.run_on_host(&format!("backup {backup}")).ok();
     let text = fs::read_to_string(&backup).unwrap();
     assert!(!text.contains("planted"));
 
-    let restore = |file: &str| server.host(&format!("restore {file} --database-url {}", postgres.url()));
+    let restore = |file: &str| server.run_on_host(&format!("restore {file} --database-url {}", postgres.url()));
     restore(&admin.file("short", itertools::join(text.lines().take(9), "\n"))).fails("incomplete");
     restore(&backup).says("restored");
     restore(&backup).fails("in use");
@@ -127,7 +166,7 @@ fn a_backup_of_a_running_server_restores_into_postgresql_and_verifies() {
 fn what_format_1_stored_opens_whole() {
     let fixture = repository().join("crates/keelward/tests/format-1");
     let key = fs::read_to_string(fixture.join("key")).unwrap();
-    for from_backup in [false, true] {
+    check_each([false, true], |from_backup| {
         let dir = Arc::new(tempfile::tempdir().unwrap());
         match from_backup {
             true => drop(
@@ -157,18 +196,19 @@ fn what_format_1_stored_opens_whole() {
 
         let server = Server::start_in(dir, "", &[(KEY, &key)]);
         opens_the_secret(&server);
-        let admin = server.with_token(&server.host("admin-token").ok());
+        let admin = server.with_token(&server.run_on_host("admin-token").ok());
         admin.run("test").arg(repository().join("examples/acme.cases.jsonl")).says(" 0 failed");
-        for (line, words) in [
+        let cases = [
             ("cluster list", "env=prod"),
             ("locks", "gone@acme.example"),
             ("catalogue search --tags env=prod", "orders"),
             ("history", "apply"),
             ("get playbooks", "ping"),
-        ] {
+        ];
+        check_each(cases, |(line, words)| {
             admin.run(line).says(words);
-        }
-    }
+        });
+    });
 }
 
 #[test]
@@ -190,7 +230,7 @@ fn the_databases_certificate_is_checked_whenever_psql_would_check_it() {
         ("sslmode=require".into(), None, Some(&wrong), false),
         (format!("sslmod=verify-full&sslrootcert={wrong}"), None, None, false),
     ];
-    for (query, variable, default_root, connects) in cases {
+    check_each(cases, |(query, variable, default_root, connects)| {
         let (home, url) = (tempfile::tempdir().unwrap().into(), format!("{}?{query}", database.url()));
         let equip = |run: Run| variable.iter().fold(run.home(&home), |run, (name, value)| run.env(name, value));
         if let Some(root) = default_root {
@@ -201,5 +241,5 @@ fn the_databases_certificate_is_checked_whenever_psql_would_check_it() {
         let ours = ours.env("KEELWARD_ENCRYPTION_KEY", &key).finish();
         let psql = equip(Run::new("psql", "-c 'SELECT 1'").arg(&url)).succeeds();
         assert_eq!((ours.code == 0, psql), (connects, connects), "{query} {variable:?} {default_root:?}: {ours:?}");
-    }
+    });
 }

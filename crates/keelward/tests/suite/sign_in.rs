@@ -22,7 +22,7 @@ impl Company {
             "IdentityProvider corp {{issuer: \"{}\", signIn: {sign_in}, teams: {teams}}}\nTeam devs {{members: [hand@x.example]}}",
             provider.issuer()
         );
-        server.admin().applying(&policy).env("SECRET", "lab-secret").ok();
+        server.admin().apply_command(&policy).env("SECRET", "lab-secret").ok();
         Self { server, provider }
     }
 
@@ -45,7 +45,7 @@ impl Company {
     fn try_log_in(&self, login: &str) -> (User, Running, Browser) {
         let user = self.server.with_token("");
         let (mut command, mut browser) = (user.run("login --no-browser").spawn(), Browser::new(&user.ca));
-        browser.go(&command.prints("Sign in at "), &[]);
+        browser.visit(&command.prints("Sign in at "), &[]);
         browser.log_in(login);
         (user, command, browser)
     }
@@ -84,7 +84,7 @@ fn one_kubeconfig_without_a_secret_serves_twenty_kubectls_with_one_refresh() {
     let ana = company.log_in("ana", groups);
     assert_eq!(ana.run("whoami").json()["teams"], json!(["ops"]));
     assert!(!ana.run("kubeconfig").says("credential").contains("kw_"));
-    let kubectl = ana.kubectl_by("");
+    let kubectl = ana.kubectl_with_kubeconfig("");
     assert_eq!(
         kubectl("auth whoami").json()["status"]["userInfo"]["groups"],
         json!(["keelward:gateway", "system:authenticated"])
@@ -110,22 +110,29 @@ fn one_kubeconfig_without_a_secret_serves_twenty_kubectls_with_one_refresh() {
 }
 
 #[test]
-fn a_device_code_and_the_console_sign_in_and_logout_ends_it() {
+fn a_device_code_signs_in_and_logout_ends_it() {
     let company = Company::at(Server::start(""), "5m");
     company.hire("ana", json!({"groups": []}));
     let ana = company.server.with_token("");
     let (mut login, mut browser) = (ana.run("login --device").spawn(), Browser::new(&ana.ca));
     let (code, page) = (login.prints("type the code "), format!("{}/auth/device", ana.url));
-    assert!(browser.go(&page, &[("user_code", "BBBB-BBBB")]).text.contains("not known"));
-    browser.go(&page, &[("user_code", &code.to_lowercase())]);
+    assert!(browser.visit(&page, &[("user_code", "BBBB-BBBB")]).text.contains("not known"));
+    browser.visit(&page, &[("user_code", &code.to_lowercase())]);
     assert!(browser.log_in("ana").text.contains("signed in as ana@x.example") && login.ends());
     let token = company.server.with_token(edit_login(&ana, |_| {})["access"].as_str().unwrap());
     token.run("whoami").says("ana@x.example");
     ana.run("logout").ok();
     ana.run("whoami").refused("you are not logged in");
     token.run("whoami").refused("revoked");
+}
 
-    browser.go(&format!("{}/auth/login", ana.url), &[]);
+#[test]
+fn the_console_signs_in_with_a_cookie_that_only_its_own_origin_can_use() {
+    let company = Company::at(Server::start(""), "5m");
+    company.hire("ana", json!({"groups": []}));
+    let ana = company.server.with_token("");
+    let mut browser = Browser::new(&ana.ca);
+    browser.visit(&format!("{}/auth/login", ana.url), &[]);
     browser.log_in("ana");
     let me = |origin: &str| {
         Reply::to(
@@ -142,7 +149,7 @@ fn a_device_code_and_the_console_sign_in_and_logout_ends_it() {
 #[test]
 fn a_sign_in_that_cannot_be_trusted_fails_with_its_cause_and_is_audited() {
     let company = Company::at(Server::start(""), "5m");
-    for (claims, cause) in [
+    let cases = [
         (
             json!({"_claim_names": {"groups": "src1"}, "_claim_sources": {"src1": {"endpoint": "http://127.0.0.1:9/groups"}}}),
             "sent a pointer instead of the \"groups\" claim",
@@ -150,18 +157,24 @@ fn a_sign_in_that_cannot_be_trusted_fails_with_its_cause_and_is_audited() {
         (json!({}), "sent no \"groups\" claim"),
         (json!({"groups": [], "email_verified": false}), "has not verified the address"),
         (json!({"groups": [], "email": "ana@elsewhere.example"}), "outside the e-mail domains"),
-    ] {
+    ];
+    check_each(cases, |(claims, cause)| {
         company.hire("ana", claims);
         let (_, mut command, _) = company.try_log_in("ana");
         command.prints(cause);
         assert!(!command.ends() && company.refusals().contains(cause));
-    }
+    });
+    company.log_in("ana", json!([])).run("whoami").says("ana@x.example");
+}
 
+#[test]
+fn a_sign_in_cannot_be_replayed_or_sent_elsewhere_and_each_attempt_is_audited() {
+    let company = Company::at(Server::start(""), "5m");
     company.hire("ana", json!({"groups": []}));
     let (ana, mut command, mut browser) = company.try_log_in("ana");
     assert!(command.ends());
     let [callback, loopback] = [2, 1].map(|back| browser.visited[browser.visited.len() - back].clone());
-    assert_eq!(browser.go(&callback, &[]).status, 401);
+    assert_eq!(browser.visit(&callback, &[]).status, 401);
     let code = url::Url::parse(&loopback).unwrap().query_pairs().find(|(key, _)| key == "code").unwrap().1.into_owned();
     assert_eq!(
         Reply::to(ana.request("POST /auth/token").form(&[
@@ -181,10 +194,16 @@ fn a_sign_in_that_cannot_be_trusted_fails_with_its_cause_and_is_audited() {
         400
     );
     let refusals = company.refusals();
-    ["was finished already", "was used before", "only to a loopback address"]
-        .into_iter()
-        .for_each(|words| assert!(refusals.contains(words), "{words}"));
+    check_each(["was finished already", "was used before", "only to a loopback address"], |words| {
+        assert!(refusals.contains(words), "{words}");
+    });
+    ana.run("whoami").says("ana@x.example");
+}
 
+#[test]
+fn guessing_at_tokens_is_rate_limited_and_spares_whoever_is_signed_in() {
+    let company = Company::at(Server::start(""), "5m");
+    let ana = company.log_in("ana", json!([]));
     let stranger = company.server.with_token("kw_wrong");
     let statuses: Vec<_> = (0..40).map(|_| stranger.http("POST /graphql").status).collect();
     assert_eq!((statuses[0], statuses[39]), (401, 429));
@@ -210,7 +229,8 @@ fn teams_follow_the_provider_both_ways_and_a_disabled_person_loses_everything() 
     subscription.shows("revision");
     company.lab("DELETE accounts/ana", &Value::Null);
     subscription.shows("no longer vouches");
-    [&ana, &personal].into_iter().for_each(|user| drop(user.run("whoami").refused("no longer vouches")));
+    ana.run("whoami").refused("no longer vouches");
+    personal.run("whoami").refused("no longer vouches");
     hand.run("whoami").ok();
 }
 
@@ -235,7 +255,7 @@ fn no_second_provider_speaks_for_a_mapped_domain_or_sees_the_first_ones_tokens()
             elsewhere.url
         )
     };
-    admin.applying(&provider("rival", "X.example")).fails("would skip their denies");
+    admin.apply_command(&provider("rival", "X.example")).fails("would skip their denies");
     admin.apply(&provider("rival", "y.example"));
 
     let endpoints =
@@ -244,7 +264,7 @@ fn no_second_provider_speaks_for_a_mapped_domain_or_sees_the_first_ones_tokens()
     elsewhere.answer("/.well-known/openid-configuration", 200, &[], discovery.to_string());
     admin.apply(&provider("corp", "x.example"));
     ana.run("whoami").refused("no longer vouches");
-    assert!(!elsewhere.seen("openid-configuration").is_empty() && elsewhere.seen("refresh_token").is_empty());
+    assert!(!elsewhere.received("openid-configuration").is_empty() && elsewhere.received("refresh_token").is_empty());
 }
 
 #[test]
@@ -265,19 +285,22 @@ fn a_ci_job_exchanges_its_own_token_and_no_other_is_taken() {
         let jobs = Vec::from_iter(matrix.iter().map(|token| scope.spawn(|| exchange(token).ok())));
         Vec::from_iter(jobs.into_iter().map(|job| job.join().unwrap()))
     });
-    tokens.iter().for_each(|token| drop(company.server.with_token(token).run("whoami").says("ci:acme/shop")));
+    for token in &tokens {
+        company.server.with_token(token).run("whoami").says("ci:acme/shop");
+    }
     let unsigned = format!("eyJhbGciOiJub25lIn0.{}.", signed("jti", json!("2")).split('.').nth(1).unwrap());
-    for (token, cause) in [
-        (good, "exchanged before"),
-        (unsigned, "not a signed JWT"),
-        (signed("exp", json!(now - 300)), "Expired"),
-        (signed("aud", json!("other")), "Audience"),
-        (signed("iss", json!("https://other.example")), "Issuer"),
-        (signed("ref", json!("refs/pull/1")), "does not accept"),
-    ] {
+    let cases = [
+        ("exchanged before", good),
+        ("not a signed JWT", unsigned),
+        ("Expired", signed("exp", json!(now - 300))),
+        ("Audience", signed("aud", json!("other"))),
+        ("Issuer", signed("iss", json!("https://other.example"))),
+        ("does not accept", signed("ref", json!("refs/pull/1"))),
+    ];
+    check_each(cases, |(cause, token)| {
         exchange(&token).refused(cause);
         assert!(company.refusals().contains(cause));
-    }
+    });
 }
 
 #[test]
@@ -301,12 +324,13 @@ fn streams_end_on_a_lock_and_with_the_providers_word_while_the_provider_hangs() 
     company.lab("PUT fault/hang", &Value::Null);
     eventually("the provider is being asked about Ana", || count("faults") >= 1);
     admin.run("lock ana@x.example").ok();
-    for ((watch, subscription), who, why) in [(&mut ana, "ana", "is locked"), (&mut ben, "ben", "has not answered")] {
+    check_each([("ana", "is locked"), ("ben", "has not answered")], |(who, why)| {
+        let (watch, subscription) = if who == "ana" { &mut ana } else { &mut ben };
         subscription.shows(why);
         watch.ends();
         let ended = column(&admin.audit(&format!("--outcome ended --principal {who}@x.example")), "/reason");
         assert!(ended.len() == 1 && ended[0].contains(why), "{ended:?}");
-    }
+    });
 }
 
 /// The status of an API request with this cookie.
@@ -319,33 +343,42 @@ fn sign_out_with(user: &User, cookie: &str) {
     assert_eq!(Reply::to(user.request("DELETE /auth/session").header("cookie", cookie)).status, 204);
 }
 
+/// Signs Ana out of a terminal and of one of two browsers, between `begin` and `end`, while her requests get `status`.
+fn check_signing_out_during(company: &Company, status: u16, begin: impl Fn(), end: impl Fn()) {
+    let nobody = company.server.with_token("");
+    let terminal = company.log_in("ana", json!([]));
+    let token = company.server.with_token(edit_login(&terminal, |_| {})["access"].as_str().unwrap());
+    let [leaves, stays] = [(); 2].map(|()| {
+        let mut browser = Browser::new(&nobody.ca);
+        browser.visit(&format!("{}/auth/login", nobody.url), &[]);
+        browser.log_in("ana");
+        browser.cookie_header()
+    });
+    begin();
+    eventually("the trouble shows", || status_with(&nobody, &leaves) == status);
+    sign_out_with(&nobody, &leaves);
+    terminal.run("logout").says("signed out");
+    end();
+    assert_eq!([status_with(&nobody, &leaves), status_with(&nobody, &stays)], [401, 200]);
+    token.run("whoami").refused("revoked");
+}
+
 #[test]
-fn signing_out_holds_though_the_provider_is_down_or_the_person_is_locked() {
+fn signing_out_holds_though_the_provider_is_down() {
     let company = Company::at(Server::start(""), "1s");
-    let (admin, nobody) = (company.server.admin(), company.server.with_token(""));
-    let (down, up) =
-        (|| drop(company.lab("PUT fault/503", &Value::Null)), || drop(company.lab("PUT fault/none", &Value::Null)));
-    let (lock, unlock) =
-        (|| drop(admin.run("lock ana@x.example").ok()), || drop(admin.run("unlock ana@x.example").ok()));
-    type Step<'a> = &'a dyn Fn();
-    let troubles: [(Step, Step, u16); 2] = [(&down, &up, 503), (&lock, &unlock, 403)];
-    for (begin, end, status) in troubles {
-        let terminal = company.log_in("ana", json!([]));
-        let token = company.server.with_token(edit_login(&terminal, |_| {})["access"].as_str().unwrap());
-        let [leaves, stays] = [(); 2].map(|()| {
-            let mut browser = Browser::new(&nobody.ca);
-            browser.go(&format!("{}/auth/login", nobody.url), &[]);
-            browser.log_in("ana");
-            browser.cookie_header()
-        });
-        begin();
-        eventually("the trouble shows", || status_with(&nobody, &leaves) == status);
-        sign_out_with(&nobody, &leaves);
-        terminal.run("logout").says("signed out");
-        end();
-        assert_eq!([status_with(&nobody, &leaves), status_with(&nobody, &stays)], [401, 200]);
-        token.run("whoami").refused("revoked");
-    }
+    let set_fault = |fault: &str| {
+        company.lab(&format!("PUT fault/{fault}"), &Value::Null);
+    };
+    check_signing_out_during(&company, 503, || set_fault("503"), || set_fault("none"));
+}
+
+#[test]
+fn signing_out_holds_though_the_person_is_locked() {
+    let company = Company::at(Server::start(""), "1s");
+    let as_admin = |line: &str| {
+        company.server.admin().run(line).ok();
+    };
+    check_signing_out_during(&company, 403, || as_admin("lock ana@x.example"), || as_admin("unlock ana@x.example"));
 }
 
 #[test]
@@ -384,7 +417,7 @@ fn the_docs_provider_for_github_admits_a_push_and_no_run_that_a_stranger_can_sta
         company.server.with_token("").run("exchange github").stdin(company.lab("POST sign", &claims).text)
     };
     exchange("push").says("kw_");
-    for event in ["pull_request_target", "issue_comment", "workflow_run"] {
+    check_each(["pull_request_target", "issue_comment", "workflow_run"], |event| {
         exchange(event).refused("event_name");
-    }
+    });
 }

@@ -12,7 +12,7 @@ fn open_streams(stack: &Stack, who: &str) -> usize {
 fn a_quiet_log_delivers_its_line_and_ctrl_c_closes_the_upstream_request() {
     needs_pods!();
     let stack = Stack::shared();
-    stack.place("quiet");
+    stack.add_resource_group("quiet");
     stack.pod("quiet");
     let upstream = || {
         stack
@@ -22,7 +22,7 @@ fn a_quiet_log_delivers_its_line_and_ctrl_c_closes_the_upstream_request() {
             .filter(|line| line.starts_with("apiserver_longrunning_requests") && line.contains("subresource=\"log\""))
             .all(|line| line.ends_with(" 0"))
     };
-    let mut logs = stack.holder("reader", "quiet").kubectl("logs -f web").spawn();
+    let mut logs = stack.user_with_role("reader", "quiet").kubectl("logs -f web").spawn();
     logs.prints("hello");
     assert!(!upstream());
     eventually("the stream is listed", || open_streams(&stack, "reader@quiet.example") == 1);
@@ -37,9 +37,9 @@ fn bookmarks_and_error_events_pass() {
     // The API server's watch cache streams a list only on etcd 3.4.31, 3.5.13 or later. Without the cache, any will do.
     let flags = ["--watch-cache=false", "--etcd-compaction-interval=1s"];
     let stack = Stack::new(Server::start(""), Cluster::start(Size::ControlPlane, &flags));
-    stack.place("marks");
-    let ana = stack.holder("reader", "marks");
-    for resource in ["configmaps", "secrets"] {
+    stack.add_resource_group("marks");
+    let ana = stack.user_with_role("reader", "marks");
+    check_each(["configmaps", "secrets"], |resource| {
         let watch = |query: &str| {
             let path = format!("/api/v1/namespaces/marks/{resource}?watch=1&allowWatchBookmarks=true&timeoutSeconds=1");
             Reply::to(ana.request(&format!("GET /k8s/prod{path}&{query}")).header("keelward-redact", "true")).text
@@ -49,7 +49,7 @@ fn bookmarks_and_error_events_pass() {
                 .contains(r#""k8s.io/initial-events-end":"true""#)
         });
         eventually("an error event", || watch("resourceVersion=1").contains(r#""code":410"#));
-    }
+    });
 }
 
 #[test]
@@ -59,20 +59,24 @@ fn two_hundred_megabytes_go_each_way_in_flat_memory() {
     stack.pod("default");
     let (ana, big) = (&stack.admin, stack.admin.file("big", ""));
     let sum = Run::new("sh", &format!("-c 'head -c 200000000 /dev/urandom | tee {big} | sha256sum'")).ok();
-    let before = stack.server.memory("VmHWM");
+    let before = stack.server.memory_kb("VmHWM");
     ana.kubectl(&format!("cp {big} web:/tmp/big")).ok();
     assert_eq!(ana.kubectl("exec web -- sh -c 'sha256sum </tmp/big'").ok(), sum);
     assert_eq!(ana.client("sh", "-c 'kubectl exec web -- cat /tmp/big | (sleep 5; sha256sum)'").ok(), sum);
-    assert!(stack.server.memory("VmHWM") - before < 30_000, "{before} kB grew to {}", stack.server.memory("VmHWM"));
+    assert!(
+        stack.server.memory_kb("VmHWM") - before < 30_000,
+        "{before} kB grew to {}",
+        stack.server.memory_kb("VmHWM")
+    );
 }
 
 #[test]
 fn a_port_forward_ends_with_an_error_when_its_pod_goes() {
     needs_pods!();
     let stack = Stack::shared();
-    stack.place("gone");
+    stack.add_resource_group("gone");
     stack.pod("gone");
-    let mut forward = stack.holder("apps-operator", "gone").kubectl("port-forward web :8080").spawn();
+    let mut forward = stack.user_with_role("apps-operator", "gone").kubectl("port-forward web :8080").spawn();
     let address = forward.prints("Forwarding from ").split(' ').next().unwrap().to_owned();
     stack.kubectl("-n gone delete pod web --now").ok();
     eventually("kubectl notices", || {
@@ -87,66 +91,66 @@ fn a_port_forward_ends_with_an_error_when_its_pod_goes() {
 fn a_silent_shell_outlasts_every_timeout_of_ours() {
     needs_pods!();
     let stack = Stack::shared();
-    stack.place("silent");
+    stack.add_resource_group("silent");
     stack.pod("silent");
     // The Python client, unlike kubectl, sends no pings. The longest of our timeouts is two minutes.
     let script = "from kubernetes import client, config, stream; config.load_kube_config()
 print(stream.stream(client.CoreV1Api().connect_get_namespaced_pod_exec, 'web', 'silent', command=['sh', '-c', 'sleep 125; echo awake'], stdout=True))";
-    stack.holder("apps-operator", "silent").client("python-kube", "-c").arg(script).says("awake");
+    stack.user_with_role("apps-operator", "silent").client("python-kube", "-c").arg(script).says("awake");
 }
 
 #[test]
 fn streams_end_with_their_right_however_it_ends_and_others_stay() {
     needs_pods!();
     let stack = Stack::shared();
-    stack.place("cut");
+    stack.add_resource_group("cut");
     stack.pod("cut");
-    let people =
-        ["locked", "denied", "removed", "revoked", "expired", "bystander"].map(|name| format!("{name}@cut.example"));
-    let team = |members: &[&String]| format!("Team cut {{members: [{}]}}", itertools::join(members, ", "));
+    let team = |names: &[&str]| {
+        let members = itertools::join(names.iter().map(|name| format!("{name}@cut.example")), ", ");
+        format!("Team cut {{members: [{members}]}}")
+    };
     stack.admin.apply(&format!(
         "{}\nRoleBinding cut {{role: keelward-builtin/apps-operator, scope: /acme/cut, subjects: {{teams: [cut]}}}}
         AccessPolicy cut {{role: keelward-builtin/apps-operator, scope: /acme/cut, eligible: {{people: [expired@cut.example]}}, maxDuration: 20s}}",
-        team(&[&people[0], &people[1], &people[2], &people[3], &people[5]])
+        team(&["locked", "denied", "removed", "revoked", "bystander"])
     ));
-    let open = |who: &String| {
-        let user = stack.server.user(who).within("cut");
+    let open = |who: &str| {
+        let user = stack.server.user(who).in_namespace("cut");
         if who.starts_with("expired") {
             user.run("request create cut --reason test").says("active");
         }
         let mut streams =
             ["get pods --watch", "logs -f web", "port-forward web :8080"].map(|line| user.kubectl(line).spawn());
-        streams.iter_mut().zip(["web", "hello", "Forwarding"]).for_each(|(stream, words)| drop(stream.prints(words)));
+        for (stream, words) in streams.iter_mut().zip(["web", "hello", "Forwarding"]) {
+            stream.prints(words);
+        }
         Vec::from_iter(streams.into_iter().chain([user.shell()]))
     };
-    let mut bystander = open(&people[5]);
-    let ends: [&dyn Fn(); 5] = [
-        &|| drop(stack.admin.run("lock locked@cut.example").ok()),
-        &|| {
-            stack.admin.apply("RoleBinding cut-deny {deny: true, role: keelward-builtin/apps-operator, subjects: {people: [denied@cut.example]}}")
-        },
-        &|| stack.admin.apply(&team(&[&people[3], &people[5]])),
-        &|| {
-            drop(
-                stack
-                    .admin
-                    .run(&format!(
-                        "token revoke {}",
-                        column(&stack.admin.run("token list --for revoked@cut.example").json(), "/id")[0]
-                    ))
-                    .ok(),
-            )
-        },
-        &|| std::thread::sleep(Duration::from_secs(1)),
-    ];
-    for (who, end) in people.iter().zip(ends) {
-        let mut streams = open(who);
-        end();
-        streams.iter_mut().for_each(|stream| _ = stream.ends());
+    let mut bystander = open("bystander@cut.example");
+    let deny = "RoleBinding cut-deny {deny: true, role: keelward-builtin/apps-operator, subjects: {people: [denied@cut.example]}}";
+    check_each(["locked", "denied", "removed", "revoked", "expired"], |how| {
+        let who = format!("{how}@cut.example");
+        let mut streams = open(&who);
+        match how {
+            "locked" => {
+                stack.admin.run("lock locked@cut.example").ok();
+            }
+            "denied" => stack.admin.apply(deny),
+            "removed" => stack.admin.apply(&team(&["revoked", "bystander"])),
+            "revoked" => {
+                let tokens = column(&stack.admin.run("token list --for revoked@cut.example").json(), "/id");
+                stack.admin.run(&format!("token revoke {}", tokens[0])).ok();
+            }
+            // The grant runs out by itself.
+            _ => {}
+        }
+        for stream in &mut streams {
+            stream.ends();
+        }
         let mut cut = column(&stack.admin.audit(&format!("--outcome ended --principal {who}")), "/action");
         cut.sort();
         assert_eq!(cut, ["k8s/pods/exec", "k8s/pods/logs", "k8s/pods/portForward", "k8s/pods/read"], "{who}");
-    }
+    });
     assert!(bystander.iter_mut().all(Running::is_running));
     bystander[3].types("echo still $((1 + 1))");
     bystander[3].prints("still 2");
@@ -159,7 +163,8 @@ fn many_watches_are_all_live_though_the_cluster_limits_streams_and_sends_goaway(
     let client = User::http_client(&stack.admin.ca);
     let url =
         format!("{}/k8s/prod/api/v1/namespaces/default/configmaps?watch=true&resourceVersion=0", stack.server.url);
-    let open = |_| async { client.get(&url).bearer_auth(&stack.admin.token).timeout(PATIENCE).send().await.unwrap() };
+    let open =
+        |_| async { client.get(&url).bearer_auth(&stack.admin.token).timeout(WAIT_TIMEOUT).send().await.unwrap() };
     let watches = block_on(futures::future::join_all((0..250).map(open)));
     stack.kubectl("create configmap news").ok();
     for mut watch in watches {
@@ -174,11 +179,12 @@ fn many_watches_are_all_live_though_the_cluster_limits_streams_and_sends_goaway(
 #[test]
 fn a_lock_closes_streams_whose_readers_have_stalled_and_no_other_on_their_connection() {
     let stack = Stack::own(Size::ControlPlane);
-    stack.place("stalled");
+    stack.add_resource_group("stalled");
     // Far more than the buffers between the gateway and a client hold.
     let map = |number| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "stalled", "name": format!("m{number}")}, "data": {"k": "x".repeat(900_000)}});
     create(&stack.cluster, (0..24).map(map));
-    let (locked, bystander) = (stack.holder("reader", "stalled"), stack.holder("contributor", "stalled"));
+    let (locked, bystander) =
+        (stack.user_with_role("reader", "stalled"), stack.user_with_role("contributor", "stalled"));
     let url = format!("{}/k8s/prod/api/v1/namespaces/stalled/configmaps?watch=1&resourceVersion=0", locked.url);
     let http2 = User::http_client_builder(&locked.ca).http2_initial_connection_window_size(100 << 20).build().unwrap();
     let http1 = User::http_client_builder(&locked.ca).http1_only().build().unwrap();
@@ -206,7 +212,7 @@ fn a_lock_closes_streams_whose_readers_have_stalled_and_no_other_on_their_connec
     eventually("they are closed, here and upstream", || {
         open_streams(&stack, "reader@stalled.example") == 0 && upstream_watches() == before - 2
     });
-    stalled.into_iter().for_each(|watch| assert!(block_on(watch.bytes()).is_err()));
+    check_each(stalled, |watch| assert!(block_on(watch.bytes()).is_err()));
     let mut received = 0;
     while received < 24 * 900_000 {
         received += block_on(spared.chunk()).unwrap().unwrap().len();

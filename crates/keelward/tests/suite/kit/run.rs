@@ -8,10 +8,12 @@ use std::{
     thread,
 };
 
+use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Value, eventually};
+use super::wait::eventually;
 
+/// A command that has not started. A method such as [`Run::ok`], [`Run::refused`] or [`Run::spawn`] runs it.
 #[must_use]
 pub struct Run {
     command: Command,
@@ -20,48 +22,59 @@ pub struct Run {
     home: Option<Arc<TempDir>>,
 }
 
+/// What a program left when it ended.
 #[derive(Debug)]
 pub struct Finished {
+    /// Its exit status, or -1 if a signal ended it.
     pub code: i32,
+    /// Its standard output.
     pub stdout: String,
+    /// Its standard error.
     pub stderr: String,
 }
 
 impl Run {
-    /// `line` is split as a shell would.
+    /// A command whose arguments are `line`, split as a shell would split it. It inherits no `KEELWARD_` variable and
+    /// no proxy.
     pub fn new(program: impl AsRef<OsStr>, line: &str) -> Self {
         let mut command = Command::new(program);
         command.args(shlex::split(line).unwrap()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        for (name, _) in std::env::vars()
-            .filter(|(name, _)| name.starts_with("KEELWARD_") || name.to_uppercase().ends_with("_PROXY"))
-        {
-            command.env_remove(name);
+        for (name, _) in std::env::vars() {
+            if name.starts_with("KEELWARD_") || name.to_uppercase().ends_with("_PROXY") {
+                command.env_remove(name);
+            }
         }
         Self { command, stdin: Vec::new(), home: None }
     }
 
+    /// A command of the `keelward` binary under test, with no server and no saved login.
     pub fn keelward(line: &str) -> Self {
         Self::new(env!("CARGO_BIN_EXE_keelward"), line).env("KEELWARD_CONFIG_DIR", "/nonexistent")
     }
 
+    /// Sets an environment variable.
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
     }
 
+    /// Sets `HOME`, and keeps that folder for as long as the program runs.
     pub fn home(self, home: &Arc<TempDir>) -> Self {
         Self { home: Some(home.clone()), ..self }.env("HOME", home.path())
     }
 
+    /// Adds one argument, which is not split.
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
         self.command.arg(argument);
         self
     }
 
+    /// Sets the program's whole input. [`Run::spawn`] ignores it: use [`Running::types`] there.
     pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
         Self { stdin: bytes.into(), ..self }
     }
 
+    /// Runs the program to its end, and requires nothing of it.
     pub fn finish(mut self) -> Finished {
         let mut child = self.command.spawn().unwrap_or_else(|error| panic!("{:?}: {error}", self.command));
         let mut stdin = child.stdin.take().unwrap();
@@ -75,14 +88,16 @@ impl Run {
         }
     }
 
+    /// Runs the program, and returns whether it exited with 0.
     pub fn succeeds(self) -> bool {
         self.finish().code == 0
     }
 
-    /// Requires this exit status, and these words in the output. Returns stdout.
+    /// Runs the program, and requires this exit status, and these words in stdout or stderr. Returns stdout, trimmed.
     #[track_caller]
     pub fn exits(self, code: i32, words: &str) -> String {
-        let (shown, finished) = (format!("{:?}", self.command.get_args().collect::<Vec<_>>()), self.finish());
+        let shown = format!("{:?}", self.command.get_args().collect::<Vec<_>>());
+        let finished = self.finish();
         let Finished { stdout, stderr, .. } = &finished;
         assert!(
             finished.code == code && (stdout.contains(words) || stderr.contains(words)),
@@ -92,48 +107,57 @@ impl Run {
         stdout.trim().into()
     }
 
+    /// Requires exit status 0. Returns stdout.
     #[track_caller]
     pub fn ok(self) -> String {
         self.exits(0, "")
     }
 
+    /// Requires exit status 0 and these words. Returns stdout.
     #[track_caller]
     pub fn says(self, words: &str) -> String {
         self.exits(0, words)
     }
 
+    /// Requires exit status 1 and these words. For `keelward` that is a refusal or a finding, and for kubectl and Helm
+    /// it is any error. Returns stdout.
     #[track_caller]
     pub fn refused(self, words: &str) -> String {
         self.exits(1, words)
     }
 
+    /// Requires exit status 2 and these words. For `keelward` that is any error other than a refusal. Returns stdout.
     #[track_caller]
     pub fn fails(self, words: &str) -> String {
         self.exits(2, words)
     }
 
+    /// Runs the program with `-o=json`, requires exit status 0, and parses what it printed.
     #[track_caller]
     pub fn json(self) -> Value {
         serde_json::from_str(&self.arg("-o=json").ok()).unwrap()
     }
 
+    /// Starts the program in the background.
     pub fn spawn(mut self) -> Running {
-        let (mut child, output) = (self.command.spawn().unwrap(), Arc::new(Mutex::new(String::new())));
-        for pipe in
-            [Box::new(child.stdout.take().unwrap()) as Box<dyn Read + Send>, Box::new(child.stderr.take().unwrap())]
-        {
-            let output = output.clone();
-            thread::spawn(move || {
-                for line in BufReader::new(pipe).split(b'\n').map_while(Result::ok) {
-                    *output.lock().unwrap() += &format!("{}\n", String::from_utf8_lossy(&line));
-                }
-            });
-        }
+        let mut child = self.command.spawn().unwrap();
+        let output = Arc::new(Mutex::new(String::new()));
+        collect_lines(child.stdout.take().unwrap(), output.clone());
+        collect_lines(child.stderr.take().unwrap(), output.clone());
         Running { child, output, _home: self.home }
     }
 }
 
-/// It is killed when dropped.
+/// Starts a thread that appends each line of the pipe to `output`, until the pipe closes.
+fn collect_lines(pipe: impl Read + Send + 'static, output: Arc<Mutex<String>>) {
+    thread::spawn(move || {
+        for line in BufReader::new(pipe).split(b'\n').map_while(Result::ok) {
+            *output.lock().unwrap() += &format!("{}\n", String::from_utf8_lossy(&line));
+        }
+    });
+}
+
+/// A program in the background. It is killed when dropped, and if the test is failing, the end of its output is shown.
 pub struct Running {
     child: Child,
     output: Arc<Mutex<String>>,
@@ -141,45 +165,54 @@ pub struct Running {
 }
 
 impl Running {
+    /// The lines that it has printed so far, on stdout and stderr together.
     pub fn output(&self) -> String {
         self.output.lock().unwrap().clone()
     }
 
+    /// Its process ID.
     pub fn id(&self) -> u32 {
         self.child.id()
     }
 
-    /// Waits for a line with these words, and returns what follows them.
+    /// Waits until it has printed these words, and returns the rest of the first line that has them.
     #[track_caller]
     pub fn prints(&mut self, words: &str) -> String {
-        let mut looks_after_its_end = 0;
+        // The last lines of a program can arrive a moment after it has ended.
+        let mut polls_since_exit = 0;
         eventually(words, || {
-            looks_after_its_end += usize::from(!self.is_running());
-            assert!(looks_after_its_end < 20, "it ended without printing {words:?}:\n{}", self.output());
+            if !self.is_running() {
+                polls_since_exit += 1;
+            }
+            assert!(polls_since_exit < 20, "it ended without printing {words:?}:\n{}", self.output());
             self.output().contains(words)
         });
         self.output().split_once(words).unwrap().1.lines().next().unwrap().into()
     }
 
+    /// Writes a line to its input.
     pub fn types(&mut self, line: &str) {
         writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
     }
 
+    /// Whether it has not ended yet.
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()
     }
 
-    /// Waits, and returns whether it succeeded.
+    /// Waits for it to end, and returns whether it exited with 0.
     #[track_caller]
     pub fn ends(&mut self) -> bool {
         eventually("the program's end", || !self.is_running());
         self.child.wait().unwrap().success()
     }
 
+    /// Sends it a signal, such as `TERM`.
     pub fn signal(&self, signal: &str) {
         Run::new("kill", &format!("-s {signal} {}", self.id())).ok();
     }
 
+    /// Kills it if it runs, and waits for it to end.
     pub fn kill(&mut self) {
         let _ = self.child.kill();
         self.child.wait().unwrap();

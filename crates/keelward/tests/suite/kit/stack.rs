@@ -1,0 +1,83 @@
+//! A Keelward server with a cluster, which is where most tests begin.
+
+use std::sync::{Arc, Mutex, Weak};
+
+use keelward_lab::{Cluster, Size};
+use serde_json::json;
+
+use super::{
+    cluster::{create, kubectl},
+    manifests::{IMAGE, namespace},
+    run::Run,
+    server::Server,
+    user::User,
+    wait::eventually,
+};
+
+/// A server, and one cluster that is registered as `prod` with `env=prod`.
+pub struct Stack {
+    /// The Keelward server.
+    pub server: Server,
+    /// The cluster `prod`.
+    pub cluster: Cluster,
+    /// The server's built-in admin, `keelward:admin`.
+    pub admin: User,
+}
+
+impl Stack {
+    /// Registers the cluster with the server, and adds the Boundary `acme`.
+    pub fn new(server: Server, cluster: Cluster) -> Self {
+        let admin = server.admin();
+        admin.add_cluster("prod", &cluster);
+        admin.apply("Boundary acme {}");
+        Self { server, cluster, admin }
+    }
+
+    /// Starts a stack for one test alone, which may restart it, break it or change all of its policy.
+    pub fn own(size: Size) -> Self {
+        Self::new(Server::start(""), Cluster::start(size, &[]))
+    }
+
+    /// The stack of all tests that run at the same time. Each must keep to names of its own, for its namespaces, people
+    /// and policy objects. It stops when the last of them ends, and the next caller starts another.
+    pub fn shared() -> Arc<Self> {
+        static SHARED: Mutex<Weak<Stack>> = Mutex::new(Weak::new());
+        let mut shared = SHARED.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        if let Some(stack) = shared.upgrade() {
+            return stack;
+        }
+        let size = if std::env::var_os("KEELWARD_LAB_NO_NODE").is_some() { Size::Controllers } else { Size::Node };
+        let stack = Arc::new(Self::own(size));
+        *shared = Arc::downgrade(&stack);
+        stack
+    }
+
+    /// kubectl as the cluster's own admin. [`User::kubectl`] is the one that goes through the gateway.
+    pub fn kubectl(&self, line: &str) -> Run {
+        kubectl(&self.cluster, line)
+    }
+
+    /// Creates the namespace `<name>`, and the resource group `/acme/<name>`, which covers it and `<name>-*`.
+    pub fn add_resource_group(&self, name: &str) {
+        create(&self.cluster, [namespace(name, json!({}))]);
+        self.admin.apply(&format!("ResourceGroup {name} {{boundary: acme, namespaces: [{name}, \"{name}-*\"]}}"));
+    }
+
+    /// Gives `<role>@<group>.example` that built-in Role in the resource group, by the binding `<group>-<role>`.
+    /// Returns that person, with the group's namespace as their default.
+    pub fn user_with_role(&self, role: &str, group: &str) -> User {
+        let who = format!("{role}@{group}.example");
+        self.admin.apply(&format!("RoleBinding {group}-{role} {{role: keelward-builtin/{role}, scope: /acme/{group}, subjects: {{people: [{who}]}}}}"));
+        self.server.user(&who).in_namespace(group)
+    }
+
+    /// Starts a pod named `web` and waits until it is ready. It prints `hello`, and serves that on port 8080.
+    pub fn pod(&self, namespace: &str) {
+        eventually("a default ServiceAccount", || {
+            self.kubectl(&format!("-n {namespace} get serviceaccount default")).succeeds()
+        });
+        let script = "echo hello | tee /tmp/index.html; exec httpd -f -p 8080 -h /tmp";
+        self.kubectl(&format!("-n {namespace} run web --image {IMAGE} -- sh -c '{script}'")).ok();
+        self.kubectl(&format!("-n {namespace} wait --for condition=ready pod/web --timeout 90s")).ok();
+    }
+}
