@@ -5,6 +5,7 @@ cd "$(dirname "$0")"
 
 usage() {
   cat <<'TEXT'
+./x check             run the linters, and the tests that need no cluster
 ./x test              run every check
 ./x test NAME [ARGS]  run only the Rust tests with NAME in their path: `cargo test NAME ARGS`
 ./x demo [--exit]     show Keelward in front of a real local cluster
@@ -31,12 +32,25 @@ warn() { printf '\n*** %s ***\n\n' "$*" >&2; }
 
 target_dir() { (cd "${CARGO_TARGET_DIR:-target}" && pwd); }
 
+# The console's linters take about a minute, so they run again only when a file that they read has changed.
+lint_console() {
+  local sums passed=console/node_modules/.linted
+  sums=$(find console docs/schema.graphql \
+    \( -path console/node_modules -o -path console/dist -o -path console/test-results -o -path console/src/gql \) \
+    -prune -o -type f -exec openssl dgst -sha256 {} + | sort)
+  if [[ -f $passed && $(<"$passed") == "$sums" ]]; then
+    return
+  fi
+  (cd console && npm run lint && npm run typecheck)
+  echo "$sums" >"$passed"
+}
+
 lint() {
   find x .ci/run lab deploy -name node_modules -prune -o -type f \( -name '*.sh' -o -perm -100 ! -name '*.py' \) \
     -exec shellcheck --external-sources {} +
   (cd bench && ruff check --quiet && ruff format --check --quiet && mypy && cd engine && cargo fmt --check)
   (cd lab && ruff check --quiet && ruff format --check --quiet && mypy && python-lint -B -m unittest --quiet)
-  (cd console && npm ci --ignore-scripts --no-audit --no-fund && npm run lint && npm run typecheck)
+  lint_console
   cargo fmt --all --check
   cargo-deny --locked check licenses bans
   KEELWARD_SKIP_CONSOLE=1 cargo clippy --workspace --all-targets --locked -- -D warnings
@@ -62,6 +76,12 @@ test_by_name() { # NAME [ARGUMENTS...]
 task=${1:-help}
 [[ $# == 0 ]] || shift
 case $task in
+  check)
+    [[ $# == 0 ]] || { usage >&2 && exit 2; }
+    tools postgres lint
+    lint
+    cargo_test --config "target.$(rustc --print host-tuple).runner=['$PWD/lab/skip-end-to-end.sh']"
+    ;;
   test)
     tools cluster clients oidc browser postgres lint
     if ! pods_can_run; then

@@ -115,6 +115,7 @@ set_lint() {
   have cargo-deny 0.19 || from_path cargo-deny '^cargo-deny 0\.19\.' --version ||
     from_conda cargo-deny=0.19 || missing
   recent_python python-lint
+  npm_packages "$lab/../console"
 }
 
 [[ $# -gt 0 ]] || die "name a set: cluster, node, clients, oidc, browser, postgres, bench or lint"
