@@ -1,4 +1,5 @@
-//! Every field of the schema and every route, taken from the product itself. One that has no row here fails.
+//! Every field of the schema and every route, taken from the product itself. One that has no row here fails, and so
+//! does one that checks another action or place than `snapshots/checks_of_each_field.snap` says.
 
 use std::collections::BTreeSet;
 
@@ -198,7 +199,7 @@ fn fixtures(stack: &Stack, admin: &User, second: &Cluster) -> Vec<(&'static str,
 }
 
 #[test]
-fn each_field_refuses_strangers_and_serves_an_admin_and_each_mutation_is_audited() {
+fn each_field_refuses_strangers_serves_an_admin_and_checks_its_own_action_and_place() {
     needs_pods!();
     let (stack, second) = (Stack::own(Size::Node), Cluster::start(Size::ControlPlane, &[]));
     let [admin, nobody] = ["boss@x.example", "nobody@x.example"].map(|who| stack.server.user(who));
@@ -227,10 +228,42 @@ fn each_field_refuses_strangers_and_serves_an_admin_and_each_mutation_is_audited
             assert_eq!(code, expected, "{sort} {name}: {answer}");
         }
     }
-    for (who, outcome) in [("boss", "allowed"), ("nobody", "refused")] {
-        let recorded = column(&admin.audit(&format!("--principal {who}@x.example --outcome {outcome}")), "/operation");
-        for (_, _, name, _) in rows().filter(|(is_own, sort, ..)| *sort == "mutation" && (who == "boss" || !is_own)) {
-            assert!(recorded.contains(&format!("mutation {name}")), "{name} was not recorded as {outcome}");
-        }
+    let recorded = |who: &str, outcome: &str| {
+        let filter = format!("{{principal: \"{who}@x.example\", outcome: \"{outcome}\", routine: true}}");
+        let fields = "operation action cluster namespace name";
+        admin.ask(&format!("{{ audit(filter: {filter}, first: 5000) {{ {fields} }} }}"))
+    };
+    let (allowed, refused) = (recorded("boss", "allowed"), recorded("nobody", "refused"));
+    let mut checks = String::new();
+    for (is_own, sort, name, _) in rows() {
+        let field = format!("{sort} {name}");
+        let (allowed, refused) = (checks_of(&field, &allowed), checks_of(&field, &refused));
+        assert!(!allowed.is_empty(), "{field} was served without a record");
+        assert!(is_own || !refused.is_empty(), "{field} was refused without a record");
+        checks += &format!("{field}\n");
+        checks.extend(allowed.iter().map(|check| format!("  allowed {check}\n")));
+        checks.extend(refused.iter().map(|check| format!("  refused {check}\n")));
     }
+    // Read a change to this file as you would a change to the policy: it says what each field asks before it acts.
+    insta::with_settings!({omit_expression => true, prepend_module_to_snapshot => false}, {
+        insta::assert_snapshot!("checks_of_each_field", checks);
+    });
+}
+
+/// The action and the place of each decision that a field made, with random IDs left out.
+fn checks_of(field: &str, records: &Value) -> BTreeSet<String> {
+    let own = records.as_array().unwrap().iter().filter(|record| record["operation"] == field);
+    let describe = |record: &Value| {
+        let mut check = record["action"].as_str().unwrap().to_owned();
+        for part in ["cluster", "namespace", "name"] {
+            let value = record[part].as_str().unwrap_or_default();
+            if value.len() >= 8 && value.chars().all(|c| c.is_ascii_hexdigit()) {
+                check += &format!(" {part}=ID");
+            } else if !value.is_empty() {
+                check += &format!(" {part}={value}");
+            }
+        }
+        check
+    };
+    own.map(describe).collect()
 }
