@@ -3,7 +3,7 @@
 #
 #   docs.sh [PAGE...]
 #
-# docs/architecture.md says how an example is written.
+# docs/contributing.md says how an example is written.
 set -euo pipefail
 
 if [[ ${BASH_SOURCE[0]} == "$0" ]]; then

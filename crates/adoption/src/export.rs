@@ -1,10 +1,10 @@
 //! Finding the roles and bindings in a file.
 
+use keelward_kubernetes::rbac::{Found, Kind};
 use keelward_policy::{
     Invalid, Problem,
     load::{Source, parse_manifest},
 };
-use keelward_projector::objects::{Found, Kind};
 use serde::Deserialize;
 use serde_json::Value;
 

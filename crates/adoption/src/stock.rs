@@ -2,8 +2,8 @@
 //!
 //! `stock_roles.json` holds what a new kube-apiserver serves, before aggregation. An end-to-end test compares the two.
 
+use keelward_kubernetes::rbac::{Found, Kind};
 use keelward_policy::rbac::{Id, Subject};
-use keelward_projector::objects::{Found, Kind};
 
 use crate::subjects::{ALL_ACCOUNTS, AUTHENTICATED};
 

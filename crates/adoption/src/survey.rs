@@ -6,9 +6,9 @@ use std::{
 };
 
 use itertools::Itertools;
+use keelward_kubernetes::rbac::{Found, Kind, is_resource, to_rbac};
 use keelward_policy::rbac::{Id, MANAGED_BY, Rbac, Rules, Subject};
-use keelward_projector::objects::{Found, Kind, is_resource, to_rbac};
-use kube::core::{Selector, SelectorExt};
+use kube_core::{Selector, SelectorExt};
 
 use crate::{
     stock,

@@ -1,14 +1,21 @@
 //! Who is asking, and by what credential.
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
 use jiff::Timestamp;
 use keelward_policy::syntax::Principal;
 use serde::{Deserialize, Serialize};
 
+/// Someone whose credential has been checked. Its claims can be read, and not changed.
+#[derive(Debug, Clone)]
+pub struct Caller(Arc<CallerClaims>);
+
+/// What a credential says of its holder. A relay token carries these, so this is also a wire format.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Caller {
+pub struct CallerClaims {
+    /// Who they are.
     pub principal: Principal,
+    /// What their rights hang on.
     pub credential: Arc<Credential>,
     /// Who started the automation that is calling.
     pub acting_for: Option<Principal>,
@@ -21,27 +28,49 @@ pub struct Caller {
 /// What a caller's rights hang on. A token minted for one request carries its parent's, so both end together.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Credential {
+    /// The ID of the token or sign-in, as `keelward token list` shows it.
     pub id: String,
     /// The sign-in or token that it came from.
     pub parent: Option<String>,
     /// Set in a browser that signed in with an API token. Signing out revokes this, and leaves the token alone.
     #[serde(default)]
     pub browser_session: Option<String>,
+    /// When it was made. A cutoff ends the credentials from before it.
     pub issued_at: Timestamp,
     /// When the streams that it opened must end. For a sign-in that is the end of the session.
     pub ends_at: Timestamp,
 }
 
 impl Caller {
-    /// Someone whom another party has authenticated, such as a cluster. `how` stands for their token in the audit log.
-    pub fn vouched_for(principal: Principal, how: &str) -> Self {
+    pub(crate) fn new(claims: CallerClaims) -> Self {
+        Self(Arc::new(claims))
+    }
+
+    /// Someone who holds no token of ours: automation, or a user whom a cluster has authenticated. `credential_id`
+    /// stands for their token in the audit log.
+    pub(crate) fn without_token(principal: Principal, acting_for: Option<Principal>, credential_id: &str) -> Self {
         let credential = Credential {
-            id: how.into(),
+            id: credential_id.into(),
             parent: None,
             browser_session: None,
             issued_at: Timestamp::now(),
             ends_at: Timestamp::MAX,
         };
+        Self::new(CallerClaims { acting_for, ..CallerClaims::new(principal, credential) })
+    }
+}
+
+impl Deref for Caller {
+    type Target = CallerClaims;
+
+    fn deref(&self) -> &CallerClaims {
+        &self.0
+    }
+}
+
+impl CallerClaims {
+    /// The claims of someone who acts for themselves.
+    pub fn new(principal: Principal, credential: Credential) -> Self {
         Self { principal, credential: credential.into(), acting_for: None, request_id: None, job: None }
     }
 }

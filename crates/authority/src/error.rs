@@ -1,19 +1,27 @@
 //! Why an operation did not happen. Every message here is fit to show the caller.
 
+use keelward_kubernetes::masking::Unmaskable;
 use keelward_policy::{Invalid, Problem};
 
+/// Why an operation did not happen.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
+    /// It is not known who is calling, or their credential no longer counts.
     #[error("{0}")]
     Unauthenticated(String),
+    /// The policy, or a rule outside it, says no.
     #[error("{0}")]
     Refused(String),
+    /// What was named does not exist.
     #[error("{0}")]
     NotFound(String),
+    /// Something that the caller sent makes no sense.
     #[error("{0}")]
     BadInput(String),
+    /// A change would leave the policy with these errors.
     #[error("the policy has errors, and nothing was changed")]
     Policy(Vec<Problem>),
+    /// The caller's address has failed to authenticate too often.
     #[error("too many failed attempts from this address; try again in a minute")]
     RateLimited,
     /// Keelward, or something behind it, is at fault.
@@ -21,6 +29,7 @@ pub enum Error {
     Unavailable(String),
 }
 
+/// The result of an operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
@@ -30,6 +39,21 @@ impl Error {
         Self::Unavailable("Keelward failed; its log has the cause".into())
     }
 
+    /// The refusal of someone who has no right in a cluster. The words are the same whether or not it exists, so that
+    /// strangers cannot list clusters.
+    pub fn no_right_in(who: &str, cluster: &str) -> Self {
+        Self::Refused(format!("{who} has no right in a cluster named {cluster:?}"))
+    }
+
+    /// Changes the words of a refusal, and leaves any other error as it is.
+    pub fn reworded(self, reword: impl FnOnce(String) -> String) -> Self {
+        match self {
+            Self::Refused(why) => Self::Refused(reword(why)),
+            other => other,
+        }
+    }
+
+    /// Something that the caller sent makes no sense.
     pub fn bad_input(why: impl std::fmt::Display) -> Self {
         Self::BadInput(why.to_string())
     }
@@ -47,6 +71,7 @@ impl Error {
         }
     }
 
+    /// The status of an HTTP answer.
     pub fn http_status(&self) -> u16 {
         match self {
             Self::Unauthenticated(_) => 401,
@@ -59,14 +84,9 @@ impl Error {
     }
 }
 
-impl From<keelward_store::Error> for Error {
-    fn from(error: keelward_store::Error) -> Self {
-        match error {
-            keelward_store::Error::AuditUnavailable | keelward_store::Error::Unusable(_) => {
-                Self::Unavailable(error.to_string())
-            }
-            other => Self::internal(other),
-        }
+impl From<Unmaskable> for Error {
+    fn from(error: Unmaskable) -> Self {
+        Self::Unavailable(error.to_string())
     }
 }
 

@@ -13,13 +13,16 @@ use keelward_policy::{
     object::{Key, Object},
     syntax::{Duration, Labels, Name, Principal},
 };
-use keelward_store::ledger::Edit;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
+/// A record's name with its new body, or with `None` its removal.
+pub type Edit = (String, Option<String>);
+
 macro_rules! tables {
     ($($(#[$meta:meta])* $table:ident: $key:ty => $value:ty,)+) => {
+        /// The tables of the ledger, at one revision.
         #[derive(Debug, Clone, Default)]
         pub struct Records {
             $($(#[$meta])* pub $table: BTreeMap<$key, $value>,)+
@@ -57,14 +60,19 @@ macro_rules! tables {
 }
 
 tables! {
+    /// The written policy.
     objects: Key => Arc<Object>,
     /// The named set that an object was last applied as part of.
     sets: Key => Name,
+    /// The registered clusters.
     clusters: Name => Cluster,
     /// Helm repositories, by name. Their credentials are sealed apart.
     repositories: Name => Repository,
+    /// Everyone who has signed in or been given a token.
     people: Principal => Arc<Person>,
+    /// Those who are refused everything.
     locks: Principal => Lock,
+    /// Requests for just-in-time access, by ID.
     requests: String => Arc<AccessRequest>,
     /// By team and member.
     departures: String => Departure,
@@ -86,17 +94,23 @@ pub(crate) fn differences<'a, K: Ord, V: PartialEq>(
     })
 }
 
+/// A registered cluster. Its credentials are sealed apart.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Cluster {
+    /// What the policy and the gateway's URLs call it.
     pub name: Name,
+    /// What a `clusterSelector` matches.
     pub labels: Labels,
+    /// The URL of its API server.
     pub server: String,
     /// With `tls_server_name`, what a client needs to sign in to it directly. PEM.
     pub ca: Option<String>,
+    /// The name in its certificate, if that is not the URL's.
     pub tls_server_name: Option<String>,
     /// The UID of its `kube-system` namespace, so that it cannot be registered twice.
     pub uid: String,
+    /// When it was registered, which tells it from an earlier cluster of the same name.
     pub added_at: Timestamp,
     /// When its credentials were last supplied or asked to rotate.
     pub credentials_at: Timestamp,
@@ -108,19 +122,23 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// The cluster as the place of a Kubernetes action.
     pub fn id(&self) -> ClusterRef<'_> {
         ClusterRef { name: &self.name, labels: &self.labels }
     }
 
+    /// Its record as the resource of a platform action.
     pub fn as_item(&self) -> Item {
         Item { labels: self.labels.clone(), ..Item::named(ResourceType::Cluster, &self.name) }
     }
 }
 
+/// A Helm repository. Its password is sealed apart.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repository {
     /// `https://`, or `oci://` for a registry.
     pub url: String,
+    /// Who the server signs in as there.
     pub username: Option<String>,
 }
 
@@ -128,6 +146,7 @@ pub struct Repository {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Person {
+    /// What their identity provider says, if they have signed in through one.
     pub account: Option<Account>,
 }
 
@@ -135,8 +154,11 @@ pub struct Person {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Account {
+    /// The IdentityProvider that signed them in.
     pub provider: Name,
+    /// Its own lasting ID for them.
     pub subject: String,
+    /// The teams that their groups map to.
     pub teams: BTreeSet<Name>,
     /// A digest of the provider's settings when it said so. If they have changed, it must be asked again.
     pub settings: String,
@@ -144,10 +166,14 @@ pub struct Account {
     pub disowned: bool,
 }
 
+/// Why a principal is refused everything.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lock {
+    /// Who locked them.
     pub by: String,
+    /// When they were locked.
     pub at: Timestamp,
+    /// The reason that was given.
     pub reason: String,
 }
 
@@ -155,53 +181,75 @@ pub struct Lock {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AccessRequest {
+    /// Names it in commands and in the audit log.
     pub id: String,
+    /// The AccessPolicy that offers the access.
     pub policy: Key,
+    /// Who would hold it.
     pub requester: Principal,
+    /// Why they need it.
     pub reason: String,
+    /// How long it lasts, from the last approval.
     pub duration: Duration,
+    /// The part of the offer that was asked for.
     pub narrowing: Narrowing,
+    /// When it was asked for.
     pub created_at: Timestamp,
+    /// Who has approved it so far.
     pub approved_by: Vec<Principal>,
     /// Set when the last needed approval arrives.
     pub ends_at: Option<Timestamp>,
+    /// How it ended, if that was before its time.
     pub closed: Option<Closure>,
 }
 
 /// How a request ended before its time.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Closure {
+    /// Who ended it.
     pub by: String,
+    /// When it ended.
     pub at: Timestamp,
+    /// The reason that was given.
     pub reason: String,
+    /// Whether it was turned down while pending, as opposed to revoked.
     pub denied: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Where an access request stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Phase {
+    /// It waits for approvals.
     Pending,
+    /// Its access is in force.
     Active,
+    /// An approver turned it down.
     Denied,
+    /// It was withdrawn or ended early.
     Revoked,
     /// Nobody answered in time.
     Lapsed,
+    /// Its time ran out.
     Expired,
 }
 
 impl AccessRequest {
-    const PATIENCE: Duration = Duration::from_secs(24 * 3600);
+    const APPROVAL_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
+    /// Where it stands at this moment.
     pub fn phase(&self, now: Timestamp) -> Phase {
         match (&self.closed, self.ends_at) {
             (Some(Closure { denied: true, .. }), _) => Phase::Denied,
             (Some(_), _) => Phase::Revoked,
             (None, Some(end)) if now < end => Phase::Active,
             (None, Some(_)) => Phase::Expired,
-            (None, None) if now < self.created_at + Self::PATIENCE.signed() => Phase::Pending,
+            (None, None) if now < self.created_at + Self::APPROVAL_TIMEOUT.signed() => Phase::Pending,
             (None, None) => Phase::Lapsed,
         }
     }
 
+    /// Whether it is pending or active.
     pub fn is_open(&self, now: Timestamp) -> bool {
         matches!(self.phase(now), Phase::Pending | Phase::Active)
     }

@@ -9,15 +9,19 @@ use std::{
 use jiff::Timestamp;
 use keelward_policy::{
     Binding, Facts, Grant, Item, Match, Policy, Request, Verdict,
-    object::{IdentityProviderSpec, Key, Kind, Object, Spec},
+    catalogue::ResourceType,
+    object::{AccessPolicySpec, IdentityProviderSpec, Key, Kind, Object, Spec},
     syntax::{Name, Principal, PrincipalKind},
 };
 
-use crate::{Account, Caller, Cluster, Error, Records, Result, records::differences};
+use crate::{Account, CallerClaims, Cluster, Edit, Error, Records, Result, records::differences};
 
+/// One revision of the ledger, with the policy that it compiles to.
 #[derive(Debug)]
 pub struct State {
+    /// Each change to the ledger has the next number.
     pub revision: i64,
+    /// What the ledger held.
     pub records: Records,
     /// The same `Arc` as the last revision's, when nothing that it depends on has changed.
     pub policy: Arc<Policy>,
@@ -31,16 +35,21 @@ pub struct State {
 const SETTLING: Duration = Duration::from_secs(15 * 60);
 
 impl State {
-    pub(crate) fn empty() -> Self {
+    /// The state before the first revision.
+    pub fn empty() -> Self {
         let records = Records::default();
         Self { revision: 0, policy: Arc::new(records.compile()), records, fresh: HashMap::new(), shared_change: None }
     }
 
     pub(crate) fn followed_by(&self, records: Records, revision: i64) -> Self {
         let (old, new) = (&self.records, &records);
-        let same = (&old.locks, &old.requests, &old.departures, &old.people, &old.objects)
-            == (&new.locks, &new.requests, &new.departures, &new.people, &new.objects);
-        let (now, mut fresh) = (Instant::now(), self.fresh.clone());
+        let has_same_policy = old.locks == new.locks
+            && old.requests == new.requests
+            && old.departures == new.departures
+            && old.people == new.people
+            && old.objects == new.objects;
+        let now = Instant::now();
+        let mut fresh = self.fresh.clone();
         fresh.retain(|_, changed| now - *changed < SETTLING);
         let mut shared_change = self.shared_change;
         if self.revision > 0 {
@@ -54,8 +63,13 @@ impl State {
                 shared_change = Some(now);
             }
         }
-        let policy = if same { self.policy.clone() } else { Arc::new(records.compile()) };
+        let policy = if has_same_policy { self.policy.clone() } else { Arc::new(records.compile()) };
         Self { revision, policy, records, fresh, shared_change }
+    }
+
+    /// The state at a later revision, given the ledger's edits since this one.
+    pub fn edited(&self, edits: Vec<Edit>, revision: i64) -> Result<Self> {
+        Ok(self.followed_by(self.records.clone().edited(edits)?, revision))
     }
 
     /// When this process last saw a change that may alter the RBAC which backs a binding at the gateway.
@@ -87,30 +101,60 @@ impl State {
         self.policy.objects().get(key).map_or_else(|| key.as_item(), |object| object.as_item())
     }
 
+    /// A registered cluster, even one that is being removed.
+    pub fn find_cluster(&self, name: &str) -> Result<&Cluster> {
+        self.records.clusters.get(name).ok_or_else(|| Error::NotFound(format!("there is no cluster {name:?}")))
+    }
+
+    /// A written object.
+    pub fn find_object(&self, key: &Key) -> Result<&Arc<Object>> {
+        self.records.objects.get(key).ok_or_else(|| Error::NotFound(format!("{key} does not exist")))
+    }
+
+    /// A cluster's record as the resource of an action, whether or not it exists.
+    pub fn cluster_item(&self, name: &str) -> Item {
+        match self.records.clusters.get(name) {
+            Some(cluster) => cluster.as_item(),
+            None => Item::named(ResourceType::Cluster, name),
+        }
+    }
+
+    /// What an AccessPolicy offers.
+    pub fn access_policy(&self, key: &Key) -> Option<&AccessPolicySpec> {
+        match &self.records.objects.get(key)?.spec {
+            Spec::AccessPolicy(offer) => Some(offer),
+            _ => None,
+        }
+    }
+
     /// Whether a credential that was genuine still counts.
-    pub fn admit(&self, caller: &Caller, now: Timestamp) -> Result<()> {
-        let Caller { principal, credential, .. } = caller;
+    pub fn admit(&self, caller: &CallerClaims, now: Timestamp) -> Result<()> {
+        let CallerClaims { principal, credential, .. } = caller;
         let Records { revoked, cutoffs, locks, .. } = &self.records;
-        let why = if now >= credential.ends_at {
-            "the token has expired"
-        } else if credential.revocable_ids().any(|id| revoked.contains_key(id)) {
-            "the token was revoked"
-        } else if self.records.is_disowned(principal) {
-            "the identity provider no longer vouches for you"
-        } else if cutoffs.get(principal).is_some_and(|cutoff| credential.issued_at < *cutoff) {
-            "the token was revoked"
-        } else if let Some(locked) =
-            [Some(principal), caller.acting_for.as_ref()].into_iter().flatten().find(|id| locks.contains_key(*id))
-        {
-            return Err(Error::Refused(format!("{locked} is locked")));
-        } else {
-            return self.records.check_teams_are_known(principal).map_err(Error::Unauthenticated);
-        };
-        Err(Error::Unauthenticated(why.into()))
+        let unauthenticated = |why: &str| Err(Error::Unauthenticated(why.into()));
+        if now >= credential.ends_at {
+            return unauthenticated("the token has expired");
+        }
+        if credential.revocable_ids().any(|id| revoked.contains_key(id)) {
+            return unauthenticated("the token was revoked");
+        }
+        if self.records.is_disowned(principal) {
+            return unauthenticated("the identity provider no longer vouches for you");
+        }
+        if cutoffs.get(principal).is_some_and(|cutoff| credential.issued_at < *cutoff) {
+            return unauthenticated("the token was revoked");
+        }
+        for who in std::iter::once(principal).chain(&caller.acting_for) {
+            if locks.contains_key(who) {
+                return Err(Error::Refused(format!("{who} is locked")));
+            }
+        }
+        self.records.check_teams_are_known(principal).map_err(Error::Unauthenticated)
     }
 }
 
 impl Records {
+    /// The settings of an identity provider.
     pub fn provider(&self, name: &Name) -> Option<&IdentityProviderSpec> {
         match &self.objects.get(&Key::new(Kind::IdentityProvider, None, name.clone()))?.spec {
             Spec::IdentityProvider(provider) => Some(provider),
@@ -118,11 +162,13 @@ impl Records {
         }
     }
 
+    /// Every identity provider.
     pub fn providers(&self) -> impl Iterator<Item = (&Name, &IdentityProviderSpec)> {
         self.of_kind(Kind::IdentityProvider)
             .filter_map(|object| Some((&object.key.name, self.provider(&object.key.name)?)))
     }
 
+    /// The written objects of one kind.
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Arc<Object>> {
         self.objects
             .range(Key::before_all(kind)..)
@@ -130,6 +176,7 @@ impl Records {
             .take_while(move |object| object.key.kind == kind)
     }
 
+    /// What someone's identity provider last said about them.
     pub fn account(&self, principal: &Principal) -> Option<&Account> {
         self.people.get(principal)?.account.as_ref()
     }
@@ -138,11 +185,11 @@ impl Records {
     pub fn check_teams_are_known(&self, who: &Principal) -> Result<(), String> {
         let mut mapping =
             self.providers().filter(|(name, provider)| !provider.teams.is_empty() && provider.speaks_for(name, who));
-        match mapping.find(|_| self.account(who).is_none()) {
-            Some((name, _)) => Err(format!(
+        match mapping.next() {
+            Some((name, _)) if self.account(who).is_none() => Err(format!(
                 "{who} must first sign in through {name}: until then their teams, and those teams' denies, are unknown"
             )),
-            None => Ok(()),
+            _ => Ok(()),
         }
     }
 
@@ -151,6 +198,7 @@ impl Records {
         self.account(principal).is_some_and(|account| account.disowned || self.provider(&account.provider).is_none())
     }
 
+    /// The policy that these records make, with their teams, locks and grants.
     pub fn compile(&self) -> Policy {
         let disowned = self.people.keys().filter(|person| self.is_disowned(person));
         let people =

@@ -1,57 +1,39 @@
-//! How to reach a cluster, and the two tokens that Keelward holds for it. These types cannot hold an exec plugin,
-//! a file path or a proxy, so a client built from them runs nothing and reads nothing.
+//! How to reach a cluster, and the two tokens that Keelward holds for it. These are stored formats. They cannot hold an
+//! exec plugin, a file path or a proxy, so a client built from them runs nothing and reads nothing.
 
-use std::{fmt, time::Duration};
+use std::fmt;
 
+use async_trait::async_trait;
+use http::Uri;
 use jiff::Timestamp;
-use keelward_policy::Invalid;
-use kube::{Client, Config};
+use keelward_authority::{Permit, Result, actions::ProjectorWrite};
+use keelward_kubernetes::installation::Account;
+use keelward_policy::{Invalid, syntax::Name};
 use serde::{Deserialize, Serialize};
 
-use crate::Failure;
-
+/// Where a cluster's API server is, and how it is recognised.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Endpoint {
+    /// Its URL, with no trailing slash.
     pub server: String,
-    /// DER certificates. `None` trusts the system's.
+    /// The certificates to trust, as DER. `None` trusts the system's.
     pub roots: Option<Vec<Vec<u8>>>,
+    /// The name in its certificate, if that is not the URL's.
     pub tls_server_name: Option<String>,
 }
 
 impl Endpoint {
-    pub fn config(&self) -> Result<Config, Invalid> {
-        let url = self
-            .server
-            .parse::<http::Uri>()
-            .ok()
-            .filter(|url| url.scheme_str() == Some("https") && url.query().is_none());
-        let url = url.filter(|url| url.authority().is_some_and(|authority| !authority.as_str().contains('@')));
-        let mut config =
-            Config::new(url.ok_or_else(|| Invalid::new("the cluster's address is not a plain https URL"))?);
-        config.root_cert = self.roots.clone();
-        config.tls_server_name = self.tls_server_name.clone();
-        config.connect_timeout = Some(Duration::from_secs(5));
-        // Longer than our watches last, so that a dead connection is noticed and a quiet one is not.
-        config.read_timeout = Some(Duration::from_secs(40));
-        // Retrying is the caller's decision: a grant retried in here could land after its revocation.
-        config.default_retry = false;
-        Ok(config)
-    }
-}
-
-/// The two ServiceAccounts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Account {
-    Gateway,
-    Projector,
-}
-
-impl Account {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Gateway => "keelward-gateway",
-            Self::Projector => "keelward-projector",
+    /// The address, if it is an https URL with no query and no user name.
+    pub fn url(&self) -> Result<Uri, Invalid> {
+        let is_plain = |url: &Uri| {
+            url.scheme_str() == Some("https")
+                && url.query().is_none()
+                && url.authority().is_some_and(|authority| !authority.as_str().contains('@'))
+        };
+        match self.server.parse() {
+            Ok(url) if is_plain(&url) => Ok(url),
+            _ => Err(Invalid::new("the cluster's address is not a plain https URL")),
         }
     }
 }
@@ -59,16 +41,23 @@ impl Account {
 /// The empty Secret that a token is bound to. Deleting it revokes the token.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Anchor {
+    /// The Secret's name.
     pub name: String,
+    /// Its UID, so that a namesake does not bring the token back.
     pub uid: String,
 }
 
+/// The token of one of Keelward's ServiceAccounts.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ServiceToken {
+    /// The bearer token itself.
     pub token: String,
+    /// What it is bound to.
     pub anchor: Anchor,
+    /// When the cluster gave it.
     pub issued_at: Timestamp,
+    /// When the cluster stops taking it.
     pub expires_at: Timestamp,
 }
 
@@ -85,34 +74,46 @@ impl fmt::Debug for ServiceToken {
     }
 }
 
+/// All that Keelward needs to work with one cluster.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Credentials {
+    /// Where the cluster is.
     pub endpoint: Endpoint,
     /// The UID of the cluster's `kube-system` namespace.
     pub uid: String,
+    /// The token that may impersonate callers.
     pub gateway: ServiceToken,
+    /// The token that may write RBAC.
     pub projector: ServiceToken,
     /// The cluster record's `credentials_at` that these answer. If that is later, a rotation is due.
     pub generation: Timestamp,
 }
 
 impl Credentials {
-    /// The row in which they are sealed.
-    pub fn row(cluster: &str) -> String {
-        format!("cluster/{cluster}")
-    }
-
+    /// The token of one of the two accounts.
     pub fn token(&self, account: Account) -> &ServiceToken {
         match account {
             Account::Gateway => &self.gateway,
             Account::Projector => &self.projector,
         }
     }
+}
 
-    pub fn client(&self, account: Account) -> Result<Client, Failure> {
-        let mut config = self.endpoint.config()?;
-        config.auth_info.token = Some(self.token(account).token.clone().into());
-        Ok(config.try_into()?)
-    }
+/// Credentials as they were read.
+pub struct StoredCredentials {
+    /// The credentials, opened.
+    pub credentials: Credentials,
+    /// A text that is different after every write.
+    pub version: String,
+}
+
+/// Where the credentials of clusters are kept.
+#[async_trait]
+pub trait CredentialStore: Send + Sync {
+    /// A cluster's credentials, unless there are none or they are still the version that is known.
+    async fn load_unless(&self, cluster: &Name, known_version: Option<&str>) -> Result<Option<StoredCredentials>>;
+
+    /// Replaces the credentials of the permit's cluster, unless they are no longer `old_version`.
+    async fn replace(&self, permit: &Permit<ProjectorWrite>, old_version: &str, new: &Credentials) -> Result<()>;
 }

@@ -1,25 +1,36 @@
-//! Calling a cluster, and what can go wrong.
+//! What can go wrong in a call to a cluster.
 
 use std::time::Duration;
 
-use http::{Method, Request, header::CONTENT_TYPE};
 use itertools::Itertools;
 use keelward_policy::Invalid;
-use serde_json::Value;
 
-const TIMEOUT: Duration = Duration::from_secs(15);
-
+/// Why a call to a cluster failed.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Failure {
+    /// No answer came that could be read.
     #[error("the cluster is unreachable: {0}")]
     Unreachable(String),
+    /// The cluster answered with an error.
     #[error("the cluster answered {code}: {message}")]
-    Answered { code: u16, message: String },
+    Answered {
+        /// The HTTP status.
+        code: u16,
+        /// The cluster's words.
+        message: String,
+    },
+    /// The request could not be made.
     #[error(transparent)]
     Invalid(#[from] Invalid),
 }
 
 impl Failure {
+    /// The failure of a call that was given up after this long.
+    pub fn no_answer_in(limit: Duration) -> Self {
+        Self::Unreachable(format!("no answer in {} seconds", limit.as_secs()))
+    }
+
+    /// The HTTP status, if the cluster answered.
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Answered { code, .. } => Some(*code),
@@ -64,14 +75,4 @@ impl From<Failure> for keelward_authority::Error {
             other => Self::Unavailable(other.to_string()),
         }
     }
-}
-
-/// One request with a JSON body, or with `Value::Null` none. A PATCH is a server-side apply.
-pub async fn call(client: &kube::Client, method: Method, path: &str, body: &Value) -> Result<Value, Failure> {
-    let content_type = if method == Method::PATCH { "application/apply-patch+yaml" } else { "application/json" };
-    let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-    let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, content_type).body(body);
-    let answer =
-        tokio::time::timeout(TIMEOUT, client.request(request.map_err(|error| Invalid::new(error.to_string()))?)).await;
-    Ok(answer.map_err(|_| Failure::Unreachable(format!("no answer in {} seconds", TIMEOUT.as_secs())))??)
 }

@@ -1,134 +1,173 @@
 //! Kubeconfigs: an operator's own, used once and never kept, and those that Keelward writes.
+//!
+//! **A kubeconfig that runs a program or reads a file.** kube does both while it builds a client. So one that came
+//! over the network must be read with [`inline`], which refuses those fields. [`read`] is for the CLI alone.
+//!
+//! **A credential in an error message.** A parser's message may quote the file, so it is never passed on.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use keelward_policy::{
     Invalid,
     load::{Source, parse_documents},
+    syntax::Name,
 };
 use kube::{
-    Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
+    Config,
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
-
-use base64::{Engine, prelude::BASE64_STANDARD};
-use itertools::Itertools;
-use keelward_policy::syntax::Name;
 use serde_json::{Value, json};
 
-use crate::{Endpoint, Failure, causes};
+use crate::{
+    client::{Reader, Writer},
+    credentials::Endpoint,
+    failure::{Failure, causes},
+};
 
+/// The API version that our exec plugin speaks.
 pub const EXEC_API: &str = "client.authentication.k8s.io/v1";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct Operator {
-    pub client: Client,
-    pub endpoint: Endpoint,
-}
-
-/// A parser's message may quote the file, which holds credentials, so only the line is passed on.
-fn parse(source: &Source) -> Result<Kubeconfig, Invalid> {
-    let documents = parse_documents::<Kubeconfig>(source).map_err(|problem| {
-        let line = problem.position.map(|position| format!(" (line {})", position.line)).unwrap_or_default();
-        Invalid::new(format!("{} is not a valid kubeconfig{line}", source.name))
-    })?;
-    documents.into_iter().try_fold(Kubeconfig::default(), Kubeconfig::merge).map_err(invalid)
-}
-
-fn invalid(error: impl std::error::Error) -> Invalid {
-    Invalid::new(format!("the kubeconfig cannot be used: {}", causes(&error)))
-}
-
-/// A file, or what kubectl would use. It may run plugins and name other files, so this is for the CLI alone.
+/// Reads a file, or with `None` what kubectl would use. It may run plugins and name other files, so this is for the
+/// CLI alone.
 pub fn read(path: Option<&Path>) -> Result<Kubeconfig, Invalid> {
-    let read = match path {
+    let result = match path {
         Some(path) => Kubeconfig::read_from(path),
-        None => Kubeconfig::from_env().transpose().unwrap_or_else(Kubeconfig::read),
+        None => read_as_kubectl_would(),
     };
-    read.map_err(|error| match error {
-        kube::config::KubeconfigError::Parse(_) => {
-            let source = path
-                .and_then(|path| Some(Source::new(path.display().to_string(), std::fs::read_to_string(path).ok()?)));
-            source
-                .and_then(|source| parse(&source).err())
-                .unwrap_or_else(|| Invalid::new("the kubeconfig is not valid YAML, or is not a kubeconfig"))
-        }
-        other => invalid(other),
-    })
+    match result {
+        Ok(kubeconfig) => Ok(kubeconfig),
+        Err(KubeconfigError::Parse(_)) => Err(syntax_error(path)),
+        Err(other) => Err(unusable(other)),
+    }
 }
 
-/// One that came over the network. Whatever would run, or be read, on this machine is refused.
+/// The files that `KUBECONFIG` names, or else the one in the home folder.
+fn read_as_kubectl_would() -> Result<Kubeconfig, KubeconfigError> {
+    match Kubeconfig::from_env()? {
+        Some(kubeconfig) => Ok(kubeconfig),
+        None => Kubeconfig::read(),
+    }
+}
+
+/// Says that a kubeconfig does not parse. If it is known which file that is, it is parsed again to find the line.
+fn syntax_error(path: Option<&Path>) -> Invalid {
+    if let Some(path) = path
+        && let Ok(text) = std::fs::read_to_string(path)
+        && let Err(invalid) = parse(&Source::new(path.display().to_string(), text))
+    {
+        return invalid;
+    }
+    Invalid::new("the kubeconfig is not valid YAML, or is not a kubeconfig")
+}
+
+/// Reads a kubeconfig that came over the network. Whatever would run, or be read, on this machine is refused.
 pub fn inline(text: &str) -> Result<Kubeconfig, Invalid> {
     let kubeconfig = parse(&Source::new("the kubeconfig", text))?;
-    let users = kubeconfig.auth_infos.iter().filter_map(|user| user.auth_info.as_ref()).flat_map(|user| {
-        [
+    if let Some(field) = field_that_uses_this_machine(&kubeconfig) {
+        let invalid = Invalid::new(format!("a kubeconfig sent to the API must be inline, and this one has `{field}`"));
+        return Err(invalid.hint("`keelward cluster add` takes any kubeconfig, and keeps it on your machine"));
+    }
+    Ok(kubeconfig)
+}
+
+/// The first field that names a program or a file, in any user or cluster, whether or not a context uses that one.
+fn field_that_uses_this_machine(kubeconfig: &Kubeconfig) -> Option<&'static str> {
+    for named in &kubeconfig.auth_infos {
+        let Some(user) = &named.auth_info else { continue };
+        let fields = [
             ("exec", user.exec.is_some()),
             ("auth-provider", user.auth_provider.is_some()),
             ("tokenFile", user.token_file.is_some()),
             ("client-certificate", user.client_certificate.is_some()),
             ("client-key", user.client_key.is_some()),
-        ]
-    });
-    let clusters = kubeconfig.clusters.iter().filter_map(|cluster| cluster.cluster.as_ref());
-    let mut fields =
-        users.chain(clusters.map(|cluster| ("certificate-authority", cluster.certificate_authority.is_some())));
-    match fields.find(|(_, present)| *present) {
-        Some((field, _)) => {
-            Err(Invalid::new(format!("a kubeconfig sent to the API must be inline, and this one has `{field}`"))
-                .hint("`keelward cluster add` takes any kubeconfig, and keeps it on your machine"))
+        ];
+        for (field, is_present) in fields {
+            if is_present {
+                return Some(field);
+            }
         }
-        None => Ok(kubeconfig.clone()),
     }
+    for named in &kubeconfig.clusters {
+        if named.cluster.as_ref().is_some_and(|cluster| cluster.certificate_authority.is_some()) {
+            return Some("certificate-authority");
+        }
+    }
+    None
 }
 
-/// The context that leads to a cluster: one named after it, or else one with its address.
+/// Merges the documents of a file. A parser's message may quote the file, which holds credentials, so only the line is
+/// passed on.
+fn parse(source: &Source) -> Result<Kubeconfig, Invalid> {
+    let documents = parse_documents::<Kubeconfig>(source).map_err(|problem| match problem.position {
+        Some(position) => Invalid::new(format!("{} is not a valid kubeconfig (line {})", source.name, position.line)),
+        None => Invalid::new(format!("{} is not a valid kubeconfig", source.name)),
+    })?;
+    let mut merged = Kubeconfig::default();
+    for document in documents {
+        merged = merged.merge(document).map_err(unusable)?;
+    }
+    Ok(merged)
+}
+
+fn unusable(error: KubeconfigError) -> Invalid {
+    Invalid::new(format!("the kubeconfig cannot be used: {}", causes(&error)))
+}
+
+/// The context that leads to a cluster: one that has the cluster's name, or else the first that has its address.
 pub fn context_for(kubeconfig: &Kubeconfig, name: &str, server: Option<&str>) -> Option<String> {
-    let has_address = |cluster: &str| {
-        let mut named = kubeconfig.clusters.iter().filter(|named| named.name == cluster);
-        named.any(|named| {
-            named
-                .cluster
-                .as_ref()
-                .and_then(|cluster| cluster.server.as_deref())
-                .is_some_and(|url| Some(url.trim_end_matches('/')) == server)
-        })
-    };
-    let by_address = || {
-        kubeconfig
-            .contexts
-            .iter()
-            .find(|named| named.context.as_ref().is_some_and(|context| has_address(&context.cluster)))
-    };
-    kubeconfig
-        .contexts
-        .iter()
-        .find(|context| context.name == name)
-        .or_else(by_address)
-        .map(|context| context.name.clone())
+    if kubeconfig.contexts.iter().any(|named| named.name == name) {
+        return Some(name.into());
+    }
+    let server = server?;
+    for named in &kubeconfig.contexts {
+        if let Some(context) = &named.context
+            && has_address(kubeconfig, &context.cluster, server)
+        {
+            return Some(named.name.clone());
+        }
+    }
+    None
 }
 
-/// A client that does as kubectl would, for reading.
-pub async fn client(kubeconfig: Kubeconfig, context: Option<String>) -> Result<Client, Failure> {
-    Ok(load(kubeconfig, context).await?.try_into()?)
+fn has_address(kubeconfig: &Kubeconfig, cluster_name: &str, server: &str) -> bool {
+    for named in &kubeconfig.clusters {
+        if named.name == cluster_name
+            && let Some(cluster) = &named.cluster
+            && let Some(url) = &cluster.server
+            && url.trim_end_matches('/') == server
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// A client for reading, which connects as kubectl would. With no context, it uses the current one.
+pub async fn reader(kubeconfig: Kubeconfig, context: Option<String>) -> Result<Reader, Failure> {
+    let config = load(kubeconfig, context).await?;
+    Ok(Reader::new(kube::Client::try_from(config)?))
 }
 
 async fn load(kubeconfig: Kubeconfig, context: Option<String>) -> Result<Config, Invalid> {
-    Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions { context, ..Default::default() })
-        .await
-        .map_err(invalid)
+    let options = KubeConfigOptions { context, ..Default::default() };
+    Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)
+}
+
+/// A cluster, reached with the credentials of one of its admins.
+pub struct Operator {
+    /// Acts as that admin.
+    pub writer: Writer<'static>,
+    /// Where the server will find the cluster.
+    pub endpoint: Endpoint,
 }
 
 impl Operator {
-    /// Connects as the server will, so what cannot work there fails here, by name.
+    /// Connects as the server will, so that what cannot work there fails here, by name. With no context, it uses the
+    /// current one.
     pub async fn connect(kubeconfig: Kubeconfig, context: Option<String>) -> Result<Self, Failure> {
-        let name = context.as_ref().or(kubeconfig.current_context.as_ref());
-        let chosen = kubeconfig
-            .contexts
-            .iter()
-            .find(|context| Some(&context.name) == name)
-            .and_then(|context| context.context.as_ref());
-        let cluster =
-            kubeconfig.clusters.iter().find(|cluster| chosen.is_some_and(|chosen| chosen.cluster == cluster.name));
-        if cluster.and_then(|cluster| cluster.cluster.as_ref()?.proxy_url.as_ref()).is_some_and(|url| !url.is_empty()) {
+        if proxy_url(&kubeconfig, context.as_deref()).is_some_and(|url| !url.is_empty()) {
             let invalid =
                 Invalid::new("the kubeconfig has `proxy-url`, and Keelward connects to clusters only directly");
             return Err(invalid.hint("give an address that the Keelward server can reach").into());
@@ -140,39 +179,73 @@ impl Operator {
             );
             return Err(invalid.hint("set the cluster's certificate-authority instead").into());
         }
-        let server = loaded.cluster_url.to_string().trim_end_matches('/').into();
-        let endpoint = Endpoint { server, roots: loaded.root_cert, tls_server_name: loaded.tls_server_name };
-        let mut config = endpoint.config()?;
+        let endpoint = Endpoint {
+            server: loaded.cluster_url.to_string().trim_end_matches('/').into(),
+            roots: loaded.root_cert,
+            tls_server_name: loaded.tls_server_name,
+        };
+
+        // Built from the endpoint, so that only the credentials differ from what the server will use.
+        let mut config = Config::new(endpoint.url()?);
+        config.root_cert.clone_from(&endpoint.roots);
+        config.tls_server_name.clone_from(&endpoint.tls_server_name);
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.default_retry = false;
         config.auth_info = loaded.auth_info;
-        Ok(Self { client: config.try_into()?, endpoint })
+        Ok(Self { writer: Writer::for_operator(kube::Client::try_from(config)?), endpoint })
     }
 }
 
-/// From a name, a cluster and a user for each context.
+/// The `proxy-url` of a context's cluster. A loaded `Config` cannot tell, because it takes proxies from the environment
+/// too.
+fn proxy_url<'a>(kubeconfig: &'a Kubeconfig, context: Option<&str>) -> Option<&'a str> {
+    let context_name = context.or(kubeconfig.current_context.as_deref())?;
+    let context = kubeconfig.contexts.iter().find(|named| named.name == context_name)?.context.as_ref()?;
+    let cluster = kubeconfig.clusters.iter().find(|named| named.name == context.cluster)?.cluster.as_ref()?;
+    cluster.proxy_url.as_deref()
+}
+
+/// Writes a kubeconfig. Each context is given as its name, its cluster (see [`endpoint`]) and its user (see
+/// [`plugin`]). The first is the current one, and all of them start in `namespace`.
 pub fn assemble(contexts: Vec<(String, Value, Value)>, namespace: Option<&Name>) -> Value {
-    let context = |name: &String| {
-        let mut context = json!({"cluster": name, "user": name});
-        namespace.into_iter().for_each(|namespace| context["namespace"] = namespace.as_str().into());
-        json!({"name": name, "context": context})
+    let current_context = match contexts.first() {
+        Some((name, _, _)) => name.clone(),
+        None => String::new(),
     };
+    let mut named_contexts = Vec::new();
+    let mut named_clusters = Vec::new();
+    let mut named_users = Vec::new();
+    for (name, cluster, user) in contexts {
+        let mut context = json!({"cluster": name, "user": name});
+        if let Some(namespace) = namespace {
+            context["namespace"] = namespace.as_str().into();
+        }
+        named_contexts.push(json!({"name": name, "context": context}));
+        named_clusters.push(json!({"name": name, "cluster": cluster}));
+        named_users.push(json!({"name": name, "user": user}));
+    }
     json!({
         "apiVersion": "v1",
         "kind": "Config",
-        "current-context": contexts.first().map_or("", |(name, ..)| name),
-        "contexts": contexts.iter().map(|(name, ..)| context(name)).collect_vec(),
-        "clusters": contexts.iter().map(|(name, cluster, _)| json!({"name": name, "cluster": cluster})).collect_vec(),
-        "users": contexts.iter().map(|(name, _, user)| json!({"name": name, "user": user})).collect_vec(),
+        "current-context": current_context,
+        "contexts": named_contexts,
+        "clusters": named_clusters,
+        "users": named_users,
     })
 }
 
+/// A kubeconfig's cluster: its URL, and the PEM certificate to trust there unless the system's will do.
 pub fn endpoint(server: &str, ca: Option<&str>) -> Value {
     let mut endpoint = json!({"server": server});
-    ca.into_iter().for_each(|pem| endpoint["certificate-authority-data"] = BASE64_STANDARD.encode(pem).into());
+    if let Some(pem) = ca {
+        endpoint["certificate-authority-data"] = BASE64_STANDARD.encode(pem).into();
+    }
     endpoint
 }
 
-/// A user who gets each token by running `keelward credential`.
+/// A kubeconfig's user who gets each token by running `keelward credential`. `command` is the path of that program.
 pub fn plugin(command: &str, server: &str, flags: impl IntoIterator<Item = String>) -> Value {
-    let arguments = ["credential".into(), format!("--server={server}")].into_iter().chain(flags).collect_vec();
+    let mut arguments = vec!["credential".to_owned(), format!("--server={server}")];
+    arguments.extend(flags);
     json!({"exec": {"apiVersion": EXEC_API, "command": command, "args": arguments, "interactiveMode": "Never"}})
 }

@@ -1,79 +1,45 @@
-//! The clusters that Keelward is connected to.
+//! The one way to a cluster. This crate knows no database.
 //!
-//! A process that runs the gateway keeps a [`Link`] to each: its credentials, opened, and its namespaces, watched.
-//! A process that runs only the API has none of that. It reads the [`Status`] and the namespaces that the
-//! projector publishes.
+//! A process that runs the gateway has a [`Fleet`], with a [`Link`] to each registered cluster. A link holds the
+//! cluster's credentials, watches its namespaces, and carries every request to it over one set of connections.
+//!
+//! **A request that nobody allowed.** The tokens never leave this crate. [`Link::forward`] sends a caller's request,
+//! and takes its method, its URL, the caller's name and their groups from the permit. Only the body and some headers
+//! come from elsewhere.
+//!
+//! **A header that means identity.** Headers are built anew from a list of those that may pass.
+//!
+//! **The projector's own rights.** Its token can read and write far more than most callers. A [`Reader`] is given
+//! only to one of Keelward's own jobs or for a permit to verify, and cannot write. A [`Writer`] is given only for a
+//! permit, and refuses any write that the permit's task does not include.
+//!
+//! An operator's own [`kubeconfig`] is the one other means of reaching a cluster. It is used to install, and is never
+//! stored.
 
+mod body;
+mod client;
+mod connection;
 mod credentials;
 mod failure;
+mod fleet;
+mod forward;
+mod headers;
 pub mod kubeconfig;
 mod link;
-mod status;
+mod lookups;
+mod namespaces;
+mod reviews;
+#[cfg(test)]
+mod tests;
+mod transport;
 
-use std::{collections::HashMap, sync::Arc};
-
-use arc_swap::ArcSwap;
-pub use credentials::{Account, Anchor, Credentials, Endpoint, ServiceToken};
-pub use failure::{Failure, call, causes};
-use keelward_authority::Authority;
-use keelward_policy::syntax::Name;
-use keelward_store::vault::ClusterKey;
-pub use link::{Connection, Link, NamespaceView};
-pub use status::{Health, Owed, Published, Status};
-use tokio::sync::watch;
-use tokio_util::task::AbortOnDropHandle;
-
-pub const SYSTEM_NAMESPACE: &str = "keelward-system";
-
-pub struct Fleet {
-    links: ArcSwap<HashMap<Name, Arc<Link>>>,
-    changed: watch::Sender<()>,
-}
-
-impl Fleet {
-    /// Follows the registered clusters for as long as the process runs.
-    pub fn start(authority: Arc<Authority>, key: ClusterKey) -> Arc<Self> {
-        let fleet = Arc::new(Self { links: ArcSwap::default(), changed: watch::Sender::new(()) });
-        let (following, key) = (fleet.clone(), Arc::new(key));
-        let (mut changes, mut running) = (authority.changes(), HashMap::new());
-        let mut follow = move || following.follow(&authority, &key, &mut running);
-        follow();
-        tokio::spawn(async move {
-            while changes.changed().await.is_ok() {
-                follow();
-            }
-        });
-        fleet
-    }
-
-    fn follow(
-        &self,
-        authority: &Arc<Authority>,
-        key: &Arc<ClusterKey>,
-        running: &mut HashMap<Name, (Arc<Link>, AbortOnDropHandle<()>)>,
-    ) {
-        let clusters = &authority.last_known().records.clusters;
-        running.retain(|name, (link, _)| clusters.get(name).is_some_and(|cluster| link.is_for(cluster)));
-        for (name, cluster) in clusters {
-            running.entry(name.clone()).or_insert_with(|| {
-                let link = Arc::new(Link::new(cluster));
-                let task = tokio::spawn(link.clone().maintain(authority.clone(), key.clone()));
-                (link, AbortOnDropHandle::new(task))
-            });
-        }
-        self.links.store(Arc::new(running.iter().map(|(name, (link, _))| (name.clone(), link.clone())).collect()));
-        self.changed.send_replace(());
-    }
-
-    pub fn link(&self, cluster: &str) -> Option<Arc<Link>> {
-        self.links.load().get(cluster).cloned()
-    }
-
-    pub fn links(&self) -> Arc<HashMap<Name, Arc<Link>>> {
-        self.links.load_full()
-    }
-
-    pub fn changes(&self) -> watch::Receiver<()> {
-        self.changed.subscribe()
-    }
-}
+pub use body::{Body, BoxError, full_body};
+pub use client::{Reader, Writer};
+pub use connection::Connection;
+pub use credentials::{Anchor, CredentialStore, Credentials, Endpoint, ServiceToken, StoredCredentials};
+pub use failure::{Failure, causes};
+pub use fleet::Fleet;
+pub use forward::Payload;
+pub use headers::offered_protocols;
+pub use link::Link;
+pub use namespaces::NamespaceView;

@@ -1,151 +1,57 @@
-//! The gateway: kubectl's way into a cluster.
+//! The gateway: kubectl's way into a cluster, and the guard webhook. This crate knows no database.
 //!
-//! A request is read once, as kube-apiserver would read it ([`attributes`]), and anything that could be read two
-//! ways is refused. It is mapped to one action ([`route`]) and decided. What goes upstream is the request that was
-//! judged, with headers that are built anew ([`upstream`]): the caller's name, and a group that the cluster has
-//! bound to the one Role that allowed the request. So the cluster checks our decision with its own RBAC.
+//! [`Gateway::handle`] authenticates a request, reads it, chooses how to serve it, and asks the authority for a permit.
+//! The fleet sends what the permit holds. The gateway then looks after the answer, which may be a stream that stays
+//! open for hours.
 //!
-//! Kubernetes never looks at an open stream again. Here each is on a [`leash`].
+//! **A request that we read one way and the cluster another.** A request is read once, as kube-apiserver would read it,
+//! and anything that could be read in two ways is refused. The method and URL that were judged are those that are sent.
+//!
+//! **A mistake in our own decision.** A request goes to the cluster under the caller's name, with a group that is bound
+//! to the one Role that allowed it. So the cluster checks it again with its own RBAC. Just after a change of policy,
+//! the gateway waits briefly for the projector to write that RBAC, and then decides once more.
+//!
+//! **A Secret's value, shown to someone who may see only its name.** Such an answer is parsed and written anew without
+//! its values, and one that cannot be parsed is withheld. A client that would take the result for a real Secret is
+//! refused instead.
+//!
+//! **A stream that outlives its right.** Kubernetes never looks at an open watch or shell again. Here each has a guard,
+//! which decides again whenever the answer may have changed, and cuts the stream even if its client has stopped
+//! reading.
+//!
+//! **A yes from `kubectl auth can-i` that is not true.** The gateway answers it by the steps that the real request
+//! would take, and asks the cluster's RBAC as well.
+//!
+//! **A user who signs in to the cluster directly.** Their requests do not come through here. The cluster asks the guard
+//! webhook about each, and the webhook denies what the policy does not allow.
 
-mod attributes;
-mod backing;
+mod accept;
+mod advice;
+mod bodies;
+mod cluster_request;
 mod creation;
-mod guard;
-mod leash;
+mod decision;
+mod dispatch;
+mod gateway;
+mod guard_webhook;
+mod location;
 mod namespaces;
 mod own;
-mod pool;
-pub mod releases;
 mod reply;
 mod request_body;
 mod resource;
 mod review;
-mod route;
+mod second_check;
 mod secrets;
 mod serve;
-pub mod streams;
-mod upstream;
-mod websocket;
+mod streams;
+#[cfg(test)]
+mod testing;
+#[cfg(test)]
+mod tests;
 
-use std::{net::IpAddr, sync::Arc};
-
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use http::{HeaderMap, Request, Response, header};
-use keelward_authority::{Authority, Error, Operation, Result, State};
-use keelward_fleet::{Fleet, Link};
-use keelward_identity::{Door, Identity};
-pub use reply::Body;
+pub use dispatch::refuse_without_cluster;
+pub use gateway::Gateway;
+pub use keelward_fleet::Body;
 pub use request_body::RequestBody;
-pub use secrets::{REDACT_HEADER, is_masked_copy, mask_secret};
-use tokio_util::sync::CancellationToken;
-
-use self::{pool::Pools, streams::Streams};
-
-pub struct Gateway {
-    authority: Arc<Authority>,
-    identity: Arc<Identity>,
-    fleet: Arc<Fleet>,
-    pools: Pools,
-    streams: Arc<Streams>,
-}
-
-/// One authenticated request to one cluster.
-#[derive(Clone)]
-struct Visit {
-    gateway: Arc<Gateway>,
-    operation: Operation,
-    link: Arc<Link>,
-    /// Cancelling it cuts off the response.
-    hangup: CancellationToken,
-}
-
-impl Visit {
-    fn cluster<'a>(&self, state: &'a State) -> Result<&'a keelward_authority::Cluster> {
-        state
-            .cluster(&self.link.name)
-            .filter(|cluster| self.link.is_for(cluster))
-            .ok_or_else(|| no_right_in(self.operation.actor(), &self.link.name))
-    }
-}
-
-/// The same words whether or not the cluster exists, so that strangers cannot list clusters.
-fn no_right_in(who: &str, cluster: &str) -> Error {
-    Error::Refused(format!("{who} has no right in a cluster named {cluster:?}"))
-}
-
-impl Gateway {
-    pub fn start(authority: Arc<Authority>, identity: Arc<Identity>, fleet: Arc<Fleet>) -> Arc<Self> {
-        let streams = Arc::new(Streams::default());
-        tokio::spawn(streams.clone().publish(authority.clone()));
-        Arc::new(Self { authority, identity, fleet, pools: Pools::default(), streams })
-    }
-
-    /// Whether a path is the gateway's to serve.
-    pub fn serves(path: &str) -> bool {
-        path.starts_with("/k8s/") || path.starts_with("/guard/")
-    }
-
-    pub fn open_streams(&self) -> usize {
-        self.streams.len()
-    }
-
-    /// Answers one request. Cancelling `hangup` must cut its response off, even if the client has stopped reading.
-    pub async fn handle(
-        self: Arc<Self>,
-        request: Request<RequestBody>,
-        client: IpAddr,
-        hangup: CancellationToken,
-    ) -> Response<Body> {
-        let explain = reply::explainer(request.headers());
-        self.dispatch(request, client, hangup).await.unwrap_or_else(|error| explain(&error))
-    }
-
-    async fn dispatch(
-        self: Arc<Self>,
-        request: Request<RequestBody>,
-        client: IpAddr,
-        hangup: CancellationToken,
-    ) -> Result<Response<Body>> {
-        let uri = request.uri().clone();
-        if let Some(cluster) = uri.path().strip_prefix("/guard/") {
-            self.identity.authenticate(bearer(request.headers()), Door::Guard { cluster }, Some(client)).await?;
-            return Box::pin(guard::answer(&self, cluster, request)).await;
-        }
-        let rest = uri.path().strip_prefix("/k8s/").unwrap_or_default();
-        let (cluster, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        let offered = token_in_subprotocol(request.headers());
-        let token = bearer(request.headers()).or(offered.as_deref());
-        let caller = self.identity.authenticate(token, Door::Gateway { cluster }, Some(client)).await?;
-        let operation = self.authority.operation(caller, format!("{} {path}", request.method()), Some(client));
-        let Some(link) = self.fleet.link(cluster) else {
-            return Err(serve::refuse(&operation, cluster, no_right_in(operation.actor(), cluster)));
-        };
-        Visit { gateway: self, operation, link, hangup }.serve(request, path, uri.query()).await
-    }
-}
-
-/// The answer to a Kubernetes request that names no cluster, or `None` for any other request.
-///
-/// It is a 400 and not a 404, which a client would take to mean that its object does not exist.
-pub fn refuse_without_cluster<B>(request: &Request<B>) -> Option<Response<Body>> {
-    let root = request.uri().path().split('/').nth(1)?;
-    if !matches!(root, "api" | "apis" | "openapi" | "version" | "livez") {
-        return None;
-    }
-    let why = "this path names no cluster: each is under /k8s/<cluster>. Give `kubectl proxy` --append-server-path";
-    Some(reply::explainer(request.headers())(&Error::bad_input(why)))
-}
-
-/// A browser cannot set a WebSocket's headers, so Kubernetes also takes a token this way.
-fn token_in_subprotocol(headers: &HeaderMap) -> Option<String> {
-    let mut offered = headers.get(header::SEC_WEBSOCKET_PROTOCOL)?.to_str().ok()?.split(',');
-    let encoded =
-        offered.find_map(|protocol| protocol.trim().strip_prefix("base64url.bearer.authorization.k8s.io."))?;
-    String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()
-}
-
-/// The token of an `Authorization` header.
-pub fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
-}
+pub use streams::registry::Stream;

@@ -12,10 +12,16 @@ use std::{
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Bytes, Incoming};
+use keelward_authority::{Error, Result};
+use keelward_fleet::BoxError;
+use tokio::time::timeout;
 
 /// Over the largest request that an API server takes. Past either limit, the connection is closed after all.
 const MOST_DISCARDED: usize = 4 << 20;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
+
+const LARGEST_REVIEW: usize = 1 << 20;
+const REVIEW_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A body that discards the rest of itself when it is dropped.
 pub struct RequestBody {
@@ -26,6 +32,25 @@ pub struct RequestBody {
 impl From<Incoming> for RequestBody {
     fn from(body: Incoming) -> Self {
         Self { unread: Some(body) }
+    }
+}
+
+impl RequestBody {
+    /// The same body, to be sent on to a cluster.
+    pub(crate) fn into_upstream(self) -> keelward_fleet::Body {
+        // Most requests have no body, and the empty one takes no allocation.
+        if self.is_end_stream() {
+            return keelward_fleet::Body::default();
+        }
+        self.map_err(BoxError::from).boxed_unsync()
+    }
+
+    /// Reads the whole body of a review, which is small.
+    pub(crate) async fn read_review(self) -> Result<Bytes> {
+        match timeout(REVIEW_TIMEOUT, Limited::new(self, LARGEST_REVIEW).collect()).await {
+            Ok(Ok(body)) => Ok(body.to_bytes()),
+            Ok(Err(_)) | Err(_) => Err(Error::bad_input("the body is over 1 MiB, or did not arrive")),
+        }
     }
 }
 
@@ -58,7 +83,7 @@ impl Drop for RequestBody {
         {
             let mut rest = Limited::new(body, MOST_DISCARDED);
             let discard = async move { while let Some(Ok(_)) = rest.frame().await {} };
-            tokio::spawn(tokio::time::timeout(DISCARD_TIMEOUT, discard));
+            tokio::spawn(timeout(DISCARD_TIMEOUT, discard));
         }
     }
 }

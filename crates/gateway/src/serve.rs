@@ -1,29 +1,14 @@
-//! Which sort of request it is, and those that need no action: discovery, and reviews of oneself.
+//! Which sort of request it is, and the requests that need no action: discovery, and reviews of oneself.
 
 use http::{Request, Response};
-use jiff::Timestamp;
-use keelward_authority::{Ask, Error, Operation, Permit, Result, State};
-use keelward_policy::{catalogue::Permission, rbac::is_open_to_all};
+use keelward_authority::{Error, Permit, Result, Snapshot, actions::OpenRequest};
+use keelward_fleet::{Body, Payload};
+use keelward_kubernetes::request::{ApiRequest, Target};
 
-use crate::{
-    Body, Visit,
-    attributes::{self, Target},
-    no_right_in, own,
-    request_body::RequestBody,
-    review,
-    upstream::Outgoing,
-};
+use crate::{cluster_request::ClusterRequest, location, own, request_body::RequestBody, review};
 
-/// Records a refusal that is the gateway's own, not the engine's.
-pub(crate) fn refuse(operation: &Operation, cluster: &str, error: Error) -> Error {
-    operation.refuse(Ask::Own { action: "gateway/request", name: "", cluster }, error)
-}
-
-impl Visit {
-    pub(crate) fn refuse(&self, error: Error) -> Error {
-        refuse(&self.operation, &self.link.name, error)
-    }
-
+impl ClusterRequest {
+    /// Answers the request. `path` is the part of its path after the cluster's name.
     pub(crate) async fn serve(
         self,
         request: Request<RequestBody>,
@@ -34,51 +19,61 @@ impl Visit {
             let why = "--as and other impersonation do not work through Keelward; try `keelward check --as`";
             return Err(self.refuse(Error::Refused(why.into())));
         }
-        let state = self.gateway.authority.state()?;
+        let state = self.operation.state()?;
         if let Some(endpoint) = path.strip_prefix(own::PREFIX) {
             return Box::pin(own::answer(&self, &state, endpoint, query.unwrap_or_default())).await;
         }
-        match attributes::parse(request.method(), path, query).map_err(|why| self.refuse(Error::bad_input(why)))? {
+
+        let parsed = ApiRequest::parse(request.method().clone(), path, query);
+        let api_request = parsed.map_err(|why| self.refuse(Error::bad_input(why)))?;
+        match api_request.target() {
             Target::Unknown => {
-                Err(self.refuse(Error::Refused(format!("no action carries {} {path}", request.method()))))
+                let why = format!("no action carries {} {path}", request.method());
+                Err(self.refuse(Error::Refused(why)))
             }
-            Target::Discovery => self.forward_open(&state, "gateway/discovery", request, path, query).await,
-            Target::Resource(at)
-                if !at.resource.starts_with("self")
-                    || !is_open_to_all(&Permission::new(&at.group, &at.resource, &at.verb)) =>
-            {
-                self.serve_resource(&state, at, request, path, query).await
+            Target::Discovery => self.forward_open(&state, &api_request, request).await,
+            Target::Resource(attributes) if !is_self_review(api_request.target()) => {
+                self.serve_resource(&state, &api_request, attributes, request).await
             }
-            Target::Resource(at) if at.resource == "selfsubjectreviews" => {
-                self.forward_open(&state, "gateway/selfReview", request, path, query).await
+            // This is `kubectl auth whoami`, which the cluster answers.
+            Target::Resource(attributes) if attributes.resource == "selfsubjectreviews" => {
+                self.forward_open(&state, &api_request, request).await
             }
-            Target::Resource(at) => {
-                let permit = self.permit_open(&state, "gateway/selfReview")?;
-                Box::pin(review::answer(&self, &state, &at.resource, request, &permit)).await
+            Target::Resource(attributes) => {
+                let permit = self.permit_open(&state, &api_request)?;
+                Box::pin(review::answer(&self, &state, &permit, &attributes.resource, request.into_body())).await
             }
         }
     }
 
     /// A permit for what is open to whoever has any right in the cluster.
-    fn permit_open(&self, state: &State, action: &str) -> Result<Permit> {
-        let (cluster, who) = (self.cluster(state).map_err(|error| self.refuse(error))?, self.operation.principal()?);
-        if !state.policy.has_right_in_cluster(who, cluster.id(), Timestamp::now()) {
-            return Err(self.refuse(no_right_in(who.as_str(), &cluster.name)));
-        }
-        self.operation.read(state, Ask::Own { action, name: "", cluster: &cluster.name })
+    fn permit_open(&self, state: &Snapshot, api_request: &ApiRequest) -> Result<Permit<OpenRequest>> {
+        let cluster = self.cluster(state).map_err(|error| self.refuse(error))?;
+        OpenRequest::permit(&self.operation, state, cluster, api_request)
     }
 
     async fn forward_open(
         &self,
-        state: &State,
-        action: &str,
+        state: &Snapshot,
+        api_request: &ApiRequest,
         request: Request<RequestBody>,
-        path: &str,
-        query: Option<&str>,
     ) -> Result<Response<Body>> {
-        let permit = self.permit_open(state, action)?;
-        let (parts, body) = request.into_parts();
-        let outgoing = Outgoing::new(parts.method, path, query).relaying(&parts.headers, body, false);
-        self.send(outgoing, &permit).await
+        let permit = self.permit_open(state, api_request)?;
+        let mut response = self.link.forward_open(&permit, open_payload(request)).await?;
+        location::keep_behind_gateway(response.headers_mut(), self.cluster(state)?);
+        Ok(response)
     }
+}
+
+/// Whether it is one of the reviews of oneself that Kubernetes opens to everyone.
+fn is_self_review(target: &Target) -> bool {
+    let Target::Resource(attributes) = target else { return false };
+    // The name is tested first because that allocates nothing, and settles nearly every request.
+    attributes.resource.starts_with("self") && target.is_open()
+}
+
+/// An open request is never upgraded.
+fn open_payload(request: Request<RequestBody>) -> Payload {
+    let (head, body) = request.into_parts();
+    Payload::new(&head.headers, body.into_upstream(), false)
 }

@@ -3,60 +3,91 @@
 use std::{net::IpAddr, time::Duration};
 
 use jiff::Timestamp;
-use keelward_authority::{Ask, Error, Result};
-use keelward_policy::syntax::{Name, Principal};
-use keelward_store::tokens::{Purpose, Token};
+use keelward_authority::{Account, Error, Operation, Result, Snapshot, actions::IssueToken, token::Purpose};
+use keelward_policy::{
+    object::Exchange,
+    syntax::{Name, Principal},
+};
+use serde_json::Value;
+use tracing::Instrument;
 
 use crate::{
-    Identity, Session, note_name,
-    people::{account, as_text, check_required, claim},
-    tokens::draft,
-    unauthenticated,
+    accounts::EarlierTokens, claims::Claims, identity::Identity, issuing::unissued_token, provider::settings_digest,
+    secrets::digest, session::Session,
 };
 
-const TOKEN_LIFE: Duration = Duration::from_secs(3600);
 const ACTION: &str = "token/exchange";
+const TOKEN_LIFE: Duration = Duration::from_secs(3600);
+/// A provider's token is remembered for this long after it has expired, because clocks differ.
+const REPLAY_MARGIN_SECONDS: u64 = 120;
 
 impl Identity {
+    /// Gives an API token that lasts an hour for a token that this provider has signed. Each works once.
     pub async fn exchange(&self, provider: &Name, token: &str, client: Option<IpAddr>) -> Result<Session> {
-        self.try_exchange(provider, token, client).await.map_err(|error| self.failed("", ACTION, client, error))
+        let exchanged = self.try_exchange(provider, token, client).await;
+        exchanged.map_err(|error| self.record_failure(None, ACTION, client, error))
     }
 
     async fn try_exchange(&self, name: &Name, token: &str, client: Option<IpAddr>) -> Result<Session> {
-        let state = self.authority.state()?;
-        let found = state.records.provider(name).and_then(|spec| Some((spec, spec.exchange.as_ref()?)));
-        let (spec, exchange) =
-            found.ok_or_else(|| unauthenticated(format!("there is no provider {name} with `exchange`")))?;
-        let claims = self.provider(spec).await?.verify(token, &exchange.audience).await?;
-        let text = |name: &str| claim(&claims, name).map(as_text);
-        check_required(name, &exchange.require, &claims)?;
-        let username_claim = exchange.username_claim.as_deref().unwrap_or("sub");
-        let user = format!("{name}:{}", text(username_claim).unwrap_or_default()).parse::<Principal>();
-        let user =
-            user.map_err(|_| unauthenticated(format!("the claim {username_claim:?} does not make a user name")))?;
+        let state = self.authority().state()?;
+        let not_found = || Error::Unauthenticated(format!("there is no provider {name} with `exchange`"));
+        let spec = state.records.provider(name).ok_or_else(not_found)?;
+        let exchange = spec.exchange.as_ref().ok_or_else(not_found)?;
+
+        let provider = self.providers.get_or_discover(spec).await?;
+        let claims = provider.verify(token, &exchange.audience).await?;
+        claims.check_required(name, &exchange.require)?;
+        let user = user_of(name, exchange, &claims)?;
         if state.records.locks.contains_key(&user) {
             return Err(Error::Refused(format!("{user} is locked")));
         }
-        let account = account(name, spec, user.as_str(), &claims)?;
-
-        // A signature can be rewritten and stay valid, so what is remembered is the part that it covers.
-        let signed = token.rsplit_once('.').map_or(token, |(signed, _)| signed);
-        let remaining =
-            claims.get("exp").and_then(|exp| exp.as_f64()).unwrap_or_default() as i64 - Timestamp::now().as_second();
-        if !self
-            .spend(&note_name("spent", signed), Duration::from_secs(remaining.unsigned_abs().saturating_add(120)))
-            .await?
-        {
-            return Err(unauthenticated("the token was exchanged before"));
-        }
-        let operation = self.authority.operation_of(user.as_str(), "exchange", client);
-        let permit = operation.write(&state, Ask::own(ACTION, name)).await?;
-        // Teams belong to the user. When they change, the tokens of earlier jobs end rather than gain them.
-        self.set_account(&operation, &user, account, true, &permit).await?;
-        let token = Token {
-            description: format!("exchanged from {name}"),
-            ..draft(&user, Purpose::Api, Timestamp::now() + TOKEN_LIFE)
+        let account = Account {
+            provider: name.clone(),
+            subject: user.to_string(),
+            teams: claims.teams(name, &spec.teams)?,
+            settings: settings_digest(spec),
+            disowned: false,
         };
-        self.single_token(&operation, &user, token, &permit).await
+        self.spend_provider_token(token, &claims).await?;
+
+        let operation = self.authenticator.identified(&user, "exchange", client);
+        self.issue_exchanged_token(&operation, &state, &account).instrument(operation.span()).await
     }
+
+    async fn spend_provider_token(&self, token: &str, claims: &Claims) -> Result<()> {
+        // A signature can be rewritten and stay valid, so what is remembered is the part that it covers.
+        let signed_part = match token.rsplit_once('.') {
+            Some((signed_part, _signature)) => signed_part,
+            None => token,
+        };
+        let expires_at = claims.get("exp").and_then(Value::as_f64).unwrap_or_default() as i64;
+        let seconds_left = expires_at.abs_diff(Timestamp::now().as_second());
+        let remember_for = Duration::from_secs(seconds_left.saturating_add(REPLAY_MARGIN_SECONDS));
+        if !self.claim_single_use(&digest(signed_part), remember_for).await? {
+            return Err(Error::Unauthenticated("the token was exchanged before".into()));
+        }
+        Ok(())
+    }
+
+    async fn issue_exchanged_token(
+        &self,
+        operation: &Operation,
+        state: &Snapshot,
+        account: &Account,
+    ) -> Result<Session> {
+        let permit = IssueToken::for_exchange(operation, state, &account.provider).await?;
+        // Teams belong to the user. When they change, the tokens of earlier jobs end rather than gain them.
+        self.set_account(operation, &permit.holder, account, EarlierTokens::End).await?;
+        let mut token = unissued_token(&permit.holder, Purpose::Api, Timestamp::now() + TOKEN_LIFE);
+        token.description = format!("exchanged from {}", account.provider);
+        self.issue_access_token(&permit, token).await
+    }
+}
+
+/// The ID `<provider>:<username>` that the claims give.
+fn user_of(provider: &Name, exchange: &Exchange, claims: &Claims) -> Result<Principal> {
+    let claim = exchange.username_claim.as_deref().unwrap_or("sub");
+    let username = claims.text(claim).unwrap_or_default();
+    let user = format!("{provider}:{username}").parse::<Principal>();
+    user.map_err(|_| Error::Unauthenticated(format!("the claim {claim:?} does not make a user name")))
 }

@@ -1,122 +1,103 @@
-//! Putting Keelward into a cluster with an operator's credentials, and taking it out with its own.
+//! Putting Keelward into a cluster, with an operator's own credentials.
 
-use futures::future::join_all;
-use http::Method;
+use std::time::Duration;
+
 use jiff::Timestamp;
-use keelward_fleet::{Account, Credentials, Failure, SYSTEM_NAMESPACE, call, kubeconfig::Operator};
-use keelward_policy::{catalogue::RBAC_GROUP, rbac::Id};
-use kube::Client;
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::Namespace;
+use keelward_fleet::{Credentials, Failure, Reader, kubeconfig::Operator};
+use keelward_kubernetes::installation::Account;
+use serde_json::Value;
+use tokio::time::sleep;
 
-use crate::{manifest::CONFIG_MAP, objects::Kind, tokens};
+use crate::{paths, tokens};
 
-fn path(object: &Value) -> String {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let api = if object["apiVersion"] == "v1" { "api" } else { "apis" };
-    let namespace =
-        object["metadata"]["namespace"].as_str().map(|name| format!("namespaces/{name}/")).unwrap_or_default();
-    let plural = format!("{}s", text(&object["kind"]).to_lowercase());
-    format!("/{api}/{}/{namespace}{plural}/{}", text(&object["apiVersion"]), text(&object["metadata"]["name"]))
-}
+/// How often, and how many times, to look whether the namespace of an earlier installation has gone.
+const REMOVAL_POLL_INTERVAL: Duration = Duration::from_millis(500);
+const REMOVAL_POLLS: usize = 120;
 
-fn is_within(wanted: &Value, found: &Value) -> bool {
-    wanted
-        .as_object()
-        .map_or(wanted == found, |fields| fields.iter().all(|(key, wanted)| is_within(wanted, &found[key])))
-}
+/// Applies the installation and returns new tokens, with how many objects had to be written. It is safe to repeat.
+///
+/// An object that the cluster has already is not written, so one that was installed by hand needs no right to write it.
+pub async fn install(operator: &Operator, objects: &[Value]) -> Result<(Credentials, usize), Failure> {
+    let writer = &operator.writer;
+    let uid = cluster_uid(writer).await?;
+    wait_for_earlier_removal(writer).await?;
 
-/// Writes the object unless the cluster has it, so that one installed by hand needs no right to write it.
-/// Returns whether it wrote.
-pub(crate) async fn ensure(client: &Client, object: &Value) -> Result<bool, Failure> {
-    let path = path(object);
-    if found(call(client, Method::GET, &path, &Value::Null).await)?.is_some_and(|found| is_within(object, &found)) {
-        return Ok(false);
+    let mut written = 0;
+    for object in objects {
+        let path = path_of(object);
+        if !is_in_cluster(writer, &path, object).await? {
+            writer.apply(&path, object).await?;
+            written += 1;
+        }
     }
-    call(client, Method::PATCH, &format!("{path}?fieldManager=keelward&force=true"), object).await.map(|_| true)
+
+    let gateway = tokens::request_on_new_anchor(writer, Account::Gateway).await?;
+    let projector = tokens::request_on_new_anchor(writer, Account::Projector).await?;
+    let endpoint = operator.endpoint.clone();
+    Ok((Credentials { endpoint, uid, gateway, projector, generation: Timestamp::MIN }, written))
 }
 
-/// Turns a 404 into `None`.
-pub(crate) fn found(answer: Result<Value, Failure>) -> Result<Option<Value>, Failure> {
-    match answer {
-        Err(failure) if failure.code() == Some(404) => Ok(None),
-        other => other.map(Some),
-    }
+/// What tells one cluster from another, whatever address it is reached at: the UID of its `kube-system` namespace.
+pub async fn cluster_uid(reader: &Reader) -> Result<String, Failure> {
+    let namespace: Namespace = reader.get("/api/v1/namespaces/kube-system").await?;
+    Ok(namespace.metadata.uid.unwrap_or_default())
 }
 
-/// What tells one cluster from another, whatever address it is reached at.
-pub async fn cluster_uid(client: &Client) -> Result<String, Failure> {
-    let namespace = call(client, Method::GET, "/api/v1/namespaces/kube-system", &Value::Null).await?;
-    Ok(namespace["metadata"]["uid"].as_str().unwrap_or_default().into())
-}
-
-/// Nothing can be created in the namespace of an earlier installation while it is still going.
-async fn await_removal(client: &Client) -> Result<(), Failure> {
-    for _ in 0..120 {
-        let namespace =
-            found(call(client, Method::GET, &format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}"), &Value::Null).await)?;
-        if namespace.is_none_or(|namespace| namespace["metadata"]["deletionTimestamp"].is_null()) {
+/// Nothing can be created in the namespace of an earlier installation while it is being deleted.
+async fn wait_for_earlier_removal(reader: &Reader) -> Result<(), Failure> {
+    for _ in 0..REMOVAL_POLLS {
+        let namespace: Option<Namespace> = reader.find(&paths::system_namespace()).await?;
+        let is_terminating = namespace.is_some_and(|namespace| namespace.metadata.deletion_timestamp.is_some());
+        if !is_terminating {
             break;
         }
-        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        sleep(REMOVAL_POLL_INTERVAL).await;
     }
     Ok(())
 }
 
-/// Applies the installation and returns new tokens, with how many objects had to be written. Safe to repeat.
-pub async fn install(operator: &Operator, objects: &[Value]) -> Result<(Credentials, usize), Failure> {
-    let client = &operator.client;
-    let (uid, mut written) = (cluster_uid(client).await?, 0);
-    await_removal(client).await?;
-    for object in objects {
-        written += usize::from(ensure(client, object).await?);
-    }
-    let (gateway, projector) =
-        (tokens::fresh(client, Account::Gateway).await?, tokens::fresh(client, Account::Projector).await?);
-    Ok((
-        Credentials { endpoint: operator.endpoint.clone(), uid, gateway, projector, generation: Timestamp::MIN },
-        written,
-    ))
+/// Whether the object at a path has every field of `wanted`.
+pub(crate) async fn is_in_cluster(reader: &Reader, path: &str, wanted: &Value) -> Result<bool, Failure> {
+    let found: Option<Value> = reader.find(path).await?;
+    Ok(found.is_some_and(|found| has_fields_of(&found, wanted)))
 }
 
-/// Removes the installation, as the projector, which is sawing off its own branch.
-pub(crate) async fn uninstall(client: &Client, credentials: &Credentials) -> Result<(), Failure> {
-    let delete = async |path: String| found(call(client, Method::DELETE, &path, &Value::Null).await).map(drop);
-    let namespace = format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}");
-    let rbac = |kind: Kind, account: Account| {
-        let namespace = matches!(kind, Kind::Role | Kind::RoleBinding).then(|| SYSTEM_NAMESPACE.into());
-        kind.path(&Id { namespace, name: account.name().into() })
-    };
-    let own_rights = [Kind::ClusterRole, Kind::ClusterRoleBinding].map(|kind| (kind, rbac(kind, Account::Projector)));
+/// The cluster adds fields of its own to a map, and those are ignored. A list must be the same in full.
+fn has_fields_of(found: &Value, wanted: &Value) -> bool {
+    match wanted {
+        Value::Object(fields) => fields.iter().all(|(key, wanted)| has_fields_of(&found[key], wanted)),
+        _ => found == wanted,
+    }
+}
 
-    // Whichever of its last deletions is refused, the garbage collector finishes once the namespace is gone.
-    let uid = &call(client, Method::GET, &namespace, &Value::Null).await?["metadata"]["uid"];
-    for (kind, path) in &own_rights {
-        let mut object = call(client, Method::GET, path, &Value::Null).await?;
-        object["metadata"]["ownerReferences"] =
-            json!([{"apiVersion": "v1", "kind": "Namespace", "name": SYSTEM_NAMESPACE, "uid": uid}]);
-        (object["apiVersion"], object["kind"]) = (format!("{RBAC_GROUP}/v1").into(), kind.name().into());
-        call(client, Method::PUT, path, &object).await?;
+/// The URL of one of the installation's objects. The plural of each of their kinds is made with an `s`.
+fn path_of(object: &Value) -> String {
+    let api_version = object["apiVersion"].as_str().unwrap_or_default();
+    let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
+    let name = object["metadata"]["name"].as_str().unwrap_or_default();
+    let root = if api_version == "v1" { "api" } else { "apis" };
+    match object["metadata"]["namespace"].as_str() {
+        Some(namespace) => format!("/{root}/{api_version}/namespaces/{namespace}/{kind}s/{name}"),
+        None => format!("/{root}/{api_version}/{kind}s/{name}"),
     }
-    let own_anchor = &credentials.projector.anchor.name;
-    let others = tokens::anchors(client).await?.into_iter().filter(|(_, name)| name != own_anchor);
-    let first = others
-        .map(|(_, name)| format!("{namespace}/secrets/{name}"))
-        .chain(Kind::ALL.map(|kind| rbac(kind, Account::Gateway)))
-        .chain([
-            format!("{namespace}/serviceaccounts/{}", Account::Gateway.name()),
-            format!("{namespace}/configmaps/{CONFIG_MAP}"),
-            namespace.clone(),
-        ]);
-    for path in first {
-        delete(path).await?;
+}
+
+#[cfg(test)]
+mod tests {
+    use keelward_lab::check_each;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_object_is_in_place_if_the_cluster_has_only_added_fields() {
+        let wanted = json!({"metadata": {"name": "a"}, "rules": ["get"]});
+        let cases = [
+            (json!({"metadata": {"name": "a", "uid": "1"}, "rules": ["get"]}), true),
+            (json!({"metadata": {"name": "a"}, "rules": ["get", "escalate"]}), false),
+            (json!({"metadata": {"name": "a"}}), false),
+        ];
+        check_each(cases, |(found, expected)| assert_eq!(has_fields_of(&found, &wanted), expected));
     }
-    // These go together, over connections opened beforehand, so that each is authorized before any takes effect.
-    let last = own_rights.map(|(_, path)| path).into_iter();
-    let last = last.chain([
-        format!("{namespace}/secrets/{own_anchor}"),
-        format!("{namespace}/serviceaccounts/{}", Account::Projector.name()),
-    ]);
-    join_all(last.clone().map(async |path| call(client, Method::GET, &path, &Value::Null).await)).await;
-    join_all(last.map(delete)).await;
-    Ok(())
 }

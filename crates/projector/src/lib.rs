@@ -1,50 +1,52 @@
-//! Writes the policy into each cluster's RBAC.
+//! Writes the policy into each cluster's RBAC. This crate knows no database.
 //!
 //! What to write is a pure function, in the policy crate. This crate holds what that function cannot: a mirror of
-//! the cluster, a loop that revokes before it grants, the installer, and the check against the real authorizer.
+//! each cluster, the loop that writes the difference ([`run`]), the installer ([`install`]), and the check against the
+//! cluster's real authorizer ([`verify`]). It hands each cluster's [`Status`] to a [`StatusBoard`].
 //!
-//! The projector's own ClusterRole is its ceiling. It holds every rule of the catalogue and neither `escalate` nor
-//! `bind`, so Kubernetes itself stops the projector from granting more, or from widening that role.
+//! **Giving more on the way.** Between two policies, a departing subject must never hold a Role's new rules, nor an
+//! arriving one its old rules. So every revocation is written before any grant, and nothing is granted where a
+//! revocation has failed.
+//!
+//! **An old write that lands late.** A grant that was abandoned in flight could arrive after the revocation that
+//! follows it. So every write that was begun is awaited, and a replica that may have missed a revision writes nothing.
+//!
+//! **Giving more than was installed.** The projector's own ClusterRole is its ceiling. It holds every rule of the
+//! catalogue and neither `escalate` nor `bind`, so Kubernetes itself stops the projector from granting more, or from
+//! widening that role.
+//!
+//! **An edit by hand.** The mirror watches every object that has Keelward's label, and any difference from the policy
+//! is undone. Bindings without the label are left alone, and [`verify`] reports what they give.
+//!
+//! **A write that nobody can account for.** Every write with Keelward's own tokens takes a permit for its task, which
+//! is in the audit log first. Work that is tried again keeps its permit, so a failing cluster cannot fill that log.
+//!
+//! **A status that is too good.** Direct tokens are issued on the word that a cluster has carried out a revocation.
+//! Whenever that cannot be known, the status says [`Owed::Unknown`].
 
-pub mod crds;
+mod assessment;
+mod backoff;
+mod board;
+mod chores;
+mod connectivity;
+#[cfg(test)]
+mod fixtures;
+mod goal;
 pub mod install;
-pub mod manifest;
 mod mirror;
-pub mod objects;
+mod monitor;
+mod paths;
+mod permits;
 mod reconcile;
+mod reporter;
+mod rounds;
+mod status;
+mod supervisor;
 mod tokens;
-mod upkeep;
+mod uninstall;
 pub mod verify;
 mod write;
 
-use std::{collections::HashMap, sync::Arc};
-
-use keelward_authority::Authority;
-use keelward_fleet::Fleet;
-use tokio_util::task::AbortOnDropHandle;
-
-const LEASE: &str = "projector";
-const ACTOR: &str = "keelward:projector";
-
-/// Projects every cluster whenever this replica holds the lease. Each has a task, so none delays another.
-pub async fn run(authority: Arc<Authority>, fleet: Arc<Fleet>) {
-    let project_all = || async {
-        let (mut changes, mut running) = (fleet.changes(), HashMap::new());
-        loop {
-            let links = fleet.links();
-            running.retain(|name, (link, _)| links.get(name).is_some_and(|current| Arc::ptr_eq(current, link)));
-            for (name, link) in links.iter() {
-                running.entry(name.clone()).or_insert_with(|| {
-                    (
-                        link.clone(),
-                        AbortOnDropHandle::new(tokio::spawn(reconcile::run(authority.clone(), link.clone()))),
-                    )
-                });
-            }
-            if changes.changed().await.is_err() {
-                break;
-            }
-        }
-    };
-    authority.lead(LEASE, project_all).await;
-}
+pub use board::StatusBoard;
+pub use status::{Health, Owed, Status};
+pub use supervisor::run;

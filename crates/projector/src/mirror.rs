@@ -1,137 +1,53 @@
 //! What the cluster holds of ours, from watches and from the answers to our own writes.
 
 use std::{
-    collections::{HashMap, HashSet},
-    pin::pin,
-    sync::Weak,
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::{Arc, Weak},
 };
 
-use futures::{StreamExt, stream::select_all};
-use keelward_fleet::Failure;
-use keelward_policy::rbac::{Cell, Id, MANAGED_BY, Rbac, Step};
-use kube::{
-    Api, Client,
-    runtime::watcher::{self, Event},
+use futures::{StreamExt, stream::SelectAll};
+use keelward_fleet::{Failure, Reader};
+use keelward_kubernetes::{
+    installation::is_installed,
+    rbac::{Found, Kind},
 };
+use keelward_policy::rbac::{Cell, Id, MANAGED_BY, Plan, Rbac, Rules, Step};
+use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::{
-    manifest::is_installed,
-    objects::{Found, Kind},
-};
+/// Names one object. A role and a binding may have the same ID.
+type Key = (Kind, Id);
 
+/// A copy of the RBAC objects that have Keelward's label, without those of the installation itself.
 #[derive(Default)]
 pub(crate) struct Mirror {
-    pub seen: Mutex<Seen>,
-    pub changed: Notify,
+    contents: Mutex<Contents>,
+    changed: Notify,
 }
 
+/// How the mirror differed from a goal, at one moment.
 #[derive(Default)]
-pub(crate) struct Seen {
-    pub rbac: Rbac,
-    /// Whether all four kinds have been listed, now or before the connection was lost.
-    pub is_known: bool,
-    /// Whether the watches are running.
+pub(crate) struct Comparison {
+    /// The writes that lead to the goal. There is no plan until the cluster has been listed once.
+    pub plan: Option<Plan>,
+    /// Whether the watches are running. If not, the plan starts from what was last seen.
     pub is_live: bool,
-    /// A watch lags our own writes, so each object's version says which word on it is the latest.
-    versions: HashMap<(Kind, Id), u64>,
-    /// Objects that we have deleted and that the watch has not yet reported gone.
-    deleted: HashSet<(Kind, Id)>,
-    /// One Role stands in many namespaces, and is kept in memory once.
-    distinct_rules: Vec<Weak<std::collections::BTreeSet<Cell>>>,
-}
-
-fn removal(kind: Kind, id: Id) -> Step {
-    if kind.is_role() { Step::Role(id, None) } else { Step::Binding(id, None) }
-}
-
-impl Seen {
-    /// Returns whether this was news.
-    fn observe(&mut self, kind: Kind, object: &Found, is_gone: bool) -> bool {
-        let key = (kind, object.id());
-        if is_installed(&key.1) || self.versions.get(&key).is_some_and(|known| *known >= object.version()) {
-            return false;
-        }
-        if is_gone {
-            self.versions.remove(&key);
-            let was_ours = self.deleted.remove(&key);
-            self.rbac.apply(removal(kind, key.1));
-            return !was_ours;
-        }
-        self.deleted.remove(&key);
-        self.versions.insert(key, object.version());
-        let step = self.shared(object.to_step(kind));
-        self.rbac.apply(step);
-        true
-    }
-
-    fn shared(&mut self, step: Step) -> Step {
-        let Step::Role(id, Some(rules)) = step else { return step };
-        self.distinct_rules.retain(|rules| rules.strong_count() > 0);
-        let rules =
-            self.distinct_rules.iter().filter_map(Weak::upgrade).find(|known| *known == rules).unwrap_or_else(|| {
-                self.distinct_rules.push(std::sync::Arc::downgrade(&rules));
-                rules
-            });
-        Step::Role(id, Some(rules))
-    }
-
-    pub fn wrote(&mut self, kind: Kind, object: &Found) {
-        self.observe(kind, object, false);
-    }
-
-    pub fn deleted(&mut self, kind: Kind, id: &Id) {
-        self.deleted.extend(self.versions.contains_key(&(kind, id.clone())).then(|| (kind, id.clone())));
-        self.rbac.apply(removal(kind, id.clone()));
-    }
-
-    /// Forgets what a fresh list does not hold, unless we wrote it after the list began.
-    fn keep_listed(&mut self, kind: Kind, listed: &HashSet<Id>, before: &HashMap<(Kind, Id), u64>) {
-        let gone = before.iter().filter(|(key, version)| {
-            key.0 == kind && !listed.contains(&key.1) && self.versions.get(key) == Some(version)
-        });
-        for key in gone.map(|(key, _)| key).collect::<Vec<_>>() {
-            self.versions.remove(key);
-            self.deleted.remove(key);
-            self.rbac.apply(removal(kind, key.1.clone()));
-        }
-    }
 }
 
 impl Mirror {
-    /// Runs until a watch fails.
-    pub async fn follow(&self, client: &Client) -> Failure {
-        let config = watcher::Config::default().labels(&format!("{}={}", MANAGED_BY.0, MANAGED_BY.1)).timeout(25);
-        let watch = |kind| {
-            watcher::watcher(Api::<Found>::all_with(client.clone(), &kind), config.clone())
-                .map(move |event| (kind, event))
-                .boxed()
-        };
-        let mut events = pin!(select_all(Kind::ALL.map(watch)));
-        // A cluster restored from a backup counts its versions anew.
-        self.seen.lock().versions.values_mut().for_each(|version| *version = 0);
-        let (mut listing, mut listed) = (HashMap::new(), HashSet::new());
+    /// Keeps the mirror current until a watch fails.
+    pub async fn follow(&self, reader: &Reader) -> Failure {
+        let selector = format!("{}={}", MANAGED_BY.0, MANAGED_BY.1);
+        let mut events = SelectAll::new();
+        for kind in Kind::ALL {
+            let watch = reader.watch_everywhere::<Found>(&kind, Some(&selector));
+            events.push(watch.map(move |event| (kind, event)).boxed());
+        }
+        self.contents.lock().watches_started();
         while let Some((kind, event)) = events.next().await {
-            let mut seen = self.seen.lock();
-            let is_news = match event.map_err(Failure::from) {
-                Ok(Event::Init) => listing.insert(kind, (HashSet::new(), seen.versions.clone())).is_some(),
-                Ok(Event::InitApply(object)) => {
-                    listing.entry(kind).or_default().0.insert(object.id());
-                    seen.observe(kind, &object, false)
-                }
-                Ok(Event::InitDone) => {
-                    let (ids, before) = listing.remove(&kind).unwrap_or_default();
-                    seen.keep_listed(kind, &ids, &before);
-                    listed.insert(kind);
-                    seen.is_live = listed.len() == Kind::ALL.len();
-                    seen.is_known |= seen.is_live;
-                    true
-                }
-                Ok(Event::Apply(object)) => seen.observe(kind, &object, false),
-                Ok(Event::Delete(object)) => seen.observe(kind, &object, true),
-                // The watcher lists again by itself.
-                Err(failure) if failure.code() == Some(410) => false,
+            let is_news = match event {
+                Ok(event) => self.contents.lock().apply_event(kind, event),
                 Err(failure) => return failure,
             };
             if is_news {
@@ -139,5 +55,268 @@ impl Mirror {
             }
         }
         Failure::Unreachable("the watches ended".into())
+    }
+
+    /// Says that the mirror is not being kept current any more.
+    pub fn watches_stopped(&self) {
+        self.contents.lock().is_live = false;
+    }
+
+    /// Returns when a watch has brought news.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    /// Compares the mirror with what the cluster should hold.
+    pub fn compare_with(&self, wanted: &Rbac) -> Comparison {
+        let contents = self.contents.lock();
+        let plan = if contents.is_known { Some(Plan::between(&contents.rbac, wanted)) } else { None };
+        Comparison { plan, is_live: contents.is_live }
+    }
+
+    /// Takes in the cluster's answer to a write of ours.
+    pub fn wrote(&self, kind: Kind, object: &Found) {
+        self.contents.lock().observe(kind, object);
+    }
+
+    /// Takes in a deletion of ours.
+    pub fn deleted(&self, kind: Kind, id: &Id) {
+        self.contents.lock().note_own_deletion(kind, id);
+    }
+}
+
+#[derive(Default)]
+struct Contents {
+    rbac: Rbac,
+    /// Whether all four kinds have been listed, now or before the connection was lost.
+    is_known: bool,
+    /// Whether the watches are running, and have each been through their list.
+    is_live: bool,
+    /// A watch lags our own writes, so each object's version says which word on it is the latest.
+    versions: HashMap<Key, u64>,
+    /// Objects that we have deleted and that the watch has not yet reported gone.
+    deleted_by_us: HashSet<Key>,
+    /// One Role stands in many namespaces, and is kept in memory once.
+    distinct_rules: Vec<Weak<BTreeSet<Cell>>>,
+    /// The lists that are under way.
+    listings: HashMap<Kind, Listing>,
+    /// The kinds that have been listed since the watches started.
+    listed_kinds: HashSet<Kind>,
+}
+
+/// A list of one kind that is under way.
+#[derive(Default)]
+struct Listing {
+    /// What it has held so far.
+    ids: HashSet<Id>,
+    /// The versions that were known when it began.
+    versions_before: HashMap<Key, u64>,
+}
+
+impl Contents {
+    fn watches_started(&mut self) {
+        // A cluster that was restored from a backup counts its versions anew.
+        for version in self.versions.values_mut() {
+            *version = 0;
+        }
+        self.listings.clear();
+        self.listed_kinds.clear();
+    }
+
+    /// Returns whether the event was news.
+    fn apply_event(&mut self, kind: Kind, event: Event<Found>) -> bool {
+        match event {
+            Event::Init => {
+                let listing = Listing { ids: HashSet::new(), versions_before: self.versions.clone() };
+                // A list that was cut short may have changed the mirror.
+                self.listings.insert(kind, listing).is_some()
+            }
+            Event::InitApply(object) => {
+                self.listings.entry(kind).or_default().ids.insert(object.id());
+                self.observe(kind, &object)
+            }
+            Event::InitDone => {
+                self.finish_listing(kind);
+                true
+            }
+            Event::Apply(object) => self.observe(kind, &object),
+            Event::Delete(object) => self.observe_deletion(kind, &object),
+        }
+    }
+
+    /// Forgets what the list does not hold, unless we wrote it after the list began.
+    fn finish_listing(&mut self, kind: Kind) {
+        let listing = self.listings.remove(&kind).unwrap_or_default();
+        for (key, version_before) in listing.versions_before {
+            let is_missing = key.0 == kind && !listing.ids.contains(&key.1);
+            if is_missing && self.versions.get(&key) == Some(&version_before) {
+                self.forget(&key);
+            }
+        }
+        self.listed_kinds.insert(kind);
+        self.is_live = self.listed_kinds.len() == Kind::ALL.len();
+        self.is_known |= self.is_live;
+    }
+
+    /// Whether an object is a part of the installation, or is no later than what is known of it.
+    fn ignores(&self, key: &Key, version: u64) -> bool {
+        is_installed(&key.1) || self.versions.get(key).is_some_and(|known| *known >= version)
+    }
+
+    /// Returns whether the object was news.
+    fn observe(&mut self, kind: Kind, object: &Found) -> bool {
+        let key = (kind, object.id());
+        if self.ignores(&key, object.version()) {
+            return false;
+        }
+        self.deleted_by_us.remove(&key);
+        self.versions.insert(key, object.version());
+        let step = match object.to_step(kind) {
+            Step::Role(id, Some(rules)) => Step::Role(id, Some(self.deduplicate(rules))),
+            other => other,
+        };
+        self.rbac.apply(step);
+        true
+    }
+
+    /// Returns whether the deletion was news.
+    fn observe_deletion(&mut self, kind: Kind, object: &Found) -> bool {
+        let key = (kind, object.id());
+        if self.ignores(&key, object.version()) {
+            return false;
+        }
+        let was_by_us = self.deleted_by_us.contains(&key);
+        self.forget(&key);
+        !was_by_us
+    }
+
+    /// The object's version is kept until the watch reports it gone, so that a late event does not bring it back.
+    fn note_own_deletion(&mut self, kind: Kind, id: &Id) {
+        let key = (kind, id.clone());
+        self.rbac.apply(removal(&key));
+        if self.versions.contains_key(&key) {
+            self.deleted_by_us.insert(key);
+        }
+    }
+
+    fn forget(&mut self, key: &Key) {
+        self.versions.remove(key);
+        self.deleted_by_us.remove(key);
+        self.rbac.apply(removal(key));
+    }
+
+    /// The copy of these rules that another Role has, if there is one.
+    fn deduplicate(&mut self, rules: Rules) -> Rules {
+        self.distinct_rules.retain(|known| known.strong_count() > 0);
+        if let Some(known) = self.distinct_rules.iter().filter_map(Weak::upgrade).find(|known| *known == rules) {
+            return known;
+        }
+        self.distinct_rules.push(Arc::downgrade(&rules));
+        rules
+    }
+}
+
+fn removal((kind, id): &Key) -> Step {
+    if kind.is_role() { Step::Role(id.clone(), None) } else { Step::Binding(id.clone(), None) }
+}
+
+#[cfg(test)]
+mod tests {
+    use keelward_kubernetes::rbac::render;
+
+    use super::*;
+    use crate::fixtures::{id, rbac, role};
+
+    /// A Role, as the cluster gives it.
+    fn found(name: &str, verb: &str, version: u64) -> Found {
+        let mut found: Found = serde_json::from_value(render(&role(name, &[verb])).unwrap()).unwrap();
+        found.metadata.resource_version = Some(version.to_string());
+        found
+    }
+
+    fn list(contents: &mut Contents, kind: Kind, objects: Vec<Found>) {
+        contents.apply_event(kind, Event::Init);
+        for object in objects {
+            contents.apply_event(kind, Event::InitApply(object));
+        }
+        contents.apply_event(kind, Event::InitDone);
+    }
+
+    #[test]
+    fn there_is_no_plan_until_every_kind_is_listed_and_one_remains_through_an_outage() {
+        let mirror = Mirror::default();
+        for kind in Kind::ALL {
+            assert!(mirror.compare_with(&Rbac::default()).plan.is_none());
+            list(&mut mirror.contents.lock(), kind, Vec::new());
+        }
+        assert!(mirror.compare_with(&Rbac::default()).is_live);
+
+        mirror.watches_stopped();
+        mirror.contents.lock().watches_started();
+        list(&mut mirror.contents.lock(), Kind::Role, Vec::new());
+        let comparison = mirror.compare_with(&Rbac::default());
+        assert!(comparison.plan.is_some());
+        assert!(!comparison.is_live);
+    }
+
+    #[test]
+    fn a_late_event_does_not_undo_our_write_and_a_later_edit_is_news() {
+        let mut contents = Contents::default();
+        contents.observe(Kind::Role, &found("a/r", "get", 10));
+        assert!(!contents.apply_event(Kind::Role, Event::Apply(found("a/r", "list", 9))));
+        assert!(!contents.apply_event(Kind::Role, Event::Delete(found("a/r", "list", 9))));
+        assert_eq!(contents.rbac, rbac([role("a/r", &["get"])]));
+
+        assert!(contents.apply_event(Kind::Role, Event::Apply(found("a/r", "delete", 11))));
+        assert_eq!(contents.rbac, rbac([role("a/r", &["delete"])]));
+    }
+
+    #[test]
+    fn our_own_deletion_stays_and_only_another_deletion_is_news() {
+        let mut contents = Contents::default();
+        contents.observe(Kind::Role, &found("a/ours", "get", 1));
+        contents.observe(Kind::Role, &found("a/theirs", "get", 2));
+        contents.note_own_deletion(Kind::Role, &id("a/ours"));
+        assert!(!contents.apply_event(Kind::Role, Event::Apply(found("a/ours", "get", 1))));
+        assert_eq!(contents.rbac, rbac([role("a/theirs", &["get"])]));
+
+        assert!(!contents.apply_event(Kind::Role, Event::Delete(found("a/ours", "get", 3))));
+        assert!(contents.apply_event(Kind::Role, Event::Delete(found("a/theirs", "get", 4))));
+        assert!(contents.rbac.is_empty());
+    }
+
+    #[test]
+    fn a_list_drops_what_it_lacks_unless_we_wrote_that_meanwhile() {
+        let mut contents = Contents::default();
+        for name in ["a/listed", "a/gone", "a/rewritten"] {
+            contents.observe(Kind::Role, &found(name, "get", 1));
+        }
+        contents.observe(Kind::ClusterRole, &found("another-kind", "get", 1));
+
+        contents.apply_event(Kind::Role, Event::Init);
+        contents.observe(Kind::Role, &found("a/rewritten", "get", 2));
+        contents.observe(Kind::Role, &found("a/new", "get", 3));
+        contents.apply_event(Kind::Role, Event::InitApply(found("a/listed", "get", 1)));
+        contents.apply_event(Kind::Role, Event::InitDone);
+
+        let kept = ["a/listed", "a/rewritten", "a/new", "another-kind"];
+        assert_eq!(contents.rbac, rbac(kept.map(|name| role(name, &["get"]))));
+    }
+
+    #[test]
+    fn a_restored_cluster_is_believed_though_its_versions_are_lower() {
+        let mut contents = Contents::default();
+        contents.observe(Kind::Role, &found("a/r", "get", 900));
+        contents.watches_started();
+        list(&mut contents, Kind::Role, vec![found("a/r", "delete", 5)]);
+        assert_eq!(contents.rbac, rbac([role("a/r", &["delete"])]));
+    }
+
+    #[test]
+    fn the_installation_is_left_out_and_a_namesake_elsewhere_is_not() {
+        let mut contents = Contents::default();
+        assert!(!contents.observe(Kind::ClusterRole, &found("keelward-projector", "get", 1)));
+        assert!(contents.observe(Kind::Role, &found("a/keelward-projector", "get", 1)));
+        assert_eq!(contents.rbac, rbac([role("a/keelward-projector", &["get"])]));
     }
 }

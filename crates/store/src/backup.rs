@@ -1,17 +1,41 @@
 //! A backup is every lasting table as JSON lines, from one snapshot. It restores into either kind of database.
 //! Secrets stay sealed in it, so it is useless without the key.
 
-use std::io::{BufRead, Write};
+use std::io::{self, BufRead, Write};
 
 use futures::TryStreamExt;
+use keelward_authority::{Permit, actions::BackUp};
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, Row, any::AnyRow, query, query_scalar, raw_sql};
+use sqlx::{AnyConnection, AssertSqlSafe, Row, any::AnyRow, query, query_scalar, raw_sql};
 
-use crate::{Database, Error, Result, Store, database::FORMAT, placeholders};
+use crate::{
+    database::{Database, FORMAT},
+    error::{Error, Result},
+    sql::placeholders,
+    store::Store,
+};
 
+/// The tables that a backup holds. A restore puts no other name into its SQL.
 const TABLES: [&str; 9] =
     ["revisions", "records", "secrets", "tokens", "audit", "audit_ends", "items", "facets", "tasks"];
 
+/// All tables are read as of one moment, and the transaction may stand idle while a slow disk takes the rows.
+const POSTGRES_SNAPSHOT_SETTINGS: &str =
+    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = 0";
+
+/// One line of a backup. This is a stored format.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Line {
+    /// The first line, with the format of the tables.
+    KeelwardBackup(i64),
+    /// The name of a table, and one of its rows.
+    Row(String, Vec<Cell>),
+    /// The last line, with the number of rows. A file without it was cut short.
+    End(u64),
+}
+
+/// The value of one column. Only columns of numbers can be null.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum Cell {
@@ -19,77 +43,96 @@ enum Cell {
     Text(String),
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Line {
-    KeelwardBackup(i64),
-    Row(String, Vec<Cell>),
-    /// The number of rows. A file without this line was cut short.
-    End(u64),
-}
-
-fn cells(row: &AnyRow) -> Result<Vec<Cell>> {
-    let cell = |index| row.try_get(index).map(Cell::Number).or_else(|_| row.try_get(index).map(Cell::Text));
-    Ok((0..row.len()).map(cell).collect::<Result<_, _>>()?)
-}
-
 impl Store {
-    /// Returns the number of rows.
-    pub async fn back_up(&self, mut out: impl Write) -> Result<u64> {
-        let mut write = |line: Line| Ok::<_, Error>(writeln!(out, "{}", serde_json::to_string(&line)?)?);
+    /// Writes a backup, and returns the number of rows in it.
+    pub async fn back_up(&self, _: &Permit<BackUp>, mut out: impl Write) -> Result<u64> {
         let mut snapshot = self.pool.begin().await?;
         if self.database.is_postgres() {
-            let settings =
-                "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = 0";
-            raw_sql(settings).execute(&mut *snapshot).await?;
+            raw_sql(POSTGRES_SNAPSHOT_SETTINGS).execute(&mut *snapshot).await?;
         }
-        write(Line::KeelwardBackup(FORMAT))?;
+        write_line(&mut out, &Line::KeelwardBackup(FORMAT))?;
         let mut count = 0;
         for table in TABLES {
             let mut rows = query(AssertSqlSafe(format!("SELECT * FROM {table}"))).fetch(&mut *snapshot);
             while let Some(row) = rows.try_next().await? {
-                write(Line::Row(table.into(), cells(&row)?))?;
+                write_line(&mut out, &Line::Row(table.into(), cells_of(&row)?))?;
                 count += 1;
             }
         }
-        write(Line::End(count))?;
+        write_line(&mut out, &Line::End(count))?;
         out.flush()?;
         Ok(count)
     }
 
-    /// Fills an unused database, wholly or not at all. Returns the number of rows.
+    /// Fills an unused database from a backup, wholly or not at all, and returns the number of rows.
+    ///
+    /// It takes no permit, because an unused database has no policy to give one. It refuses any other database.
     pub async fn restore(database: &Database, backup: impl BufRead) -> Result<u64> {
-        let unusable = |why: &str| Error::Unusable(why.into());
-        let mut lines = backup.lines().map(|line| Ok::<Line, Error>(serde_json::from_str(&line?)?));
-        match lines.next() {
-            Some(Ok(Line::KeelwardBackup(FORMAT))) => {}
-            Some(Ok(Line::KeelwardBackup(found))) => return Err(Error::TooNew { found, known: FORMAT }),
-            _ => return Err(unusable("this is not a Keelward backup")),
+        let mut lines = backup.lines();
+        match read_line(&mut lines) {
+            Ok(Some(Line::KeelwardBackup(FORMAT))) => {}
+            Ok(Some(Line::KeelwardBackup(found))) => return Err(Error::TooNew { found, known: FORMAT }),
+            _ => return Err(Error::Unusable("this is not a Keelward backup".into())),
         }
+
         let pool = database.connect().await?;
         let mut transaction = pool.begin().await?;
-        if query_scalar::<_, i64>("SELECT COUNT(*) FROM secrets").fetch_one(&mut *transaction).await? > 0 {
-            return Err(unusable("the database is in use; restore into a new one"));
+        // A store writes its first secret as it opens.
+        let secrets: i64 = query_scalar("SELECT COUNT(*) FROM secrets").fetch_one(&mut *transaction).await?;
+        if secrets > 0 {
+            return Err(Error::Unusable("the database is in use; restore into a new one".into()));
         }
+
         let mut count = 0;
         loop {
-            match lines.next().transpose()? {
-                Some(Line::Row(table, cells)) if TABLES.contains(&&*table) => {
-                    let insert =
-                        query(AssertSqlSafe(format!("INSERT INTO {table} VALUES {}", placeholders(1, cells.len()))));
-                    let insert = cells.into_iter().fold(insert, |insert, cell| match cell {
-                        Cell::Number(number) => insert.bind(number),
-                        Cell::Text(text) => insert.bind(text),
-                    });
-                    insert.execute(&mut *transaction).await?;
+            match read_line(&mut lines)? {
+                Some(Line::Row(table, cells)) if TABLES.contains(&table.as_str()) => {
+                    insert_row(&mut transaction, &table, cells).await?;
                     count += 1;
                 }
                 Some(Line::End(expected)) if expected == count => break,
-                _ => return Err(unusable("the backup is incomplete")),
+                _ => return Err(Error::Unusable("the backup is incomplete".into())),
             }
         }
         transaction.commit().await?;
         pool.close().await;
         Ok(count)
     }
+}
+
+fn write_line(out: &mut impl Write, line: &Line) -> Result<()> {
+    writeln!(out, "{}", serde_json::to_string(line)?)?;
+    Ok(())
+}
+
+fn read_line(lines: &mut io::Lines<impl BufRead>) -> Result<Option<Line>> {
+    match lines.next() {
+        Some(text) => Ok(Some(serde_json::from_str(&text?)?)),
+        None => Ok(None),
+    }
+}
+
+fn cells_of(row: &AnyRow) -> Result<Vec<Cell>> {
+    let mut cells = Vec::new();
+    for index in 0..row.len() {
+        let cell = match row.try_get(index) {
+            Ok(number) => Cell::Number(number),
+            Err(_) => Cell::Text(row.try_get(index)?),
+        };
+        cells.push(cell);
+    }
+    Ok(cells)
+}
+
+/// `table` must be one of [`TABLES`].
+async fn insert_row(connection: &mut AnyConnection, table: &str, cells: Vec<Cell>) -> Result<()> {
+    let mut insert = query(AssertSqlSafe(format!("INSERT INTO {table} VALUES {}", placeholders(1, cells.len()))));
+    for cell in cells {
+        insert = match cell {
+            Cell::Number(number) => insert.bind(number),
+            Cell::Text(text) => insert.bind(text),
+        };
+    }
+    insert.execute(connection).await?;
+    Ok(())
 }

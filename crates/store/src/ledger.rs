@@ -1,111 +1,182 @@
-//! Named records under numbered revisions. Nothing is overwritten, so any past state can be read.
+//! Keeps the authority's state the same as the database's, and makes changes to both.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use jiff::Timestamp;
-use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
+use keelward_authority::{
+    Actors, Authority, Commit, Draft, Error, MAX_STALENESS, Operation, Permit, Publisher, Result, Settings, State,
+    actions::ReviewAccess, audit::AuditSink,
+};
+use tokio::{
+    sync::{Mutex, Notify},
+    task::{block_in_place, spawn_blocking},
+    time::{Instant, sleep, timeout},
+};
 
-use crate::{ROWS_PER_INSERT, Result, Store, audit, database::CHANNEL, now, placeholders, vault::Sealed};
+use crate::{audit::writer::Writer, revisions::SealedCommit, store::Store};
 
-/// A record's new body, or with `None` its removal.
-pub type Edit = (String, Option<String>);
+/// Several polls fit into [`MAX_STALENESS`], so one slow answer changes nothing.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-/// What becomes durable together.
-#[derive(Default)]
-pub struct Commit {
-    pub author: String,
-    pub summary: String,
-    pub edits: Vec<Edit>,
-    pub secrets: Vec<(String, Option<Sealed>)>,
-    pub audit: Vec<audit::Record>,
+/// A store, with the authority that it feeds.
+pub struct Ledger {
+    store: Arc<Store>,
+    audit: Arc<Writer>,
+    publisher: Publisher,
+    /// Held while the next state is made, by a change or by a refresh.
+    advancing: Mutex<()>,
+    /// The database was out of reach. What answers next may be a standby or a restored copy, with another history.
+    lost_touch: AtomicBool,
 }
 
-#[derive(Debug, Clone)]
-pub struct Revision {
-    pub number: i64,
-    pub time: Timestamp,
-    pub author: String,
-    pub summary: String,
-}
-
-impl Store {
-    pub async fn revision(&self) -> Result<i64> {
-        self.revision_at(Timestamp::MAX).await
-    }
-
-    /// The revision that was in force at `time`.
-    pub async fn revision_at(&self, time: Timestamp) -> Result<i64> {
-        let latest = query_scalar("SELECT revision FROM revisions WHERE time <= $1 ORDER BY revision DESC LIMIT 1");
-        Ok(latest.bind(time.as_millisecond()).fetch_optional(&self.probe).await?.unwrap_or(0))
-    }
-
-    /// The edits, in order, that lead from one revision to a later one.
-    pub async fn edits(&self, from: i64, to: i64) -> Result<Vec<Edit>> {
-        let ended = query_scalar("SELECT name FROM records WHERE until > $1 AND until <= $2 AND since <= $1");
-        let ended: Vec<String> = ended.bind(from).bind(to).fetch_all(&self.pool).await?;
-        let begun = query_as(
-            "SELECT name, body FROM records WHERE since > $1 AND since <= $2 AND (until IS NULL OR until > $2)",
-        );
-        let begun: Vec<(String, String)> = begun.bind(from).bind(to).fetch_all(&self.pool).await?;
-        Ok(ended
-            .into_iter()
-            .map(|name| (name, None))
-            .chain(begun.into_iter().map(|(name, body)| (name, Some(body))))
-            .collect())
-    }
-
-    /// The latest revisions that have a summary, newest first.
-    pub async fn history(&self, limit: i64) -> Result<Vec<Revision>> {
-        let rows = query_as(
-            "SELECT revision, time, author, summary FROM revisions WHERE summary <> '' ORDER BY revision DESC LIMIT $1",
-        );
-        let rows: Vec<(i64, i64, String, String)> = rows.bind(limit).fetch_all(&self.pool).await?;
-        let revisions = rows.into_iter().map(|(number, time, author, summary)| Revision {
-            number,
-            time: Timestamp::from_millisecond(time).unwrap_or_default(),
-            author,
-            summary,
+impl Ledger {
+    /// Loads the state, and keeps it current for as long as the process runs.
+    pub async fn start(store: Store, settings: Settings) -> Result<(Arc<Self>, Actors)> {
+        let store = Arc::new(store);
+        let audit = Arc::new(Writer::new(store.clone()));
+        let (publisher, actors) = keelward_authority::start(settings, audit.clone());
+        let ledger = Arc::new(Self {
+            store,
+            audit: audit.clone(),
+            publisher,
+            advancing: Mutex::new(()),
+            lost_touch: AtomicBool::new(false),
         });
-        Ok(revisions.collect())
+        ledger.refresh().await?;
+        tokio::spawn(async move { audit.run().await });
+        tokio::spawn(ledger.clone().follow());
+        Ok((ledger, actors))
     }
 
-    /// Writes `revision`, unless someone else has: then it changes nothing and returns false.
-    pub async fn commit(&self, revision: i64, commit: &Commit) -> Result<bool> {
-        let mut transaction = self.pool.begin().await?;
-        let claim = query("INSERT INTO revisions VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
-        let claim = claim.bind(revision).bind(now()).bind(&commit.author).bind(&commit.summary);
-        if claim.execute(&mut *transaction).await?.rows_affected() == 0 {
-            return Ok(false);
-        }
-        for edits in commit.edits.chunks(ROWS_PER_INSERT) {
-            let (names, last) = (placeholders(1, edits.len()), edits.len() + 1);
-            let end = query(AssertSqlSafe(format!(
-                "UPDATE records SET until = ${last} WHERE name IN {names} AND until IS NULL"
-            )));
-            edits.iter().fold(end, |end, (name, _)| end.bind(name)).bind(revision).execute(&mut *transaction).await?;
+    /// The authority that holds the newest state.
+    pub fn authority(&self) -> &Arc<Authority> {
+        self.publisher.authority()
+    }
 
-            let kept: Vec<_> = edits.iter().filter_map(|(name, body)| Some((name, body.as_ref()?))).collect();
-            if !kept.is_empty() {
-                let insert = query(AssertSqlSafe(format!(
-                    "INSERT INTO records (name, since, body) VALUES {}",
-                    placeholders(kept.len(), 3)
-                )));
-                let insert =
-                    kept.into_iter().fold(insert, |insert, (name, body)| insert.bind(name).bind(revision).bind(body));
-                insert.execute(&mut *transaction).await?;
+    /// The tables that are outside the ledger.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Returns once every audit record that has been queued is durable.
+    pub async fn flush_audit(&self) -> Result<()> {
+        Ok(self.audit.flush().await?)
+    }
+
+    /// Catches up with what other processes have committed.
+    pub async fn refresh(&self) -> Result<()> {
+        let asked_at = Instant::now();
+        let is_behind = self.newest_revision().await? != self.authority().last_known().revision;
+        if is_behind || self.lost_touch.load(Ordering::Acquire) {
+            let _advancing = self.advancing.lock().await;
+            self.catch_up().await?;
+        }
+        self.publisher.confirm(asked_at);
+        Ok(())
+    }
+
+    /// Runs `edit` on the newest state, and commits the result with its audit records, atomically. If another replica
+    /// commits first, `edit` runs again on what that one wrote. It returns the state that results.
+    pub async fn change<T>(
+        &self,
+        operation: &Operation,
+        mut edit: impl FnMut(&mut Draft) -> Result<T>,
+    ) -> Result<(Arc<State>, T)> {
+        let _advancing = self.advancing.lock().await;
+        loop {
+            let base = self.catch_up().await?;
+            let (value, commit) = block_in_place(|| {
+                let mut draft = self.publisher.draft(operation);
+                let value = edit(&mut draft)?;
+                Ok::<_, Error>((value, draft.finish()?))
+            })?;
+            let Commit { next, author, summary, edits, secrets, audit } = commit;
+            if edits.is_empty() && secrets.is_empty() {
+                for record in audit {
+                    self.audit.queue(record)?;
+                }
+                return Ok((base, value));
+            }
+            let secrets = self.store.seal_all(secrets).await?;
+            if self.store.commit(next.revision, &SealedCommit { author, summary, edits, secrets, audit }).await? {
+                self.publisher.publish(next.clone());
+                return Ok((next, value));
             }
         }
-        for (name, sealed) in &commit.secrets {
-            crate::vault::write(&mut *transaction, name, sealed.as_ref()).await?;
-        }
-        self.append_audit(&mut transaction, &commit.audit).await?;
-        if self.database.is_postgres() {
-            query(AssertSqlSafe(format!("NOTIFY {CHANNEL}"))).execute(&mut *transaction).await?;
-        }
-        transaction.commit().await?;
-        Ok(true)
     }
 
-    /// Calls `wake` when another replica may have committed, for ever. It is a hint: callers must also poll.
-    pub async fn on_commit(&self, wake: impl Fn()) {
-        self.database.listen(wake).await;
+    /// The state as it was at an earlier revision.
+    pub async fn state_at(&self, _: &Permit<ReviewAccess>, revision: i64) -> Result<State> {
+        self.read_forward(Arc::new(State::empty()), revision).await
+    }
+
+    /// The state that was in force at an earlier time.
+    pub async fn state_at_time(&self, permit: &Permit<ReviewAccess>, time: Timestamp) -> Result<State> {
+        self.state_at(permit, self.store.revision_at(time).await?).await
+    }
+
+    async fn newest_revision(&self) -> Result<i64> {
+        let error = match timeout(MAX_STALENESS, self.store.revision()).await {
+            Ok(Ok(revision)) => return Ok(revision),
+            Ok(Err(error)) => error.into(),
+            Err(_) => Error::Unavailable("the database does not answer".into()),
+        };
+        self.lost_touch.store(true, Ordering::Release);
+        Err(error)
+    }
+
+    /// Publishes the newest state, and returns it. The caller holds `advancing`.
+    async fn catch_up(&self) -> Result<Arc<State>> {
+        let known = self.authority().last_known();
+        let revision = self.newest_revision().await?;
+        let may_have_diverged = revision < known.revision || self.lost_touch.load(Ordering::Acquire);
+        if revision == known.revision && !may_have_diverged {
+            return Ok(known);
+        }
+        let from = if may_have_diverged { Arc::new(State::empty()) } else { known };
+        let newest = Arc::new(self.read_forward(from, revision).await?);
+        self.publisher.publish(newest.clone());
+        if may_have_diverged {
+            self.lost_touch.store(false, Ordering::Release);
+        }
+        Ok(newest)
+    }
+
+    async fn read_forward(&self, from: Arc<State>, revision: i64) -> Result<State> {
+        let edits = self.store.edits(from.revision, revision).await?;
+        spawn_blocking(move || from.edited(edits, revision)).await.map_err(Error::internal)?
+    }
+
+    async fn follow(self: Arc<Self>) {
+        let committed = Notify::new();
+        let poll = async {
+            loop {
+                let _ = timeout(POLL_INTERVAL, committed.notified()).await;
+                if let Err(error) = self.refresh().await {
+                    tracing::debug!(%error, "cannot refresh the state");
+                }
+            }
+        };
+        tokio::join!(poll, self.announce_freshness(), self.store.database.listen(|| committed.notify_one()));
+    }
+
+    /// Wakes every subscriber whenever the state turns stale, or current again.
+    async fn announce_freshness(&self) {
+        let mut was_current = true;
+        loop {
+            sleep(POLL_INTERVAL).await;
+            let is_current = self.authority().is_current();
+            if is_current != was_current {
+                tracing::warn!(current = is_current, "the policy's freshness changed; a stale replica allows nothing");
+                self.publisher.announce_freshness();
+            }
+            was_current = is_current;
+        }
     }
 }

@@ -1,95 +1,46 @@
-//! What Keelward keeps, on SQLite or PostgreSQL through the same SQL.
+//! What Keelward keeps, on SQLite or PostgreSQL through the same SQL. Only the control plane depends on this crate.
 //!
-//! - The [`ledger`] holds everything that decides access, as numbered revisions with their history.
+//! - The [`Ledger`] holds everything that decides access, as numbered revisions with their history. It feeds each new
+//!   revision to the authority, and [`Ledger::change`] is the only way to the next one.
 //! - Secrets are sealed by the [`vault`] and kept outside the ledger, so that a replaced one is really gone.
 //! - The [`audit`] log is one keyed hash chain.
-//! - Tokens are kept as hashes, and notes are what replicas tell each other.
+//! - Tokens are kept as hashes. A [`Note`] or a [`Lease`] is something that replicas tell each other.
 //! - The [`catalogue`] and [`tasks`] are automation's.
 //!
-//! The store knows nothing of policy. Deciding who may call it is the authority's job.
+//! **A forgotten check.** No method runs SQL of the caller's choosing, or reads or writes a row by a free name. One
+//! that acts for a caller takes the permit for that, and reads from the permit whose rows it may touch. One that only
+//! a part of the server needs takes that part's actor, which no other part is given. The server's own keys are
+//! opened through `&mut self`, and so only while it starts, before the store is shared.
 
 pub mod audit;
 mod backup;
 pub mod catalogue;
 mod database;
-pub mod ledger;
+mod error;
+mod housekeeping;
+mod leadership;
+mod leases;
+mod ledger;
 mod notes;
+mod opening;
 mod postgres_url;
+mod revisions;
+mod secrets;
+mod sql;
+mod store;
 pub mod tasks;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+#[cfg(test)]
+mod tests;
 pub mod tokens;
 pub mod vault;
 
-use aws_lc_rs::hmac;
 pub use database::Database;
-use jiff::Timestamp;
-use sqlx::AnyPool;
-
-use self::vault::Keyring;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("the database failed: {0}")]
-    Database(#[from] sqlx::Error),
-    #[error("stored data cannot be read: {0}")]
-    Format(#[from] serde_json::Error),
-    #[error("the database has format {found}, and this version of Keelward knows up to {known}; upgrade Keelward")]
-    TooNew { found: i64, known: i64 },
-    #[error("the encryption key does not open the existing data ({0}); give the key that it was sealed with")]
-    WrongKey(String),
-    #[error("the encryption key is too weak; make one with: openssl rand -base64 32")]
-    WeakKey,
-    #[error("the audit log cannot be written, so the request is refused")]
-    AuditUnavailable,
-    #[error("{0}")]
-    Unusable(String),
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-}
-
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-pub struct Store {
-    database: Database,
-    pool: AnyPool,
-    /// For asking what the newest revision is. Behind one long write, every other connection can be waiting.
-    probe: AnyPool,
-    keyring: Keyring,
-    audit_key: hmac::Key,
-}
-
-impl Store {
-    /// Creates or migrates the database, and proves that the keyring opens it.
-    pub async fn open(database: Database, keyring: Keyring) -> Result<Self> {
-        let pool = database.connect().await?;
-        let unkeyed = Self {
-            probe: database.pool(2).await?,
-            database,
-            pool,
-            keyring,
-            audit_key: hmac::Key::new(hmac::HMAC_SHA256, &[]),
-        };
-        let key = unkeyed.secret_or_insert("audit", || Ok(rand::random::<[u8; 32]>())).await?;
-        let store = Self { audit_key: hmac::Key::new(hmac::HMAC_SHA256, &key), ..unkeyed };
-        store.begin_audit_chain().await?;
-        Ok(store)
-    }
-
-    pub async fn close(&self) {
-        tokio::join!(self.pool.close(), self.probe.close());
-    }
-}
-
-fn now() -> i64 {
-    Timestamp::now().as_millisecond()
-}
-
-/// `($1, $2), ($3, $4)`: the placeholders of an insert.
-fn placeholders(rows: usize, columns: usize) -> String {
-    let row = |row: usize| {
-        format!("({})", itertools::join((1..=columns).map(|column| format!("${}", row * columns + column)), ","))
-    };
-    itertools::join((0..rows).map(row), ",")
-}
-
-/// SQLite looks placeholders up one by one, so a longer insert is a slower one.
-const ROWS_PER_INSERT: usize = 16;
+pub use error::{Error, Result};
+pub use leases::Lease;
+pub use ledger::Ledger;
+pub use notes::{Folder, Note};
+pub use revisions::Revision;
+pub use secrets::SigningKey;
+pub use store::Store;

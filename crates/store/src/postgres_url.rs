@@ -4,14 +4,16 @@ use std::env;
 
 use url::Url;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
-/// Each parameter under every spelling that sqlx takes.
+// Each parameter is listed under every spelling that sqlx takes.
 const MODE: &[&str] = &["sslmode", "ssl-mode"];
 const ROOT_CERTIFICATE: &[&str] = &["sslrootcert", "ssl-root-cert", "ssl-ca"];
 const CLIENT_CERTIFICATE: &[&str] = &["sslcert", "ssl-cert", "sslkey", "ssl-key"];
-/// sqlx passes over these. They say nothing of which server to trust, so a URL that has them still connects.
-const PASSED_OVER: &[&str] = &[
+/// JDBC asks for TLS with `ssl=true`.
+const JDBC_SWITCH: &str = "ssl";
+/// sqlx ignores these. They say nothing of which server to trust, so a URL that has them still connects.
+const IGNORED: &[&str] = &[
     "sslcertmode",
     "sslcompression",
     "sslkeylogfile",
@@ -22,35 +24,67 @@ const PASSED_OVER: &[&str] = &[
     "ssl_min_protocol_version",
 ];
 
-/// libpq takes a root certificate as the wish to check against it, even under `sslmode=require`.
+/// The URL with the parameters that make sqlx check the server as libpq would.
 pub(crate) fn as_libpq_reads_it(text: &str) -> Result<String> {
     let mut url = Url::parse(text).map_err(|why| Error::Unusable(format!("the database URL is not valid: {why}")))?;
-    let known = [MODE, ROOT_CERTIFICATE, CLIENT_CERTIFICATE, PASSED_OVER, &["ssl"]].concat();
-    if let Some((name, _)) = url.query_pairs().find(|(name, _)| name.starts_with("ssl") && !known.contains(&&**name)) {
-        return Err(Error::Unusable(format!("the database URL has the TLS parameter {name:?}, which Keelward lacks")));
-    }
-    // This is JDBC's way to say it.
-    if url.query_pairs().any(|(name, value)| name == "ssl" && value == "true") && parameter(&url, MODE).is_none() {
+    refuse_unknown_tls_parameters(&url)?;
+
+    let has_jdbc_switch = url.query_pairs().any(|(name, value)| name == JDBC_SWITCH && value == "true");
+    if has_jdbc_switch && parameter(&url, MODE).is_none() {
         url.query_pairs_mut().append_pair("sslmode", "require");
     }
-    let mode = parameter(&url, MODE).or_else(|| env::var("PGSSLMODE").ok()).unwrap_or_default().to_lowercase();
-    let root = parameter(&url, ROOT_CERTIFICATE).or_else(|| env::var("PGSSLROOTCERT").ok());
-    if let Some(root) = root.filter(|root| !root.is_empty()).or_else(default_root_certificate)
-        && matches!(&*mode, "require" | "verify-ca" | "verify-full")
-    {
-        let mode = if mode == "require" { "verify-ca" } else { &mode };
+
+    // libpq takes a root certificate as the wish to check against it, even under `sslmode=require`.
+    let mode = match mode(&url).as_str() {
+        "require" | "verify-ca" => "verify-ca",
+        "verify-full" => "verify-full",
+        _ => return Ok(url.into()),
+    };
+    if let Some(root) = root_certificate(&url) {
         // Of two values, sqlx keeps the last.
         url.query_pairs_mut().append_pair("sslmode", mode).append_pair("sslrootcert", &root);
     }
     Ok(url.into())
 }
 
-fn parameter(url: &Url, spellings: &[&str]) -> Option<String> {
-    let values = url.query_pairs().filter(|(name, _)| spellings.contains(&&**name));
-    values.last().map(|(_, value)| value.into_owned())
+/// sqlx would ignore such a parameter, and connect without the check that it asks for.
+fn refuse_unknown_tls_parameters(url: &Url) -> Result<()> {
+    let known = [MODE, ROOT_CERTIFICATE, CLIENT_CERTIFICATE, IGNORED, &[JDBC_SWITCH]].concat();
+    for (name, _) in url.query_pairs() {
+        let name: &str = &name;
+        if name.starts_with("ssl") && !known.contains(&name) {
+            let why = format!("the database URL has the TLS parameter {name:?}, which Keelward lacks");
+            return Err(Error::Unusable(why));
+        }
+    }
+    Ok(())
 }
 
-fn default_root_certificate() -> Option<String> {
-    let path = env::home_dir()?.join(".postgresql/root.crt");
-    path.exists().then(|| path.display().to_string())
+/// The TLS mode in lower case, from the URL or else the environment. It is empty if neither gives one.
+fn mode(url: &Url) -> String {
+    let mode = parameter(url, MODE).or_else(|| env::var("PGSSLMODE").ok());
+    mode.unwrap_or_default().to_lowercase()
+}
+
+/// The path of the root certificate, from the URL, or else the environment, or else libpq's default if that exists.
+fn root_certificate(url: &Url) -> Option<String> {
+    let given = parameter(url, ROOT_CERTIFICATE).or_else(|| env::var("PGSSLROOTCERT").ok());
+    if let Some(path) = given
+        && !path.is_empty()
+    {
+        return Some(path);
+    }
+    let default = env::home_dir()?.join(".postgresql/root.crt");
+    if default.exists() { Some(default.display().to_string()) } else { None }
+}
+
+/// The last value that the URL gives a parameter, under any of its spellings.
+fn parameter(url: &Url, spellings: &[&str]) -> Option<String> {
+    let mut last = None;
+    for (name, value) in url.query_pairs() {
+        if spellings.iter().any(|spelling| name == *spelling) {
+            last = Some(value.into_owned());
+        }
+    }
+    last
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use keelward_kubernetes::rbac::is_resource;
 use keelward_policy::{
     catalogue::{Action, Catalogue, Permission},
     object::Kind,
     rbac::{Id, Rules, is_open_to_all},
     syntax::Pattern,
 };
-use keelward_projector::objects::is_resource;
 use serde_json::{Value, json};
 
 use super::{

@@ -1,22 +1,25 @@
 //! The catalogue, connections and playbook runs.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
-use async_graphql::{Context, InputObject, Json, Object, SimpleObject};
+use async_graphql::{Context, Enum, InputObject, Json, Object, SimpleObject};
 use jiff::Timestamp;
-use keelward_authority::{Operation, Result};
-use keelward_policy::{
-    object::{Key, Kind, PlatformTarget},
-    syntax::{Labels, Reference},
-};
-use serde_json::{Value, json};
-
-use super::{Begin, COSTLY, parse};
-use crate::automation::{
-    catalogue::{self, Entry},
+use keelward_authority::{Error, Operation, Result};
+use keelward_automation::{
+    catalogue::{self, Entry, PageRequest},
     connection,
-    runs::{self, Order, Run, RunState, Step},
+    runs::{self, Run},
 };
+use keelward_policy::{
+    object::{Kind, PlatformTarget},
+    syntax::Labels,
+};
+use serde_json::Value;
+
+use super::context::{Begin, COSTLY, key, parse};
+
+/// How long `playbookRun(wait: true)` waits for a change.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// All given fields must match, as in a Scope's target.
 #[derive(Default, InputObject)]
@@ -30,6 +33,20 @@ pub struct CatalogueSearch {
     types: Vec<String>,
     tag_selector: Option<String>,
     label_selector: Option<String>,
+}
+
+impl CatalogueSearch {
+    fn into_target(self) -> Result<PlatformTarget> {
+        Ok(PlatformTarget {
+            name: parse(self.name)?,
+            namespace: parse(self.namespace)?,
+            id: self.id,
+            agent: self.agent,
+            types: self.types,
+            tag_selector: parse(self.tag_selector)?,
+            label_selector: parse(self.label_selector)?,
+        })
+    }
 }
 
 #[derive(SimpleObject)]
@@ -47,17 +64,17 @@ pub struct CatalogueItem {
 }
 
 impl From<Entry> for CatalogueItem {
-    fn from(Entry { of, id, name, namespace, subtype, agent, tags, labels, data }: Entry) -> Self {
+    fn from(entry: Entry) -> Self {
         Self {
-            r#type: of.to_string(),
-            id,
-            name,
-            namespace,
-            subtype,
-            agent,
-            tags: Json(tags),
-            labels: Json(labels),
-            data: (!data.is_null()).then_some(Json(data)),
+            r#type: entry.of.to_string(),
+            id: entry.id,
+            name: entry.name,
+            namespace: entry.namespace,
+            subtype: entry.subtype,
+            agent: entry.agent,
+            tags: Json(entry.tags),
+            labels: Json(entry.labels),
+            data: if entry.data.is_null() { None } else { Some(Json(entry.data)) },
         }
     }
 }
@@ -75,6 +92,46 @@ impl From<catalogue::Page> for CataloguePage {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Enum)]
+#[graphql(rename_items = "PascalCase")]
+pub enum RunState {
+    /// A run waits for approval, and a step for its turn.
+    Waiting,
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+    /// Its server stopped. The step that was running is not repeated.
+    Interrupted,
+}
+
+impl From<runs::RunState> for RunState {
+    fn from(state: runs::RunState) -> Self {
+        match state {
+            runs::RunState::Waiting => Self::Waiting,
+            runs::RunState::Running => Self::Running,
+            runs::RunState::Succeeded => Self::Succeeded,
+            runs::RunState::Failed => Self::Failed,
+            runs::RunState::Cancelled => Self::Cancelled,
+            runs::RunState::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+#[derive(SimpleObject)]
+pub struct RunStep {
+    name: String,
+    state: RunState,
+    /// What it did, or why it failed. What it read is not kept.
+    message: String,
+}
+
+impl From<runs::Step> for RunStep {
+    fn from(step: runs::Step) -> Self {
+        Self { name: step.name, state: step.state.into(), message: step.message }
+    }
+}
+
 #[derive(SimpleObject)]
 pub struct PlaybookRun {
     id: String,
@@ -88,37 +145,35 @@ pub struct PlaybookRun {
     started_at: Timestamp,
     approved_by: Option<String>,
     state: RunState,
-    steps: Vec<Step>,
+    steps: Vec<RunStep>,
     error: Option<String>,
     finished_at: Option<Timestamp>,
     can_approve: bool,
     can_cancel: bool,
 }
 
+/// A run as it is shown to the operation's caller.
 pub(super) fn shown(operation: &Operation, run: Run) -> PlaybookRun {
-    let state: Arc<_> = operation.authority().last_known();
+    let acting_for = match run.chain.as_slice() {
+        [first, .., _starter] => Some(first.to_string()),
+        _ => None,
+    };
     PlaybookRun {
-        can_approve: run.state == RunState::Waiting && run.may_approve(operation, &state),
-        can_cancel: !run.is_over() && run.may_cancel(operation, &state),
+        can_approve: run.can_approve(operation),
+        can_cancel: run.can_cancel(operation),
+        id: run.id,
         playbook: run.playbook.reference().to_string(),
+        parameters: Json(run.parameters),
         target: run.target.as_ref().map(Entry::key),
         started_by: run.chain.last().map(ToString::to_string).unwrap_or_default(),
-        acting_for: run.chain.first().filter(|_| run.chain.len() > 1).map(ToString::to_string),
-        approved_by: run.approved_by.map(|who| who.to_string()),
-        id: run.id,
-        parameters: Json(run.parameters),
+        acting_for,
         started_at: run.started_at,
-        state: run.state,
-        steps: run.steps,
+        approved_by: run.approved_by.map(|who| who.to_string()),
+        state: run.state.into(),
+        steps: run.steps.into_iter().map(RunStep::from).collect(),
         error: run.error,
         finished_at: run.finished_at,
     }
-}
-
-/// From `name` or `namespace/name`.
-pub(super) fn key(kind: Kind, reference: &str) -> Result<Key> {
-    let Reference { namespace, name } = reference.parse()?;
-    Ok(Key::new(kind, namespace, name))
 }
 
 #[derive(Default)]
@@ -136,19 +191,12 @@ impl AutomationQuery {
         #[graphql(default = 100)] first: usize,
         after: Option<String>,
     ) -> Result<CataloguePage> {
-        let CatalogueSearch { name, namespace, id, agent, types, tag_selector, label_selector } = search;
-        let search = PlatformTarget {
-            name: parse(name)?,
-            namespace: parse(namespace)?,
-            id,
-            agent,
-            types,
-            tag_selector: parse(tag_selector)?,
-            label_selector: parse(label_selector)?,
-        };
-        catalogue::search(&context.operation()?, r#type.parse()?, &search, first, &after.unwrap_or_default())
-            .await
-            .map(Into::into)
+        let search = search.into_target()?;
+        let automation = &context.services()?.automation;
+        let operation = context.operation()?;
+        let request = PageRequest { first, after: after.as_deref().unwrap_or_default() };
+        let page = catalogue::search(automation, &operation, r#type.parse()?, &search, request).await?;
+        Ok(page.into())
     }
 
     /// Runs a View's saved search as the caller.
@@ -160,9 +208,11 @@ impl AutomationQuery {
         #[graphql(default = 100)] first: usize,
         after: Option<String>,
     ) -> Result<CataloguePage> {
-        catalogue::view(&context.operation()?, &key(Kind::View, &name)?, first, &after.unwrap_or_default())
-            .await
-            .map(Into::into)
+        let automation = &context.services()?.automation;
+        let operation = context.operation()?;
+        let request = PageRequest { first, after: after.as_deref().unwrap_or_default() };
+        let page = catalogue::view(automation, &operation, &key(Kind::View, &name)?, request).await?;
+        Ok(page.into())
     }
 
     /// A connection's spec. With `reveal`, a plugin that has `connection:use` gets its credentials.
@@ -172,7 +222,15 @@ impl AutomationQuery {
         name: String,
         #[graphql(default)] reveal: bool,
     ) -> Result<Json<Value>> {
-        Ok(Json(json!(connection::look_up(&context.operation()?, &key(Kind::Connection, &name)?, reveal).await?)))
+        let automation = &context.services()?.automation;
+        let operation = context.operation()?;
+        let key = key(Kind::Connection, &name)?;
+        let spec = if reveal {
+            connection::reveal(automation, &operation, &key).await?
+        } else {
+            connection::read(&operation, &key)?
+        };
+        Ok(Json(serde_json::to_value(spec).map_err(Error::internal)?))
     }
 
     /// The latest runs that the caller may see, newest first.
@@ -183,13 +241,11 @@ impl AutomationQuery {
         playbook: Option<String>,
         #[graphql(default = 100)] first: usize,
     ) -> Result<Vec<PlaybookRun>> {
-        let (operation, playbook) =
-            (context.operation()?, playbook.map(|name| key(Kind::Playbook, &name)).transpose()?);
-        Ok(runs::list(context.api()?, &operation, playbook.as_ref(), first)
-            .await?
-            .into_iter()
-            .map(|run| shown(&operation, run))
-            .collect())
+        let automation = &context.services()?.automation;
+        let operation = context.operation()?;
+        let playbook = playbook.map(|name| key(Kind::Playbook, &name)).transpose()?;
+        let latest = runs::list(automation, &operation, playbook.as_ref(), first).await?;
+        Ok(latest.into_iter().map(|run| shown(&operation, run)).collect())
     }
 
     /// With `wait`, it answers at the run's next change, or after ten seconds.
@@ -199,12 +255,13 @@ impl AutomationQuery {
         id: String,
         #[graphql(default)] wait: bool,
     ) -> Result<PlaybookRun> {
-        let (api, operation) = (context.api()?, context.operation()?);
-        let run = runs::read(api, &operation, &id).await?;
-        Ok(shown(
-            &operation,
-            if wait { runs::changed(api, &operation, &run, Duration::from_secs(10)).await? } else { run },
-        ))
+        let automation = &context.services()?.automation;
+        let operation = context.operation()?;
+        let mut run = runs::read(automation, &operation, &id).await?;
+        if wait {
+            run = runs::changed(automation, &operation, &run, LONGEST_WAIT).await?;
+        }
+        Ok(shown(&operation, run))
     }
 }
 
@@ -220,15 +277,17 @@ impl AutomationMutation {
         context: &Context<'_>,
         #[graphql(validator(max_items = 5000))] items: Vec<Json<Value>>,
     ) -> Result<usize> {
-        catalogue::push(
-            &context.operation()?,
-            items.into_iter().map(|item| Entry::parse(item.0)).collect::<Result<_>>()?,
-        )
-        .await
+        let automation = &context.services()?.automation;
+        let operation = context.operation()?;
+        let entries = items.into_iter().map(|Json(item)| Entry::parse(item)).collect::<Result<Vec<_>>>()?;
+        catalogue::push(automation, &operation, entries).await
     }
 
     async fn delete_catalogue_item(&self, context: &Context<'_>, r#type: String, id: String) -> Result<bool> {
-        catalogue::delete(&context.operation()?, r#type.parse()?, &id).await.map(|()| true)
+        let automation = &context.services()?.automation;
+        let operation = context.operation()?;
+        catalogue::delete(automation, &operation, r#type.parse()?, &id).await?;
+        Ok(true)
     }
 
     /// `playbook` is `name` or `namespace/name`, and `target` an item's ID or name. The run goes on by itself.
@@ -240,25 +299,25 @@ impl AutomationMutation {
         parameters: Option<Json<BTreeMap<String, String>>>,
         target: Option<String>,
     ) -> Result<PlaybookRun> {
+        let automation = &context.services()?.automation;
         let operation = context.operation()?;
-        let order = Order {
-            parent: None,
-            playbook: key(Kind::Playbook, &playbook)?,
-            parameters: parameters.unwrap_or_default().0,
-            target,
-            chain: Vec::new(),
-            id: None,
-        };
-        runs::start(context.api()?, &operation, order).await.map(|run| shown(&operation, run))
+        let playbook = key(Kind::Playbook, &playbook)?;
+        let Json(parameters) = parameters.unwrap_or_default();
+        let run = runs::start(automation, &operation, playbook, parameters, target).await?;
+        Ok(shown(&operation, run))
     }
 
     async fn approve_run(&self, context: &Context<'_>, id: String) -> Result<PlaybookRun> {
+        let automation = &context.services()?.automation;
         let operation = context.operation()?;
-        runs::approve(context.api()?, &operation, &id).await.map(|run| shown(&operation, run))
+        let run = runs::approve(automation, &operation, &id).await?;
+        Ok(shown(&operation, run))
     }
 
     async fn cancel_run(&self, context: &Context<'_>, id: String) -> Result<PlaybookRun> {
+        let automation = &context.services()?.automation;
         let operation = context.operation()?;
-        runs::cancel(context.api()?, &operation, &id).await.map(|run| shown(&operation, run))
+        let run = runs::cancel(automation, &operation, &id).await?;
+        Ok(shown(&operation, run))
     }
 }

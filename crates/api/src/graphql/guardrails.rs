@@ -41,21 +41,14 @@ impl Extension for Guardrails {
         mut request: Request,
         next: NextPrepareRequest<'_>,
     ) -> ServerResult<Request> {
-        let query = &request.query;
-        let limit = if query.len() > LONGEST_QUERY {
-            format!("{} KiB; put large inputs in variables", LONGEST_QUERY >> 10)
-        } else if query.matches(['{', '[', '(']).count() > MOST_BRACKETS {
-            format!("{MOST_BRACKETS} opening brackets")
-        } else if selections(request.parsed_query()?).nth(MOST_SELECTIONS).is_some() {
-            format!("{MOST_SELECTIONS} fields and fragments, once expanded")
-        } else {
-            return next.run(context, request).await;
-        };
-        Err(ServerError::new(format!("the query is over the limit of {limit}"), None))
+        match exceeded_limit(&mut request)? {
+            Some(limit) => Err(ServerError::new(format!("the query is over the limit of {limit}"), None)),
+            None => next.run(context, request).await,
+        }
     }
 
     async fn request(&self, context: &ExtensionContext<'_>, next: NextRequest<'_>) -> Response {
-        coded(next.run(context).await)
+        with_error_codes(next.run(context).await)
     }
 
     fn subscribe<'s>(
@@ -64,8 +57,22 @@ impl Extension for Guardrails {
         stream: BoxStream<'s, Response>,
         next: NextSubscribe<'_>,
     ) -> BoxStream<'s, Response> {
-        next.run(context, stream).map(coded).boxed()
+        next.run(context, stream).map(with_error_codes).boxed()
     }
+}
+
+/// The first limit that a query is over, in words.
+fn exceeded_limit(request: &mut Request) -> ServerResult<Option<String>> {
+    if request.query.len() > LONGEST_QUERY {
+        return Ok(Some(format!("{} KiB; put large inputs in variables", LONGEST_QUERY >> 10)));
+    }
+    if request.query.matches(['{', '[', '(']).count() > MOST_BRACKETS {
+        return Ok(Some(format!("{MOST_BRACKETS} opening brackets")));
+    }
+    if selections(request.parsed_query()?).nth(MOST_SELECTIONS).is_some() {
+        return Ok(Some(format!("{MOST_SELECTIONS} fields and fragments, once expanded")));
+    }
+    Ok(None)
 }
 
 /// Every selection, as often as it is reached. With fragments in a cycle it has no end.
@@ -86,13 +93,15 @@ fn selections(document: &ExecutableDocument) -> impl Iterator<Item = &Selection>
                     document.fragments.get(&spread.node.fragment_name.node).map(|named| &named.node.selection_set)
                 }
             };
-            open.extend(inner.map(|set| set.node.items.iter()));
+            if let Some(inner) = inner {
+                open.push(inner.node.items.iter());
+            }
             return Some(&selection.node);
         }
     })
 }
 
-fn coded(mut response: Response) -> Response {
+fn with_error_codes(mut response: Response) -> Response {
     for error in &mut response.errors {
         match &*error.message {
             "Query is nested too deep." => error.message = format!("the query is over the limit of {DEEPEST} levels"),

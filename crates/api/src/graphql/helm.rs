@@ -1,38 +1,85 @@
 //! Helm releases, jobs and repositories.
 
-use async_graphql::{Context, InputObject, Object};
-use keelward_authority::{Error, Repository, Result};
-use keelward_gateway::releases::LARGEST_VALUES;
-use keelward_projector::manifest::to_yaml;
+use async_graphql::{Context, Enum, InputObject, Object, SimpleObject};
+use jiff::Timestamp;
+use keelward_authority::{Repository, Result};
+use keelward_helm::{Chart, Job, Order, Progress, Task, releases, repositories};
+use keelward_kubernetes::{release::Release, to_yaml};
 
-use super::{Begin, COSTLY, view, views};
-use crate::{
-    helm::{
-        charts::{self, Chart},
-        jobs::{Job, Order, Progress, Task},
-    },
-    service::permit_member,
-};
+use super::context::{Begin, COSTLY};
 
-views! {
-    /// One revision of a release.
-    #[derive(PartialEq, Clone)]
-    pub struct HelmRelease {
-        name: String,
-        namespace: String,
-        revision: i64,
-        /// Helm's own word, or `interrupted`: a rollback, or for a first install an uninstall, recovers from that.
-        status: String,
-        chart: String,
-        chart_version: String,
-        app_version: String,
-        updated: String,
+/// One revision of a release.
+#[derive(SimpleObject)]
+pub struct HelmRelease {
+    name: String,
+    namespace: String,
+    revision: i64,
+    /// Helm's own word, or `interrupted`: a rollback, or for a first install an uninstall, recovers from that.
+    status: String,
+    chart: String,
+    chart_version: String,
+    app_version: String,
+    updated: String,
+}
+
+impl From<Release> for HelmRelease {
+    fn from(release: Release) -> Self {
+        let Release { name, namespace, revision, status, chart, chart_version, app_version, updated, values: _ } =
+            release;
+        Self { name, namespace, revision, status, chart, chart_version, app_version, updated }
     }
+}
 
-    pub struct HelmRepository {
-        name: String,
-        url: String,
-        username: Option<String>,
+#[derive(SimpleObject)]
+pub struct HelmRepository {
+    name: String,
+    url: String,
+    username: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Enum)]
+#[graphql(remote = "Progress")]
+pub enum HelmJobState {
+    Queued,
+    FetchingChart,
+    Running,
+    Succeeded,
+    Failed,
+    /// Helm was stopped midway: it ran out of time, or its server died.
+    Interrupted,
+}
+
+/// One run of Helm.
+#[derive(SimpleObject)]
+pub struct HelmJob {
+    id: String,
+    operation: String,
+    cluster: String,
+    namespace: String,
+    release: String,
+    started_by: String,
+    started_at: Timestamp,
+    state: HelmJobState,
+    /// Why it failed, with the values taken out.
+    error: Option<String>,
+    /// What a dry run would apply. It is in the mutation's answer alone, and never stored.
+    manifest: Option<String>,
+}
+
+impl From<Job> for HelmJob {
+    fn from(job: Job) -> Self {
+        Self {
+            id: job.id,
+            operation: job.operation,
+            cluster: job.cluster,
+            namespace: job.namespace,
+            release: job.release,
+            started_by: job.started_by,
+            started_at: job.started_at,
+            state: job.state.into(),
+            error: job.error,
+            manifest: job.manifest,
+        }
     }
 }
 
@@ -65,9 +112,11 @@ impl ChartInput {
     }
 }
 
-async fn start(context: &Context<'_>, release: ReleaseInput, task: Task) -> Result<Job> {
+async fn start(context: &Context<'_>, release: ReleaseInput, task: Task) -> Result<HelmJob> {
     let ReleaseInput { cluster, namespace, name, dry_run, wait } = release;
-    context.relay(&cluster)?.start_helm(Order { namespace, release: name, task, dry_run, wait }).await
+    let order = Order { namespace, release: name, task, dry_run, wait };
+    let job = context.services()?.helm.start(context.relay(&cluster)?, order).await?;
+    Ok(job.into())
 }
 
 #[derive(Default)]
@@ -83,7 +132,8 @@ impl HelmQuery {
         cluster: String,
         namespace: Option<String>,
     ) -> Result<Vec<HelmRelease>> {
-        view(context.relay(&cluster)?.releases(namespace.as_deref()).await?)
+        let releases = releases::list(&context.relay(&cluster)?, namespace.as_deref()).await?;
+        Ok(releases.into_iter().map(HelmRelease::from).collect())
     }
 
     /// Newest first, so the first is the release's status.
@@ -95,7 +145,8 @@ impl HelmQuery {
         namespace: String,
         name: String,
     ) -> Result<Vec<HelmRelease>> {
-        view(context.relay(&cluster)?.history(&namespace, &name, false).await?)
+        let history = releases::history(&context.relay(&cluster)?, &namespace, &name).await?;
+        Ok(history.into_iter().map(HelmRelease::from).collect())
     }
 
     /// The values that were given, as YAML.
@@ -108,32 +159,25 @@ impl HelmQuery {
         name: String,
         revision: Option<i64>,
     ) -> Result<String> {
-        let history = context.relay(&cluster)?.history(&namespace, &name, true).await?;
-        let release = history.into_iter().find(|release| revision.is_none_or(|revision| revision == release.revision));
-        let values = release.ok_or_else(|| Error::NotFound(format!("{name} has no such revision")))?.values;
-        match values {
-            Some(values) => Ok(to_yaml(&values)),
-            None => Err(Error::bad_input(format!(
-                "the values of {name} are over {} MiB, or cannot be read here; use `helm get values`",
-                LARGEST_VALUES >> 20
-            ))),
-        }
+        let values = releases::values(&context.relay(&cluster)?, &namespace, &name, revision).await?;
+        Ok(to_yaml(&values))
     }
 
     /// With `after`, it answers once the job has left that state.
-    async fn helm_job(&self, context: &Context<'_>, id: String, after: Option<Progress>) -> Result<Job> {
+    async fn helm_job(&self, context: &Context<'_>, id: String, after: Option<HelmJobState>) -> Result<HelmJob> {
         let operation = context.operation()?;
-        match Job::read(&operation, &id).await? {
-            job if Some(job.state) == after && !job.is_over() => job.next(&operation).await,
-            job => Ok(job),
-        }
+        let helm = &context.services()?.helm;
+        let job = match after {
+            Some(state) => helm.job_after(&operation, &id, state.into()).await?,
+            None => helm.job(&operation, &id).await?,
+        };
+        Ok(job.into())
     }
 
     async fn helm_repositories(&self, context: &Context<'_>) -> Result<Vec<HelmRepository>> {
-        let (operation, state) = context.begin()?;
-        let _permit = permit_member(&operation, &state, "helm/repositories/list")?;
-        let repositories = state.records.repositories.clone().into_iter();
+        let repositories = repositories::list(context.control()?, &context.operation()?)?;
         Ok(repositories
+            .into_iter()
             .map(|(name, Repository { url, username })| HelmRepository { name: name.to_string(), url, username })
             .collect())
     }
@@ -152,7 +196,7 @@ impl HelmMutation {
         release: ReleaseInput,
         chart: ChartInput,
         #[graphql(secret)] values: Option<String>,
-    ) -> Result<Job> {
+    ) -> Result<HelmJob> {
         start(context, release, Task::Install { chart: chart.parse()?, values }).await
     }
 
@@ -164,18 +208,23 @@ impl HelmMutation {
         release: ReleaseInput,
         chart: ChartInput,
         #[graphql(secret)] values: Option<String>,
-    ) -> Result<Job> {
+    ) -> Result<HelmJob> {
         start(context, release, Task::Upgrade { chart: chart.parse()?, values }).await
     }
 
     /// To the revision before, unless one is given.
     #[graphql(complexity = "COSTLY + child_complexity")]
-    async fn helm_rollback(&self, context: &Context<'_>, release: ReleaseInput, revision: Option<u32>) -> Result<Job> {
+    async fn helm_rollback(
+        &self,
+        context: &Context<'_>,
+        release: ReleaseInput,
+        revision: Option<u32>,
+    ) -> Result<HelmJob> {
         start(context, release, Task::Rollback { revision }).await
     }
 
     #[graphql(complexity = "COSTLY + child_complexity")]
-    async fn helm_uninstall(&self, context: &Context<'_>, release: ReleaseInput) -> Result<Job> {
+    async fn helm_uninstall(&self, context: &Context<'_>, release: ReleaseInput) -> Result<HelmJob> {
         start(context, release, Task::Uninstall).await
     }
 
@@ -188,12 +237,14 @@ impl HelmMutation {
         username: Option<String>,
         #[graphql(secret)] password: Option<String>,
     ) -> Result<bool> {
-        charts::add_repository(&context.operation()?, &name.parse()?, &Repository { url, username }, password)
-            .await
-            .map(|()| true)
+        let operation = context.operation()?;
+        let repository = Repository { url, username };
+        repositories::add(context.control()?, &operation, &name.parse()?, &repository, password.as_deref()).await?;
+        Ok(true)
     }
 
     async fn remove_helm_repository(&self, context: &Context<'_>, name: String) -> Result<bool> {
-        charts::remove_repository(&context.operation()?, &name.parse()?).await.map(|()| true)
+        repositories::remove(context.control()?, &context.operation()?, &name.parse()?).await?;
+        Ok(true)
     }
 }

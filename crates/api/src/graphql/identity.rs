@@ -1,84 +1,134 @@
 //! The caller, tokens, people and locks.
 
-use async_graphql::{Context, Object};
+use async_graphql::{Context, Object, SimpleObject};
 use jiff::Timestamp;
-use keelward_authority::{Ask, Result};
-use keelward_policy::{Item, catalogue::ResourceType, syntax::Principal};
-use keelward_store::tokens::{self, Purpose};
-use serde_json::json;
+use keelward_authority::{
+    Result,
+    token::{self, Purpose},
+};
+use keelward_control::{
+    locks,
+    people::{self, Changed, Profile},
+};
+use keelward_policy::syntax::Principal;
 
-use super::{Begin, parse, view, views};
-use crate::service::{clusters::APPLY_PROJECTOR, locks, review::REVIEW};
+use super::context::{Begin, parse};
 
-views! {
-    pub struct Me {
-        principal: String,
-        teams: Vec<String>,
-        is_admin: bool,
-        /// When the sign-in or token ends.
-        expires_at: Timestamp,
-        server_url: String,
-        server_version: String,
-    }
+#[derive(SimpleObject)]
+pub struct Me {
+    principal: String,
+    teams: Vec<String>,
+    is_admin: bool,
+    /// When the sign-in or token ends.
+    expires_at: Timestamp,
+    server_url: String,
+    server_version: String,
+}
 
-    pub struct Token {
-        id: String,
-        principal: String,
-        /// `api`, `sign-in` or `guard`.
-        kind: String,
-        description: String,
-        issued_by: String,
-        issued_at: Timestamp,
-        expires_at: Timestamp,
-    }
-
-    pub struct NewToken {
-        /// Shown this once.
-        secret: String,
-        token: Token,
-    }
-
-    /// Someone who has signed in or been given a token.
-    pub struct Person {
-        id: String,
-        provider: Option<String>,
-        teams: Vec<String>,
-        /// Those of `teams` that the provider puts them in.
-        mapped_teams: Vec<String>,
-        /// Locked, or no longer vouched for by their provider.
-        locked: bool,
-    }
-
-    pub struct Lock {
-        principal: String,
-        by: String,
-        at: Timestamp,
-        reason: String,
-    }
-
-    /// Pass `revision` to `enforcement` to learn which clusters have the change.
-    pub struct Committed {
-        revision: i64,
-        /// Such as that nobody has the ID.
-        warnings: Vec<String>,
+impl From<Profile> for Me {
+    fn from(profile: Profile) -> Self {
+        Self {
+            principal: profile.principal.to_string(),
+            teams: profile.teams,
+            is_admin: profile.is_admin,
+            expires_at: profile.expires_at,
+            server_url: profile.server_url,
+            server_version: env!("CARGO_PKG_VERSION").into(),
+        }
     }
 }
 
-impl From<locks::Changed> for Committed {
-    fn from((state, warning): locks::Changed) -> Self {
-        Self { revision: state.revision, warnings: Vec::from_iter(warning) }
-    }
+#[derive(SimpleObject)]
+pub struct Token {
+    id: String,
+    principal: String,
+    /// `api`, `sign-in` or `guard`.
+    kind: String,
+    description: String,
+    issued_by: String,
+    issued_at: Timestamp,
+    expires_at: Timestamp,
 }
 
-impl From<tokens::Token> for Token {
-    fn from(token: tokens::Token) -> Self {
-        let tokens::Token { id, principal, purpose, description, issued_by, issued_at, expires_at, .. } = token;
-        let kind = match purpose {
+impl From<token::Token> for Token {
+    fn from(token: token::Token) -> Self {
+        let kind = match token.purpose {
             Purpose::Api => "api",
             Purpose::Session | Purpose::Refresh => "sign-in",
             Purpose::Guard(_) => "guard",
         };
-        Self { id, principal, kind: kind.into(), description, issued_by, issued_at, expires_at }
+        Self {
+            id: token.id,
+            principal: token.principal,
+            kind: kind.into(),
+            description: token.description,
+            issued_by: token.issued_by,
+            issued_at: token.issued_at,
+            expires_at: token.expires_at,
+        }
+    }
+}
+
+#[derive(SimpleObject)]
+pub struct NewToken {
+    /// Shown this once.
+    secret: String,
+    token: Token,
+}
+
+/// Someone who has signed in or been given a token.
+#[derive(SimpleObject)]
+pub struct Person {
+    id: String,
+    provider: Option<String>,
+    teams: Vec<String>,
+    /// Those of `teams` that the provider puts them in.
+    mapped_teams: Vec<String>,
+    /// Locked, or no longer vouched for by their provider.
+    locked: bool,
+}
+
+impl From<people::Person> for Person {
+    fn from(person: people::Person) -> Self {
+        let mapped_teams = match &person.account {
+            Some(account) => account.teams.iter().map(ToString::to_string).collect(),
+            None => Vec::new(),
+        };
+        Self {
+            id: person.id.to_string(),
+            provider: person.account.map(|account| account.provider.to_string()),
+            teams: person.teams,
+            mapped_teams,
+            locked: person.is_locked,
+        }
+    }
+}
+
+#[derive(SimpleObject)]
+pub struct Lock {
+    principal: String,
+    by: String,
+    at: Timestamp,
+    reason: String,
+}
+
+impl From<(Principal, keelward_authority::Lock)> for Lock {
+    fn from((principal, lock): (Principal, keelward_authority::Lock)) -> Self {
+        Self { principal: principal.to_string(), by: lock.by, at: lock.at, reason: lock.reason }
+    }
+}
+
+/// Pass `revision` to `enforcement` to learn which clusters have the change.
+#[derive(SimpleObject)]
+pub struct Committed {
+    revision: i64,
+    /// Such as that nobody has the ID.
+    warnings: Vec<String>,
+}
+
+impl From<Changed> for Committed {
+    fn from(changed: Changed) -> Self {
+        Self { revision: changed.revision, warnings: Vec::from_iter(changed.warning) }
     }
 }
 
@@ -88,64 +138,24 @@ pub struct IdentityQuery;
 #[Object]
 impl IdentityQuery {
     async fn me(&self, context: &Context<'_>) -> Result<Me> {
-        let (operation, state) = context.begin()?;
-        let (_permit, caller) = (operation.read(&state, Ask::own("me/read", ""))?, operation.caller()?);
-        Ok(Me {
-            principal: caller.principal.to_string(),
-            teams: state.policy.teams_of(&caller.principal).into_iter().map(Into::into).collect(),
-            is_admin: state.policy.is_admin(&caller.principal, Timestamp::now()),
-            expires_at: caller.credential.ends_at,
-            server_url: operation.authority().settings().public_url.clone(),
-            server_version: env!("CARGO_PKG_VERSION").into(),
-        })
+        Ok(people::profile(context.control()?, &context.operation()?)?.into())
     }
 
     /// The live tokens of one principal, or all that the caller may see.
     async fn tokens(&self, context: &Context<'_>, principal: Option<String>) -> Result<Vec<Token>> {
-        Ok(context
-            .api()?
-            .identity
-            .list_tokens(&context.operation()?, parse(principal)?)
-            .await?
-            .into_iter()
-            .map(Into::into)
-            .collect())
+        let identity = context.control()?.identity();
+        let tokens = identity.list_tokens(&context.operation()?, parse(principal)?).await?;
+        Ok(tokens.into_iter().map(Token::from).collect())
     }
 
     async fn people(&self, context: &Context<'_>) -> Result<Vec<Person>> {
-        let (operation, state) = context.begin()?;
-        let readable =
-            state.records.people.keys().filter(|id| {
-                operation.allows(&state, Ask::item("read", &Item::named(ResourceType::Person, id.as_str())))
-            });
-        let people: Vec<_> = readable
-            .map(|id| {
-                let account = state.records.account(id);
-                Person {
-                    id: id.to_string(),
-                    provider: account.map(|account| account.provider.to_string()),
-                    teams: state.policy.teams_of(id).into_iter().map(Into::into).collect(),
-                    mapped_teams: account.iter().flat_map(|account| &account.teams).map(ToString::to_string).collect(),
-                    locked: state.policy.is_locked(id),
-                }
-            })
-            .collect();
-        let any = Item::any(ResourceType::Person);
-        operation
-            .read(&state, if people.is_empty() { Ask::item("read", &any) } else { Ask::own("person/list", "") })
-            .map(|_| people)
+        let people = people::list(context.control()?, &context.operation()?)?;
+        Ok(people.into_iter().map(Person::from).collect())
     }
 
     async fn locks(&self, context: &Context<'_>) -> Result<Vec<Lock>> {
-        let (operation, state) = context.begin()?;
-        let _permit = operation
-            .read(&state, Ask::to(if operation.allows(&state, Ask::to(REVIEW)) { REVIEW } else { locks::LOCK }))?;
-        state
-            .records
-            .locks
-            .iter()
-            .map(|(who, lock)| view(json!({"principal": who, "by": lock.by, "at": lock.at, "reason": lock.reason})))
-            .collect()
+        let locks = locks::list(context.control()?, &context.operation()?)?;
+        Ok(locks.into_iter().map(Lock::from).collect())
     }
 }
 
@@ -162,21 +172,19 @@ impl IdentityMutation {
         ttl: Option<String>,
         #[graphql(default)] description: String,
     ) -> Result<NewToken> {
-        let new = context
-            .api()?
-            .identity
-            .create_token(&context.operation()?, parse(principal)?, parse(ttl)?, description)
-            .await?;
+        let identity = context.control()?.identity();
+        let new = identity.create_token(&context.operation()?, parse(principal)?, parse(ttl)?, description).await?;
         Ok(NewToken { secret: new.secret, token: new.token.into() })
     }
 
     async fn revoke_token(&self, context: &Context<'_>, id: String) -> Result<Token> {
-        context.api()?.identity.revoke_token(&context.operation()?, &id).await.map(Into::into)
+        let revoked = context.control()?.identity().revoke_token(&context.operation()?, &id).await?;
+        Ok(revoked.into())
     }
 
     /// Ends the caller's sign-in. False if they came with an API token, which is left alone.
     async fn sign_out(&self, context: &Context<'_>) -> Result<bool> {
-        context.api()?.identity.sign_out(&context.operation()?).await
+        context.control()?.identity().sign_out(&context.operation()?).await
     }
 
     /// Refuses a principal everything, and ends their streams and grants.
@@ -186,22 +194,26 @@ impl IdentityMutation {
         principal: String,
         #[graphql(default)] reason: String,
     ) -> Result<Committed> {
-        Ok(locks::lock(&context.operation()?, &principal.parse::<Principal>()?, &reason).await?.into())
+        let operation = context.operation()?;
+        let who: Principal = principal.parse()?;
+        Ok(locks::lock(context.control()?, &operation, &who, &reason).await?.into())
     }
 
     async fn unlock(&self, context: &Context<'_>, principal: String) -> Result<Committed> {
-        let state = locks::unlock(&context.operation()?, &principal.parse::<Principal>()?).await?;
-        Ok(Committed { revision: state.revision, warnings: Vec::new() })
+        let operation = context.operation()?;
+        let who: Principal = principal.parse()?;
+        Ok(locks::unlock(context.control()?, &operation, &who).await?.into())
     }
 
     /// Ends a person's tokens and drops what their provider said about them.
     async fn forget_person(&self, context: &Context<'_>, principal: String) -> Result<Committed> {
-        Ok(locks::forget(&context.operation()?, &principal.parse::<Principal>()?).await?.into())
+        let operation = context.operation()?;
+        let who: Principal = principal.parse()?;
+        Ok(people::forget(context.control()?, &operation, &who).await?.into())
     }
 
     /// Replaces the key that signs direct tokens, and returns the new key's ID.
     async fn rotate_issuer_key(&self, context: &Context<'_>) -> Result<String> {
-        let (operation, state) = context.begin()?;
-        context.api()?.identity.rotate_issuer_key(&operation.write(&state, Ask::to(APPLY_PROJECTOR)).await?).await
+        context.control()?.identity().rotate_issuer_key(&context.operation()?).await
     }
 }

@@ -2,13 +2,15 @@
 
 use async_graphql::{Context, Json, Object};
 use keelward_authority::Result;
+use keelward_kubernetes::{collection::Collection, to_yaml};
 use keelward_policy::syntax::Labels;
-use keelward_projector::manifest::to_yaml;
-use serde_json::json;
 
-use super::{Begin, COSTLY, objects::*};
-use crate::relay::Collection;
+use super::{
+    context::{Begin, COSTLY},
+    objects::{ConfigMap, Event, Namespace, Node, Page, Pod, Secret, Service, Summary, Workload, WorkloadKind},
+};
 
+/// A page of one collection of the core API group.
 async fn list<T: Summary>(
     context: &Context<'_>,
     cluster: &str,
@@ -17,11 +19,9 @@ async fn list<T: Summary>(
     first: usize,
     after: Option<String>,
 ) -> Result<Page<T>> {
-    context
-        .relay(cluster)?
-        .list(&[Collection::new("v1", plural)], namespace.as_deref(), first, after.as_deref())
-        .await
-        .map(Into::into)
+    let collections = [Collection::new("v1", plural)];
+    let page = context.relay(cluster)?.list(&collections, namespace.as_deref(), first, after.as_deref()).await?;
+    Page::read(page)
 }
 
 #[derive(Default)]
@@ -62,11 +62,9 @@ impl KubernetesQuery {
         #[graphql(default = 100)] first: usize,
         after: Option<String>,
     ) -> Result<Page<Workload>> {
-        context
-            .relay(&cluster)?
-            .list(&WorkloadKind::ALL.map(WorkloadKind::collection), namespace.as_deref(), first, after.as_deref())
-            .await
-            .map(Into::into)
+        let collections = WorkloadKind::ALL.map(WorkloadKind::collection);
+        let page = context.relay(&cluster)?.list(&collections, namespace.as_deref(), first, after.as_deref()).await?;
+        Page::read(page)
     }
 
     #[graphql(complexity = "COSTLY + child_complexity")]
@@ -140,10 +138,9 @@ impl KubernetesQuery {
         name: String,
         #[graphql(default)] reveal: bool,
     ) -> Result<Secret> {
-        Ok(Secret::of(
-            "secrets",
-            &context.relay(&cluster)?.get(&Collection::new("v1", "secrets"), Some(&namespace), &name, reveal).await?,
-        ))
+        let secrets = Collection::new("v1", "secrets");
+        let secret = context.relay(&cluster)?.get(&secrets, Some(&namespace), &name, reveal).await?;
+        Secret::read(&secrets.plural, &secret)
     }
 
     /// Any object, as YAML. A Secret is masked.
@@ -158,9 +155,12 @@ impl KubernetesQuery {
         name: String,
     ) -> Result<String> {
         let relay = context.relay(&cluster)?;
-        let mut object =
-            relay.get(&relay.discover(&api_version, &kind).await?, namespace.as_deref(), &name, false).await?;
-        object["metadata"].as_object_mut().and_then(|metadata| metadata.shift_remove("managedFields"));
+        let collection = relay.discover(&api_version, &kind).await?;
+        let mut object = relay.get(&collection, namespace.as_deref(), &name, false).await?;
+        // kubectl leaves these out too.
+        if let Some(metadata) = object.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()) {
+            metadata.shift_remove("managedFields");
+        }
         Ok(to_yaml(&object))
     }
 }
@@ -178,9 +178,9 @@ impl KubernetesMutation {
         namespace: String,
         pod: String,
     ) -> Result<String> {
-        let relay = context.relay(&cluster)?;
-        relay.token(&relay.spot(Some(&namespace), Some(&pod)).await?.write("k8s/pods/exec").await?)
+        context.relay(&cluster)?.terminal_token(&namespace, &pod).await
     }
+
     #[graphql(complexity = "COSTLY")]
     async fn scale_workload(
         &self,
@@ -191,7 +191,8 @@ impl KubernetesMutation {
         name: String,
         replicas: u32,
     ) -> Result<bool> {
-        context.relay(&cluster)?.scale(&kind.collection(), Some(&namespace), &name, replicas).await.map(|()| true)
+        context.relay(&cluster)?.scale(&kind.collection(), Some(&namespace), &name, replicas).await?;
+        Ok(true)
     }
 
     #[graphql(complexity = "COSTLY")]
@@ -203,7 +204,8 @@ impl KubernetesMutation {
         namespace: String,
         name: String,
     ) -> Result<bool> {
-        context.relay(&cluster)?.restart(&kind.collection(), Some(&namespace), &name).await.map(|()| true)
+        context.relay(&cluster)?.restart(&kind.collection(), Some(&namespace), &name).await?;
+        Ok(true)
     }
 
     #[graphql(complexity = "COSTLY")]
@@ -217,7 +219,9 @@ impl KubernetesMutation {
         name: String,
     ) -> Result<bool> {
         let relay = context.relay(&cluster)?;
-        relay.delete(&relay.discover(&api_version, &kind).await?, namespace.as_deref(), &name).await.map(|()| true)
+        let collection = relay.discover(&api_version, &kind).await?;
+        relay.delete(&collection, namespace.as_deref(), &name).await?;
+        Ok(true)
     }
 
     #[graphql(complexity = "COSTLY + child_complexity")]
@@ -228,7 +232,9 @@ impl KubernetesMutation {
         name: String,
         labels: Option<Json<Labels>>,
     ) -> Result<Namespace> {
-        Ok(Namespace::of("namespaces", &context.relay(&cluster)?.create_namespace(&name, &json!(labels)).await?))
+        let labels = labels.map(|labels| labels.0).unwrap_or_default();
+        let created = context.relay(&cluster)?.create_namespace(&name, labels).await?;
+        Namespace::read("namespaces", &created)
     }
 
     /// Applies every object on the server side, once all are permitted. `namespace` is for those that name none.

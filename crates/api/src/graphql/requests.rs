@@ -2,11 +2,11 @@
 
 use async_graphql::{Context, Enum, Object, SimpleObject};
 use jiff::Timestamp;
-use keelward_authority::{Ask, Operation, Result, State};
+use keelward_authority::{RequestAnswer, Result};
+use keelward_control::requests::{self, RequestStatus};
 use keelward_policy::{Narrowing, object::Kind};
 
-use super::{Begin, automation::key, parse};
-use crate::service::requests::{self, Answer};
+use super::context::{Begin, key, parse};
 
 #[derive(Clone, Copy, PartialEq, Eq, Enum)]
 #[graphql(remote = "keelward_authority::Phase", rename_items = "PascalCase")]
@@ -44,6 +44,33 @@ pub struct AccessRequest {
     can_revoke: bool,
 }
 
+impl From<RequestStatus> for AccessRequest {
+    fn from(status: RequestStatus) -> Self {
+        let request = &status.request;
+        let offer = status.offer.as_ref();
+        Self {
+            id: request.id.clone(),
+            policy: request.policy.reference().to_string(),
+            role: offer.map(|offer| offer.role.reference().to_string()),
+            scope: offer.map(|offer| offer.scope.to_string()),
+            requester: request.requester.to_string(),
+            reason: request.reason.clone(),
+            duration: request.duration.to_string(),
+            cluster: request.narrowing.cluster.as_ref().map(ToString::to_string),
+            namespace: request.narrowing.namespace.as_ref().map(ToString::to_string),
+            state: status.phase.into(),
+            created_at: request.created_at,
+            approved_by: request.approved_by.iter().map(ToString::to_string).collect(),
+            approvals_needed: offer.map_or(0, |offer| offer.approvals_needed),
+            ends_at: request.ends_at,
+            closed_by: request.closed.as_ref().map(|closure| closure.by.clone()),
+            closed_reason: request.closed.as_ref().map(|closure| closure.reason.clone()),
+            can_answer: status.can_answer,
+            can_revoke: status.can_revoke,
+        }
+    }
+}
+
 /// An AccessPolicy that the caller is eligible for.
 #[derive(SimpleObject)]
 pub struct Offer {
@@ -56,28 +83,17 @@ pub struct Offer {
     approvals_needed: usize,
 }
 
-fn shown(operation: &Operation, state: &State, request: &keelward_authority::AccessRequest) -> Result<AccessRequest> {
-    let (who, now, offer) = (operation.principal()?, Timestamp::now(), requests::offer(state, &request.policy));
-    Ok(AccessRequest {
-        id: request.id.clone(),
-        policy: request.policy.reference().to_string(),
-        role: offer.map(|offer| request.policy.resolve(Kind::Role, &offer.role).reference().to_string()),
-        scope: offer.map(|offer| offer.scope.to_string()),
-        requester: request.requester.to_string(),
-        reason: request.reason.clone(),
-        duration: request.duration.to_string(),
-        cluster: request.narrowing.cluster.as_ref().map(ToString::to_string),
-        namespace: request.narrowing.namespace.as_ref().map(ToString::to_string),
-        state: request.phase(now).into(),
-        created_at: request.created_at,
-        approved_by: request.approved_by.iter().map(ToString::to_string).collect(),
-        approvals_needed: offer.map_or(0, |offer| offer.approvals_needed()),
-        ends_at: request.ends_at,
-        closed_by: request.closed.as_ref().map(|closure| closure.by.clone()),
-        closed_reason: request.closed.as_ref().map(|closure| closure.reason.clone()),
-        can_answer: requests::bar_to_answering(state, request, who).is_none() && !request.approved_by.contains(who),
-        can_revoke: request.is_open(now) && requests::may_revoke(operation, state, request),
-    })
+impl From<requests::Offer> for Offer {
+    fn from(offer: requests::Offer) -> Self {
+        Self {
+            policy: offer.policy.reference().to_string(),
+            description: offer.description,
+            role: offer.role.reference().to_string(),
+            scope: offer.scope.to_string(),
+            max_duration: offer.max_duration.to_string(),
+            approvals_needed: offer.approvals_needed,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -87,31 +103,20 @@ pub struct RequestQuery;
 impl RequestQuery {
     /// The caller's own requests and those that they may act on, newest first. A reviewer sees all.
     async fn access_requests(&self, context: &Context<'_>) -> Result<Vec<AccessRequest>> {
-        let (operation, state) = context.begin()?;
-        requests::list(&operation, &state)?.iter().map(|request| shown(&operation, &state, request)).collect()
+        let requests = requests::list(context.control()?, &context.operation()?)?;
+        Ok(requests.into_iter().map(AccessRequest::from).collect())
     }
 
     /// What the caller may ask for.
     async fn offers(&self, context: &Context<'_>) -> Result<Vec<Offer>> {
-        let (operation, state) = context.begin()?;
-        let _permit = operation.read(&state, Ask::own("request/offers", ""))?;
-        let offers = state.policy.offers_to(operation.principal()?).into_iter().filter_map(|binding| {
-            requests::offer(&state, binding.key()).map(|spec| Offer {
-                policy: binding.key().reference().to_string(),
-                description: spec.description.clone(),
-                role: binding.role().reference().to_string(),
-                scope: spec.scope.to_string(),
-                max_duration: spec.max_duration.to_string(),
-                approvals_needed: spec.approvals_needed(),
-            })
-        });
-        Ok(offers.collect())
+        let offers = requests::offers(context.control()?, &context.operation()?)?;
+        Ok(offers.into_iter().map(Offer::from).collect())
     }
 }
 
-async fn answer(context: &Context<'_>, id: &str, answer: Answer) -> Result<AccessRequest> {
-    let operation = context.operation()?;
-    requests::answer(&operation, id, answer).await.and_then(|(state, request)| shown(&operation, &state, &request))
+async fn answer(context: &Context<'_>, id: &str, answer: RequestAnswer) -> Result<AccessRequest> {
+    let request = requests::answer(context.control()?, &context.operation()?, id, answer).await?;
+    Ok(request.into())
 }
 
 #[derive(Default)]
@@ -130,15 +135,15 @@ impl RequestMutation {
         namespace: Option<String>,
     ) -> Result<AccessRequest> {
         let operation = context.operation()?;
-        let (policy, narrowing) =
-            (key(Kind::AccessPolicy, &policy)?, Narrowing { cluster: parse(cluster)?, namespace: parse(namespace)? });
-        requests::create(&operation, policy, parse(duration)?, reason, narrowing)
-            .await
-            .and_then(|(state, request)| shown(&operation, &state, &request))
+        let policy = key(Kind::AccessPolicy, &policy)?;
+        let narrowing = Narrowing { cluster: parse(cluster)?, namespace: parse(namespace)? };
+        let duration = parse(duration)?;
+        let request = requests::create(context.control()?, &operation, policy, duration, reason, narrowing).await?;
+        Ok(request.into())
     }
 
     async fn approve_request(&self, context: &Context<'_>, id: String) -> Result<AccessRequest> {
-        answer(context, &id, Answer::Approve).await
+        answer(context, &id, RequestAnswer::Approve).await
     }
 
     async fn deny_request(
@@ -147,7 +152,7 @@ impl RequestMutation {
         id: String,
         #[graphql(default)] reason: String,
     ) -> Result<AccessRequest> {
-        answer(context, &id, Answer::Deny(reason)).await
+        answer(context, &id, RequestAnswer::Deny(reason)).await
     }
 
     /// Withdraws a pending request, or ends a grant.
@@ -157,6 +162,6 @@ impl RequestMutation {
         id: String,
         #[graphql(default)] reason: String,
     ) -> Result<AccessRequest> {
-        answer(context, &id, Answer::Revoke(reason)).await
+        answer(context, &id, RequestAnswer::Revoke(reason)).await
     }
 }

@@ -1,81 +1,164 @@
 //! Questions about access.
 
-use async_graphql::{Context, Json, Object};
+use async_graphql::{Context, Json, Object, SimpleObject};
 use jiff::Timestamp;
-use keelward_authority::{Ask, Error, Result};
-use keelward_policy::{Question, syntax::Principal};
+use keelward_authority::{Error, Result};
+use keelward_control::review;
+use keelward_policy::{Question, catalogue::Listed, syntax::Principal};
 use serde_json::Value;
 
-use super::{Begin, COSTLY, parse, view, views};
-use crate::service::{permit_member, review};
+use super::context::{Begin, COSTLY, parse};
 
-views! {
-    pub struct Decision {
-        allowed: bool,
-        reason: String,
-        /// Denies first.
-        matched: Vec<Matched>,
-        nearest_misses: Vec<String>,
-        /// The AccessPolicies under which the principal could ask for this.
-        requestable: Vec<String>,
-        /// Set, in place of all else, when the question made no sense.
-        error: Option<String>,
-    }
+#[derive(SimpleObject)]
+pub struct Decision {
+    allowed: bool,
+    reason: String,
+    /// Denies first.
+    matched: Vec<Matched>,
+    nearest_misses: Vec<String>,
+    /// The AccessPolicies under which the principal could ask for this.
+    requestable: Vec<String>,
+    /// Set, in place of all else, when the question made no sense.
+    error: Option<String>,
+}
 
-    pub struct Matched {
-        binding: String,
-        rule: String,
-        deny: bool,
-        role: String,
-        scope: String,
-        /// A team, a wildcard, or the principal's own ID.
-        through: String,
-        /// The just-in-time request, when `binding` is an AccessPolicy.
-        grant: Option<String>,
-    }
-
-    pub struct Holder {
-        principal: String,
-        /// False when a deny or a lock overrides their bindings.
-        allowed: bool,
-        reason: String,
-        matched: Vec<Matched>,
-    }
-
-    pub struct Access {
-        principal: String,
-        locked: bool,
-        teams: Vec<String>,
-        allows: Vec<Holding>,
-        denies: Vec<Holding>,
-        requestable: Vec<Holding>,
-    }
-
-    /// What one rule of one binding gives or refuses.
-    pub struct Holding {
-        binding: String,
-        role: String,
-        rule: String,
-        through: String,
-        scope: String,
-        within: Vec<String>,
-        expires_at: Option<Timestamp>,
-        actions: Vec<String>,
-    }
-
-    pub struct CatalogueAction {
-        name: String,
-        /// What it acts on: `namespaced`, `cluster-scoped`, a platform type, or `nothing`.
-        on: String,
-        data: bool,
-        /// The Kubernetes rules that it carries.
-        rules: Vec<String>,
+impl From<Result<keelward_policy::Decision>> for Decision {
+    fn from(answer: Result<keelward_policy::Decision>) -> Self {
+        match answer {
+            Ok(decision) => Self {
+                allowed: decision.allowed,
+                reason: decision.reason,
+                matched: decision.matched.into_iter().map(Matched::from).collect(),
+                nearest_misses: decision.nearest_misses,
+                requestable: decision.requestable,
+                error: None,
+            },
+            Err(error) => Self {
+                allowed: false,
+                reason: String::new(),
+                matched: Vec::new(),
+                nearest_misses: Vec::new(),
+                requestable: Vec::new(),
+                error: Some(error.to_string()),
+            },
+        }
     }
 }
 
-/// A question without `as` is about the caller.
-fn question(mut value: Value, caller: &Principal) -> Result<Question> {
-    value.as_object_mut().into_iter().for_each(|fields| _ = fields.entry("as").or_insert(caller.as_str().into()));
+#[derive(SimpleObject)]
+pub struct Matched {
+    binding: String,
+    rule: String,
+    deny: bool,
+    role: String,
+    scope: String,
+    /// A team, a wildcard, or the principal's own ID.
+    through: String,
+    /// The just-in-time request, when `binding` is an AccessPolicy.
+    grant: Option<String>,
+}
+
+impl From<keelward_policy::Matched> for Matched {
+    fn from(matched: keelward_policy::Matched) -> Self {
+        let keelward_policy::Matched { binding, rule, deny, role, scope, through, grant } = matched;
+        Self { binding, rule, deny, role, scope, through, grant }
+    }
+}
+
+#[derive(SimpleObject)]
+pub struct Holder {
+    principal: String,
+    /// False when a deny or a lock overrides their bindings.
+    allowed: bool,
+    reason: String,
+    matched: Vec<Matched>,
+}
+
+impl From<keelward_policy::review::Holder> for Holder {
+    fn from(holder: keelward_policy::review::Holder) -> Self {
+        Self {
+            principal: holder.principal,
+            allowed: holder.allowed,
+            reason: holder.reason,
+            matched: holder.matched.into_iter().map(Matched::from).collect(),
+        }
+    }
+}
+
+#[derive(SimpleObject)]
+pub struct Access {
+    principal: String,
+    locked: bool,
+    teams: Vec<String>,
+    allows: Vec<Holding>,
+    denies: Vec<Holding>,
+    requestable: Vec<Holding>,
+}
+
+impl From<keelward_policy::review::Access> for Access {
+    fn from(access: keelward_policy::review::Access) -> Self {
+        Self {
+            principal: access.principal.to_string(),
+            locked: access.locked,
+            teams: access.teams,
+            allows: access.allows.into_iter().map(Holding::from).collect(),
+            denies: access.denies.into_iter().map(Holding::from).collect(),
+            requestable: access.requestable.into_iter().map(Holding::from).collect(),
+        }
+    }
+}
+
+/// What one rule of one binding gives or refuses.
+#[derive(SimpleObject)]
+pub struct Holding {
+    binding: String,
+    role: String,
+    rule: String,
+    through: String,
+    scope: String,
+    within: Vec<String>,
+    expires_at: Option<Timestamp>,
+    actions: Vec<String>,
+}
+
+impl From<keelward_policy::review::Holding> for Holding {
+    fn from(holding: keelward_policy::review::Holding) -> Self {
+        Self {
+            binding: holding.binding,
+            role: holding.role,
+            rule: holding.rule,
+            through: holding.through,
+            scope: holding.scope,
+            within: holding.within,
+            expires_at: holding.expires_at,
+            actions: holding.actions,
+        }
+    }
+}
+
+#[derive(SimpleObject)]
+pub struct CatalogueAction {
+    name: String,
+    /// What it acts on: `namespaced`, `cluster-scoped`, a platform type, or `nothing`.
+    on: String,
+    data: bool,
+    /// The Kubernetes rules that it carries.
+    rules: Vec<String>,
+}
+
+impl From<Listed> for CatalogueAction {
+    fn from(Listed { name, on, data, rules }: Listed) -> Self {
+        Self { name, on, data, rules }
+    }
+}
+
+/// Reads a question. One without `as` is about the caller.
+fn read_question(mut value: Value, caller: &Principal) -> Result<Question> {
+    if let Some(fields) = value.as_object_mut()
+        && !fields.contains_key("as")
+    {
+        fields.insert("as".into(), caller.as_str().into());
+    }
     serde_json::from_value(value).map_err(Error::bad_input)
 }
 
@@ -94,14 +177,9 @@ impl ReviewQuery {
     ) -> Result<Vec<Decision>> {
         let operation = context.operation()?;
         let caller = operation.principal()?;
-        let answers =
-            review::check(&operation, questions.into_iter().map(|value| question(value.0, caller)).collect()).await?;
-        answers
-            .into_iter()
-            .map(|answer| {
-                answer.map_or_else(|error| Ok(Decision { error: Some(error.to_string()), ..Decision::default() }), view)
-            })
-            .collect()
+        let questions = questions.into_iter().map(|question| read_question(question.0, caller)).collect();
+        let answers = review::check(context.control()?, &operation, questions).await?;
+        Ok(answers.into_iter().map(Decision::from).collect())
     }
 
     /// Everyone for whom a binding allows the question, now or `at` an earlier time.
@@ -113,28 +191,50 @@ impl ReviewQuery {
         at: Option<Timestamp>,
     ) -> Result<Vec<Holder>> {
         let operation = context.operation()?;
-        view(review::who_can(&operation, self::question(question.0, operation.principal()?)?, at).await?)
+        let question = read_question(question.0, operation.principal()?)?;
+        let holders = review::who_can(context.control()?, &operation, question, at).await?;
+        Ok(holders.into_iter().map(Holder::from).collect())
     }
 
     /// Everything that one principal holds, is denied, and may ask for. By default, the caller.
     #[graphql(complexity = "COSTLY + child_complexity")]
     async fn access(&self, context: &Context<'_>, principal: Option<String>) -> Result<Access> {
-        let (operation, state) = context.begin()?;
-        let (me, who) = (operation.principal()?, parse::<Principal>(principal)?);
-        let _permit = operation.read(
-            &state,
-            if who.as_ref().is_none_or(|who| who == me) {
-                Ask::own("access/read", "")
-            } else {
-                Ask::to(review::REVIEW)
-            },
-        )?;
-        view(state.policy.access(who.as_ref().unwrap_or(me), Timestamp::now()))
+        let operation = context.operation()?;
+        let principal = parse::<Principal>(principal)?;
+        Ok(review::access(context.control()?, &operation, principal.as_ref())?.into())
     }
 
     /// The catalogue.
     async fn actions(&self, context: &Context<'_>) -> Result<Vec<CatalogueAction>> {
-        let (operation, state) = context.begin()?;
-        permit_member(&operation, &state, "catalogue/read").and_then(|_| view(state.policy.catalogue().listing()))
+        let actions = review::actions(context.control()?, &context.operation()?)?;
+        Ok(actions.into_iter().map(CatalogueAction::from).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{Decision, Error, Principal, read_question};
+
+    #[test]
+    fn a_question_is_about_the_caller_only_if_it_names_nobody() {
+        let caller: Principal = "ana@acme.example".parse().unwrap();
+
+        let about_nobody = json!({"action": "platform/audit/read"});
+        assert_eq!(read_question(about_nobody, &caller).unwrap().principal, caller);
+
+        let about_ben = json!({"as": "ben@acme.example", "action": "platform/audit/read"});
+        assert_eq!(read_question(about_ben, &caller).unwrap().principal.as_str(), "ben@acme.example");
+
+        let about_null = json!({"as": null, "action": "platform/audit/read"});
+        assert!(matches!(read_question(about_null, &caller), Err(Error::BadInput(_))));
+    }
+
+    #[test]
+    fn a_question_that_made_no_sense_is_not_allowed() {
+        let decision = Decision::from(Err(Error::bad_input("no such action")));
+        assert!(!decision.allowed);
+        assert_eq!(decision.error.as_deref(), Some("no such action"));
     }
 }

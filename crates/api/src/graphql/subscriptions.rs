@@ -1,39 +1,60 @@
 //! Live data. Each subscription is decided when it begins and on every upstream request, and ends with its right.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_graphql::Context;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use keelward_authority::{Ask, Error, Result};
+use keelward_authority::{Operation, Result};
+use keelward_automation::{
+    Automation,
+    runs::{self, Run},
+};
+use keelward_control::{kubernetes::Logs, revisions};
+use keelward_helm::releases;
+use keelward_kubernetes::collection::Collection;
+use serde_json::Value;
 
 use super::{
-    Begin,
     automation::{PlaybookRun, shown},
-    helm::HelmRelease,
-    objects::{Event, Pod, Update, Workload, WorkloadKind},
-    view,
-};
-use crate::{
-    automation::runs,
-    helm::jobs::Job,
-    relay::{Collection, Relay},
-    service::watch::Logs,
+    context::Begin,
+    helm::{HelmJob, HelmRelease},
+    objects::{Event, Pod, Summary, Update, Workload, WorkloadKind},
 };
 
-const RELEASE_POLL: Duration = Duration::from_secs(2);
-
-/// An error is a subscription's last item.
-fn ending<T: Send>(stream: impl Stream<Item = Result<T>> + Send) -> impl Stream<Item = async_graphql::Result<T>> {
-    stream::unfold(Some(Box::pin(stream)), async |stream| {
-        let mut stream = stream?;
-        let item = stream.next().await?;
-        let rest = item.is_ok().then_some(stream);
-        Some((item.map_err(Into::into), rest))
+/// Makes an error a subscription's last item. The source is dropped with it, which closes whatever it had open.
+fn until_error<T: Send>(source: impl Stream<Item = Result<T>> + Send) -> impl Stream<Item = async_graphql::Result<T>> {
+    stream::unfold(Some(Box::pin(source)), |source| async move {
+        let mut source = source?;
+        match source.next().await? {
+            Ok(item) => Some((Ok(item), Some(source))),
+            Err(error) => Some((Err(async_graphql::Error::from(error)), None)),
+        }
     })
 }
 
-async fn latest_revision(relay: &Relay, namespace: &str, name: &str) -> Result<Option<HelmRelease>> {
-    view(relay.renewed()?.read_releases(Some(namespace), Some(name), false).await?.first())
+/// The events of a watch on the collection `plural`, as updates.
+fn updates<T: Summary>(
+    plural: &'static str,
+    events: impl Stream<Item = Result<Value>> + Send,
+) -> impl Stream<Item = async_graphql::Result<Update<T>>> {
+    until_error(events.map(move |event| Update::<T>::read(plural, &event?)))
+}
+
+/// Someone who follows a playbook run, and what they saw last.
+struct RunWatch {
+    automation: Arc<Automation>,
+    operation: Operation,
+    last: Run,
+}
+
+impl RunWatch {
+    async fn next_change(mut self) -> Result<Option<(PlaybookRun, Self)>> {
+        if self.last.is_over() {
+            return Ok(None);
+        }
+        self.last = runs::changed(&self.automation, &self.operation, &self.last, Duration::MAX).await?;
+        Ok(Some((shown(&self.operation, self.last.clone()), self)))
+    }
 }
 
 pub struct Subscription;
@@ -50,7 +71,9 @@ impl Subscription {
         container: Option<String>,
         #[graphql(default = 200)] tail_lines: u32,
     ) -> Result<impl Stream<Item = async_graphql::Result<String>>> {
-        context.relay(&cluster)?.logs(Logs { namespace, pod, container, tail_lines, follow: true }).await.map(ending)
+        let logs = Logs { namespace, pod, container, tail_lines, follow: true };
+        let lines = context.relay(&cluster)?.logs(logs).await?;
+        Ok(until_error(lines))
     }
 
     /// The events that exist, and then each new one.
@@ -61,7 +84,7 @@ impl Subscription {
         namespace: Option<String>,
     ) -> Result<impl Stream<Item = async_graphql::Result<Update<Event>>>> {
         let events = context.relay(&cluster)?.watch(Collection::new("v1", "events"), namespace, None).await?;
-        Ok(ending(events.map_ok(|event| Update::of("events", &event))))
+        Ok(updates::<Event>("events", events))
     }
 
     /// The workloads of a kind, or just the named one: as they are, and then at each change.
@@ -74,7 +97,7 @@ impl Subscription {
         name: Option<String>,
     ) -> Result<impl Stream<Item = async_graphql::Result<Update<Workload>>>> {
         let events = context.relay(&cluster)?.watch(kind.collection(), namespace, name).await?;
-        Ok(ending(events.map_ok(move |event| Update::of(kind.plural(), &event))))
+        Ok(updates::<Workload>(kind.plural(), events))
     }
 
     /// The pods of a namespace, or just the named one: as they are, and then at each change.
@@ -86,19 +109,12 @@ impl Subscription {
         name: Option<String>,
     ) -> Result<impl Stream<Item = async_graphql::Result<Update<Pod>>>> {
         let events = context.relay(&cluster)?.watch(Collection::new("v1", "pods"), namespace, name).await?;
-        Ok(ending(events.map_ok(|event| Update::of("pods", &event))))
+        Ok(updates::<Pod>("pods", events))
     }
 
     /// The number of the current revision, and then of each new one: a sign that answers may have changed.
     async fn revision(&self, context: &Context<'_>) -> Result<impl Stream<Item = i64>> {
-        let (operation, state) = context.begin()?;
-        let (_permit, changes) =
-            (operation.read(&state, Ask::own("me/read", "revision"))?, operation.authority().changes());
-        let first = operation.authority().last_known().revision;
-        Ok(stream::iter([first]).chain(stream::unfold((operation, changes), async |(operation, mut changes)| {
-            changes.changed().await.ok()?;
-            Some((operation.authority().last_known().revision, (operation, changes)))
-        })))
+        revisions::watch(context.control()?, &context.operation()?)
     }
 
     /// A run at each change, until it is over.
@@ -107,16 +123,12 @@ impl Subscription {
         context: &Context<'_>,
         id: String,
     ) -> Result<impl Stream<Item = async_graphql::Result<PlaybookRun>>> {
-        let (api, operation) = (context.api()?.clone(), context.operation()?);
-        let (first, reader) = (runs::read(&api, &operation, &id).await?, operation.clone());
-        let later =
-            stream::try_unfold((api, operation, first.clone()), async |(api, operation, last)| match last.is_over() {
-                true => Ok(None),
-                false => runs::changed(&api, &operation, &last, Duration::MAX)
-                    .await
-                    .map(|run| Some((run.clone(), (api, operation, run)))),
-            });
-        Ok(ending(stream::iter([Ok(first)]).chain(later).map_ok(move |run| shown(&reader, run))))
+        let automation = context.services()?.automation.clone();
+        let operation = context.operation()?;
+        let run = runs::read(&automation, &operation, &id).await?;
+        let first = shown(&operation, run.clone());
+        let later = stream::try_unfold(RunWatch { automation, operation, last: run }, RunWatch::next_change);
+        Ok(until_error(stream::iter([Ok(first)]).chain(later)))
     }
 
     /// A release's latest revision, now and at each change. Null while it does not exist.
@@ -127,29 +139,8 @@ impl Subscription {
         namespace: String,
         name: String,
     ) -> Result<impl Stream<Item = async_graphql::Result<Option<HelmRelease>>>> {
-        let relay = context.relay(&cluster)?;
-        let (changes, first) = (relay.api.authority.changes(), latest_revision(&relay, &namespace, &name).await?);
-        let later = stream::try_unfold(
-            (relay, changes, namespace, name, first.clone()),
-            async |(relay, mut changes, namespace, name, last)| {
-                loop {
-                    let until_expiry = relay
-                        .renewed()?
-                        .state
-                        .policy
-                        .next_expiry(jiff::Timestamp::now())
-                        .map(|at| at.duration_since(jiff::Timestamp::now()).unsigned_abs());
-                    let _ =
-                        tokio::time::timeout(until_expiry.unwrap_or(RELEASE_POLL).min(RELEASE_POLL), changes.changed())
-                            .await;
-                    let now = latest_revision(&relay, &namespace, &name).await?;
-                    if now != last {
-                        return Ok::<_, Error>(Some((now.clone(), (relay, changes, namespace, name, now))));
-                    }
-                }
-            },
-        );
-        Ok(ending(stream::iter([Ok(first)]).chain(later)))
+        let latest = releases::watch_latest(context.relay(&cluster)?, namespace, name).await?;
+        Ok(until_error(latest.map_ok(|release| release.map(HelmRelease::from))))
     }
 
     /// A job at each step, until it is over.
@@ -157,13 +148,24 @@ impl Subscription {
         &self,
         context: &Context<'_>,
         id: String,
-    ) -> Result<impl Stream<Item = async_graphql::Result<Job>>> {
+    ) -> Result<impl Stream<Item = async_graphql::Result<HelmJob>>> {
         let operation = context.operation()?;
-        let first = Job::read(&operation, &id).await?;
-        let later = stream::try_unfold((operation, first.clone()), async |(operation, last)| match last.is_over() {
-            true => Ok(None),
-            false => last.next(&operation).await.map(|job| Some((job.clone(), (operation, job)))),
-        });
-        Ok(ending(stream::iter([Ok(first)]).chain(later)))
+        let steps = context.services()?.helm.watch_job(&operation, &id).await?;
+        Ok(until_error(steps.map_ok(HelmJob::from)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::{StreamExt, stream};
+    use keelward_authority::Error;
+
+    use super::until_error;
+
+    #[tokio::test]
+    async fn nothing_is_delivered_after_an_error() {
+        let source = stream::iter([Ok(1), Ok(2), Err(Error::Refused("the right has ended".into())), Ok(3)]);
+        let delivered: Vec<_> = until_error(source).map(|item| item.map_err(|error| error.message)).collect().await;
+        assert_eq!(delivered, [Ok(1), Ok(2), Err("the right has ended".to_owned())]);
     }
 }

@@ -1,95 +1,83 @@
-//! The console's sign-in: a cookie that scripts cannot read, and that other sites cannot use.
+//! `/auth/session`: whether the console is signed in, signing it in with a typed token, and signing out.
 
-use axum::{Extension, Json, extract::State, response::IntoResponse};
-use cookie::{Cookie, SameSite};
-use http::{HeaderMap, HeaderName, Request, StatusCode, header};
-use keelward_authority::{Ask, Error};
-use keelward_gateway::bearer;
-use keelward_identity::Door;
-use serde::Deserialize;
-use serde_json::json;
+use axum::{
+    Extension, Json,
+    extract::State,
+    response::{IntoResponse, Response},
+};
+use http::{HeaderMap, StatusCode};
+use keelward_authority::Error;
+use keelward_identity::ProviderChoice;
+use keelward_policy::syntax::Name;
+use serde::{Deserialize, Serialize};
 
-use super::{ClientAddress, Failure, Shared};
-
-const SESSION_COOKIE: &str = "__Host-keelward";
-
-/// Whether a browser is sending this for a page of another origin. Following a link is not that: it can change
-/// nothing, and the other page cannot read the answer.
-pub fn is_forged<B>(request: &Request<B>, public_url: &str) -> bool {
-    let Some(origin) = request.headers().get(header::ORIGIN) else { return false };
-    let host = request.uri().authority().map(|authority| authority.as_str());
-    let host = host.or_else(|| request.headers().get(header::HOST)?.to_str().ok());
-    let origin_host = origin.to_str().ok().and_then(|origin| Some(origin.split_once("://")?.1));
-    origin != public_url && (origin_host.is_none() || origin_host != host)
-}
-
-pub(super) fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
-    let lines = headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok());
-    let mut cookies = lines.flat_map(Cookie::split_parse).flatten();
-    cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().into())
-}
-
-/// An empty value removes the cookie.
-pub(super) fn set_cookie(name: &str, value: &str, same_site: SameSite) -> [(HeaderName, String); 1] {
-    let cookie = Cookie::build((name, value)).path("/").secure(true).http_only(true).same_site(same_site);
-    let cookie = if value.is_empty() { cookie.removal() } else { cookie };
-    [(header::SET_COOKIE, cookie.to_string())]
-}
-
-pub(super) fn cookie_token(headers: &HeaderMap) -> Option<String> {
-    cookie(headers, SESSION_COOKIE)
-}
-
-pub(super) fn remember(token: &str) -> [(HeaderName, String); 1] {
-    set_cookie(SESSION_COOKIE, token, SameSite::Strict)
-}
+use super::{
+    cookies::{SESSION_COOKIE, presented_token},
+    failure::Failure,
+    state::{ClientAddress, RouterState},
+};
 
 /// What the sign-in page needs to know.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Description {
+    signed_in: bool,
+    providers: Vec<Provider>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Provider {
+    name: Name,
+    display_name: String,
+}
+
+impl From<ProviderChoice> for Provider {
+    fn from(choice: ProviderChoice) -> Self {
+        Self { name: choice.name, display_name: choice.display_name }
+    }
+}
+
 pub(super) async fn describe(
-    State(Shared { api, .. }): State<Shared>,
+    State(state): State<RouterState>,
     Extension(ClientAddress(client)): Extension<ClientAddress>,
     headers: HeaderMap,
-) -> impl IntoResponse {
-    let signed_in = match cookie_token(&headers) {
-        // An outage suspends a sign-in without ending it, and the page must still offer to sign out.
-        Some(token) => matches!(
-            api.identity.authenticate(Some(&token), Door::Api, Some(client)).await,
-            Ok(_) | Err(Error::Unavailable(_))
-        ),
+) -> Response {
+    let signed_in = match SESSION_COOKIE.read(&headers) {
+        Some(token) => {
+            let outcome = state.authenticate(Some(token.as_str()), client).await;
+            // An outage suspends a sign-in without ending it, and the page must still offer to sign out.
+            matches!(outcome, Ok(_) | Err(Error::Unavailable(_)))
+        }
         None => false,
     };
-    let state = api.authority.last_known();
-    let providers = state.records.providers().filter(|(_, spec)| spec.sign_in.is_some());
-    let providers = providers
-        .map(|(name, spec)| json!({"name": name, "displayName": spec.display_name.as_deref().unwrap_or(name)}));
-    Json(json!({"signedIn": signed_in, "providers": Vec::from_iter(providers)}))
+    let providers = state.identity().provider_choices().into_iter().map(Provider::from).collect();
+    Json(Description { signed_in, providers }).into_response()
 }
 
 #[derive(Deserialize)]
-pub(super) struct Typed {
+pub(super) struct TypedToken {
     token: String,
 }
 
+/// Signs the console in with a token that someone has typed.
 pub(super) async fn open(
-    State(Shared { api, .. }): State<Shared>,
+    State(state): State<RouterState>,
     Extension(ClientAddress(client)): Extension<ClientAddress>,
-    Json(Typed { token }): Json<Typed>,
-) -> Result<impl IntoResponse, Failure> {
-    let caller = api.identity.authenticate(Some(token.trim()), Door::Api, Some(client)).await?;
-    let operation = api.authority.operation(caller, "sign-in", Some(client));
-    let permit = operation.write(&*api.authority.state()?, Ask::own("session/begin", "console")).await?;
-    Ok((StatusCode::NO_CONTENT, remember(&api.identity.cookie_for(&operation, token.trim(), &permit).await?)))
+    Json(typed): Json<TypedToken>,
+) -> Result<Response, Failure> {
+    let token = state.identity().sign_in_with_token(typed.token.trim(), Some(client)).await?;
+    Ok((StatusCode::NO_CONTENT, SESSION_COOKIE.set(&token)).into_response())
 }
 
 /// Signs out the console by its cookie, or the CLI by its token. It succeeds only once that has stopped working.
 pub(super) async fn close(
-    State(Shared { api, .. }): State<Shared>,
+    State(state): State<RouterState>,
     Extension(ClientAddress(client)): Extension<ClientAddress>,
     headers: HeaderMap,
-) -> Result<impl IntoResponse, Failure> {
-    let cookie = cookie_token(&headers);
-    if let Some(token) = bearer(&headers).or(cookie.as_deref()) {
-        api.identity.sign_out_token(token, Some(client)).await?;
+) -> Result<Response, Failure> {
+    if let Some(token) = presented_token(&headers) {
+        state.identity().sign_out_token(&token, Some(client)).await?;
     }
-    Ok((StatusCode::NO_CONTENT, remember("")))
+    Ok((StatusCode::NO_CONTENT, SESSION_COOKIE.remove()).into_response())
 }

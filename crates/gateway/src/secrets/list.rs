@@ -1,9 +1,11 @@
 //! Masks a list of Secrets as it arrives, holding one of them at a time.
 //!
 //! Only the list's outermost punctuation is read here. Every value goes through `serde_json` and the types of
-//! [`super::mask`]. Nothing blocks a thread, so a reader that stalls costs only its buffers.
+//! [`keelward_kubernetes::masking`]. Nothing blocks a thread, so a reader that stalls costs only its buffers.
 
 use bytes::{Buf, Bytes, BytesMut};
+use keelward_fleet::{Body, BoxError};
+use keelward_kubernetes::masking::{Form, Metadata, Object, Row, Unmaskable};
 use serde::{
     Serialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -11,23 +13,25 @@ use serde::{
 use serde_json::Value;
 use tokio_util::codec::Decoder;
 
-use super::{
-    Form,
-    mask::{Metadata, Object, Row, unreadable},
-};
-use crate::reply::{self, Body, BoxError, LARGEST_OBJECT};
+use crate::bodies::{self, LARGEST_OBJECT};
 
+/// The same list or Table, with every Secret in it masked.
 pub(super) fn masked(body: Body, form: Form) -> Body {
-    reply::decoded(body, ListMasker::new(form))
+    bodies::decoded(body, ListMasker::new(form))
 }
 
 /// What comes next in `{"kind": ..., "items": [..., ...]}`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Expecting {
+    /// The opening brace.
     List,
+    /// The name of a field, or the closing brace.
     Key,
+    /// The value of this field.
     ValueOf(Field),
+    /// An element of this field's array, or the closing bracket.
     ElementOf(Field),
+    /// The list has ended.
     Nothing,
 }
 
@@ -37,8 +41,9 @@ enum Field {
     Items,
     Rows,
     Metadata,
-    /// Says nothing of any one Secret.
+    /// It says nothing of any one Secret, and passes as it is.
     Harmless,
+    /// It might hold anything, so it is written as `null`.
     Unknown,
 }
 
@@ -77,12 +82,13 @@ impl ListMasker {
         let mut output = Vec::new();
         while let Step::Done = self.step(input, &mut output)? {}
         if input.len() > LARGEST_OBJECT {
-            return Err(unreadable().into());
+            return Err(Unmaskable.into());
         }
         self.wanted_bytes = 2 * input.len();
         Ok(if output.is_empty() { None } else { Some(output.into()) })
     }
 
+    /// Copies one punctuation mark, or masks one value.
     fn step(&mut self, input: &mut BytesMut, output: &mut Vec<u8>) -> Result<Step, BoxError> {
         input.advance(input.len() - input.trim_ascii_start().len());
         let Some(&mark) = input.first() else { return Ok(Step::NeedsMore) };
@@ -91,14 +97,14 @@ impl ListMasker {
             (Expecting::Key, b'}') => Expecting::Nothing,
             (Expecting::Key | Expecting::ElementOf(_), b',') | (Expecting::ValueOf(_), b':') => self.expecting,
             (Expecting::ValueOf(field @ (Field::Items | Field::Rows)), b'[') => Expecting::ElementOf(field),
-            _ => return self.value(input, output),
+            _ => return self.mask_value(input, output),
         };
         output.push(mark);
         input.advance(1);
         Ok(Step::Done)
     }
 
-    fn value(&mut self, input: &mut BytesMut, output: &mut Vec<u8>) -> Result<Step, BoxError> {
+    fn mask_value(&mut self, input: &mut BytesMut, output: &mut Vec<u8>) -> Result<Step, BoxError> {
         let form = self.form;
         match self.expecting {
             Expecting::ElementOf(Field::Rows) => rewrite(input, output, |row: Row| row.masked(form)),
@@ -118,7 +124,7 @@ impl ListMasker {
                 }
                 Ok(step)
             }
-            Expecting::List | Expecting::Nothing => Err(unreadable().into()),
+            Expecting::List | Expecting::Nothing => Err(Unmaskable.into()),
         }
     }
 }
@@ -130,7 +136,8 @@ fn rewrite<T: DeserializeOwned, U: Serialize>(
     change: impl FnOnce(T) -> U,
 ) -> Result<Step, BoxError> {
     let mut values = serde_json::Deserializer::from_slice(input).into_iter::<T>();
-    let (parsed, length) = (values.next(), values.byte_offset());
+    let parsed = values.next();
+    let length = values.byte_offset();
     match parsed {
         // A number at the very end may have more digits to come.
         Some(Ok(_)) if length == input.len() => Ok(Step::NeedsMore),
@@ -140,7 +147,7 @@ fn rewrite<T: DeserializeOwned, U: Serialize>(
             Ok(Step::Done)
         }
         Some(Err(error)) if error.is_eof() => Ok(Step::NeedsMore),
-        _ => Err(unreadable().into()),
+        _ => Err(Unmaskable.into()),
     }
 }
 
@@ -155,20 +162,23 @@ impl Decoder for ListMasker {
     /// A list that breaks off must not end as if it were whole.
     fn decode_eof(&mut self, input: &mut BytesMut) -> Result<Option<Bytes>, BoxError> {
         let rest = self.drain(input)?;
-        if self.expecting == Expecting::Nothing { Ok(rest) } else { Err(unreadable().into()) }
+        if self.expecting == Expecting::Nothing { Ok(rest) } else { Err(Unmaskable.into()) }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use keelward_kubernetes::masking::mask_secret;
     use serde_json::json;
 
     use super::*;
-    use crate::mask_secret;
 
     /// The output, and the most input that was ever held.
     fn mask_in_chunks(text: &str, size: usize) -> Result<(Value, usize), BoxError> {
-        let (mut masker, mut input, mut output, mut held) = (ListMasker::new(Form::Masked), BytesMut::new(), vec![], 0);
+        let mut masker = ListMasker::new(Form::Masked);
+        let mut input = BytesMut::new();
+        let mut output: Vec<u8> = Vec::new();
+        let mut held: usize = 0;
         for chunk in text.as_bytes().chunks(size) {
             input.extend_from_slice(chunk);
             held = held.max(input.len());
@@ -212,7 +222,7 @@ mod tests {
         let cut = (0..whole.len()).filter_map(|length| whole.get(..length));
         for text in cut.chain([r#"{"items": ["planted"]}"#, r#"["planted"]"#, r#"{} "planted""#]) {
             let error = mask_in_chunks(text, 7).unwrap_err();
-            assert_eq!(error.to_string(), unreadable().to_string(), "{text}");
+            assert_eq!(error.to_string(), Unmaskable.to_string(), "{text}");
         }
     }
 }

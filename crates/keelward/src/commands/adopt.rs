@@ -6,8 +6,8 @@ use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 use keelward_adoption::{ImportOptions, Survey, import, read_export, scan};
 use keelward_fleet::kubeconfig;
+use keelward_kubernetes::crds;
 use keelward_policy::syntax::Name;
-use keelward_projector::{crds, objects::list_all};
 use serde_json::json;
 
 use super::{Context, install::Admin, scan_report};
@@ -80,8 +80,8 @@ impl RbacSource {
 async fn read_cluster(admin: Admin) -> Result<SurveyedRbac> {
     let kubeconfig = kubeconfig::read(admin.kubeconfig.as_deref())?;
     let context_name = admin.context.or_else(|| kubeconfig.current_context.clone());
-    let cluster = kubeconfig::client(kubeconfig, context_name.clone()).await?;
-    let objects = list_all(&cluster).await?;
+    let cluster = kubeconfig::reader(kubeconfig, context_name.clone()).await?;
+    let objects = cluster.list_rbac().await?;
     Ok(SurveyedRbac { survey: Survey::new(&objects), context_name })
 }
 

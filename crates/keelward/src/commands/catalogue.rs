@@ -115,7 +115,7 @@ async fn push(context: &Context, file: &Path) -> Result<()> {
     // A large input takes several transactions, so all of it is checked before the first.
     ensure!(!items.is_empty(), "there are no items in the input");
     for (index, item) in items.iter().enumerate() {
-        keelward_api::check_catalogue_item(item.clone())
+        keelward_automation::check_catalogue_item(item.clone())
             .with_context(|| format!("item {} is wrong, and nothing was pushed", index + 1))?;
     }
 

@@ -3,11 +3,11 @@
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 use keelward_fleet::kubeconfig;
+use keelward_kubernetes::installation::GUARD_KUBECONFIG;
 use keelward_policy::{
     load::{Source, parse_documents},
     syntax::{Labels, Name},
 };
-use keelward_projector::manifest::GUARD_KUBECONFIG;
 use serde_json::{Value, json};
 
 use super::{

@@ -8,10 +8,10 @@ use std::{
 };
 
 use anyhow::{Context as _, Result};
-use keelward_authority::{Ask, Authority, Settings};
+use keelward_authority::{Actors, Settings, actions::BackUp};
 use keelward_identity::Identity;
 use keelward_policy::syntax::Duration;
-use keelward_store::Store;
+use keelward_store::{Ledger, Store};
 use serde_json::json;
 
 use super::Context;
@@ -40,30 +40,30 @@ pub enum Command {
     },
 }
 
-async fn authority(data: &Data) -> Result<Arc<Authority>> {
-    Ok(Authority::start(data.open_existing().await?, Settings { replica: "host".into(), ..Settings::default() })
-        .await?)
+async fn open(data: &Data) -> Result<(Arc<Ledger>, Actors)> {
+    let settings = Settings { replica: "host".into(), ..Settings::default() };
+    Ok(Ledger::start(data.open_existing().await?, settings).await?)
 }
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::AdminToken { data, ttl } => {
-                let new = Identity::new(authority(&data).await?).await?.first_admin_token(ttl).await?;
+                let (ledger, actors) = open(&data).await?;
+                let new =
+                    Identity::new(ledger, actors.authenticator).await?.first_admin_token(&actors.host, ttl).await?;
                 context
                     .output
                     .show(&json!({"secret": new.secret, "expiresAt": new.token.expires_at}), |_| new.secret.clone())
             }
             Self::Backup { data, file } => {
-                let authority = authority(&data).await?;
-                let _permit = authority
-                    .operation_of("keelward:host", "backup", None)
-                    .write(&authority.last_known(), Ask::own("ledger/backUp", ""))
-                    .await?;
+                let (ledger, actors) = open(&data).await?;
+                let operation = actors.host.operation("backup");
+                let permit = BackUp::permit(&operation, &operation.state()?).await?;
                 // An earlier backup of the same name stays until this one is whole.
                 let draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(Path::new(".")))
                     .with_context(|| format!("cannot write {}", file.display()))?;
-                let rows = authority.store().back_up(BufWriter::new(&draft)).await?;
+                let rows = ledger.store().back_up(&permit, BufWriter::new(&draft)).await?;
                 draft.as_file().sync_all()?;
                 draft.persist(&file)?;
                 context

@@ -123,7 +123,7 @@ async fn install(client: &Client, name: &str, operator: &Operator, register_with
         "that kubeconfig leads through Keelward, which cannot install itself; give a cluster admin's with --kubeconfig"
     );
 
-    let uid = installer::cluster_uid(&operator.client).await?;
+    let uid = installer::cluster_uid(&operator.writer).await?;
     let objects = client.prepare_cluster(name, &uid, register_with).await?;
     let objects = objects.into_iter().map(|object| object.0).collect_vec();
     let (credentials, written) = installer::install(operator, &objects).await?;

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Context as _, Result};
+use keelward_kubernetes::to_yaml;
 use keelward_policy::{load::Bundle, object::Kind, syntax::Name};
-use keelward_projector::manifest::to_yaml;
 use serde_json::{Value, json};
 
 use super::{

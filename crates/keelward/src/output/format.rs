@@ -59,7 +59,7 @@ impl Format {
     /// Prints Kubernetes-style objects. People get YAML documents, and programs get one `List`.
     pub fn objects(self, objects: &[Value]) -> Result<()> {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-        self.show(&list, |_| objects.iter().map(keelward_projector::manifest::to_yaml).join("---\n"))
+        self.show(&list, |_| objects.iter().map(keelward_kubernetes::to_yaml).join("---\n"))
     }
 
     /// Prints a document that has no other text form, such as a kubeconfig. People get YAML.

@@ -15,7 +15,7 @@ use http::{Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use keelward_api::{ClientAddress, is_forged};
-use keelward_authority::Authority;
+use keelward_control::Control;
 use keelward_gateway::{Body, Gateway, RequestBody, refuse_without_cluster};
 use tower::ServiceExt;
 
@@ -24,12 +24,13 @@ use super::{
     metrics::{Metrics, Part},
 };
 
+/// Takes every request that the listener accepts.
 pub struct Front {
-    authority: Arc<Authority>,
+    control: Arc<Control>,
     gateway: Option<Arc<Gateway>>,
     api: Option<Router>,
     metrics: Metrics,
-    pub is_stopping: AtomicBool,
+    is_stopping: AtomicBool,
 }
 
 fn boxed(response: impl IntoResponse) -> Response<Body> {
@@ -37,8 +38,9 @@ fn boxed(response: impl IntoResponse) -> Response<Body> {
 }
 
 impl Front {
+    /// A part that is `None` runs in another process.
     pub fn new(
-        authority: Arc<Authority>,
+        control: Arc<Control>,
         gateway: Option<Arc<Gateway>>,
         api: Option<Router>,
         console_dir: Option<PathBuf>,
@@ -46,9 +48,15 @@ impl Front {
         let api = api.map(|api| {
             api.fallback_service(axum::routing::get(async move |uri| console::serve(console_dir.as_deref(), &uri)))
         });
-        Self { authority, gateway, api, metrics: Metrics::new(), is_stopping: AtomicBool::new(false) }
+        Self { control, gateway, api, metrics: Metrics::new(), is_stopping: AtomicBool::new(false) }
     }
 
+    /// Makes `/readyz` fail, so that a load balancer sends no more.
+    pub fn begin_to_stop(&self) {
+        self.is_stopping.store(true, Ordering::Relaxed);
+    }
+
+    /// Answers one request.
     pub async fn handle(&self, request: Request<Incoming>, client: IpAddr) -> Response<Body> {
         let request = request.map(RequestBody::from);
         if let Some(refusal) = refuse_without_cluster(&request) {
@@ -56,7 +64,9 @@ impl Front {
         }
         // The gateway takes no cookie, so another site's page has nothing to borrow there. Its WebSocket clients
         // send origins of every sort.
-        if !Gateway::serves(request.uri().path()) && is_forged(&request, &self.authority.settings().public_url) {
+        if !Gateway::serves(request.uri().path())
+            && is_forged(&request, &self.control.authority().settings().public_url)
+        {
             return boxed((StatusCode::FORBIDDEN, "requests from pages of other origins are refused\n"));
         }
         let began = Instant::now();
@@ -68,19 +78,9 @@ impl Front {
                 return boxed((StatusCode::NOT_FOUND, "the gateway runs in another process\n"));
             }
             ("/healthz", _) => return boxed("ok\n"),
-            ("/readyz", _) if self.is_stopping.load(Ordering::Relaxed) => {
-                return boxed((StatusCode::SERVICE_UNAVAILABLE, "stopping\n"));
-            }
-            ("/readyz", _) => {
-                return boxed(
-                    self.authority
-                        .state()
-                        .map(|_| "ok\n")
-                        .map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n"))),
-                );
-            }
+            ("/readyz", _) => return self.readiness(),
             ("/metrics", gateway) => {
-                let text = Box::pin(self.metrics.render(&self.authority, gateway.as_deref())).await;
+                let text = Box::pin(self.metrics.render(&self.control, gateway.as_deref())).await;
                 return boxed((
                     [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
                     text,
@@ -90,6 +90,16 @@ impl Front {
         };
         self.metrics.count(part, response.status(), began.elapsed());
         response
+    }
+
+    fn readiness(&self) -> Response<Body> {
+        if self.is_stopping.load(Ordering::Relaxed) {
+            return boxed((StatusCode::SERVICE_UNAVAILABLE, "stopping\n"));
+        }
+        match self.control.authority().state() {
+            Ok(_) => boxed("ok\n"),
+            Err(error) => boxed((StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n"))),
+        }
     }
 
     async fn to_api(&self, mut request: Request<RequestBody>, client: IpAddr) -> Response<Body> {

@@ -1,6 +1,6 @@
 //! Connections: TLS, HTTP/1.1 and HTTP/2 on one port, with limits on clients that say too much or too little.
 
-use std::{convert::Infallible, net::IpAddr, pin::Pin, sync::Arc, time::Duration};
+use std::{convert::Infallible, io, net::IpAddr, pin::Pin, sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 use hyper::{
@@ -15,7 +15,7 @@ use tokio::{
     sync::Notify,
     time::{sleep, timeout},
 };
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
@@ -23,14 +23,21 @@ use super::{
     hangup::{StreamExecutor, until_hung_up},
 };
 
-/// For the handshake, and then for the first request's headers.
-const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
-/// For each later request on HTTP/1.1. Longer than Go keeps an idle connection, so that the client closes first.
+/// How long a new connection has for its TLS handshake.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long it then has for the headers of its first request.
+const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long an HTTP/1.1 connection has for each later request. This is longer than Go keeps an idle connection, so that
+/// the client closes first.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
-const LARGEST_HEADERS: u32 = 64 << 10;
-/// A peer that has vanished is found out by silence to these, however long its stream is meant to be quiet.
+/// How often a quiet peer is probed. One that has vanished is found out, however long its stream is meant to be quiet.
 const KEEPALIVE: Duration = Duration::from_secs(30);
+/// The pause after a failure to accept. Running out of descriptors, for one, would otherwise spin the loop.
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
+const LARGEST_HEADERS: u32 = 64 << 10;
+const MOST_STREAMS_PER_CONNECTION: u32 = 1000;
 
+/// Accepts connections, and hands their requests to the [`Front`].
 pub struct Listener {
     front: Arc<Front>,
     tls: TlsAcceptor,
@@ -41,14 +48,18 @@ pub struct Listener {
 }
 
 impl Listener {
+    /// Serves the socket in the background, until [`Listener::stop`] is called.
     pub fn start(socket: TcpListener, tls: Arc<ServerConfig>, front: Arc<Front>) -> Arc<Self> {
-        let (mut http1, mut http2) = (http1::Builder::new(), http2::Builder::new(StreamExecutor));
+        let mut http1 = http1::Builder::new();
         http1.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_header_size(LARGEST_HEADERS as usize);
+
+        let mut http2 = http2::Builder::new(StreamExecutor);
         http2
             .timer(TokioTimer::new())
             .keep_alive_interval(KEEPALIVE)
             .max_header_list_size(LARGEST_HEADERS)
-            .max_concurrent_streams(1000);
+            .max_concurrent_streams(MOST_STREAMS_PER_CONNECTION);
+
         let listener = Arc::new(Self {
             front,
             tls: tls.into(),
@@ -57,58 +68,78 @@ impl Listener {
             stopping: CancellationToken::new(),
             connections: TaskTracker::new(),
         });
-        tokio::spawn(listener.clone().accept(socket));
+        tokio::spawn(listener.clone().accept_connections(socket));
         listener
     }
 
-    /// Takes no new connection, and gives requests under way a moment. Streams never finish, and are not waited for long.
+    /// Takes no new connection, and waits for the requests that are under way. A stream never finishes, so the wait
+    /// ends after `grace`.
     pub async fn stop(&self, grace: Duration) {
         self.stopping.cancel();
         self.connections.close();
         let _ = timeout(grace, self.connections.wait()).await;
     }
 
-    async fn accept(self: Arc<Self>, socket: TcpListener) {
+    async fn accept_connections(self: Arc<Self>, socket: TcpListener) {
         while let Some(accepted) = self.stopping.run_until_cancelled(socket.accept()).await {
             match accepted {
                 Ok((stream, peer)) => {
-                    drop(self.connections.spawn(self.clone().converse(stream, peer.ip().to_canonical())))
+                    let client = peer.ip().to_canonical();
+                    self.connections.spawn(self.clone().serve_connection(stream, client));
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
-                    sleep(Duration::from_millis(100)).await;
+                    sleep(ACCEPT_RETRY_DELAY).await;
                 }
             }
         }
     }
 
-    async fn converse(self: Arc<Self>, stream: TcpStream, client: IpAddr) -> Option<()> {
-        stream.set_nodelay(true).ok()?;
-        SockRef::from(&stream)
-            .set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE / 3))
-            .ok()?;
-        // The large parts are boxed, so that a connection carries only the one that it is in.
-        let stream = timeout(GREETING_TIMEOUT, Box::pin(self.tls.accept(stream))).await.ok()?.ok()?;
-        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-        let stream = TokioIo::new(Box::new(stream));
-        let spoke = Notify::new();
+    /// The whole life of one connection.
+    ///
+    /// A future is as large as its largest stage, and there is one of these for each open watch. So the large parts are
+    /// boxed, and a connection carries only the one that it is in.
+    async fn serve_connection(self: Arc<Self>, stream: TcpStream, client: IpAddr) {
+        if set_socket_options(&stream).is_err() {
+            return;
+        }
+        let Some(stream) = self.handshake(stream).await else { return };
+        let is_http2 = has_chosen_http2(&stream);
+        let stream = TokioIo::new(stream);
+
+        let request_arrived = Notify::new();
         let service = service_fn(|request| {
-            spoke.notify_one();
+            request_arrived.notify_one();
             let front = self.front.clone();
             // hyper keeps room for this future for as long as the connection lasts.
             Box::pin(async move { Ok::<_, Infallible>(front.handle(request, client).await) })
         });
         if is_http2 {
-            self.attend(self.http2.serve_connection(stream, service), &spoke, |open| open.graceful_shutdown()).await;
+            // Here it is each stream that can be hung up on, which `StreamExecutor` sees to.
+            let connection = self.http2.serve_connection(stream, service);
+            self.run_until_closed(connection, &request_arrived, |open| open.graceful_shutdown()).await;
         } else {
             let connection = self.http1.serve_connection(stream, service).with_upgrades();
-            until_hung_up(self.attend(connection, &spoke, |open| open.graceful_shutdown())).await;
+            until_hung_up(self.run_until_closed(connection, &request_arrived, |open| open.graceful_shutdown())).await;
         }
-        Some(())
     }
 
-    /// Serves a connection until it ends, turns out to be silent, or has been wound down.
-    fn attend<'a, C>(&'a self, connection: C, spoke: &'a Notify, wind_down: fn(Pin<&mut C>)) -> BoxFuture<'a, ()>
+    /// The encrypted stream, or `None` if the handshake fails or takes too long.
+    async fn handshake(&self, stream: TcpStream) -> Option<Box<TlsStream<TcpStream>>> {
+        match timeout(HANDSHAKE_TIMEOUT, Box::pin(self.tls.accept(stream))).await {
+            Ok(Ok(stream)) => Some(Box::new(stream)),
+            Ok(Err(_)) | Err(_) => None,
+        }
+    }
+
+    /// Drives a connection until it ends, or until its first request is overdue. When the listener stops,
+    /// `begin_shutdown` tells the connection to finish the requests that it has and to take no more.
+    fn run_until_closed<'a, C>(
+        &'a self,
+        connection: C,
+        request_arrived: &'a Notify,
+        begin_shutdown: fn(Pin<&mut C>),
+    ) -> BoxFuture<'a, ()>
     where
         C: Future<Output = hyper::Result<()>> + Send + 'a,
     {
@@ -116,10 +147,22 @@ impl Listener {
         Box::pin(async move {
             tokio::select! {
                 _ = connection.as_mut() => return,
-                Err(_) = timeout(GREETING_TIMEOUT, spoke.notified()) => return,
-                () = self.stopping.cancelled() => wind_down(connection.as_mut()),
+                // A request that comes in time does not match this pattern, and the other two branches go on.
+                Err(_) = timeout(FIRST_REQUEST_TIMEOUT, request_arrived.notified()) => return,
+                () = self.stopping.cancelled() => begin_shutdown(connection.as_mut()),
             }
             let _ = connection.await;
         })
     }
+}
+
+fn set_socket_options(stream: &TcpStream) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let keepalive = TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE / 3);
+    SockRef::from(stream).set_tcp_keepalive(&keepalive)
+}
+
+fn has_chosen_http2(stream: &TlsStream<TcpStream>) -> bool {
+    let (_, session) = stream.get_ref();
+    session.alpn_protocol() == Some(b"h2")
 }

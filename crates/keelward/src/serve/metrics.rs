@@ -1,11 +1,11 @@
 //! `/metrics`. Anyone can read it, so it holds counts and never a name.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use http::StatusCode;
-use keelward_authority::Authority;
-use keelward_fleet::{Health, Status};
+use keelward_control::Control;
 use keelward_gateway::Gateway;
+use keelward_projector::Health;
 use prometheus_client::{
     encoding::{EncodeLabelSet, EncodeLabelValue, text::encode},
     metrics::{
@@ -17,71 +17,109 @@ use prometheus_client::{
     registry::Registry,
 };
 
+/// The part of the server that answered a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, EncodeLabelValue)]
 pub enum Part {
+    /// The gateway.
     Gateway,
+    /// The API or the console.
     Api,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct Answer {
+struct RequestLabels {
     part: Part,
     code: u16,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct DurationLabels {
+    part: Part,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct ClusterLabels {
+    state: String,
+}
+
+impl From<Health> for ClusterLabels {
+    fn from(health: Health) -> Self {
+        Self { state: format!("{health:?}") }
+    }
+}
+
+/// The metrics that add up over the life of the process. The others are read at each scrape.
 pub struct Metrics {
-    requests: Family<Answer, Counter>,
-    durations: Family<[(&'static str, Part); 1], Histogram>,
+    requests: Family<RequestLabels, Counter>,
+    durations: Family<DurationLabels, Histogram>,
 }
 
 impl Metrics {
+    /// Metrics that have counted nothing.
     pub fn new() -> Self {
-        Self {
-            requests: Family::default(),
-            durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 8))),
-        }
+        Self { requests: Family::default(), durations: Family::new_with_constructor(duration_histogram) }
     }
 
+    /// Counts one request. `took` is the time until the headers of its response.
     pub fn count(&self, part: Part, status: StatusCode, took: Duration) {
-        self.requests.get_or_create(&Answer { part, code: status.as_u16() }).inc();
-        self.durations.get_or_create(&[("part", part)]).observe(took.as_secs_f64());
+        self.requests.get_or_create(&RequestLabels { part, code: status.as_u16() }).inc();
+        self.durations.get_or_create(&DurationLabels { part }).observe(took.as_secs_f64());
     }
 
-    pub async fn render(&self, authority: &Authority, gateway: Option<&Gateway>) -> String {
-        let state = authority.last_known();
-        let mut counts = BTreeMap::from(
-            [Health::InSync, Health::Syncing, Health::NeedsClusterAdmin, Health::Unreachable]
-                .map(|health| (format!("{health:?}"), 0)),
-        );
-        // Without the database there is no status to read, and the scrape must still say so in time.
-        for cluster in state.records.clusters.values().filter(|_| authority.state().is_ok()) {
-            let health =
-                Status::current(authority.store(), cluster).await.map_or(Health::Unreachable, |status| status.health);
-            *counts.entry(format!("{health:?}")).or_default() += 1;
-        }
-        let clusters = Family::<[(&str, String); 1], Gauge>::default();
-        counts.into_iter().for_each(|(health, count)| _ = clusters.get_or_create(&[("state", health)]).set(count));
+    /// All the metrics, as OpenMetrics text.
+    pub async fn render(&self, control: &Control, gateway: Option<&Gateway>) -> String {
+        let authority = control.authority();
+        let revision = authority.last_known().revision;
+        let clusters = clusters_by_health(control).await;
+        let open_streams = gateway.map_or(0, Gateway::open_streams);
 
         let mut registry = Registry::with_prefix("keelward");
         registry.register("requests", "Requests answered", self.requests.clone());
         registry.register("request_duration_seconds", "Time until a response's headers", self.durations.clone());
         registry.register("clusters", "Registered clusters", clusters);
-        for (name, help, value) in [
-            (
-                "open_streams",
-                "Watches, logs, shells and port-forwards on this replica",
-                gateway.map_or(0, Gateway::open_streams) as i64,
-            ),
-            ("revision", "The revision that this replica decides by", state.revision),
-            (
-                "policy_current",
-                "0 while this replica cannot confirm its policy, and allows nothing",
-                authority.state().is_ok().into(),
-            ),
-        ] {
-            registry.register(name, help, ConstGauge::new(value));
-        }
+        registry.register(
+            "open_streams",
+            "Watches, logs, shells and port-forwards on this replica",
+            ConstGauge::new(open_streams as i64),
+        );
+        registry.register("revision", "The revision that this replica decides by", ConstGauge::new(revision));
+        registry.register(
+            "policy_current",
+            "0 while this replica cannot confirm its policy, and allows nothing",
+            ConstGauge::new(i64::from(authority.is_current())),
+        );
+
         let mut text = String::new();
-        encode(&mut text, &registry).map(|()| text).unwrap_or_default()
+        match encode(&mut text, &registry) {
+            Ok(()) => text,
+            Err(_) => String::new(),
+        }
     }
+}
+
+/// Its buckets run from a millisecond to about 16 seconds.
+fn duration_histogram() -> Histogram {
+    Histogram::new(exponential_buckets(0.001, 4.0, 8))
+}
+
+async fn clusters_by_health(control: &Control) -> Family<ClusterLabels, Gauge> {
+    let counts = Family::<ClusterLabels, Gauge>::default();
+    // A state that no cluster is in shows as 0, and is not left out.
+    for health in [Health::InSync, Health::Syncing, Health::NeedsClusterAdmin, Health::Unreachable] {
+        counts.get_or_create(&ClusterLabels::from(health)).set(0);
+    }
+
+    let state = control.authority().last_known();
+    for cluster in state.records.clusters.values() {
+        // Without the database there is no status to read, and the scrape must still say so in time.
+        if !control.authority().is_current() {
+            break;
+        }
+        let health = match control.cluster_status(cluster).await {
+            Ok(status) => status.health,
+            Err(_) => Health::Unreachable,
+        };
+        counts.get_or_create(&ClusterLabels::from(health)).inc();
+    }
+    counts
 }

@@ -1,11 +1,13 @@
 //! The server's settings.
+//!
+//! clap shows the doc comments of flags and of their values as help, so other remarks on those are plain comments.
 
 use std::{
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     path::PathBuf,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use keelward_policy::{
     rbac::TEAM_PREFIX,
     syntax::{Duration, Name},
@@ -15,6 +17,7 @@ use url::Url;
 
 use super::{data::Data, tls::Files};
 
+/// Which parts of the server a process runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Role {
     All,
@@ -24,17 +27,20 @@ pub enum Role {
     Gateway,
 }
 
+/// How the lines of the log are written.
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
     Text,
     Json,
 }
 
+/// The end of the help of `keelward serve`: the settings that have no flag.
 pub const VARIABLES: &str = "Variables:
   KEELWARD_ENCRYPTION_KEY[_FILE]  The key that seals secrets. Of several, the first seals and all open
   KEELWARD_CLUSTER_KEY[_FILE]     A key of its own for cluster credentials, which --role gateway needs
   KEELWARD_LOG                    A log filter, such as debug";
 
+// The flags of `keelward serve`.
 #[derive(Debug, clap::Args)]
 pub struct Options {
     #[command(flatten)]
@@ -43,7 +49,7 @@ pub struct Options {
     #[arg(long, env = "KEELWARD_LISTEN", default_value = "127.0.0.1:8443", value_name = "ADDR")]
     pub listen: SocketAddr,
     /// Where people and clusters reach the server. It is also the issuer of direct tokens [default: the listening address]
-    #[arg(long, env = "KEELWARD_PUBLIC_URL", value_name = "URL", value_parser = origin)]
+    #[arg(long, env = "KEELWARD_PUBLIC_URL", value_name = "URL", value_parser = parse_origin)]
     public_url: Option<Url>,
     /// Your own certificate, in place of one from the server's CA. It is read again when it changes
     #[arg(long, env = "KEELWARD_TLS_CERT", value_name = "FILE", requires = "tls_key")]
@@ -58,7 +64,7 @@ pub struct Options {
     #[arg(long, env = "KEELWARD_TLS_SAN", value_name = "HOST", value_delimiter = ',')]
     tls_san: Vec<String>,
     /// What stands before a principal's ID in its Kubernetes user name
-    #[arg(long, env = "KEELWARD_USER_PREFIX", default_value = "oidc:", value_name = "TEXT", value_parser = user_prefix)]
+    #[arg(long, env = "KEELWARD_USER_PREFIX", default_value = "oidc:", value_name = "TEXT", value_parser = parse_user_prefix)]
     pub user_prefix: String,
     /// How long audit records are kept, such as 365d [default: for ever]
     #[arg(long, env = "KEELWARD_AUDIT_RETENTION", value_name = "TIME")]
@@ -95,50 +101,70 @@ pub struct Options {
     pub console_dir: Option<PathBuf>,
 }
 
-fn origin(text: &str) -> Result<Url> {
+impl Options {
+    /// Where people and clusters reach a server that listens at `address`, with no trailing slash.
+    pub fn public_url(&self, address: SocketAddr) -> String {
+        match &self.public_url {
+            Some(url) => url.origin().ascii_serialization(),
+            None => format!("https://{address}"),
+        }
+    }
+
+    /// The names and addresses that the server's own certificate must be good for.
+    pub fn hosts(&self, address: SocketAddr) -> Vec<String> {
+        let mut hosts = Vec::new();
+        if let Some(host) = self.public_url.as_ref().and_then(Url::host_str) {
+            // A URL has brackets round an IPv6 address, and a certificate does not.
+            hosts.push(host.trim_matches(['[', ']']).to_owned());
+        }
+        hosts.push(address.ip().to_string());
+        hosts.extend_from_slice(&self.tls_san);
+        hosts
+    }
+
+    /// The operator's certificate and key, if they were given.
+    pub fn tls_files(&self) -> Option<Files> {
+        Some(Files { certificate: self.tls_cert.clone()?, key: self.tls_key.clone()? })
+    }
+
+    /// Hands back the key that was given for cluster credentials, and fails if the role needs one and there is none. A
+    /// gateway in its own process is pointless if the API's key opens its credentials too.
+    pub fn cluster_keyring(&self, given: Option<Keyring>) -> Result<Option<Keyring>> {
+        if self.role == Role::Gateway && given.is_none() {
+            bail!(
+                "--role gateway needs a key that the API does not have: \
+                 set KEELWARD_CLUSTER_KEY or KEELWARD_CLUSTER_KEY_FILE"
+            );
+        }
+        Ok(given)
+    }
+}
+
+/// The address at which this machine reaches a socket. For one that listens on every address, that is loopback.
+pub fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        let loopback = match address {
+            SocketAddr::V4(_) => IpAddr::V4(Ipv4Addr::LOCALHOST),
+            SocketAddr::V6(_) => IpAddr::V6(Ipv6Addr::LOCALHOST),
+        };
+        address.set_ip(loopback);
+    }
+    address
+}
+
+/// Accepts an https URL that has only a host, and perhaps a port.
+fn parse_origin(text: &str) -> Result<Url> {
     let url: Url = text.parse()?;
     let is_origin = url.as_str() == format!("{}/", url.origin().ascii_serialization());
     ensure!(url.scheme() == "https" && is_origin, "write it like https://keelward.example, with no path");
     Ok(url)
 }
 
-/// With any of these, a principal's user name could be that of someone the cluster already knows.
-fn user_prefix(text: &str) -> Result<String> {
-    let is_plain = text.strip_suffix(':').is_some_and(|word| word.parse::<Name>().is_ok());
-    ensure!(
-        is_plain && !["system:", TEAM_PREFIX].contains(&text),
-        "write one word and a colon, such as oidc:, and not system: or team:"
-    );
+/// Accepts one word and a colon. With no prefix, or a reserved one, a principal's user name could be that of someone
+/// the cluster already knows.
+fn parse_user_prefix(text: &str) -> Result<String> {
+    let is_word_and_colon = text.strip_suffix(':').is_some_and(|word| word.parse::<Name>().is_ok());
+    let is_reserved = text == "system:" || text == TEAM_PREFIX;
+    ensure!(is_word_and_colon && !is_reserved, "write one word and a colon, such as oidc:, and not system: or team:");
     Ok(text.into())
-}
-
-/// The address at which this machine reaches a socket.
-pub fn reachable(mut address: SocketAddr) -> SocketAddr {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
-    }
-    address
-}
-
-impl Options {
-    pub fn public_url(&self, address: SocketAddr) -> String {
-        self.public_url.as_ref().map_or_else(|| format!("https://{address}"), |url| url.origin().ascii_serialization())
-    }
-
-    pub fn hosts(&self, address: SocketAddr) -> Vec<String> {
-        let public =
-            self.public_url.as_ref().and_then(Url::host_str).map(|host| host.trim_matches(['[', ']']).to_owned());
-        public.into_iter().chain([address.ip().to_string()]).chain(self.tls_san.clone()).collect()
-    }
-
-    pub fn tls_files(&self) -> Option<Files> {
-        self.tls_cert.clone().zip(self.tls_key.clone()).map(|(certificate, key)| Files(certificate, key))
-    }
-
-    /// A gateway apart is pointless if the API's key opens its credentials too.
-    pub fn cluster_keyring(&self, given: Option<Keyring>) -> Result<Option<Keyring>> {
-        let needs = "--role gateway needs a key that the API does not have: set KEELWARD_CLUSTER_KEY or KEELWARD_CLUSTER_KEY_FILE";
-        ensure!(given.is_some() || self.role != Role::Gateway, needs);
-        Ok(given)
-    }
 }

@@ -15,7 +15,7 @@ fn configure(admin: &User, name: &str, cluster: &mut Cluster, with_guard: bool) 
         let text = files[format!("{sort}.yaml")]
             .as_str()
             .unwrap()
-            .replace(keelward_projector::manifest::GUARD_KUBECONFIG, &guard);
+            .replace(keelward_kubernetes::installation::GUARD_KUBECONFIG, &guard);
         format!("--{sort}-config={}", admin.file(&format!("{name}-{sort}.yaml"), text))
     };
     cluster.restart(&[&*flag("authentication"), &flag("authorization")][..if with_guard { 2 } else { 1 }]);

@@ -175,17 +175,15 @@ fn what_format_1_stored_opens_whole() {
             false => drop(fs::copy(fixture.join("keelward.db"), dir.path().join("keelward.db")).unwrap()),
         }
         let credentials: keelward_fleet::Credentials = block_on(async {
-            let store = keelward_store::Store::open(
+            let mut store = keelward_store::Store::open(
                 keelward_store::Database::Sqlite(dir.path().join("keelward.db")),
                 Keyring::parse(&key).unwrap(),
             )
             .await
             .unwrap();
-            let opened = store
-                .cluster_key(None)
-                .await
-                .unwrap()
-                .open("cluster/prod", &store.sealed("cluster/prod").await.unwrap().unwrap());
+            let (cluster_key, prod) = (store.cluster_key(None).await.unwrap(), "prod".parse().unwrap());
+            let sealed = store.cluster_credentials(&cluster_key, &prod).await.unwrap().unwrap();
+            let opened = cluster_key.open(&prod, &sealed);
             store.close().await;
             opened.unwrap()
         });

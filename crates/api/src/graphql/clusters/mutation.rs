@@ -1,0 +1,134 @@
+//! Registering and changing clusters.
+
+use async_graphql::{Context, Json, Object};
+use keelward_authority::{Result, actions::InstallPurpose};
+use keelward_control::clusters;
+use keelward_policy::syntax::Labels;
+use serde_json::Value;
+
+use super::types::{ClusterChange, DirectToken};
+use crate::graphql::context::{Begin, COSTLY};
+
+fn purpose(register_with: Option<Json<Labels>>) -> InstallPurpose {
+    match register_with {
+        Some(Json(labels)) => InstallPurpose::Register(labels),
+        None => InstallPurpose::Reapply,
+    }
+}
+
+async fn install_inline(
+    context: &Context<'_>,
+    name: String,
+    purpose: InstallPurpose,
+    kubeconfig: &str,
+    kube_context: Option<String>,
+) -> Result<ClusterChange> {
+    let name = name.parse()?;
+    let operation = context.operation()?;
+    let revision =
+        clusters::install_inline(context.control()?, &operation, &name, &purpose, kubeconfig, kube_context).await?;
+    Ok(ClusterChange { revision, cluster: name.to_string() })
+}
+
+#[derive(Default)]
+pub struct ClusterMutation;
+
+#[Object]
+impl ClusterMutation {
+    /// Installs Keelward with an inline kubeconfig, which is then forgotten.
+    #[graphql(complexity = "COSTLY")]
+    async fn register_cluster(
+        &self,
+        context: &Context<'_>,
+        name: String,
+        #[graphql(secret)] kubeconfig: String,
+        kube_context: Option<String>,
+        labels: Option<Json<Labels>>,
+    ) -> Result<ClusterChange> {
+        let purpose = InstallPurpose::Register(labels.unwrap_or_default().0);
+        install_inline(context, name, purpose, &kubeconfig, kube_context).await
+    }
+
+    /// Applies the current ceiling with an inline kubeconfig, which is then forgotten. Safe to repeat.
+    #[graphql(complexity = "COSTLY")]
+    async fn apply_cluster(
+        &self,
+        context: &Context<'_>,
+        name: String,
+        #[graphql(secret)] kubeconfig: String,
+        kube_context: Option<String>,
+    ) -> Result<ClusterChange> {
+        install_inline(context, name, InstallPurpose::Reapply, &kubeconfig, kube_context).await
+    }
+
+    /// The first half of an installation that the caller runs themselves: the objects to apply. `uid` is that of the
+    /// cluster's `kube-system` namespace. With `registerWith`, the labels, it is a new cluster.
+    async fn prepare_cluster(
+        &self,
+        context: &Context<'_>,
+        name: String,
+        uid: String,
+        register_with: Option<Json<Labels>>,
+    ) -> Result<Vec<Json<Value>>> {
+        let objects =
+            clusters::prepare(&context.operation()?, &name.parse()?, &purpose(register_with), Some(&uid)).await?;
+        Ok(objects.into_iter().map(Json).collect())
+    }
+
+    /// The second half: the ServiceAccounts' tokens, and how to connect.
+    async fn connect_cluster(
+        &self,
+        context: &Context<'_>,
+        name: String,
+        #[graphql(secret)] credentials: String,
+        register_with: Option<Json<Labels>>,
+    ) -> Result<ClusterChange> {
+        let name = name.parse()?;
+        let purpose = purpose(register_with);
+        let revision =
+            clusters::connect(context.control()?, &context.operation()?, &name, &purpose, &credentials).await?;
+        Ok(ClusterChange { revision, cluster: name.to_string() })
+    }
+
+    async fn label_cluster(
+        &self,
+        context: &Context<'_>,
+        name: String,
+        set: Option<Json<Labels>>,
+        #[graphql(default)] remove: Vec<String>,
+    ) -> Result<ClusterChange> {
+        let name = name.parse()?;
+        let set = set.unwrap_or_default().0;
+        let revision = clusters::label(context.control()?, &context.operation()?, &name, set, remove).await?;
+        Ok(ClusterChange { revision, cluster: name.to_string() })
+    }
+
+    /// Replaces both ServiceAccount tokens, and revokes the old ones.
+    async fn rotate_cluster_credentials(&self, context: &Context<'_>, name: String) -> Result<ClusterChange> {
+        let name = name.parse()?;
+        let revision = clusters::rotate(context.control()?, &context.operation()?, &name).await?;
+        Ok(ClusterChange { revision, cluster: name.to_string() })
+    }
+
+    /// Takes Keelward's objects out of a cluster and forgets it. False if it was forgotten by `force` with some left.
+    async fn remove_cluster(
+        &self,
+        context: &Context<'_>,
+        name: String,
+        #[graphql(default)] force: bool,
+    ) -> Result<bool> {
+        clusters::remove(context.control()?, &context.operation()?, &name.parse()?, force).await
+    }
+
+    /// A token for the cluster's API server to call the guard with.
+    async fn create_guard_token(&self, context: &Context<'_>, cluster: String) -> Result<String> {
+        Ok(context.control()?.identity().guard_token(&context.operation()?, &cluster).await?.secret)
+    }
+
+    /// A five-minute token for the cluster's own API server. Refused while that cluster still owes a revocation
+    /// that the token would touch.
+    async fn direct_token(&self, context: &Context<'_>, cluster: String) -> Result<DirectToken> {
+        let token = clusters::direct_token(&context.relay(&cluster)?).await?;
+        Ok(DirectToken { token: token.token, expires_at: token.expires_at })
+    }
+}

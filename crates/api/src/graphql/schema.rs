@@ -1,0 +1,49 @@
+//! The parts of the schema, put together.
+
+use async_graphql::{MergedObject, SDLExportOptions, SchemaBuilder};
+
+use super::{
+    audit, automation, clusters, guardrails, helm, identity, impact, kubernetes, policy, requests, review, spans,
+    subscriptions::Subscription,
+};
+use crate::services::Services;
+
+#[derive(MergedObject, Default)]
+pub struct Query(
+    identity::IdentityQuery,
+    policy::PolicyQuery,
+    review::ReviewQuery,
+    impact::ImpactQuery,
+    clusters::ClusterQuery,
+    requests::RequestQuery,
+    audit::AuditQuery,
+    kubernetes::KubernetesQuery,
+    helm::HelmQuery,
+    automation::AutomationQuery,
+);
+
+#[derive(MergedObject, Default)]
+pub struct Mutation(
+    identity::IdentityMutation,
+    policy::PolicyMutation,
+    clusters::ClusterMutation,
+    requests::RequestMutation,
+    kubernetes::KubernetesMutation,
+    helm::HelmMutation,
+    automation::AutomationMutation,
+);
+
+pub type Schema = async_graphql::Schema<Query, Mutation, Subscription>;
+
+fn builder() -> SchemaBuilder<Query, Mutation, Subscription> {
+    guardrails::install(Schema::build(Query::default(), Mutation::default(), Subscription)).extension(spans::Spans)
+}
+
+pub(crate) fn schema(services: Services) -> Schema {
+    builder().data(services).finish()
+}
+
+/// The schema, in GraphQL's own language.
+pub fn sdl() -> String {
+    builder().finish().sdl_with_options(SDLExportOptions::new().prefer_single_line_descriptions())
+}

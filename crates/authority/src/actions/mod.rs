@@ -1,0 +1,29 @@
+//! Everything that can be permitted, each with its rule.
+//!
+//! A type here describes what its permit opens. Anyone can make such a value, but only the type's own `permit` or
+//! `decide` function puts one inside a [`Permit`](crate::Permit). Changes to the ledger are not here: they are the
+//! methods of [`Draft`](crate::Draft).
+
+mod catalogue;
+mod clusters;
+mod connections;
+mod helm;
+mod identity;
+mod looks;
+mod oversight;
+mod playbooks;
+mod projector;
+mod relayed;
+mod requests;
+
+pub use catalogue::{ChangeCatalogue, catalogue_key};
+pub use clusters::{InstallCluster, InstallPurpose, ReadManifest, Sight, VerifyCluster};
+pub use connections::UseConnection;
+pub use helm::{ChangeRelease, ReadReleases};
+pub use identity::{AskProvider, IssueDirectToken, IssueToken, ListTokens, RotateIssuerKey};
+pub use looks::Look;
+pub use oversight::{BackUp, ReadAudit, ReviewAccess};
+pub use playbooks::{CancelRun, RunFacts, RunPlaybook};
+pub use projector::{ProjectorTask, ProjectorWrite};
+pub use relayed::Relayed;
+pub use requests::{ImpliedCreation, InCluster, OpenRequest, ResourceRequest, Serving};

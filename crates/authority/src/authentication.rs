@@ -1,0 +1,46 @@
+//! How the data plane learns who is calling, without knowing how tokens are kept.
+
+use std::{net::IpAddr, sync::Arc};
+
+use async_trait::async_trait;
+use http::{HeaderMap, header};
+
+use crate::{Caller, Error, Result};
+
+/// Where a token is being presented.
+#[derive(Debug, Clone, Copy)]
+pub enum TokenAudience<'a> {
+    /// GraphQL and the console.
+    Api,
+    /// kubectl's way into a cluster.
+    Gateway {
+        /// The cluster that the request names.
+        cluster: &'a str,
+    },
+    /// The authorization webhook.
+    Guard {
+        /// The cluster whose API server is asking.
+        cluster: &'a str,
+    },
+}
+
+/// Turns tokens into callers.
+#[async_trait]
+pub trait CallerVerifier: Send + Sync {
+    /// The holder of a token. A failure is audited here.
+    async fn authenticate(
+        self: Arc<Self>,
+        token: Option<&str>,
+        audience: TokenAudience<'_>,
+        client: Option<IpAddr>,
+    ) -> Result<Caller>;
+
+    /// Resolves, with the reason, when the caller's credential stops counting.
+    async fn credential_ended(self: Arc<Self>, caller: &Caller) -> Error;
+}
+
+/// The token of an `Authorization` header.
+pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("bearer") { Some(token.trim()) } else { None }
+}

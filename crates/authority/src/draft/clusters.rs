@@ -1,0 +1,94 @@
+//! Changing the records of clusters.
+
+use keelward_policy::syntax::{Labels, Name, check_label};
+use serde_json::Value;
+
+use super::{commit::SecretName, staging::Draft};
+use crate::{Cluster, Result, Right, Verb, actions::InstallPurpose};
+
+/// A change to a cluster's record that leaves its address alone.
+pub enum ClusterEdit {
+    /// Sets some labels and removes others. It takes `update`.
+    Label {
+        /// The labels to add or replace.
+        set: Labels,
+        /// The keys to remove.
+        remove: Vec<String>,
+    },
+    /// Has the projector replace both tokens. It takes `update`.
+    RotateTokens,
+    /// Closes the cluster to the gateway, and has the projector take Keelward's objects out. It takes `delete`.
+    Uninstall,
+}
+
+impl Draft<'_> {
+    /// Stores the credentials that an installation gave, with the record of where they lead. The labels come from
+    /// the purpose, and a cluster that is applied again keeps its labels and the time at which it was added.
+    pub fn connect_cluster(
+        &mut self,
+        purpose: &InstallPurpose,
+        mut cluster: Cluster,
+        credentials: Value,
+    ) -> Result<()> {
+        let name = cluster.name.clone();
+        let allowance = purpose.judge(&self.judge(), &name)?;
+        purpose.check_cluster(&self.base, &name, Some(&cluster.uid))?;
+        self.edit(allowance, format!("stored the tokens of {name}"));
+
+        match purpose {
+            InstallPurpose::Register(labels) => cluster.labels = labels.clone(),
+            InstallPurpose::Reapply => {
+                let old = self.base.find_cluster(&name)?.clone();
+                // Everyone's requests would follow it to the new address, and only the caller says that it is the
+                // same cluster.
+                if old.server != cluster.server
+                    || old.ca != cluster.ca
+                    || old.tls_server_name != cluster.tls_server_name
+                {
+                    let allowance = self.judge().by_policy(Right::Item(Verb::Update, &old.as_item()))?;
+                    self.edit(allowance, format!("moved {name} to {}", cluster.server));
+                }
+                cluster.labels = old.labels;
+                cluster.added_at = old.added_at;
+            }
+        }
+        self.records_mut().clusters.insert(name.clone(), cluster);
+        self.set_secret(SecretName::Cluster(name), Some(credentials));
+        Ok(())
+    }
+
+    /// Changes a cluster's record.
+    pub fn edit_cluster(&mut self, name: &Name, edit: &ClusterEdit) -> Result<()> {
+        let verb = if matches!(edit, ClusterEdit::Uninstall) { Verb::Delete } else { Verb::Update };
+        let allowance = self.judge().by_policy(Right::Item(verb, &self.base.cluster_item(name)))?;
+        let mut cluster = self.base.find_cluster(name)?.clone();
+        let reason = match edit {
+            ClusterEdit::Label { set, remove } => {
+                for (key, value) in set {
+                    check_label(key, value)?;
+                }
+                cluster.labels.retain(|key, _| !remove.contains(key));
+                cluster.labels.extend(set.clone());
+                format!("labels: set {set:?}, remove {remove:?}")
+            }
+            ClusterEdit::RotateTokens => {
+                cluster.credentials_at = self.now;
+                "rotate its tokens".into()
+            }
+            ClusterEdit::Uninstall => {
+                cluster.removing = true;
+                "uninstall".into()
+            }
+        };
+        self.edit(allowance, reason).clusters.insert(name.clone(), cluster);
+        Ok(())
+    }
+
+    /// Forgets a cluster and its credentials, which takes `delete` on its record.
+    pub fn forget_cluster(&mut self, name: &Name) -> Result<()> {
+        let allowance = self.judge().by_policy(Right::Item(Verb::Delete, &self.base.cluster_item(name)))?;
+        self.edit(allowance, "").clusters.remove(name);
+        self.set_secret(SecretName::Cluster(name.clone()), None);
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! Permission as a value.
+
+use std::ops::Deref;
+
+use jiff::Timestamp;
+
+use crate::{
+    Error, Operation, Result,
+    audit::{Outcome, Record},
+    judge::{Allowance, Judge},
+};
+
+/// Proof that an action was allowed and recorded. It holds the action, and so what it permits, which can be read
+/// through it and never changed.
+#[must_use]
+pub struct Permit<A> {
+    action: A,
+    operation: Operation,
+}
+
+impl<A> Permit<A> {
+    /// The operation that it was given to.
+    pub fn operation(&self) -> &Operation {
+        &self.operation
+    }
+
+    /// A permit for a step that this one includes. It has no record of its own.
+    pub(crate) fn derive<B>(&self, action: B) -> Permit<B> {
+        Permit { action, operation: self.operation.clone() }
+    }
+}
+
+impl<A> Deref for Permit<A> {
+    type Target = A;
+
+    fn deref(&self) -> &A {
+        &self.action
+    }
+}
+
+/// When an action's audit record must have been written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Durability {
+    /// Soon after. This is for reading.
+    Queued,
+    /// Before the action begins. This is for a change, or a look at a secret.
+    Durable,
+}
+
+/// An action that was allowed, and is not on record yet. It opens nothing until [`Decision::record`] makes a permit
+/// of it, so input can still be checked in between.
+#[must_use]
+pub struct Decision<A> {
+    action: A,
+    operation: Operation,
+    record: Record,
+    durability: Durability,
+}
+
+impl<A> Decision<A> {
+    /// Adds a note to the record, such as the ID of what is about to be made.
+    pub fn because(mut self, reason: impl Into<String>) -> Self {
+        self.record.reason = reason.into();
+        self
+    }
+
+    /// Records that the action is refused after all, and hands the error back.
+    pub fn refuse(self, error: Error) -> Error {
+        let record = Record { outcome: Outcome::Refused, binding: String::new(), ..self.record };
+        self.operation.record_error(record, error)
+    }
+
+    /// What is needed to record the end of a stream that this action opens.
+    pub fn stream_record(&self) -> StreamRecord {
+        StreamRecord { operation: self.operation.clone(), opening: Box::new(self.record.clone()) }
+    }
+
+    /// Writes the audit record, and gives the permit. It waits for the write only if the action needs that.
+    pub async fn record(self) -> Result<Permit<A>> {
+        let audit = &self.operation.authority().audit;
+        match self.durability {
+            Durability::Queued => audit.queue(self.record)?,
+            Durability::Durable => audit.write(self.record).await?,
+        }
+        Ok(Permit { action: self.action, operation: self.operation })
+    }
+}
+
+impl<A> Deref for Decision<A> {
+    type Target = A;
+
+    fn deref(&self) -> &A {
+        &self.action
+    }
+}
+
+/// The audit record with which a stream was opened.
+pub struct StreamRecord {
+    operation: Operation,
+    opening: Box<Record>,
+}
+
+impl StreamRecord {
+    /// Records that the stream was cut, and why.
+    pub fn ended(self, why: &Error) {
+        let record = Record {
+            outcome: Outcome::Ended,
+            time: Timestamp::now(),
+            policy_version: self.operation.authority().last_known().revision,
+            ..*self.opening
+        };
+        self.operation.record_error(record, why.clone());
+    }
+}
+
+impl Judge<'_> {
+    pub(crate) fn decision<A>(&self, allowance: Allowance, action: A, durability: Durability) -> Decision<A> {
+        Decision { action, operation: self.operation.clone(), record: allowance.record, durability }
+    }
+
+    pub(crate) fn permit_and_queue_record<A>(&self, allowance: Allowance, action: A) -> Result<Permit<A>> {
+        self.queue_record(allowance)?;
+        Ok(Permit { action, operation: self.operation.clone() })
+    }
+
+    pub(crate) async fn permit_after_durable_record<A>(&self, allowance: Allowance, action: A) -> Result<Permit<A>> {
+        self.decision(allowance, action, Durability::Durable).record().await
+    }
+
+    pub(crate) fn queue_record(&self, allowance: Allowance) -> Result<()> {
+        self.operation.authority().audit.queue(allowance.record)
+    }
+}

@@ -1,0 +1,85 @@
+//! The cluster checks each allowed request again, with its own RBAC. The gateway tells it which groups back the
+//! request, and the projector has bound those groups.
+
+use std::{sync::Arc, time::Instant};
+
+use keelward_kubernetes::request::Attributes;
+use keelward_policy::{
+    Match, Policy, Verdict,
+    catalogue::RBAC_GROUP,
+    rbac::{DATA_GROUP, TEAM_PREFIX, TERMINATING_DATA_GROUP},
+    syntax::Principal,
+};
+
+use super::routed::ServingMode;
+use crate::State;
+
+/// What the cluster's RBAC needs to be told, to allow a request that the policy allows.
+pub struct Backing {
+    through: Through,
+    changed_at: Option<Instant>,
+}
+
+enum Through {
+    /// The group of the binding that allowed the request.
+    Binding(Arc<Policy>, Match),
+    /// The group that reads Secrets for the gateway, which hands on only part of them.
+    Data,
+    /// The groups of the caller's teams. Kubernetes lets a writer of RBAC hand on whatever they hold, and teams hold
+    /// their rights with denies subtracted.
+    Teams(Vec<String>),
+    /// The group that every request has.
+    Gateway,
+}
+
+impl Backing {
+    /// The backing of a request that is served in this mode, on this verdict.
+    pub fn new(
+        state: &State,
+        who: &Principal,
+        request: &Attributes,
+        mode: ServingMode,
+        verdict: Option<Verdict>,
+    ) -> Self {
+        let deciding = verdict.and_then(Verdict::deciding);
+        let writes_rbac = request.group == RBAC_GROUP && matches!(&*request.verb, "create" | "update" | "patch");
+        let through = match (mode, deciding) {
+            (ServingMode::Masked, _) => Through::Data,
+            (ServingMode::Plain, _) if writes_rbac => Through::Teams(
+                state.policy.bound_teams(who).iter().map(|team| format!("{TEAM_PREFIX}{team}")).collect(),
+            ),
+            (ServingMode::Plain, Some(deciding)) => Through::Binding(state.policy.clone(), deciding),
+            (ServingMode::Plain, None) | (ServingMode::OwnNamespaces, _) => Through::Gateway,
+        };
+        let binding = deciding.map(|deciding| state.policy.binding(deciding));
+        Self { through, changed_at: state.rbac_changed_at(binding) }
+    }
+
+    /// The groups to impersonate. A namespace that is terminating loses its RoleBindings, and so needs one more.
+    pub fn groups(&self, in_terminating_namespace: bool) -> Vec<String> {
+        match &self.through {
+            Through::Binding(policy, deciding) => {
+                let binding = policy.binding(*deciding);
+                let mut groups = vec![binding.via_group()];
+                if in_terminating_namespace {
+                    groups.push(binding.terminating_group());
+                }
+                groups
+            }
+            Through::Data if in_terminating_namespace => vec![DATA_GROUP.into(), TERMINATING_DATA_GROUP.into()],
+            Through::Data => vec![DATA_GROUP.into()],
+            Through::Teams(groups) => groups.clone(),
+            Through::Gateway => Vec::new(),
+        }
+    }
+
+    /// Whether the caller's teams back the request, and not one binding.
+    pub fn is_through_teams(&self) -> bool {
+        matches!(self.through, Through::Teams(_))
+    }
+
+    /// When the policy last changed in a way that may alter what the groups are bound to.
+    pub fn changed_at(&self) -> Option<Instant> {
+        self.changed_at
+    }
+}

@@ -1,0 +1,9 @@
+//! From a Kubernetes request to its action and place. The gateway, the guard, `can-i`, the recheck of an open stream
+//! and the API all come through here, so they cannot disagree.
+
+mod backing;
+mod managed;
+mod routed;
+
+pub use backing::Backing;
+pub use routed::{Routed, ServingMode, VisibleNamespaces};

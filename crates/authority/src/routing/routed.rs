@@ -1,0 +1,219 @@
+//! A request with its action.
+
+use std::{collections::BTreeSet, ops::Deref};
+
+use jiff::Timestamp;
+use keelward_kubernetes::request::Attributes;
+use keelward_policy::{
+    Kubernetes, Request, Resource, Verdict,
+    catalogue::{ActionId, Class},
+    syntax::{Labels, Principal},
+};
+
+use crate::{Cluster, DataAction, Error, Result, Right, Snapshot};
+
+/// The ways in which the gateway can serve a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ServingMode {
+    /// As asked, if the policy allows the request's own action.
+    Plain,
+    /// Secrets, with their values taken out.
+    Masked,
+    /// Just the namespaces in which the caller has some right.
+    OwnNamespaces,
+}
+
+/// The namespaces that a caller may see in a list of their own.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct VisibleNamespaces(BTreeSet<String>);
+
+impl Deref for VisibleNamespaces {
+    type Target = BTreeSet<String>;
+
+    fn deref(&self) -> &BTreeSet<String> {
+        &self.0
+    }
+}
+
+/// A request that maps to an action, with all that its decision needs.
+pub struct Routed<'a> {
+    pub(crate) state: &'a Snapshot,
+    pub(crate) cluster: &'a Cluster,
+    pub(crate) attributes: &'a Attributes,
+    action: ActionId,
+    labels: Option<Labels>,
+}
+
+impl<'a> Routed<'a> {
+    /// Finds the one action that carries the request. Give it labels next, if it has [`Routed::labels_needed`].
+    pub fn new(state: &'a Snapshot, cluster: &'a Cluster, attributes: &'a Attributes) -> Result<Self> {
+        let Attributes { verb, group, resource, .. } = attributes;
+        let Some(action) = state.policy.catalogue().for_request(group, resource, verb) else {
+            let of = if group.is_empty() { String::new() } else { format!(" in {group}") };
+            let why = format!("no action carries {verb} {resource}{of}; an Action object can add a custom resource");
+            return Err(Error::Refused(why));
+        };
+        Ok(Self { state, cluster, attributes, action, labels: None })
+    }
+
+    /// The state that it is decided by.
+    pub fn state(&self) -> &'a Snapshot {
+        self.state
+    }
+
+    /// The cluster that it is for.
+    pub fn cluster(&self) -> &'a Cluster {
+        self.cluster
+    }
+
+    /// What it asks for.
+    pub fn attributes(&self) -> &'a Attributes {
+        self.attributes
+    }
+
+    /// The namespace whose labels the decision may depend on, while they have not been given. Without them, no
+    /// selector allows and every selector denies.
+    pub fn labels_needed(&self) -> Option<&'a str> {
+        if self.labels.is_some() || !self.state.policy.reads_namespace_labels() {
+            return None;
+        }
+        match self.class() {
+            Class::NamespaceChange => self.attributes.name.as_deref(),
+            Class::Namespaced => self.attributes.namespace.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Gives it the labels of the namespace that [`Routed::labels_needed`] named, or `None` if they cannot be had.
+    pub fn set_labels(&mut self, labels: Option<Labels>) {
+        self.labels = labels;
+    }
+
+    /// What sort of thing its action applies to.
+    pub fn class(&self) -> Class {
+        self.state.policy.catalogue()[self.action].class
+    }
+
+    /// Whether it reads Secrets with their values.
+    pub fn reveals_secrets(&self) -> bool {
+        self.state.policy.catalogue()[self.action].name == "k8s/secrets/reveal"
+    }
+
+    /// Where it acts.
+    pub fn place(&self) -> Kubernetes<'_> {
+        Kubernetes {
+            cluster: self.cluster.id(),
+            namespace: if self.class().is_namespaced() { self.attributes.namespace.as_deref() } else { None },
+            namespace_labels: self.labels.as_ref(),
+            name: self.attributes.object_name(),
+        }
+    }
+
+    /// What the policy must allow for it to be served as asked.
+    pub fn right(&self) -> Right<'_> {
+        self.right_at(self.place())
+    }
+
+    /// The same action, somewhere else.
+    pub fn right_at<'p>(&self, place: Kubernetes<'p>) -> Right<'p> {
+        Right::Kubernetes(self.action, place)
+    }
+
+    /// What the policy must allow for it to be served with Secrets masked.
+    pub fn masked_right(&self) -> Right<'_> {
+        Right::Data(DataAction::ReadSecretMetadata, self.place())
+    }
+
+    /// The question for the engine.
+    pub fn request<'r>(&'r self, principal: &'r Principal) -> Request<'r> {
+        Request { principal, action: self.action, resource: Resource::Kubernetes(self.place()), target: None }
+    }
+
+    /// The same question, about one Namespace object.
+    pub fn request_on_namespace<'r>(
+        &'r self,
+        principal: &'r Principal,
+        name: &'r str,
+        labels: &'r Labels,
+    ) -> Request<'r> {
+        let place = Kubernetes {
+            cluster: self.cluster.id(),
+            namespace: None,
+            namespace_labels: Some(labels),
+            name: Some(name),
+        };
+        Request { resource: Resource::Kubernetes(place), ..self.request(principal) }
+    }
+
+    /// The engine's answer. Nothing is recorded.
+    pub fn verdict(&self, principal: &Principal) -> Verdict {
+        self.state.decide(&self.request(principal), Timestamp::now())
+    }
+
+    /// The engine's answer, in words.
+    pub fn reason(&self, principal: &Principal) -> String {
+        self.state.policy.reason(&self.request(principal), self.verdict(principal))
+    }
+
+    /// [`ServingMode::Plain`], unless that would be refused and another mode is open to the principal.
+    pub fn open_mode(&self, principal: &Principal) -> ServingMode {
+        let attributes = self.attributes;
+        let reads_namespaces = attributes.resource == "namespaces" && attributes.is_namespace() && attributes.is_read();
+        let has_other_mode = reads_namespaces || self.reveals_secrets();
+        if !has_other_mode || self.verdict(principal).is_allowed() {
+            return ServingMode::Plain;
+        }
+        if reads_namespaces && self.may_list_own_namespaces(principal) {
+            return ServingMode::OwnNamespaces;
+        }
+        if self.reveals_secrets() && self.state.allows(principal, self.masked_right()) {
+            return ServingMode::Masked;
+        }
+        ServingMode::Plain
+    }
+
+    /// A deny of one Namespace hides that one. A deny of them all leaves nothing to show.
+    fn may_list_own_namespaces(&self, principal: &Principal) -> bool {
+        let policy = &self.state.policy;
+        let now = Timestamp::now();
+        !policy.denies_every_name(&self.request(principal), now)
+            && policy.has_right_in_cluster(principal, self.cluster.id(), now)
+    }
+
+    /// Those of these namespaces that belong in the principal's own list.
+    pub fn visible_namespaces<'n>(
+        &self,
+        principal: &Principal,
+        namespaces: impl IntoIterator<Item = (&'n String, &'n Labels)>,
+    ) -> VisibleNamespaces {
+        let policy = &self.state.policy;
+        let now = Timestamp::now();
+        let mut visible = BTreeSet::new();
+        for (name, labels) in namespaces {
+            let is_visible = match policy.decide(&self.request_on_namespace(principal, name, labels), now) {
+                Verdict::Allowed(_) => true,
+                Verdict::NotGranted => policy.has_right_in_namespace(principal, self.cluster.id(), (name, labels), now),
+                _ => false,
+            };
+            if is_visible {
+                visible.insert(name.clone());
+            }
+        }
+        VisibleNamespaces(visible)
+    }
+
+    /// The `create` that the request may amount to, if its own action does not carry that too.
+    ///
+    /// A server-side apply creates an object that does not exist, and for some resources so does an update. The
+    /// cluster then checks `create` too, but against the whole Role and without our denies. This matters only for
+    /// hand-written Actions: in the built-in catalogue, one action carries all three verbs.
+    pub fn implied_creation(&self, is_apply: bool) -> Option<Attributes> {
+        let Attributes { verb, group, resource, .. } = self.attributes;
+        let can_create =
+            self.attributes.subresource().is_empty() && (verb == "update" || (verb == "patch" && is_apply));
+        if !can_create || self.state.policy.catalogue().for_request(group, resource, "create") == Some(self.action) {
+            return None;
+        }
+        Some(Attributes { verb: "create".into(), ..self.attributes.clone() })
+    }
+}

@@ -1,0 +1,14 @@
+//! From the wall clock, by which rights expire, to timers.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+/// Timers do not count the time for which a machine is suspended.
+const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
+
+/// How long to sleep before looking again at something that is due at `moment`.
+pub fn time_until(moment: Timestamp) -> Duration {
+    let remaining = Duration::try_from(moment.duration_since(Timestamp::now())).unwrap_or_default();
+    remaining.min(LONGEST_SLEEP)
+}

@@ -1,0 +1,40 @@
+//! What is on record about a token. This is a stored format.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// A token, without its secret.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Token {
+    /// Names it in lists and in the audit log.
+    pub id: String,
+    /// Whose it is.
+    pub principal: String,
+    /// What it opens.
+    pub purpose: Purpose,
+    /// The sign-in or token that this one came from, and ends with.
+    pub parent: Option<String>,
+    /// What its maker said that it is for.
+    pub description: String,
+    /// Who made it.
+    pub issued_by: String,
+    /// When it was made.
+    pub issued_at: Timestamp,
+    /// When it stops counting, unless it is revoked first.
+    pub expires_at: Timestamp,
+}
+
+/// What a token opens.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Purpose {
+    /// Opens the API and the gateway.
+    Api,
+    /// The same, for a few minutes of a sign-in.
+    Session,
+    /// Buys the next session token, once.
+    Refresh,
+    /// Lets this cluster's API server call the guard.
+    Guard(String),
+}

@@ -1,0 +1,60 @@
+//! Changing a cluster that is registered. Each change returns the revision that holds it.
+
+use std::{sync::Arc, time::Duration};
+
+use keelward_authority::{ClusterEdit, Error, Operation, Result, State};
+use keelward_policy::syntax::{Labels, Name};
+use keelward_projector::Status;
+
+use super::enforcement::await_status;
+use crate::control::Control;
+
+const ROTATION_TIMEOUT: Duration = Duration::from_secs(60);
+const UNINSTALL_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// Sets some labels, and removes others.
+pub async fn label(
+    control: &Control,
+    operation: &Operation,
+    name: &Name,
+    set: Labels,
+    remove: Vec<String>,
+) -> Result<i64> {
+    Ok(edit(control, operation, name, ClusterEdit::Label { set, remove }).await?.revision)
+}
+
+/// Has the projector replace both tokens. The old ones die a little later, when every replica has the new.
+pub async fn rotate(control: &Control, operation: &Operation, name: &Name) -> Result<i64> {
+    let state = edit(control, operation, name, ClusterEdit::RotateTokens).await?;
+    let cluster = state.find_cluster(name)?;
+    let is_rotated = |status: &Status| status.credentials_generation >= Some(cluster.credentials_at);
+    let status =
+        await_status(control, cluster, ROTATION_TIMEOUT, |status| is_rotated(status) || status.is_blocked).await?;
+    if !is_rotated(&status) {
+        let why = format!("the tokens will be rotated when the cluster can be reached: {}", status.message);
+        return Err(Error::Unavailable(why));
+    }
+    Ok(state.revision)
+}
+
+/// Has the projector take everything of ours out, and then forgets the cluster. With `force`, it is forgotten
+/// regardless. This one returns whether the cluster was left clean.
+pub async fn remove(control: &Control, operation: &Operation, name: &Name, force: bool) -> Result<bool> {
+    let state = edit(control, operation, name, ClusterEdit::Uninstall).await?;
+    let is_settled = |status: &Status| status.is_uninstalled || status.is_blocked;
+    let status = await_status(control, state.find_cluster(name)?, UNINSTALL_TIMEOUT, is_settled).await?;
+    if !status.is_uninstalled && !force {
+        return Err(Error::Unavailable(format!(
+            "{name} is closed to the gateway, but Keelward's objects are still in it ({}); \
+             try again, or forget it with --force",
+            status.message
+        )));
+    }
+    control.ledger().change(operation, |draft| draft.forget_cluster(name)).await?;
+    Ok(status.is_uninstalled)
+}
+
+async fn edit(control: &Control, operation: &Operation, name: &Name, edit: ClusterEdit) -> Result<Arc<State>> {
+    let (state, ()) = control.ledger().change(operation, |draft| draft.edit_cluster(name, &edit)).await?;
+    Ok(state)
+}

@@ -1,0 +1,15 @@
+//! Registering clusters, looking after them, and saying where each stands.
+
+mod direct;
+mod enforcement;
+mod inspection;
+mod listing;
+mod maintenance;
+mod registration;
+
+pub use direct::direct_token;
+pub use enforcement::{Enforcement, enforcement};
+pub use inspection::{manifest, verify};
+pub use listing::{VisibleCluster, find, kubeconfig, list};
+pub use maintenance::{label, remove, rotate};
+pub use registration::{connect, install_inline, prepare};

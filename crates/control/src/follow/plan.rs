@@ -1,0 +1,146 @@
+//! Working out what the ledger should hold, from what the cluster has. Nothing here does I/O.
+
+use std::{collections::BTreeMap, mem, sync::Arc};
+
+use itertools::Itertools;
+use keelward_authority::{FOLLOWED_SET, State};
+use keelward_policy::{
+    Problem,
+    load::decode,
+    object::{API_VERSION, Key, Kind, Object, Objects, Spec},
+};
+use serde_json::json;
+
+use super::listing::Found;
+
+/// What the follower will ask of the ledger.
+#[derive(Default)]
+pub(super) struct Plan {
+    /// The objects that the ledger should have, changed or not.
+    pub puts: Objects,
+    /// The followed objects that the cluster does not have any more.
+    pub removals: Vec<Key>,
+    /// The objects that stay as the ledger has them, each with the reason.
+    pub faults: BTreeMap<Key, String>,
+}
+
+impl Plan {
+    /// Compares the cluster's objects with the ledger's. It compiles a policy, so it blocks.
+    pub fn new(state: &State, found: &[Found<'_>]) -> Self {
+        let mut plan = Self::default();
+        for object in found {
+            if let Err(fault) = plan.add(object) {
+                plan.faults.insert(object.key.clone(), fault);
+            }
+        }
+        for key in plan.faults.keys() {
+            plan.puts.remove(key);
+        }
+
+        for (key, set) in &state.records.sets {
+            let is_in_cluster = plan.puts.contains_key(key) || plan.faults.contains_key(key);
+            if set.as_str() == FOLLOWED_SET && !is_in_cluster {
+                plan.removals.push(key.clone());
+            }
+        }
+
+        if let Some(deny) = plan.unreadable_deny(state, found).or_else(|| plan.ineffective_deny(state)) {
+            plan.wait_for(&deny, &state.records.objects);
+        }
+        plan
+    }
+
+    /// Reads one object into `puts`, or says what is wrong with it.
+    fn add(&mut self, found: &Found<'_>) -> Result<(), String> {
+        if found.key.is_builtin() {
+            return Err("built-in objects are read-only".into());
+        }
+        // The items of a list may lack these two fields.
+        let mut written = json!(found.object);
+        written["apiVersion"] = json!(API_VERSION);
+        written["kind"] = json!(found.key.kind);
+
+        let object = decode(written).map_err(|problems| problems.iter().map(explain).join("; "))?;
+        if self.puts.insert(found.key.clone(), Arc::new(object)).is_some() {
+            return Err("it is defined in two namespaces".into());
+        }
+        Ok(())
+    }
+
+    /// A RoleBinding that cannot be read, and that says it is a deny or is new. In a new one, the mistake may be in the
+    /// very word `deny`.
+    fn unreadable_deny(&self, state: &State, found: &[Found<'_>]) -> Option<Key> {
+        for Found { key, object, .. } in found {
+            if key.kind != Kind::RoleBinding || !self.faults.contains_key(key) {
+                continue;
+            }
+            let says_deny = object.data["spec"]["deny"].as_bool() == Some(true);
+            if says_deny || !state.records.objects.contains_key(key) {
+                return Some(key.clone());
+            }
+        }
+        None
+    }
+
+    /// A deny in `puts` that would do nothing, because what it refers to is missing or faulty.
+    fn ineffective_deny(&self, state: &State) -> Option<Key> {
+        let mut records = state.records.clone();
+        records.objects.extend(self.puts.clone());
+        let next = records.compile();
+
+        for (key, object) in &self.puts {
+            let Spec::RoleBinding(binding) = &object.spec else { continue };
+            if !binding.deny {
+                continue;
+            }
+            let role = key.resolve(Kind::Role, &binding.role);
+            let role_has_errors = next.errors().iter().any(|error| error.object.as_ref() == Some(&role));
+            let is_not_ready = next.conditions(key).iter().any(|one| one.name == "Ready" && !one.holds());
+            if role_has_errors || is_not_ready {
+                return Some(key.clone());
+            }
+        }
+        None
+    }
+
+    /// The rest may have been written to go with the deny, so only what can take access away goes on: a new deny, and
+    /// the deletion of an allow.
+    fn wait_for(&mut self, deny: &Key, stored: &Objects) {
+        let why = format!("it waits until {deny} can take effect");
+        for (key, object) in mem::take(&mut self.puts) {
+            let goes_on = match stored.get(&key) {
+                Some(old) => *old == object,
+                None => is_deny(&object),
+            };
+            if goes_on {
+                self.puts.insert(key, object);
+            } else {
+                self.faults.insert(key, why.clone());
+            }
+        }
+        for key in mem::take(&mut self.removals) {
+            let is_allow = key.kind == Kind::RoleBinding && !stored.get(&key).is_some_and(|old| is_deny(old));
+            if is_allow {
+                self.removals.push(key);
+            } else {
+                self.faults.insert(key, why.clone());
+            }
+        }
+    }
+}
+
+/// A problem on one line, for a condition's message.
+pub(super) fn explain(problem: &Problem) -> String {
+    let mut text = problem.message.clone();
+    if !problem.field.is_empty() {
+        text = format!("{}: {text}", problem.field);
+    }
+    if let Some(hint) = &problem.hint {
+        text = format!("{text} ({hint})");
+    }
+    text
+}
+
+fn is_deny(object: &Object) -> bool {
+    matches!(&object.spec, Spec::RoleBinding(binding) if binding.deny)
+}

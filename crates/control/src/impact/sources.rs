@@ -1,0 +1,67 @@
+//! The impact of files that nobody has applied.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::Timestamp;
+use keelward_authority::{Error, Operation, Result, actions::ReviewAccess};
+use keelward_policy::{
+    load::{Bundle, Source},
+    object::{Credential, Object},
+    syntax::Name,
+};
+use tokio::task::block_in_place;
+
+use super::comparison::Impact;
+use crate::control::Control;
+
+/// What applying the files would do, whoever did it. With `pruned_set`, that set's other objects are removed. It takes
+/// `platform/access/review`.
+pub fn of_sources(
+    control: &Control,
+    operation: &Operation,
+    sources: Vec<Source>,
+    pruned_set: Option<Name>,
+) -> Result<Impact> {
+    let before = control.authority().state()?;
+    let permit = ReviewAccess::permit(operation, &before)?;
+
+    block_in_place(move || {
+        let bundle = Bundle::load(sources);
+        let after = permit.imagine(&before, |objects| {
+            if let Some(set) = &pruned_set {
+                objects.retain(|key, _| before.records.sets.get(key) != Some(set));
+            }
+            for (key, given) in &bundle.objects {
+                objects.insert(key.clone(), with_stored_marks(given, before.records.objects.get(key)));
+            }
+        });
+
+        let problems = bundle.report(before.policy.objections_to(&after.policy, Timestamp::now()));
+        if !problems.is_empty() {
+            return Err(Error::Policy(problems));
+        }
+        Ok(Impact::new(permit, before.shared(), after))
+    })
+}
+
+/// Takes every credential to be unchanged, whatever was given. Otherwise a diff would tell a reviewer whether they had
+/// guessed one.
+fn with_stored_marks(given: &Arc<Object>, stored: Option<&Arc<Object>>) -> Arc<Object> {
+    if !given.key.kind.holds_credentials() {
+        return given.clone();
+    }
+
+    let mut marks_by_field = HashMap::new();
+    if let Some(stored) = stored {
+        let mut spec = stored.spec.clone();
+        for (field, _, mark) in spec.credentials_mut() {
+            marks_by_field.insert(field, mark.clone());
+        }
+    }
+
+    let mut marked = Object::clone(given);
+    for (field, _, credential) in marked.spec.credentials_mut() {
+        *credential = marks_by_field.remove(&field).unwrap_or_else(|| Credential::Sealed("new".into()));
+    }
+    Arc::new(marked)
+}

@@ -1,0 +1,61 @@
+//! Changing one object.
+
+use http::Method;
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::core::v1::Namespace,
+    apimachinery::pkg::apis::meta::v1::{DeleteOptions, ObjectMeta},
+};
+use keelward_authority::{Error, Result};
+use keelward_kubernetes::{collection::Collection, request::ApiRequest};
+use keelward_policy::syntax::Labels;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use crate::relay::{Content, Relay, request};
+
+/// The path of an object that is about to be changed.
+pub(super) fn object_path(of: &Collection, namespace: Option<&str>, name: &str) -> Result<String> {
+    if of.namespaced && namespace.is_none() {
+        return Err(Error::bad_input(format!("{} are namespaced, and no namespace was given", of.plural)));
+    }
+    Ok(of.path(namespace, Some(name))?)
+}
+
+impl Relay {
+    /// Applies a JSON merge patch, and returns the object as it then is.
+    pub async fn patch(&self, of: &Collection, namespace: Option<&str>, name: &str, patch: &Value) -> Result<Value> {
+        let request = request(Method::PATCH, &object_path(of, namespace, name)?, &[])?;
+        self.submit(&self.permit(&request).await?, Content::merge_patch(patch)?).await
+    }
+
+    /// Sets a workload's number of replicas, through its `scale` subresource.
+    pub async fn scale(&self, of: &Collection, namespace: Option<&str>, name: &str, replicas: u32) -> Result<()> {
+        let scale = Collection { plural: format!("{}/scale", of.plural), ..of.clone() };
+        self.patch(&scale, namespace, name, &json!({"spec": {"replicas": replicas}})).await?;
+        Ok(())
+    }
+
+    /// Restarts a workload, as `kubectl rollout restart` does.
+    pub async fn restart(&self, of: &Collection, namespace: Option<&str>, name: &str) -> Result<()> {
+        let annotations = json!({"kubectl.kubernetes.io/restartedAt": Timestamp::now()});
+        let patch = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
+        self.patch(of, namespace, name, &patch).await?;
+        Ok(())
+    }
+
+    /// Deletes an object, and in the background what it owns.
+    pub async fn delete(&self, of: &Collection, namespace: Option<&str>, name: &str) -> Result<()> {
+        let request = request(Method::DELETE, &object_path(of, namespace, name)?, &[])?;
+        let options = DeleteOptions { propagation_policy: Some("Background".into()), ..Default::default() };
+        self.submit::<IgnoredAny>(&self.permit(&request).await?, Content::json(&options)?).await?;
+        Ok(())
+    }
+
+    /// Creates a namespace, and returns it.
+    pub async fn create_namespace(&self, name: &str, labels: Labels) -> Result<Value> {
+        let request = ApiRequest::create("/api/v1/namespaces", name).map_err(Error::bad_input)?;
+        let metadata = ObjectMeta { name: Some(name.into()), labels: Some(labels), ..Default::default() };
+        self.submit(&self.permit(&request).await?, Content::json(&Namespace { metadata, ..Default::default() })?).await
+    }
+}

@@ -1,0 +1,135 @@
+//! One edit of the written policy, and how it is put into a draft.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use itertools::Itertools;
+use keelward_authority::{Draft, Operation, Result, Right, State, SystemJob, Verb};
+use keelward_policy::{
+    object::{Key, Object, Objects},
+    review::Change,
+    syntax::Name,
+};
+use keelward_store::Store;
+use tokio::task::block_in_place;
+
+use super::credentials::{self, Marked};
+use crate::control::Control;
+
+/// A revision's summary names this many changes, and counts the rest.
+const CHANGES_IN_SUMMARY: usize = 3;
+
+/// Objects to write and keys to remove, all or nothing.
+#[derive(Default)]
+pub(crate) struct Edit {
+    /// What the policy's history calls the edit, such as `apply`.
+    pub title: String,
+    /// The objects to create or replace. Their credentials may be in the clear.
+    pub puts: Objects,
+    /// The objects to remove.
+    pub removals: Vec<Key>,
+    /// The set that `puts` belong to.
+    pub set: Option<Name>,
+    /// Whether the set's other objects are removed.
+    pub prune: bool,
+    /// The sets that deleted objects return to.
+    pub former_sets: BTreeMap<Key, Name>,
+}
+
+/// What an edit did, or would do.
+pub(crate) struct Effect {
+    /// The revision that holds the result. After a rehearsal, the one that it was tried on.
+    pub revision: i64,
+    /// The state that the edit began from.
+    pub before: Arc<State>,
+    /// The state that it leads to.
+    pub after: Arc<State>,
+    /// The objects that differ between the two.
+    pub changes: Vec<Change>,
+}
+
+impl Edit {
+    /// Makes the edit. If it changes anything, that is one new revision.
+    pub async fn commit(&self, control: &Control, operation: &Operation) -> Result<Effect> {
+        let store = control.store();
+        let (newest, effect) = control.ledger().change(operation, |draft| self.stage(store, operation, draft)).await?;
+        Ok(Effect { revision: newest.revision, ..effect })
+    }
+
+    /// Applies every rule that [`Edit::commit`] would, and changes nothing.
+    pub fn rehearse(&self, control: &Control, operation: &Operation) -> Result<Effect> {
+        block_in_place(|| {
+            let mut draft = Draft::rehearsal(operation)?;
+            self.stage(control.store(), operation, &mut draft)
+        })
+    }
+
+    fn stage(&self, store: &Store, operation: &Operation, draft: &mut Draft) -> Result<Effect> {
+        let before = draft.base().shared();
+        for object in self.puts.values() {
+            self.stage_put(store, operation, draft, object)?;
+        }
+        for key in &self.removals {
+            draft.remove_object(key)?;
+        }
+        if self.prune {
+            for (key, set) in &before.records.sets {
+                if Some(set) == self.set.as_ref() && !self.puts.contains_key(key) {
+                    draft.remove_object(key)?;
+                }
+            }
+        }
+
+        let changes = draft.check_policy()?;
+        if !changes.is_empty() {
+            draft.summarize(self.summary(&changes));
+        }
+        Ok(Effect { revision: before.revision, before, after: draft.preview(), changes })
+    }
+
+    fn stage_put(&self, store: &Store, operation: &Operation, draft: &mut Draft, given: &Arc<Object>) -> Result<()> {
+        let base = draft.base().shared();
+        let stored = base.records.objects.get(&given.key);
+        let Marked { object, new_values } = credentials::replace_with_marks(store, given, stored)?;
+        let joins_set = self.set_to_join(&base, &given.key);
+
+        // Someone may apply a whole folder of which only a part is theirs, as long as the rest is as it was.
+        let is_unchanged = stored == Some(&object) && joins_set.is_none();
+        if is_unchanged && may_learn_it_is_unchanged(operation, &base, given) {
+            return Ok(());
+        }
+        draft.put_object(object, new_values, joins_set)
+    }
+
+    /// The set that the edit puts an object in, unless the object is there already.
+    fn set_to_join(&self, base: &State, key: &Key) -> Option<&Name> {
+        let set = match &self.set {
+            Some(set) => set,
+            None if base.records.objects.contains_key(key) => return None,
+            None => self.former_sets.get(key)?,
+        };
+        if base.records.sets.get(key) == Some(set) {
+            return None;
+        }
+        Some(set)
+    }
+
+    /// The line for the policy's history, such as `apply: create Team sre, update Role default/deployer`.
+    fn summary(&self, changes: &[Change]) -> String {
+        let title = &self.title;
+        let describe = |change: &Change| format!("{} {}", change.verb(), change.key);
+        let named = changes.iter().take(CHANGES_IN_SUMMARY).map(describe).join(", ");
+        if changes.len() <= CHANGES_IN_SUMMARY {
+            return format!("{title}: {named}");
+        }
+        format!("{title}: {named} and {} more", changes.len() - CHANGES_IN_SUMMARY)
+    }
+}
+
+fn may_learn_it_is_unchanged(operation: &Operation, base: &State, given: &Object) -> bool {
+    if operation.is_job(&SystemJob::PolicyFollower) {
+        return true;
+    }
+    // To hear that a credential is unchanged is to have guessed it.
+    let verb = if credentials::has_values(given) { Verb::Update } else { Verb::Read };
+    operation.allows(base, Right::Item(verb, &given.as_item()))
+}

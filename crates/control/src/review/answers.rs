@@ -1,0 +1,87 @@
+//! The questions that a caller can ask.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use keelward_authority::{
+    Operation, Result, State,
+    actions::{Look, ReviewAccess},
+};
+use keelward_policy::{
+    Decision, Question,
+    catalogue::Listed,
+    review::{Access, Holder},
+    syntax::Principal,
+};
+
+use super::completion::Completer;
+use crate::control::Control;
+
+/// Decides each question. Anyone may ask about themselves, and one question about someone else makes the whole batch
+/// take `platform/access/review`.
+///
+/// Each question gets its own answer, or its own error. One that could not be read keeps its place and its error.
+pub async fn check(
+    control: &Control,
+    operation: &Operation,
+    questions: Vec<Result<Question>>,
+) -> Result<Vec<Result<Decision>>> {
+    let state = control.authority().state()?;
+    let principals: Vec<&Principal> = questions.iter().flatten().map(|question| &question.principal).collect();
+    operation.look(&state, Look::QuestionsAbout(&principals))?;
+
+    let mut completer = Completer::new(control, &state);
+    let mut answers = Vec::new();
+    for question in questions {
+        let answer = match question {
+            Ok(question) => decide(&state, &mut completer, question).await,
+            Err(error) => Err(error),
+        };
+        answers.push(answer);
+    }
+    Ok(answers)
+}
+
+async fn decide(state: &State, completer: &mut Completer<'_>, mut question: Question) -> Result<Decision> {
+    completer.complete(&mut question).await?;
+    let request = question.request(state.policy.catalogue())?;
+    Ok(state.policy.explain(&request, Timestamp::now()))
+}
+
+/// Everyone for whom a binding allows the question. It takes `platform/access/review`.
+///
+/// With `at`, it goes by the policy, teams, grants and locks of that moment. Namespaces have the labels of today.
+pub async fn who_can(
+    control: &Control,
+    operation: &Operation,
+    mut question: Question,
+    at: Option<Timestamp>,
+) -> Result<Vec<Holder>> {
+    let current = control.authority().state()?;
+    let permit = ReviewAccess::permit(operation, &current)?;
+    let state = match at {
+        Some(time) => Arc::new(control.ledger().state_at_time(&permit, time).await?),
+        None => current.shared(),
+    };
+
+    Completer::new(control, &state).complete(&mut question).await?;
+    let request = question.request(state.policy.catalogue())?;
+    Ok(state.policy.who_can(&request, at.unwrap_or_else(Timestamp::now)))
+}
+
+/// All that one principal holds, is denied and may ask for. With `None` that is the caller, and anyone else takes
+/// `platform/access/review`.
+pub fn access(control: &Control, operation: &Operation, principal: Option<&Principal>) -> Result<Access> {
+    let state = control.authority().state()?;
+    let caller = operation.principal()?;
+    let who = principal.unwrap_or(caller);
+    operation.look(&state, Look::AccessOf(who))?;
+    Ok(state.policy.access(who, Timestamp::now()))
+}
+
+/// The catalogue of actions, for whoever holds any right.
+pub fn actions(control: &Control, operation: &Operation) -> Result<Vec<Listed>> {
+    let state = control.authority().state()?;
+    operation.look(&state, Look::Actions)?;
+    Ok(state.policy.catalogue().listing())
+}

@@ -1,0 +1,8 @@
+//! Questions about the policy, answered with what the server knows of its clusters and objects.
+
+mod answers;
+mod completion;
+#[cfg(test)]
+mod tests;
+
+pub use answers::{access, actions, check, who_can};

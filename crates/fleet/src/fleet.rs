@@ -1,0 +1,72 @@
+//! A link to each registered cluster.
+
+use std::{collections::HashMap, sync::Arc};
+
+use arc_swap::ArcSwap;
+use keelward_authority::{Authority, Topic};
+use keelward_policy::syntax::Name;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use crate::{credentials::CredentialStore, link::Link};
+
+/// The links of this process.
+pub struct Fleet {
+    authority: Arc<Authority>,
+    credentials: Arc<dyn CredentialStore>,
+    links: ArcSwap<HashMap<Name, Arc<Link>>>,
+    changed: watch::Sender<()>,
+}
+
+/// Each link, with the task that maintains it. Dropping the task stops it.
+type Running = HashMap<Name, (Arc<Link>, AbortOnDropHandle<()>)>;
+
+impl Fleet {
+    /// Follows the registered clusters for as long as the process runs.
+    pub fn start(authority: Arc<Authority>, credentials: Arc<dyn CredentialStore>) -> Arc<Self> {
+        let mut changes = authority.changes(Topic::Clusters);
+        let fleet =
+            Arc::new(Self { authority, credentials, links: ArcSwap::default(), changed: watch::Sender::new(()) });
+        let mut running = Running::new();
+        fleet.update_links(&mut running);
+
+        let following = fleet.clone();
+        tokio::spawn(async move {
+            while changes.changed().await.is_ok() {
+                following.update_links(&mut running);
+            }
+        });
+        fleet
+    }
+
+    /// The link to a cluster, if it is registered.
+    pub fn link(&self, cluster: &str) -> Option<Arc<Link>> {
+        self.links.load().get(cluster).cloned()
+    }
+
+    /// Every link, by the name of its cluster.
+    pub fn links(&self) -> Arc<HashMap<Name, Arc<Link>>> {
+        self.links.load_full()
+    }
+
+    /// A channel that wakes when links may have come or gone.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    fn update_links(&self, running: &mut Running) {
+        let clusters = &self.authority.last_known().records.clusters;
+        running.retain(|name, (link, _)| clusters.get(name).is_some_and(|cluster| link.is_for(cluster)));
+        for (name, cluster) in clusters {
+            if !running.contains_key(name) {
+                let link = Arc::new(Link::new(cluster, self.credentials.clone()));
+                let span = tracing::info_span!("link", cluster = %name);
+                let task = tokio::spawn(link.clone().maintain(self.authority.clone()).instrument(span));
+                running.insert(name.clone(), (link, AbortOnDropHandle::new(task)));
+            }
+        }
+        self.links.store(Arc::new(running.iter().map(|(name, (link, _))| (name.clone(), link.clone())).collect()));
+        self.changed.send_replace(());
+    }
+}

@@ -1,0 +1,129 @@
+//! The connections to one cluster. Every request to it goes over these.
+//!
+//! Requests go over HTTP/1.1. An HTTP/2 connection carries only 100 streams and queues the rest in silence, cannot
+//! upgrade for a shell, and is sent GOAWAY in the middle of writes. Callers' watches are the exception: they are many,
+//! mostly idle and safe to send twice, and a connection for each would be most of the server's memory.
+
+use std::{sync::Arc, time::Duration};
+
+use http::{Request, Response, request::Parts};
+use http_body_util::BodyExt;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{self, Builder, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+use keelward_authority::{Error, Result};
+use parking_lot::Mutex;
+use rustls::{
+    ClientConfig, RootCertStore,
+    crypto::aws_lc_rs,
+    pki_types::{CertificateDer, ServerName},
+};
+
+use crate::{
+    body::{Body, full_body},
+    credentials::Endpoint,
+};
+
+const WATCHES_PER_CONNECTION: usize = 50;
+/// What a cluster may send ahead of a watch's reader. A connection has room for all of its watches, so none can stall
+/// another.
+const WATCH_WINDOW: u32 = 256 << 10;
+/// After this a watch is taken to be queued, behind a lower limit on streams than the usual one.
+const SHARED_WATCH_TIMEOUT: Duration = Duration::from_secs(3);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const KEEPALIVE: Duration = Duration::from_secs(30);
+/// Under the API server's own 90 seconds, so that it never closes a connection as we begin to use it.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+const MOST_IDLE_CONNECTIONS: usize = 256;
+
+type Connector = HttpsConnector<HttpConnector>;
+type Client = legacy::Client<Connector, Body>;
+
+/// Sends requests as they are. It adds no identity.
+pub(crate) struct Transport {
+    client: Client,
+    watch_connector: Connector,
+    /// Each keeps one HTTP/2 connection. A watch holds its client's `Arc`, which so counts them.
+    watch_clients: Mutex<Vec<Arc<Client>>>,
+}
+
+impl Transport {
+    pub fn new(endpoint: &Endpoint) -> Result<Self> {
+        endpoint.url()?;
+        let config = tls_config(endpoint)?;
+        let server_name =
+            endpoint.tls_server_name.clone().map(ServerName::try_from).transpose().map_err(Error::internal)?;
+        let tls = || {
+            let tls = HttpsConnectorBuilder::new().with_tls_config(config.clone()).https_only();
+            match server_name.clone() {
+                Some(name) => tls.with_server_name_resolver(FixedServerNameResolver::new(name)),
+                None => tls,
+            }
+        };
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        tcp.set_keepalive(Some(KEEPALIVE));
+        Ok(Self {
+            client: client_builder().build(tls().enable_http1().wrap_connector(tcp.clone())),
+            watch_connector: tls().enable_all_versions().wrap_connector(tcp),
+            watch_clients: Mutex::default(),
+        })
+    }
+
+    pub async fn send(&self, request: Request<Body>) -> Result<Response<Body>, legacy::Error> {
+        Ok(self.client.request(request).await?.map(|body| body.map_err(Into::into).boxed_unsync()))
+    }
+
+    /// A watch that a shared connection does not take, as during a GOAWAY, gets a connection of its own.
+    pub async fn watch(&self, head: Parts) -> Result<Response<Body>, legacy::Error> {
+        let request = || Request::from_parts(head.clone(), full_body(""));
+        let shared = self.watch_client();
+        let Ok(Ok(response)) = tokio::time::timeout(SHARED_WATCH_TIMEOUT, shared.request(request())).await else {
+            drop(shared);
+            return self.send(request()).await;
+        };
+        let holding_client = move |error: hyper::Error| {
+            let _held = &shared;
+            error.into()
+        };
+        Ok(response.map(|body| body.map_err(holding_client).boxed_unsync()))
+    }
+
+    fn watch_client(&self) -> Arc<Client> {
+        let mut clients = self.watch_clients.lock();
+        if let Some(client) = clients.iter().find(|client| Arc::strong_count(client) <= WATCHES_PER_CONNECTION) {
+            return client.clone();
+        }
+        let client = Arc::new(client_builder().build(self.watch_connector.clone()));
+        clients.push(Arc::clone(&client));
+        client
+    }
+}
+
+fn tls_config(endpoint: &Endpoint) -> Result<ClientConfig> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(match &endpoint.roots {
+        Some(given) => given.iter().cloned().map(CertificateDer::from).collect(),
+        None => rustls_native_certs::load_native_certs().certs,
+    });
+    let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().map_err(Error::internal)?;
+    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+}
+
+fn client_builder() -> Builder {
+    let mut builder = Builder::new(TokioExecutor::new());
+    builder
+        .timer(TokioTimer::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .pool_max_idle_per_host(MOST_IDLE_CONNECTIONS)
+        .http2_keep_alive_interval(KEEPALIVE)
+        .http2_initial_stream_window_size(WATCH_WINDOW)
+        .http2_initial_connection_window_size(2 * WATCH_WINDOW * WATCHES_PER_CONNECTION as u32);
+    builder
+}

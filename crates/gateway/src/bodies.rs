@@ -1,0 +1,46 @@
+//! Reading and rewriting a cluster's answer as it arrives, without holding all of it.
+
+use std::io::{self, BufReader};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
+use keelward_authority::Result;
+use keelward_fleet::{Body, BoxError};
+use serde::de::DeserializeOwned;
+use tokio::io::AsyncBufRead;
+use tokio_util::{
+    codec::{AnyDelimiterCodec, Decoder, FramedRead},
+    io::{StreamReader, SyncIoBridge},
+};
+
+/// Well over the largest object that etcd stores.
+pub(crate) const LARGEST_OBJECT: usize = 16 << 20;
+
+/// Rewrites a body line by line. Every frame of the result is one whole line.
+pub(crate) fn rewrite_lines(body: Body, rewrite: impl Fn(&[u8]) -> Result<Vec<u8>> + Send + 'static) -> Body {
+    let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), LARGEST_OBJECT);
+    let frames = FramedRead::new(reader(body), codec).map(move |line| -> Result<Frame<Bytes>, BoxError> {
+        let line = line?;
+        let mut rewritten = rewrite(&line)?;
+        rewritten.push(b'\n');
+        Ok(Frame::data(rewritten.into()))
+    });
+    StreamBody::new(frames).boxed_unsync()
+}
+
+/// Passes a body through a decoder.
+pub(crate) fn decoded(body: Body, decoder: impl Decoder<Item = Bytes, Error = BoxError> + Send + 'static) -> Body {
+    StreamBody::new(FramedRead::new(reader(body), decoder).map_ok(Frame::data)).boxed_unsync()
+}
+
+/// Parses a body as JSON, and holds in memory only what `T` keeps. It is `None` if the body is no `T`, or breaks off.
+pub(crate) async fn parse_json<T: DeserializeOwned + Send + 'static>(body: Body) -> Option<T> {
+    let reader = BufReader::new(SyncIoBridge::new(reader(body)));
+    tokio::task::spawn_blocking(|| serde_json::from_reader(reader).ok()).await.ok()?
+}
+
+fn reader(body: Body) -> impl AsyncBufRead + Unpin + Send {
+    StreamReader::new(body.into_data_stream().map_err(io::Error::other))
+}

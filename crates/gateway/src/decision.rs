@@ -1,0 +1,50 @@
+//! Choosing how a request for a resource is served, and having it decided that way.
+
+use keelward_authority::{
+    Decision, Error, Result,
+    actions::{ResourceRequest, Serving},
+    routing::{Routed, ServingMode},
+};
+use keelward_kubernetes::{masking::Form, request::ApiRequest};
+
+use crate::{advice, cluster_request::ClusterRequest, namespaces};
+
+/// Decides a request. A refusal is recorded here, and comes back with advice on what to try.
+pub(crate) async fn decide(
+    request: &ClusterRequest,
+    routed: &Routed<'_>,
+    api_request: &ApiRequest,
+    form: Form,
+) -> Result<Decision<ResourceRequest>> {
+    let attributes = routed.attributes();
+    if attributes.namespace.is_some() && routed.class().is_cluster_scoped() && !attributes.is_namespace() {
+        return Err(request.refuse(Error::bad_input(format!("{} are not namespaced", attributes.resource))));
+    }
+
+    let open_mode = routed.open_mode(request.operation.principal()?);
+    let serving = match open_mode {
+        _ if form == Form::Masked && routed.reveals_secrets() => Serving::Masked,
+        ServingMode::Plain => Serving::Plain,
+        // The client would take a masked Secret for the real one, so it is refused for want of `reveal`.
+        ServingMode::Masked if form == Form::Whole => Serving::Plain,
+        ServingMode::Masked => Serving::Masked,
+        ServingMode::OwnNamespaces => {
+            let visible = Box::pin(namespaces::visible(request, routed)).await;
+            Serving::OwnNamespaces(visible.map_err(|error| request.refuse(error))?)
+        }
+    };
+
+    let why = match ResourceRequest::decide(&request.operation, routed, api_request, serving) {
+        Err(Error::Refused(why)) => why,
+        other => return other,
+    };
+    let advice = if routed.harm_to_managed_objects() == Some(why.as_str()) {
+        // No other namespace and no other right would help.
+        String::new()
+    } else if open_mode == ServingMode::Masked {
+        advice::NAMES_OF_SECRETS.to_owned()
+    } else {
+        advice::about_namespaces(request, routed, form)
+    };
+    Err(Error::Refused(format!("{why}{advice}")))
+}

@@ -1,0 +1,79 @@
+//! The cluster checks each allowed request a second time, with the RBAC that the projector has written.
+//!
+//! The projector needs a moment after a change, and a request's body cannot be sent twice. So just after a change the
+//! gateway first asks the cluster whether it would allow the request, and waits briefly until it would.
+
+use std::time::{Duration, Instant};
+
+use keelward_authority::{Permit, Result, actions::InCluster, routing::Backing};
+use keelward_fleet::Link;
+use keelward_kubernetes::request::Attributes;
+
+/// For this long after a change, the cluster is asked first.
+const RECENT: Duration = Duration::from_secs(5);
+/// The longest that a request waits for the projector.
+const SYNC_TIMEOUT: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// What the cluster's authorizer says of a request.
+pub(crate) enum SecondCheck {
+    /// It would allow the request.
+    Passes,
+    /// It would refuse the request, and this is the likely reason.
+    Fails(String),
+    /// It does not answer such questions.
+    Unknown,
+}
+
+/// Whether the projector may still be writing what the request needs.
+pub(crate) fn may_be_ahead_of_projector(link: &Link, attributes: &Attributes, backing: &Backing) -> bool {
+    // What a team holds changes with every grant, deny and member.
+    backing.is_through_teams() || backing.changed_at().is_some_and(is_recent) || namespace_is_new(link, attributes)
+}
+
+/// Whether the request's namespace has only just appeared or changed, or has not been seen at all.
+fn namespace_is_new(link: &Link, attributes: &Attributes) -> bool {
+    let Some(namespace) = &attributes.namespace else { return false };
+    let Some(view) = link.namespaces() else { return false };
+    !view.labels.contains_key(namespace) || view.changed_at.get(namespace).copied().is_some_and(is_recent)
+}
+
+fn is_recent(change: Instant) -> bool {
+    change.elapsed() < RECENT
+}
+
+/// Asks the cluster whether it would allow the request. If it may be about to, waits for that.
+pub(crate) async fn ask<A: InCluster>(
+    link: &Link,
+    permit: &Permit<A>,
+    attributes: &Attributes,
+    backing: &Backing,
+) -> Result<SecondCheck> {
+    let cluster = link.name();
+    let namespace = attributes.namespace.as_deref();
+    let began = Instant::now();
+    loop {
+        let groups = backing.groups(link.is_terminating(namespace));
+        let Some(is_allowed) = link.would_allow(permit, attributes, groups).await? else {
+            return Ok(SecondCheck::Unknown);
+        };
+        if is_allowed {
+            return Ok(SecondCheck::Passes);
+        }
+        if let Some(namespace) = namespace
+            && link.has_namespace(namespace).await == Ok(false)
+        {
+            return Ok(SecondCheck::Fails(format!("the cluster {cluster} has no namespace {namespace:?}")));
+        }
+        if backing.is_through_teams() && link.is_terminating(namespace) {
+            let why = "changing RBAC in a terminating namespace takes a binding for the whole cluster";
+            return Ok(SecondCheck::Fails(why.into()));
+        }
+        if began.elapsed() > SYNC_TIMEOUT || !may_be_ahead_of_projector(link, attributes, backing) {
+            return Ok(SecondCheck::Fails(format!(
+                "the policy allows this, but the RBAC of {cluster} does not; see `keelward cluster status {cluster}`"
+            )));
+        }
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
+}

@@ -1,0 +1,141 @@
+//! An open stream is decided again whenever anything that its decision rested on may have changed: the caller's
+//! credential, the policy, its namespace's labels, or the time.
+//!
+//! Nothing may delay its end: not a reader that has stalled, and not a provider or a cluster that does not answer.
+//!
+//! Thousands of streams may be open and idle, so a guard at rest holds neither a decision nor a span. It makes both
+//! each time that it wakes.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use keelward_authority::{Error, Result, StreamRecord, Topic, actions::Serving, routing::ServingMode, time_until};
+use keelward_kubernetes::request::Attributes;
+use tokio::time::{sleep, timeout};
+use tracing::Instrument;
+
+use super::registry::{Registration, Stream};
+use crate::{cluster_request::ClusterRequest, namespaces};
+
+/// How long a new decision may wait for the cluster to say what labels a namespace has.
+const DECISION_TIMEOUT: Duration = Duration::from_millis(700);
+
+/// Says when one open stream must end. The stream is listed as open for as long as its guard is kept.
+pub(crate) struct StreamGuard {
+    request: ClusterRequest,
+    attributes: Attributes,
+    /// How the stream has been served since it opened.
+    serving: Serving,
+    record: StreamRecord,
+    _registration: Registration,
+}
+
+/// Why a stream must end.
+pub(super) enum End {
+    /// The caller's credential or right has ended, or cannot be confirmed.
+    Refused(Error),
+    /// The caller's namespaces are no longer those that the watch selects.
+    Outdated,
+}
+
+impl From<Error> for End {
+    fn from(why: Error) -> Self {
+        Self::Refused(why)
+    }
+}
+
+impl StreamGuard {
+    /// The guard of a stream that the cluster has just accepted.
+    pub fn new(request: ClusterRequest, attributes: Attributes, serving: Serving, record: StreamRecord) -> Self {
+        let registration = request.gateway.registry.register(Stream {
+            request_id: request.operation.request_id().to_owned(),
+            principal: request.operation.actor_name().into_owned(),
+            cluster: request.link.name().to_string(),
+            verb: attributes.verb.to_string(),
+            resource: attributes.resource.clone(),
+            namespace: attributes.namespace.clone(),
+            name: attributes.name.clone(),
+            opened_at: Timestamp::now(),
+        });
+        Self { request, attributes, serving, record, _registration: registration }
+    }
+
+    /// Returns when the stream must end.
+    pub(super) async fn wait_for_end(&self) -> End {
+        let caller = match self.request.operation.caller() {
+            Ok(caller) => caller,
+            Err(why) => return End::Refused(why),
+        };
+        let verifier = self.request.gateway.verifier.clone();
+        tokio::select! {
+            biased;
+            why = verifier.credential_ended(caller) => End::Refused(why),
+            end = self.right_ended() => end,
+        }
+    }
+
+    /// Takes the stream off the list, and records its end if that was a refusal.
+    pub(super) fn close(self, end: &End) {
+        if let End::Refused(why) = end {
+            let _in_span = self.request.operation.span().entered();
+            self.record.ended(why);
+        }
+    }
+
+    async fn right_ended(&self) -> End {
+        let link = &self.request.link;
+        let authority = self.request.operation.authority();
+        let mut access_changes = authority.changes(Topic::AccessTo(link.name().clone()));
+        let mut namespace_changes = link.namespace_changes();
+        loop {
+            let next_expiry = match Box::pin(self.decide_in_time()).await {
+                Ok(next_expiry) => next_expiry,
+                Err(end) => return end,
+            };
+            let depends_on_namespaces = self.serving.mode() == ServingMode::OwnNamespaces
+                || authority.last_known().policy.reads_namespace_labels();
+            tokio::select! {
+                _ = access_changes.changed() => {}
+                _ = namespace_changes.changed(), if depends_on_namespaces => {}
+                () = sleep(time_until(next_expiry)) => {}
+            }
+        }
+    }
+
+    async fn decide_in_time(&self) -> Result<Timestamp, End> {
+        let decision = self.decide_again().instrument(self.request.operation.span());
+        match timeout(DECISION_TIMEOUT, decision).await {
+            Ok(decided) => decided,
+            Err(_) => Err(End::Refused(Error::Unavailable("the cluster's namespaces cannot be read in time".into()))),
+        }
+    }
+
+    /// Says when to decide again, if nothing changes before then.
+    async fn decide_again(&self) -> Result<Timestamp, End> {
+        let operation = &self.request.operation;
+        let state = operation.state()?;
+        let who = operation.principal()?;
+        let now = Timestamp::now();
+        let cluster = self.request.cluster(&state)?;
+        let routed = self.request.link.route(&state, cluster, &self.attributes).await?;
+
+        let is_allowed = match &self.serving {
+            Serving::Plain => operation.allows(&state, routed.right()),
+            Serving::Masked => operation.allows(&state, routed.masked_right()),
+            Serving::OwnNamespaces(shown) => {
+                if routed.open_mode(who) != ServingMode::OwnNamespaces {
+                    return Err(End::Outdated);
+                }
+                let visible = namespaces::visible(&self.request, &routed).await?;
+                if visible != *shown {
+                    return Err(End::Outdated);
+                }
+                true
+            }
+        };
+        if !is_allowed {
+            return Err(End::Refused(Error::Refused(routed.reason(who))));
+        }
+        Ok(state.policy.next_expiry(now).unwrap_or(Timestamp::MAX))
+    }
+}

@@ -1,0 +1,9 @@
+//! Answers that stay open: watches, logs, shells, forwarded ports and proxied connections.
+
+pub(crate) mod guard;
+mod guarded_body;
+pub(crate) mod registry;
+#[cfg(test)]
+mod tests;
+pub(crate) mod upgrade;
+mod websocket;

@@ -1,0 +1,77 @@
+//! The flags with which Helm changes a release.
+
+use std::{ffi::OsString, time::Duration};
+
+use keelward_authority::{HelmChange, actions::ChangeRelease};
+
+use crate::order::Options;
+
+/// Helm's command, and all of its flags but the kubeconfig. `timeout` is when Helm would be stopped.
+pub(crate) fn flags(permitted: &ChangeRelease, options: &Options, timeout: Duration) -> Vec<OsString> {
+    let mut flags = vec![permitted.change.to_string(), format!("--namespace={}", permitted.namespace)];
+    match permitted.change {
+        HelmChange::Install | HelmChange::Upgrade => {
+            // A chart's schema can name any file or URL in a `$ref`, and Helm would read it.
+            flags.push("--skip-schema-validation".into());
+            if options.task.values().is_some() {
+                flags.push("--values=-".into());
+            }
+            if options.dry_run {
+                flags.push("--dry-run=server".into());
+                flags.push("--output=json".into());
+            }
+        }
+        HelmChange::Rollback | HelmChange::Uninstall => {
+            if options.dry_run {
+                flags.push("--dry-run".into());
+            }
+        }
+    }
+    if options.wait {
+        flags.push("--wait".into());
+    }
+    // Helm gives up a little before it would be stopped, so that it can mark the release as failed.
+    flags.push(format!("--timeout={}ms", timeout.as_millis() * 9 / 10));
+    flags.into_iter().map(OsString::from).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+
+    use super::*;
+    use crate::{chart::Chart, order::Task};
+
+    fn command_line(task: Task, dry_run: bool, wait: bool) -> OsString {
+        let permitted = ChangeRelease {
+            change: task.change(),
+            cluster: "prod".parse().unwrap(),
+            namespace: "payments".parse().unwrap(),
+            release: "shop".parse().unwrap(),
+        };
+        flags(&permitted, &Options { task, dry_run, wait }, Duration::from_secs(10)).join(OsStr::new(" "))
+    }
+
+    #[test]
+    fn values_are_not_in_the_flags_and_no_schema_is_read() {
+        let install = Task::Install { chart: Chart::Archive(Vec::new()), values: Some("word: planted".into()) };
+        assert_eq!(
+            command_line(install, false, true),
+            "install --namespace=payments --skip-schema-validation --values=- --wait --timeout=9000ms"
+        );
+    }
+
+    #[test]
+    fn a_dry_run_is_passed_on_in_the_words_of_each_command() {
+        let upgrade = Task::Upgrade { chart: Chart::Archive(Vec::new()), values: None };
+        assert_eq!(
+            command_line(upgrade, true, false),
+            "upgrade --namespace=payments --skip-schema-validation --dry-run=server --output=json --timeout=9000ms"
+        );
+        assert_eq!(
+            command_line(Task::Uninstall, true, false),
+            "uninstall --namespace=payments --dry-run --timeout=9000ms"
+        );
+        assert_eq!(command_line(Task::Uninstall, false, false), "uninstall --namespace=payments --timeout=9000ms");
+    }
+}

@@ -1,0 +1,148 @@
+//! From a token to a caller.
+//!
+//! Every request through the gateway comes this way, and a cached token waits for nothing. The calls that wait for the
+//! database or a provider are boxed, so that the future of such a request does not carry their memory.
+
+use std::{net::IpAddr, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use keelward_authority::{
+    Caller, CallerClaims, CallerVerifier, Credential, Error, Result, TokenAudience,
+    token::{Purpose, Token},
+};
+use keelward_store::{Lease, tokens::hash};
+
+use crate::{
+    identity::Identity,
+    verified_token::{VerifiedToken, credential_of},
+};
+
+const ACTION: &str = "token/use";
+/// Nothing announces the end of a lease, so a stream that a job has opened looks again this often.
+const JOB_RECHECK_INTERVAL: Duration = Duration::from_millis(900);
+
+#[async_trait]
+impl CallerVerifier for Identity {
+    async fn authenticate(
+        self: Arc<Self>,
+        token: Option<&str>,
+        audience: TokenAudience<'_>,
+        client: Option<IpAddr>,
+    ) -> Result<Caller> {
+        let caller = match self.identify(token, audience).await {
+            Ok(caller) => caller,
+            Err(error) => return Err(self.record_failure(None, ACTION, client, error)),
+        };
+        if let Err(error) = self.confirm(&caller).await {
+            return Err(self.record_failure(Some(&caller.principal), ACTION, client, error));
+        }
+        Ok(caller)
+    }
+
+    async fn credential_ended(self: Arc<Self>, caller: &Caller) -> Error {
+        self.wait_for_credential_end(caller).await
+    }
+}
+
+impl Identity {
+    /// The holder of a token that is genuine, unexpired, and meant for this audience.
+    async fn identify(&self, token: Option<&str>, audience: TokenAudience<'_>) -> Result<Caller> {
+        let Some(secret) = token else {
+            return Err(Error::Unauthenticated("no token was given".into()));
+        };
+        // A relay token is a JWT, and no stored token has a dot.
+        if let TokenAudience::Gateway { cluster } = audience
+            && secret.contains('.')
+        {
+            return Ok(self.authenticator.caller(self.relay_key.verify(secret, cluster)?));
+        }
+
+        let verified = match self.verified_tokens.get(&hash(secret)) {
+            Some(verified) => verified,
+            None => Box::pin(self.look_up(secret)).await?,
+        };
+        if verified.expires_at <= Timestamp::now() {
+            return Err(Error::Unauthenticated("the token has expired".into()));
+        }
+        if !is_meant_for(&verified.purpose, audience) {
+            return Err(Error::Unauthenticated("the token is not meant for this".into()));
+        }
+        Ok(verified.caller.clone())
+    }
+
+    /// Checks that a caller still counts, and says until when, if nothing changes.
+    pub(crate) async fn confirm(self: &Arc<Self>, caller: &Caller) -> Result<Timestamp> {
+        let state = self.authority().state()?;
+        state.admit(caller, Timestamp::now())?;
+
+        let vouching = self.known_vouching(&state, &caller.principal);
+        let vouched_until = if vouching.is_fresh() {
+            vouching.until
+        } else {
+            Box::pin(self.renew_vouching(&state, &caller.principal)).await?
+        };
+        match &caller.job {
+            Some((lease, holder)) => Box::pin(self.confirm_job(lease, holder)).await,
+            None => Ok(caller.credential.ends_at.min(vouched_until)),
+        }
+    }
+
+    async fn confirm_job(&self, lease_name: &str, holder: &str) -> Result<Timestamp> {
+        let held_by = self.store().lease_holder(&Lease::named(lease_name)).await?;
+        if held_by.as_deref() != Some(holder) {
+            return Err(Error::Unauthenticated("the job that this token was for has ended".into()));
+        }
+        Ok(Timestamp::now() + JOB_RECHECK_INTERVAL)
+    }
+
+    /// Finds a token in the store, and caches it. It does not check whether the token still counts.
+    pub(crate) async fn look_up(&self, secret: &str) -> Result<Arc<VerifiedToken>> {
+        let Some(token) = self.store().token_by_secret(&self.authenticator, secret).await? else {
+            return Err(Error::Unauthenticated("the token is not valid here".into()));
+        };
+        let credential = self.credential_behind(&token).await?;
+        // Another replica may have issued it a moment ago, with a change that must hold from its first use.
+        self.ledger.refresh().await?;
+
+        let caller = self.authenticator.caller(CallerClaims::new(token.principal.parse()?, credential));
+        let verified = Arc::new(VerifiedToken { caller, purpose: token.purpose, expires_at: token.expires_at });
+        self.verified_tokens.insert(hash(secret), verified.clone());
+        Ok(verified)
+    }
+
+    /// The unexpired token that has this ID.
+    pub(crate) async fn token_by_id(&self, id: &str) -> Result<Option<Token>> {
+        Ok(self.store().token_by_id(&self.authenticator, id).await?)
+    }
+
+    /// Whether a credential comes from a sign-in, as opposed to an API token.
+    pub(crate) async fn comes_from_sign_in(&self, credential: &Credential) -> Result<bool> {
+        let root = self.token_by_id(credential.root()).await?;
+        Ok(root.is_some_and(|root| root.purpose == Purpose::Refresh))
+    }
+
+    /// A session token goes by the ID of its sign-in or API token, which is the one that can be listed and revoked.
+    async fn credential_behind(&self, token: &Token) -> Result<Credential> {
+        let parent_id = match &token.parent {
+            Some(id) if token.purpose == Purpose::Session => id,
+            _ => return Ok(credential_of(token)),
+        };
+        let Some(parent) = self.token_by_id(parent_id).await? else {
+            return Err(Error::Unauthenticated("the token has expired".into()));
+        };
+        if parent.purpose == Purpose::Api {
+            return Ok(Credential { browser_session: Some(token.id.clone()), ..credential_of(&parent) });
+        }
+        // A shell opened with a session token lasts as long as the sign-in, not just the token's few minutes.
+        Ok(Credential { issued_at: token.issued_at, ..credential_of(&parent) })
+    }
+}
+
+fn is_meant_for(purpose: &Purpose, audience: TokenAudience<'_>) -> bool {
+    match (purpose, audience) {
+        (Purpose::Api | Purpose::Session, TokenAudience::Api | TokenAudience::Gateway { .. }) => true,
+        (Purpose::Guard(own), TokenAudience::Guard { cluster }) => own == cluster,
+        _ => false,
+    }
+}

@@ -1,0 +1,172 @@
+//! Reading what a provider says about someone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use keelward_authority::{Error, Result};
+use keelward_policy::{
+    object::TeamMapping,
+    syntax::{Name, Pattern},
+};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+/// The claims of a provider's token, or the answer of its UserInfo endpoint.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Claims(Map<String, Value>);
+
+impl Claims {
+    /// A claim by its name or, as Keycloak nests them, by a dotted path. One that is null counts as missing.
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        find(&self.0, name).filter(|value| !value.is_null())
+    }
+
+    /// A claim as text. One that is not a string is written as JSON, so `true` and `"true"` read the same.
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.get(name).map(as_text)
+    }
+
+    /// Adds the claims that these lack, unless the others are about another subject.
+    pub fn fill_in(&mut self, others: Self) {
+        if let Some(subject) = self.0.get("sub")
+            && others.0.get("sub") != Some(subject)
+        {
+            return;
+        }
+        for (name, value) in others.0 {
+            self.0.entry(name).or_insert(value);
+        }
+    }
+
+    /// Refuses unless each required claim is there and matches its pattern.
+    pub fn check_required(&self, provider: &Name, required: &BTreeMap<String, Pattern>) -> Result<()> {
+        for (name, pattern) in required {
+            let value = self.text(name);
+            if !value.as_ref().is_some_and(|value| pattern.matches(value)) {
+                let value = value.unwrap_or_default();
+                let why = format!("the claim {name:?} is {value:?}, which {provider} does not accept");
+                return Err(Error::Unauthenticated(why));
+            }
+        }
+        Ok(())
+    }
+
+    /// The teams that the mappings give. A missing claim is never "no teams": that would skip the teams' denies.
+    pub fn teams(&self, provider: &Name, mappings: &[TeamMapping]) -> Result<BTreeSet<Name>> {
+        let mut teams = BTreeSet::new();
+        for mapping in mappings {
+            let name = mapped_claim(mapping);
+            if self.is_replaced_by_pointer(name) {
+                return Err(Error::Unauthenticated(format!(
+                    "{provider} sent a pointer instead of the {name:?} claim, as it does for someone in over 200 \
+                     groups; have it send only the groups assigned to Keelward"
+                )));
+            }
+            let values = match self.get(name) {
+                Some(Value::Array(values)) => values.as_slice(),
+                Some(value) => std::slice::from_ref(value),
+                None => {
+                    let why = format!("{provider} sent no {name:?} claim, so the teams cannot be known");
+                    return Err(Error::Unauthenticated(why));
+                }
+            };
+            if values.iter().any(|value| as_text(value) == mapping.value) {
+                teams.insert(mapping.team.clone());
+            }
+        }
+        Ok(teams)
+    }
+
+    /// Entra ID has two ways of saying that a claim was too long to send.
+    fn is_replaced_by_pointer(&self, name: &str) -> bool {
+        let is_listed = self.0.get("_claim_names").is_some_and(|names| names.get(name).is_some());
+        is_listed || self.0.contains_key("hasgroups")
+    }
+}
+
+/// The name of the claim that a mapping reads.
+pub(crate) fn mapped_claim(mapping: &TeamMapping) -> &str {
+    mapping.claim.as_deref().unwrap_or("groups")
+}
+
+fn find<'a>(claims: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
+    if let Some(value) = claims.get(name) {
+        return Some(value);
+    }
+    let (outer, rest) = name.split_once('.')?;
+    find(claims.get(outer)?.as_object()?, rest)
+}
+
+fn as_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use keelward_lab::check_each;
+    use keelward_policy::object::TeamMapping;
+    use serde_json::{Value, json};
+
+    use super::Claims;
+
+    fn claims(value: Value) -> Claims {
+        serde_json::from_value(value).unwrap()
+    }
+
+    #[test]
+    fn teams_that_cannot_be_known_are_a_refusal() {
+        // The last column is the number of teams, or `None` for a refusal.
+        let cases = [
+            ("groups", json!({"groups": ["Sales", "Payments"]}), Some(1)),
+            ("groups", json!({"groups": "Payments"}), Some(1)),
+            ("groups", json!({"groups": ["Sales"]}), Some(0)),
+            ("groups", json!({"groups": []}), Some(0)),
+            ("realm.roles", json!({"realm": {"roles": ["Payments"]}}), Some(1)),
+            ("realm.roles", json!({"realm.roles": ["Payments"]}), Some(1)),
+            ("realm.roles", json!({"realm": {}}), None),
+            ("groups", json!({}), None),
+            ("groups", json!({"groups": null}), None),
+            ("groups", json!({"groups": [], "_claim_names": {"groups": "src1"}}), None),
+            ("groups", json!({"groups": [], "hasgroups": true}), None),
+        ];
+        check_each(cases, |(claim, given, expected)| {
+            let mapping = json!({"team": "payments", "claim": claim, "value": "Payments"});
+            let mapping: TeamMapping = serde_json::from_value(mapping).unwrap();
+            let teams = claims(given).teams(&"okta".parse().unwrap(), &[mapping]);
+            assert_eq!(teams.ok().map(|teams| teams.len()), expected);
+        });
+    }
+
+    #[test]
+    fn a_required_claim_must_be_there_and_match() {
+        let cases = [
+            ("123", json!({"owner": "123"}), true),
+            ("123", json!({"owner": 123}), true),
+            ("123", json!({"owner": "1234"}), false),
+            ("*", json!({"owner": "anyone"}), true),
+            ("*", json!({}), false),
+            ("*", json!({"owner": null}), false),
+        ];
+        check_each(cases, |(pattern, given, is_accepted)| {
+            let required = BTreeMap::from([("owner".to_string(), pattern.parse().unwrap())]);
+            assert_eq!(claims(given).check_required(&"github".parse().unwrap(), &required).is_ok(), is_accepted);
+        });
+    }
+
+    #[test]
+    fn user_info_fills_gaps_for_the_same_subject_only() {
+        let mut given = claims(json!({"sub": "1", "email": "ana@acme.example"}));
+
+        given.fill_in(claims(json!({"sub": "2", "groups": "Admins"})));
+        assert_eq!(given.text("groups"), None);
+
+        given.fill_in(claims(json!({"sub": "1", "groups": "Payments", "email": "ben@acme.example"})));
+        assert_eq!(given.text("groups").as_deref(), Some("Payments"));
+        assert_eq!(given.text("email").as_deref(), Some("ana@acme.example"));
+    }
+}

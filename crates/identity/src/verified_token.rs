@@ -1,0 +1,26 @@
+//! What a stored token says of its holder.
+
+use jiff::Timestamp;
+use keelward_authority::{
+    Caller, Credential,
+    token::{Purpose, Token},
+};
+
+/// A token that was found in the store. It may have expired, or been revoked.
+pub(crate) struct VerifiedToken {
+    pub caller: Caller,
+    pub purpose: Purpose,
+    /// When it stops opening new requests. Its credential may last longer, for the streams that are open.
+    pub expires_at: Timestamp,
+}
+
+/// The credential of a token that stands for itself.
+pub(crate) fn credential_of(token: &Token) -> Credential {
+    Credential {
+        id: token.id.clone(),
+        parent: token.parent.clone(),
+        browser_session: None,
+        issued_at: token.issued_at,
+        ends_at: token.expires_at,
+    }
+}

@@ -1,0 +1,107 @@
+//! Making the parts of the server. Each actor and key is given here to the one part that needs it.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use keelward_api::Services;
+use keelward_authority::{Actors, Settings, SystemActor};
+use keelward_automation::Automation;
+use keelward_control::{
+    Control, GatewayAddress,
+    data_plane::{SealedCredentials, StoredReports, publish_streams},
+    follow::follow_policy,
+};
+use keelward_fleet::Fleet;
+use keelward_gateway::Gateway;
+use keelward_helm::Helm;
+use keelward_identity::{FIRST_ADMIN_TOKEN_LIFE, Identity};
+use keelward_policy::syntax::Principal;
+use keelward_store::{Lease, Ledger, Store, vault::ClusterKey};
+use tokio::task::JoinSet;
+
+use super::options::{Options, Role};
+use crate::input::write_file;
+
+const FIRST_ADMIN_LEASE: Duration = Duration::from_secs(60);
+
+/// What one process runs.
+pub struct Parts {
+    /// Every process has this, if only to keep its state current.
+    pub control: Arc<Control>,
+    /// The gateway, unless this process runs only the API.
+    pub gateway: Option<Arc<Gateway>>,
+    /// What stands behind the API, unless this process runs only the gateway.
+    pub services: Option<Services>,
+    /// Jobs that run for as long as the process does.
+    pub background: JoinSet<()>,
+}
+
+impl Parts {
+    /// Starts the parts. With a cluster key, they include the data plane.
+    pub async fn start(
+        options: &Options,
+        store: Store,
+        cluster_key: Option<ClusterKey>,
+        settings: Settings,
+        gateway_address: GatewayAddress,
+    ) -> Result<Self> {
+        let (ledger, actors) = Ledger::start(store, settings).await?;
+        let Actors { authenticator, automation, projector, policy_follower, housekeeping, host } = actors;
+        let identity = Identity::new(ledger.clone(), authenticator).await?;
+        let control = Control::new(ledger.clone(), identity.clone(), gateway_address)?;
+        write_first_admin_token(&control, &host, &options.data.data_dir).await?;
+
+        let mut background = JoinSet::new();
+        let audit_retention = options.audit_retention.map(|retention| retention.signed());
+        background.spawn(ledger.clone().prune_regularly(housekeeping, audit_retention));
+
+        let mut gateway = None;
+        if let Some(key) = cluster_key {
+            let authority = ledger.authority();
+            let fleet = Fleet::start(authority.clone(), Arc::new(SealedCredentials::new(ledger.clone(), key)));
+            background.spawn(project(ledger.clone(), projector, fleet.clone()));
+            if let Some(cluster) = options.policy_cluster.clone() {
+                let namespaces = options.policy_namespace.clone();
+                background.spawn(follow_policy(control.clone(), policy_follower, fleet.clone(), cluster, namespaces));
+            }
+            let started = Gateway::new(authority.clone(), identity, fleet);
+            background.spawn(publish_streams(ledger.clone(), started.clone()));
+            gateway = Some(started);
+        }
+
+        let mut services = None;
+        if options.role != Role::Gateway {
+            let helm = Helm::new(control.clone(), options.helm.clone(), options.helm_timeout.unsigned());
+            let automation = Automation::new(control.clone(), helm.clone(), automation);
+            background.spawn(automation.clone().run());
+            services = Some(Services { control: control.clone(), helm, automation });
+        }
+        Ok(Self { control, gateway, services, background })
+    }
+}
+
+/// Runs the projector whenever this replica holds its lease.
+async fn project(ledger: Arc<Ledger>, actor: SystemActor, fleet: Arc<Fleet>) {
+    let reports = Arc::new(StoredReports(ledger.clone()));
+    ledger.lead(Lease::projector(), || keelward_projector::run(actor.clone(), fleet.clone(), reports.clone())).await;
+}
+
+/// Only one of the replicas that start together makes it.
+async fn write_first_admin_token(control: &Control, host: &SystemActor, folder: &Path) -> Result<()> {
+    let authority = control.authority();
+    let is_made = authority.last_known().records.cutoffs.contains_key(&Principal::first_admin());
+    if is_made
+        || !control.store().lease(&Lease::first_admin(), &authority.settings().replica, FIRST_ADMIN_LEASE).await?
+    {
+        return Ok(());
+    }
+    let new = control.identity().first_admin_token(host, FIRST_ADMIN_TOKEN_LIFE).await?;
+    let path = folder.join("admin.token");
+    write_file(&path, &format!("{}\n", new.secret), 0o600)?;
+    tracing::info!(
+        "wrote {}, good until {:.0}; `keelward admin-token` makes another",
+        path.display(),
+        new.token.expires_at
+    );
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! A request that has been read, and can be sent on.
+
+use std::sync::Arc;
+
+use http::Method;
+
+use super::{
+    parser::parse,
+    target::{Ambiguity, Attributes, Target},
+};
+
+/// A method and a URL, with what they ask for. The two cannot come apart, so what is sent is what was judged.
+#[derive(Debug, Clone)]
+pub struct ApiRequest(Arc<Parsed>);
+
+#[derive(Debug)]
+struct Parsed {
+    method: Method,
+    path: String,
+    query: Option<String>,
+    target: Target,
+}
+
+impl ApiRequest {
+    /// Reads a request. One that could be read in two ways is refused.
+    pub fn parse(method: Method, path: &str, query: Option<&str>) -> Result<Self, Ambiguity> {
+        let target = parse(&method, path, query)?;
+        Ok(Self(Arc::new(Parsed { method, path: path.into(), query: query.map(Into::into), target })))
+    }
+
+    /// A `create` of the object with this name. The name is in the body, so only the request's author can supply it.
+    pub fn create(path: &str, name: &str) -> Result<Self, Ambiguity> {
+        let mut target = parse(&Method::POST, path, None)?;
+        if let Target::Resource(attributes) = &mut target {
+            attributes.name = Some(name.into());
+        }
+        Ok(Self(Arc::new(Parsed { method: Method::POST, path: path.into(), query: None, target })))
+    }
+
+    /// The HTTP method.
+    pub fn method(&self) -> &Method {
+        &self.0.method
+    }
+
+    /// The path, as it was sent.
+    pub fn path(&self) -> &str {
+        &self.0.path
+    }
+
+    /// The query, as it was sent.
+    pub fn query(&self) -> Option<&str> {
+        self.0.query.as_deref()
+    }
+
+    /// What the request asks for.
+    pub fn target(&self) -> &Target {
+        &self.0.target
+    }
+
+    /// What RBAC looks at, if the request is for a resource.
+    pub fn attributes(&self) -> Option<&Attributes> {
+        match &self.0.target {
+            Target::Resource(attributes) => Some(attributes),
+            Target::Discovery | Target::Unknown => None,
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Writing objects as people read them.
+
+use serde_json::Value;
+
+/// A value as one YAML document.
+pub fn to_yaml(value: &Value) -> String {
+    // If the YAML writer fails, JSON will do, since JSON is YAML too.
+    serde_saphyr::to_string(value).unwrap_or_else(|_| value.to_string())
+}

@@ -1,0 +1,234 @@
+//! From what the reconciler knows of a cluster to the status that it reports.
+
+use jiff::Timestamp;
+use keelward_policy::rbac::Plan;
+
+use crate::{
+    connectivity::Connectivity,
+    goal::Goal,
+    status::{Health, Owed, Status},
+};
+
+/// What is known of a cluster at the start of one pass.
+#[derive(Clone, Copy)]
+pub(crate) struct Assessment<'a> {
+    /// The status that was reported before.
+    pub last: &'a Status,
+    /// The revision of the ledger.
+    pub revision: i64,
+    /// Whether that revision's policy selects namespaces by their labels.
+    pub reads_namespace_labels: bool,
+    /// There is no goal until the cluster's namespaces and ceiling have been seen.
+    pub goal: Option<&'a Goal>,
+    /// There is no plan until its RBAC has been seen too.
+    pub plan: Option<&'a Plan>,
+    /// What the probes have found.
+    pub connectivity: &'a Connectivity,
+    /// Whether the plan starts from what the cluster holds at this moment, and can be written.
+    pub is_connected: bool,
+    /// Whether the last attempt to write failed.
+    pub is_retrying: bool,
+    /// When the first of its two tokens expires.
+    pub credentials_expire: Option<Timestamp>,
+}
+
+impl Assessment<'_> {
+    /// The status to report. It has the last one's `reported_at`, so that the two are equal if nothing has changed.
+    pub fn status(&self) -> Status {
+        let (health, message) = self.health();
+        let mut status = Status {
+            health,
+            message,
+            is_blocked: self.connectivity.outage.is_some(),
+            planned: self.revision,
+            owed: self.owed(),
+            planned_until: self.last.planned_until,
+            synced: self.last.synced,
+            last_sync: self.last.last_sync,
+            objects: self.last.objects,
+            remaining: 0,
+            missing_rules: Vec::new(),
+            credentials_expire: self.credentials_expire,
+            credentials_generation: self.connectivity.generation,
+            is_uninstalled: false,
+            reported_at: self.last.reported_at,
+        };
+        if let Some(goal) = self.goal {
+            status.objects = goal.rbac.len();
+            status.missing_rules.clone_from(&goal.missing_rules);
+            if let Some(plan) = self.plan {
+                status.planned_until = Some(goal.until);
+                status.remaining = plan.revocations.len() + plan.grants.len();
+            }
+        }
+        if self.is_synced() {
+            status.synced = self.revision;
+            let was_behind = self.last.synced != self.revision || self.last.remaining > 0;
+            if was_behind {
+                status.last_sync = Some(Timestamp::now());
+            }
+        }
+        status
+    }
+
+    fn is_synced(&self) -> bool {
+        self.is_connected && self.plan.is_some_and(Plan::is_empty)
+    }
+
+    /// The worst that is true of the cluster, with the reason.
+    fn health(&self) -> (Health, String) {
+        if let Some(failure) = &self.connectivity.outage {
+            if matches!(failure.code(), Some(401 | 403)) {
+                let why = format!("the projector's token has expired, was revoked or has lost its rights ({failure})");
+                return (Health::NeedsClusterAdmin, why);
+            }
+            return (Health::Unreachable, failure.to_string());
+        }
+        if self.connectivity.gateway_fault.is_some() {
+            return (Health::NeedsClusterAdmin, "the gateway's token has expired or was revoked".into());
+        }
+        if self.goal.is_some_and(|goal| !goal.missing_rules.is_empty()) {
+            return (Health::NeedsClusterAdmin, "the catalogue has outgrown the installed ceiling".into());
+        }
+        if self.is_synced() {
+            return (Health::InSync, String::new());
+        }
+        // The last message says which write failed.
+        let message = if self.is_retrying { self.last.message.clone() } else { String::new() };
+        (Health::Syncing, message)
+    }
+
+    fn owed(&self) -> Owed {
+        // A namespace may have been given a label that takes someone's rights away.
+        if !self.is_connected && self.reads_namespace_labels {
+            return Owed::Unknown;
+        }
+        match self.plan {
+            Some(plan) => Owed::To(plan.owed.clone()),
+            // A projector that has only just started can repeat what the one before it said of the same revision.
+            None if self.last.planned == self.revision => self.last.owed.clone(),
+            None => Owed::Unknown,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use keelward_authority::testing::{TestAuthority, cluster};
+    use keelward_fleet::Failure;
+    use keelward_lab::check_each;
+    use keelward_policy::{catalogue::Permission, rbac::Rbac};
+
+    use super::*;
+    use crate::fixtures::{POLICY, answered, binding, rbac, user};
+
+    /// A cluster that was last reported at revision 4, and that has nothing to write at revision 5.
+    struct Scene {
+        last: Status,
+        goal: Goal,
+        plan: Plan,
+        connectivity: Connectivity,
+    }
+
+    impl Scene {
+        fn new() -> Self {
+            let state = TestAuthority::new(POLICY).state();
+            let ceiling = Arc::new([Permission::new("*", "*", "*")].into());
+            Self {
+                last: Status { planned: 4, synced: 4, owed: Owed::To([user("ben")].into()), ..Status::default() },
+                goal: Goal::new(&state, &cluster("prod"), Arc::default(), ceiling, "oidc:"),
+                plan: Plan::default(),
+                connectivity: Connectivity::default(),
+            }
+        }
+
+        fn assessment(&self) -> Assessment<'_> {
+            Assessment {
+                last: &self.last,
+                revision: 5,
+                reads_namespace_labels: false,
+                goal: Some(&self.goal),
+                plan: Some(&self.plan),
+                connectivity: &self.connectivity,
+                is_connected: self.connectivity.outage.is_none(),
+                is_retrying: false,
+                credentials_expire: None,
+            }
+        }
+    }
+
+    fn plan_to_revoke_ana() -> Plan {
+        Plan::between(&rbac([binding("a/binding", "role", &["ana"])]), &Rbac::default())
+    }
+
+    #[test]
+    fn a_revision_is_synced_only_when_a_connected_cluster_has_nothing_to_write() {
+        let scene = Scene::new();
+        let synced = scene.assessment().status();
+        assert_eq!(synced.health, Health::InSync);
+        assert_eq!(synced.synced, 5);
+        assert!(synced.last_sync.is_some());
+        assert_eq!(Assessment { last: &synced, ..scene.assessment() }.status(), synced);
+
+        let plan = plan_to_revoke_ana();
+        let writing = Assessment { plan: Some(&plan), ..scene.assessment() }.status();
+        let disconnected = Assessment { is_connected: false, ..scene.assessment() }.status();
+        check_each([writing, disconnected], |status| {
+            assert_eq!(status.health, Health::Syncing);
+            assert_eq!(status.synced, 4);
+        });
+    }
+
+    #[test]
+    fn an_outage_blocks_the_cluster_and_a_refusal_needs_its_admin() {
+        let cases = [
+            (Failure::Unreachable("it is off".into()), Health::Unreachable),
+            (answered(500), Health::Unreachable),
+            (answered(401), Health::NeedsClusterAdmin),
+            (answered(403), Health::NeedsClusterAdmin),
+        ];
+        let mut scene = Scene::new();
+        check_each(cases, |(failure, expected)| {
+            scene.connectivity.outage = Some(failure);
+            let status = scene.assessment().status();
+            assert_eq!(status.health, expected);
+            assert!(status.is_blocked);
+        });
+    }
+
+    #[test]
+    fn a_low_ceiling_or_a_dead_gateway_token_needs_an_admin_and_blocks_nothing() {
+        let mut low_ceiling = Scene::new();
+        low_ceiling.goal.missing_rules.push("get widgets".into());
+        let mut dead_token = Scene::new();
+        dead_token.connectivity.gateway_fault = Some(answered(401));
+        check_each([low_ceiling.assessment().status(), dead_token.assessment().status()], |status| {
+            assert_eq!(status.health, Health::NeedsClusterAdmin);
+            assert_eq!(status.synced, 5);
+            assert!(!status.is_blocked);
+        });
+    }
+
+    #[test]
+    fn what_is_owed_is_unknown_unless_the_plan_or_the_last_report_settles_it() {
+        let scene = Scene { plan: plan_to_revoke_ana(), ..Scene::new() };
+        let connected = Assessment { reads_namespace_labels: true, ..scene.assessment() };
+        let away = Assessment { is_connected: false, ..scene.assessment() };
+        let never_seen = Assessment { goal: None, plan: None, ..away };
+        let to_ana = Owed::To([user("ana")].into());
+        let cases = [
+            ("connected", connected.owed(), to_ana.clone()),
+            ("away", away.owed(), to_ana),
+            ("away, and labels matter", Assessment { reads_namespace_labels: true, ..away }.owed(), Owed::Unknown),
+            (
+                "never seen, at the same revision",
+                Assessment { revision: 4, ..never_seen }.owed(),
+                scene.last.owed.clone(),
+            ),
+            ("never seen, at a later revision", never_seen.owed(), Owed::Unknown),
+        ];
+        check_each(cases, |(_, owed, expected)| assert_eq!(owed, expected));
+    }
+}

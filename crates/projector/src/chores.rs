@@ -1,0 +1,132 @@
+//! Looking after an installation: renewing its tokens, revoking those that were replaced, and keeping its ConfigMap
+//! current. A chore that finds nothing to write takes no permit, and so leaves no audit record.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use keelward_authority::{
+    Permit, Result, SystemActor, Topic,
+    actions::{ProjectorTask, ProjectorWrite},
+};
+use keelward_fleet::{Connection, Link};
+use keelward_kubernetes::installation::{Account, config_map};
+use tokio::time::{sleep, timeout};
+use tracing::Instrument;
+
+use crate::{install::is_in_cluster, paths, permits::HeldPermit, tokens};
+
+/// Every replica has picked up new tokens well within this time. The old ones must work until then.
+const HANDOVER_DELAY: Duration = Duration::from_secs(8);
+const TIDY_INTERVAL: Duration = Duration::from_secs(60);
+const RENEWAL_CHECK_INTERVAL: Duration = Duration::from_secs(3);
+
+/// The permits of unfinished chores. The chores stop at each outage, and these outlast it.
+#[derive(Default)]
+pub(crate) struct ChorePermits {
+    renewal: HeldPermit,
+    revocation: HeldPermit,
+    configuration: HeldPermit,
+}
+
+/// The chores of one cluster, with one set of its credentials.
+pub(crate) struct Chores<'a> {
+    pub actor: &'a SystemActor,
+    pub link: &'a Link,
+    pub connection: &'a Connection,
+}
+
+impl Chores<'_> {
+    /// Runs for ever.
+    pub async fn run(&self, permits: &mut ChorePermits) {
+        let ChorePermits { renewal, revocation, configuration } = permits;
+        tokio::join!(self.keep_tidying(revocation, configuration), self.keep_renewing(renewal));
+    }
+
+    async fn keep_tidying(&self, revocation: &mut HeldPermit, configuration: &mut HeldPermit) {
+        sleep(HANDOVER_DELAY).await;
+        loop {
+            let tidied = tokio::try_join!(self.revoke_old_tokens(revocation), self.update_config_map(configuration));
+            if let Err(error) = tidied {
+                tracing::warn!(cluster = %self.link.name(), %error, "tidying failed");
+            }
+            sleep(TIDY_INTERVAL).await;
+        }
+    }
+
+    async fn keep_renewing(&self, held: &mut HeldPermit) {
+        let mut changes = self.actor.authority().changes(Topic::Cluster(self.link.name().clone()));
+        loop {
+            match self.renew_tokens_if_due(held).await {
+                Ok(()) => held.release(),
+                Err(error) => tracing::warn!(cluster = %self.link.name(), %error, "renewing its tokens failed"),
+            }
+            let _ = timeout(RENEWAL_CHECK_INTERVAL, changes.changed()).await;
+        }
+    }
+
+    async fn revoke_old_tokens(&self, held: &mut HeldPermit) -> Result<()> {
+        let reader = self.connection.reader(self.actor, Account::Projector);
+        let anchors = tokens::list_anchors(&reader).await?;
+        let gateway_anchor = self.connection.anchor(Account::Gateway);
+        let projector_anchor = self.connection.anchor(Account::Projector);
+        let replaced = tokens::replaced_anchors(&anchors, [&gateway_anchor.name, &projector_anchor.name]);
+        if !replaced.is_empty() {
+            let permit = held.get_or_record(self.actor, self.link.name(), ProjectorTask::RevokeOldTokens).await?;
+            let writer = self.connection.writer(&permit, Account::Projector)?;
+            for name in replaced {
+                writer.delete(&paths::secret(&name)).instrument(permit.operation().span()).await?;
+            }
+        }
+        held.release();
+        Ok(())
+    }
+
+    async fn update_config_map(&self, held: &mut HeldPermit) -> Result<()> {
+        let reader = self.connection.reader(self.actor, Account::Projector);
+        let path = paths::config_map();
+        let wanted = config_map(self.link.name(), self.actor.authority().settings().issuer());
+        if !is_in_cluster(&reader, &path, &wanted).await? {
+            let permit = held.get_or_record(self.actor, self.link.name(), ProjectorTask::Configure).await?;
+            let writer = self.connection.writer(&permit, Account::Projector)?;
+            writer.apply(&path, &wanted).instrument(permit.operation().span()).await?;
+        }
+        held.release();
+        Ok(())
+    }
+
+    /// Renews both tokens when one is at half its life, or on request replaces both and their anchors.
+    async fn renew_tokens_if_due(&self, held: &mut HeldPermit) -> Result<()> {
+        let state = self.actor.authority().state()?;
+        let Some(cluster) = state.cluster(self.link.name()) else { return Ok(()) };
+        let task = if self.connection.generation() < cluster.credentials_at {
+            ProjectorTask::RotateTokens
+        } else if Timestamp::now() >= self.connection.renew_at() {
+            ProjectorTask::RenewTokens
+        } else {
+            return Ok(());
+        };
+        // The link takes a moment to pick up tokens that have just been stored.
+        if !self.link.is_newest(self.connection).await? {
+            return Ok(());
+        }
+        let permit = held.get_or_record(self.actor, self.link.name(), task).await?;
+        self.replace_tokens(&permit, cluster.credentials_at).instrument(permit.operation().span()).await
+    }
+
+    async fn replace_tokens(&self, permit: &Permit<ProjectorWrite>, generation: Timestamp) -> Result<()> {
+        let connection = self.connection;
+        let as_projector = connection.writer(permit, Account::Projector)?;
+        let (gateway, projector) = if permit.task == ProjectorTask::RotateTokens {
+            let gateway = tokens::request_on_new_anchor(&as_projector, Account::Gateway).await?;
+            let projector = tokens::request_on_new_anchor(&as_projector, Account::Projector).await?;
+            (gateway, projector)
+        } else {
+            let as_gateway = connection.writer(permit, Account::Gateway)?;
+            tokio::try_join!(
+                tokens::request(&as_gateway, Account::Gateway, connection.anchor(Account::Gateway).clone()),
+                tokens::request(&as_projector, Account::Projector, connection.anchor(Account::Projector).clone()),
+            )?
+        };
+        self.link.store_tokens(permit, connection, gateway, projector, generation).await
+    }
+}

@@ -1,0 +1,138 @@
+//! The RBAC that a cluster should hold.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::Timestamp;
+use keelward_authority::{Cluster, State};
+use keelward_fleet::NamespaceView;
+use keelward_kubernetes::installation;
+use keelward_policy::{
+    Policy,
+    catalogue::Permission,
+    rbac::{self, Rbac},
+};
+
+/// A projection of the policy, with all that it was computed from.
+pub(crate) struct Goal {
+    /// What the cluster should hold.
+    pub rbac: Rbac,
+    /// When the next right expires, and the goal with it.
+    pub until: Timestamp,
+    /// The rules of the catalogue that the installed ceiling lacks. They are left out of `rbac`.
+    pub missing_rules: Vec<String>,
+    /// Once it has been reached, any further difference is somebody else's doing.
+    pub was_reached: bool,
+    /// What the installed ClusterRole held.
+    pub ceiling: Arc<BTreeSet<Permission>>,
+    policy: Arc<Policy>,
+    cluster: Cluster,
+    namespaces: Arc<NamespaceView>,
+}
+
+impl Goal {
+    /// Projects the policy. For a large cluster this takes long enough to block a thread.
+    pub fn new(
+        state: &State,
+        cluster: &Cluster,
+        namespaces: Arc<NamespaceView>,
+        ceiling: Arc<BTreeSet<Permission>>,
+        user_prefix: &str,
+    ) -> Self {
+        let now = Timestamp::now();
+        let policy = state.policy.clone();
+
+        let mut grantable = BTreeSet::new();
+        let mut missing_rules = Vec::new();
+        for wanted in installation::ceiling(policy.catalogue()) {
+            if ceiling.contains(&wanted) || ceiling.iter().any(|held| held.implies(&wanted)) {
+                grantable.insert(wanted);
+            } else {
+                missing_rules.push(wanted.to_string());
+            }
+        }
+
+        let target =
+            rbac::Cluster { id: cluster.id(), namespaces: &namespaces.labels, user_prefix, ceiling: Some(&grantable) };
+        let rbac = if cluster.removing {
+            Rbac::default()
+        } else {
+            policy.project_with_terminating(target, &namespaces.terminating, now)
+        };
+        let until = policy.next_expiry(now).unwrap_or(Timestamp::MAX);
+        Self { rbac, until, missing_rules, was_reached: false, ceiling, policy, cluster: cluster.clone(), namespaces }
+    }
+
+    /// Whether the policy, the cluster's record and its namespaces are still those that it was computed from, and no
+    /// right has expired since. Namespaces that cannot be seen are taken to be the same.
+    pub fn holds_for(&self, state: &State, namespaces: Option<&Arc<NamespaceView>>) -> bool {
+        Arc::ptr_eq(&self.policy, &state.policy)
+            && state.records.clusters.get(&self.cluster.name) == Some(&self.cluster)
+            && namespaces.is_none_or(|namespaces| Arc::ptr_eq(namespaces, &self.namespaces))
+            && Timestamp::now() < self.until
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use keelward_authority::testing::{TestAuthority, cluster};
+
+    use super::*;
+    use crate::fixtures::POLICY;
+
+    fn goal(state: &State, cluster: &Cluster, ceiling: BTreeSet<Permission>) -> Goal {
+        Goal::new(state, cluster, Arc::default(), Arc::new(ceiling), "oidc:")
+    }
+
+    fn everything() -> BTreeSet<Permission> {
+        [Permission::new("*", "*", "*")].into()
+    }
+
+    fn grants(goal: &Goal, wanted: &Permission) -> bool {
+        goal.rbac.roles.values().any(|rules| rules.iter().any(|(permission, _)| permission == wanted))
+    }
+
+    #[test]
+    fn a_rule_above_the_ceiling_is_reported_and_not_granted() {
+        let state = TestAuthority::new(POLICY).state();
+        let list_pods = Permission::new("", "pods", "list");
+
+        let whole = goal(&state, &cluster("prod"), everything());
+        assert!(whole.missing_rules.is_empty());
+        assert!(grants(&whole, &list_pods));
+
+        let mut ceiling = installation::ceiling(state.policy.catalogue());
+        ceiling.remove(&list_pods);
+        let limited = goal(&state, &cluster("prod"), ceiling);
+        assert_eq!(limited.missing_rules, [list_pods.to_string()]);
+        assert!(!grants(&limited, &list_pods));
+    }
+
+    #[test]
+    fn a_cluster_that_is_being_removed_should_hold_nothing() {
+        let state = TestAuthority::new(POLICY).state();
+        assert!(!goal(&state, &cluster("prod"), everything()).rbac.is_empty());
+        assert!(goal(&state, &Cluster { removing: true, ..cluster("prod") }, everything()).rbac.is_empty());
+    }
+
+    #[test]
+    fn a_goal_holds_until_something_that_it_was_computed_from_changes() {
+        let test = TestAuthority::new(POLICY);
+        let mut goal = goal(&test.state(), &cluster("prod"), everything());
+        test.overwrite(|_| {});
+        let unchanged = test.state();
+        assert!(goal.holds_for(&unchanged, Some(&goal.namespaces)));
+        assert!(!goal.holds_for(&unchanged, Some(&Arc::default())));
+
+        test.overwrite(|records| records.clusters.get_mut("prod").unwrap().removing = true);
+        assert!(!goal.holds_for(&test.state(), None));
+
+        test.overwrite(|records| {
+            records.clusters.get_mut("prod").unwrap().removing = false;
+            records.objects.clear();
+        });
+        assert!(!goal.holds_for(&test.state(), None));
+
+        goal.until = Timestamp::UNIX_EPOCH;
+        assert!(!goal.holds_for(&unchanged, None));
+    }
+}

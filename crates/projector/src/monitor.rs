@@ -1,0 +1,153 @@
+//! Staying in touch with one cluster. While it answers, this runs its watches, its probes and its chores. When it
+//! fails, this says why and tries again.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use keelward_authority::SystemActor;
+use keelward_fleet::{Connection, Failure, Link, Reader};
+use keelward_kubernetes::{
+    installation::Account,
+    rbac::{Found, Kind},
+};
+use keelward_policy::catalogue::Permission;
+use serde::de::IgnoredAny;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
+
+use crate::{
+    backoff::Backoff,
+    chores::{ChorePermits, Chores},
+    connectivity::Connectivity,
+    mirror::Mirror,
+    paths,
+};
+
+const PROBE_INTERVAL: Duration = Duration::from_secs(3);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
+const LONGEST_RECONNECT_DELAY: Duration = Duration::from_secs(4);
+/// A failure after this long without one begins a new backoff.
+const STABLE_AFTER: Duration = Duration::from_secs(60);
+/// The authorizer may not have heard of a new installation yet, so a 403 is an outage only after this many failures.
+const FAILURES_BEFORE_A_REFUSAL_COUNTS: usize = 2;
+
+/// Feeds one cluster's mirror, and reports its connectivity.
+pub(crate) struct Monitor<'a> {
+    pub actor: &'a SystemActor,
+    pub link: &'a Link,
+    pub mirror: &'a Mirror,
+    pub connectivity: &'a watch::Sender<Connectivity>,
+}
+
+/// Why the work with one connection stopped.
+enum Stop {
+    /// The link has newer credentials.
+    Replaced,
+    /// The cluster failed, when it was tried with credentials of this generation.
+    Failed { failure: Failure, generation: Option<Timestamp> },
+}
+
+impl Monitor<'_> {
+    /// Runs for ever.
+    pub async fn run(&self) {
+        let mut connections = self.link.connection_changes();
+        let mut backoff = Backoff::new(LONGEST_RECONNECT_DELAY);
+        let mut permits = ChorePermits::default();
+        loop {
+            let began = Instant::now();
+            connections.mark_unchanged();
+            let stop = match self.link.connected().await {
+                Ok(connection) => self.work_with(&connection, &mut connections, &mut permits).await,
+                Err(failure) => Stop::Failed { failure, generation: None },
+            };
+            self.mirror.watches_stopped();
+
+            let Stop::Failed { failure, generation } = stop else {
+                backoff.reset();
+                self.report(|connectivity| connectivity.outage = None);
+                continue;
+            };
+            if began.elapsed() > STABLE_AFTER {
+                backoff.reset();
+            }
+            if failure.code() != Some(403) || backoff.failures() >= FAILURES_BEFORE_A_REFUSAL_COUNTS {
+                self.report(|connectivity| {
+                    connectivity.outage = Some(failure);
+                    connectivity.generation = generation;
+                });
+            }
+            let _ = timeout(backoff.next_delay(), connections.changed()).await;
+        }
+    }
+
+    async fn work_with(
+        &self,
+        connection: &Arc<Connection>,
+        connections: &mut watch::Receiver<Option<Arc<Connection>>>,
+        permits: &mut ChorePermits,
+    ) -> Stop {
+        let reader = connection.reader(self.actor, Account::Projector);
+        let chores = Chores { actor: self.actor, link: self.link, connection };
+        let failure = tokio::select! {
+            failure = self.mirror.follow(&reader) => failure,
+            failure = self.probe_until_failure(connection) => failure,
+            () = chores.run(permits) => unreachable!("the chores run for ever"),
+            () = wait_until_replaced(connection, connections) => return Stop::Replaced,
+        };
+        Stop::Failed { failure, generation: Some(connection.generation()) }
+    }
+
+    async fn probe_until_failure(&self, connection: &Connection) -> Failure {
+        loop {
+            match timeout(PROBE_TIMEOUT, self.probe(connection)).await {
+                Ok(Ok(probed)) => self.report(|connectivity| *connectivity = probed),
+                Ok(Err(failure)) => return failure,
+                Err(_) => return Failure::no_answer_in(PROBE_TIMEOUT),
+            }
+            sleep(PROBE_INTERVAL).await;
+        }
+    }
+
+    /// Reads the ceiling with the projector's token, and tries the gateway's.
+    async fn probe(&self, connection: &Connection) -> Result<Connectivity, Failure> {
+        let ceiling = read_ceiling(&connection.reader(self.actor, Account::Projector)).await?;
+        // Any request shows whether a token is accepted, and this one needs no right.
+        let as_gateway = connection.reader(self.actor, Account::Gateway);
+        let gateway_fault = match as_gateway.get::<IgnoredAny>("/version").await {
+            Err(failure) if failure.code() == Some(401) => Some(failure),
+            _ => None,
+        };
+        Ok(Connectivity {
+            ceiling: Some(Arc::new(ceiling)),
+            outage: None,
+            gateway_fault,
+            generation: Some(connection.generation()),
+        })
+    }
+
+    /// Edits the connectivity, and wakes the reconciler only if that changed it.
+    fn report(&self, edit: impl FnOnce(&mut Connectivity)) {
+        self.connectivity.send_if_modified(|connectivity| {
+            let before = connectivity.clone();
+            edit(connectivity);
+            before != *connectivity
+        });
+    }
+}
+
+async fn wait_until_replaced(connection: &Arc<Connection>, connections: &mut watch::Receiver<Option<Arc<Connection>>>) {
+    let is_another = |newest: &Option<Arc<Connection>>| match newest {
+        Some(newest) => !Arc::ptr_eq(newest, connection),
+        None => false,
+    };
+    let _ = connections.wait_for(is_another).await;
+}
+
+/// What the projector's ClusterRole holds. A rule for certain names does not let it grant the permission as a whole.
+async fn read_ceiling(reader: &Reader) -> Result<BTreeSet<Permission>, Failure> {
+    let role: Option<Found> = reader.find(&paths::rbac_of(Account::Projector, Kind::ClusterRole)).await?;
+    let Some(role) = role else { return Ok(BTreeSet::new()) };
+    Ok(role.cells().into_iter().filter(|(_, name)| name.is_none()).map(|(permission, _)| permission).collect())
+}

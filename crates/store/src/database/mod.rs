@@ -1,0 +1,8 @@
+//! Connecting to a database, and bringing its tables up to date.
+
+mod connection;
+mod migrations;
+
+pub(crate) use connection::COMMIT_CHANNEL;
+pub use connection::Database;
+pub(crate) use migrations::FORMAT;

@@ -1,0 +1,140 @@
+//! Named records under numbered revisions. Nothing is overwritten, so any past state can be read.
+
+use jiff::Timestamp;
+use keelward_authority::{Edit, Permit, actions::ReviewAccess, audit::Record};
+use sqlx::{AnyConnection, AssertSqlSafe, query, query_as, query_scalar};
+
+use crate::{
+    database::COMMIT_CHANNEL,
+    error::Result,
+    sql::{ROWS_PER_INSERT, now, placeholders},
+    store::Store,
+    vault::{rows::write_secret, sealed::Sealed},
+};
+
+/// What becomes durable together, with its secrets sealed.
+#[derive(Default)]
+pub(crate) struct SealedCommit {
+    pub author: String,
+    /// It is empty for a change that leaves the written policy alone.
+    pub summary: String,
+    pub edits: Vec<Edit>,
+    /// Each secret after the name of its row. `None` deletes the row.
+    pub secrets: Vec<(String, Option<Sealed>)>,
+    pub audit: Vec<Record>,
+}
+
+/// One change to the written policy.
+#[derive(Debug, Clone)]
+pub struct Revision {
+    /// Its place in the ledger, counted from 1.
+    pub number: i64,
+    /// When it was committed.
+    pub time: Timestamp,
+    /// Who made it.
+    pub author: String,
+    /// What it did, in a line.
+    pub summary: String,
+}
+
+impl Store {
+    /// The latest revisions that have a summary, newest first.
+    pub async fn history(&self, _: &Permit<ReviewAccess>, limit: i64) -> Result<Vec<Revision>> {
+        let select = query_as(
+            "SELECT revision, time, author, summary FROM revisions WHERE summary <> '' ORDER BY revision DESC LIMIT $1",
+        );
+        let rows: Vec<(i64, i64, String, String)> = select.bind(limit).fetch_all(&self.pool).await?;
+        let mut revisions = Vec::new();
+        for (number, time, author, summary) in rows {
+            let time = Timestamp::from_millisecond(time).unwrap_or_default();
+            revisions.push(Revision { number, time, author, summary });
+        }
+        Ok(revisions)
+    }
+
+    /// The newest revision, or 0 before the first.
+    pub(crate) async fn revision(&self) -> Result<i64> {
+        self.revision_at(Timestamp::MAX).await
+    }
+
+    /// The revision that was in force at `time`, or 0 before the first.
+    pub(crate) async fn revision_at(&self, time: Timestamp) -> Result<i64> {
+        let select = query_scalar("SELECT revision FROM revisions WHERE time <= $1 ORDER BY revision DESC LIMIT 1");
+        let revision: Option<i64> = select.bind(time.as_millisecond()).fetch_optional(&self.probe).await?;
+        Ok(revision.unwrap_or(0))
+    }
+
+    /// The edits that lead from one revision to a later one. They must be applied in order: a record that changed is
+    /// first removed, and then written again.
+    pub(crate) async fn edits(&self, from: i64, to: i64) -> Result<Vec<Edit>> {
+        let select_ended = query_scalar("SELECT name FROM records WHERE until > $1 AND until <= $2 AND since <= $1");
+        let ended: Vec<String> = select_ended.bind(from).bind(to).fetch_all(&self.pool).await?;
+        let select_begun = query_as(
+            "SELECT name, body FROM records WHERE since > $1 AND since <= $2 AND (until IS NULL OR until > $2)",
+        );
+        let begun: Vec<(String, String)> = select_begun.bind(from).bind(to).fetch_all(&self.pool).await?;
+
+        let removals = ended.into_iter().map(|name| (name, None));
+        let writes = begun.into_iter().map(|(name, body)| (name, Some(body)));
+        Ok(removals.chain(writes).collect())
+    }
+
+    /// Writes a revision. If someone else has taken its number, it changes nothing and returns false.
+    pub(crate) async fn commit(&self, revision: i64, commit: &SealedCommit) -> Result<bool> {
+        let mut transaction = self.pool.begin().await?;
+        let claimed = query("INSERT INTO revisions VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING")
+            .bind(revision)
+            .bind(now())
+            .bind(&commit.author)
+            .bind(&commit.summary)
+            .execute(&mut *transaction)
+            .await?;
+        if claimed.rows_affected() == 0 {
+            return Ok(false);
+        }
+
+        for edits in commit.edits.chunks(ROWS_PER_INSERT) {
+            end_old_records(&mut transaction, revision, edits).await?;
+            insert_new_records(&mut transaction, revision, edits).await?;
+        }
+        for (name, sealed) in &commit.secrets {
+            write_secret(&mut *transaction, name, sealed.as_ref()).await?;
+        }
+        self.append_audit(&mut transaction, &commit.audit).await?;
+        if self.database.is_postgres() {
+            query(AssertSqlSafe(format!("NOTIFY {COMMIT_CHANNEL}"))).execute(&mut *transaction).await?;
+        }
+        transaction.commit().await?;
+        Ok(true)
+    }
+}
+
+/// Marks the current row of each edited record as ending at this revision.
+async fn end_old_records(connection: &mut AnyConnection, revision: i64, edits: &[Edit]) -> Result<()> {
+    let names = placeholders(1, edits.len());
+    let until = edits.len() + 1;
+    let sql = format!("UPDATE records SET until = ${until} WHERE name IN {names} AND until IS NULL");
+    let mut update = query(AssertSqlSafe(sql));
+    for (name, _) in edits {
+        update = update.bind(name);
+    }
+    update.bind(revision).execute(connection).await?;
+    Ok(())
+}
+
+/// Adds a row that begins at this revision for each edit that is not a removal.
+async fn insert_new_records(connection: &mut AnyConnection, revision: i64, edits: &[Edit]) -> Result<()> {
+    let count = edits.iter().filter(|(_, body)| body.is_some()).count();
+    if count == 0 {
+        return Ok(());
+    }
+    let sql = format!("INSERT INTO records (name, since, body) VALUES {}", placeholders(count, 3));
+    let mut insert = query(AssertSqlSafe(sql));
+    for (name, body) in edits {
+        if let Some(body) = body {
+            insert = insert.bind(name).bind(revision).bind(body);
+        }
+    }
+    insert.execute(connection).await?;
+    Ok(())
+}

@@ -1,0 +1,25 @@
+//! Small parts of queries.
+
+use std::time::Duration;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+/// SQLite looks placeholders up one by one, so a longer insert is a slower one.
+pub(crate) const ROWS_PER_INSERT: usize = 16;
+
+/// The present, as times are stored: in milliseconds since 1970.
+pub(crate) fn now() -> i64 {
+    Timestamp::now().as_millisecond()
+}
+
+/// The stored time at which something that begins now has lived this long.
+pub(crate) fn end_of(life: Duration) -> i64 {
+    now().saturating_add(life.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
+/// The placeholders of an insert, such as `($1,$2),($3,$4)`.
+pub(crate) fn placeholders(rows: usize, columns: usize) -> String {
+    let placeholders_of = |row: usize| (1..=columns).map(|column| format!("${}", row * columns + column)).join(",");
+    (0..rows).map(|row| format!("({})", placeholders_of(row))).join(",")
+}
