@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Namespace;
 use keelward_authority::{Cluster, Result, Snapshot, routing::Routed};
 use keelward_kubernetes::request::Attributes;
 use keelward_policy::syntax::{Labels, NAMESPACE_NAME_LABEL, Name};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::timeout;
 
-use crate::{failure::Failure, link::Link};
+use crate::{failure::Failure, link::Link, namespaces::NamespaceMetadata};
 
 /// A request is waiting for the answer.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -62,7 +61,7 @@ impl Link {
         Ok(self.fetch::<IgnoredAny>(&path).await?.is_some())
     }
 
-    async fn fetch_namespace(&self, namespace: &str) -> Result<Option<Namespace>, Failure> {
+    async fn fetch_namespace(&self, namespace: &str) -> Result<Option<NamespaceMetadata>, Failure> {
         let Ok(name) = namespace.parse::<Name>() else { return Ok(None) };
         self.fetch(&format!("/api/v1/namespaces/{name}")).await
     }

@@ -1,18 +1,17 @@
 //! A cluster's namespaces, from a watch.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeSet, HashMap},
     sync::Arc,
     time::Instant,
 };
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::{ClusterResourceScope, api::core::v1::Namespace};
 use keelward_policy::rbac::Namespaces;
-use kube::{
-    core::{ObjectMeta, PartialObjectMeta},
-    runtime::watcher::Event,
-};
+use kube::{Resource, core::ObjectMeta, runtime::watcher::Event};
+use serde::Deserialize;
 use tokio::sync::watch;
 
 use crate::{client::Reader, failure::Failure};
@@ -48,6 +47,46 @@ impl NamespaceView {
     }
 }
 
+/// As much of a Namespace as we read. It stands in for kube's `PartialObjectMeta`, which reads `managedFields` too.
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct NamespaceMetadata {
+    #[serde(deserialize_with = "keelward_kubernetes::times::without_managed_fields")]
+    pub metadata: ObjectMeta,
+}
+
+impl Resource for NamespaceMetadata {
+    type DynamicType = ();
+    type Scope = ClusterResourceScope;
+
+    fn kind(_: &()) -> Cow<'_, str> {
+        Namespace::kind(&())
+    }
+
+    fn group(_: &()) -> Cow<'_, str> {
+        Namespace::group(&())
+    }
+
+    fn version(_: &()) -> Cow<'_, str> {
+        Namespace::version(&())
+    }
+
+    fn plural(_: &()) -> Cow<'_, str> {
+        Namespace::plural(&())
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+
+    fn metadata_api() -> bool {
+        true
+    }
+}
+
 /// A view that is being built from events.
 #[derive(Default)]
 struct Builder {
@@ -57,7 +96,7 @@ struct Builder {
 }
 
 impl Builder {
-    fn apply(&mut self, event: Event<PartialObjectMeta<Namespace>>) {
+    fn apply(&mut self, event: Event<NamespaceMetadata>) {
         match event {
             Event::Init => *self = Self::default(),
             Event::InitDone => self.is_whole = true,
@@ -74,7 +113,7 @@ impl Builder {
 
 /// Publishes each new view until the watch fails.
 pub(crate) async fn follow(reader: &Reader, views: &watch::Sender<Option<Arc<NamespaceView>>>) -> Failure {
-    let mut batches = reader.watch_everywhere::<PartialObjectMeta<Namespace>>(&(), None).ready_chunks(LARGEST_BATCH);
+    let mut batches = reader.watch_everywhere::<NamespaceMetadata>(&(), None).ready_chunks(LARGEST_BATCH);
     let mut builder = Builder::default();
     while let Some(events) = batches.next().await {
         for event in events {
@@ -99,13 +138,13 @@ mod tests {
 
     use super::*;
 
-    fn namespace(name: &str, env: &str) -> PartialObjectMeta<Namespace> {
+    fn namespace(name: &str, env: &str) -> NamespaceMetadata {
         let labels = Labels::from([("env".into(), env.into())]);
         let metadata = ObjectMeta { name: Some(name.into()), labels: Some(labels), ..Default::default() };
-        PartialObjectMeta { metadata, ..Default::default() }
+        NamespaceMetadata { metadata }
     }
 
-    fn terminating(name: &str, env: &str) -> PartialObjectMeta<Namespace> {
+    fn terminating(name: &str, env: &str) -> NamespaceMetadata {
         let mut object = namespace(name, env);
         object.metadata.deletion_timestamp = Some(Time(Timestamp::UNIX_EPOCH));
         object

@@ -15,6 +15,9 @@
 //! **A forged Helm release.** Whoever can write a Secret chooses what it unpacks to, so [`release`] limits how much it
 //! unpacks and how much it keeps.
 //!
+//! **An object that cannot be read.** One of those would stop every list that holds it. [`times`] deals with the one
+//! sort of value that a cluster takes and our types do not.
+//!
 //! [`rbac`], [`installation`] and [`crds`] build the objects that Keelward puts into a cluster.
 
 pub mod collection;
@@ -25,6 +28,7 @@ mod object;
 pub mod rbac;
 pub mod release;
 pub mod request;
+pub mod times;
 mod yaml;
 
 pub use yaml::to_yaml;

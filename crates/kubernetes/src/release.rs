@@ -61,6 +61,7 @@ impl SecretPage {
 /// The Secret of `k8s-openapi` decodes every value as it is read, so one that is not base64 would fail the whole page.
 #[derive(Deserialize)]
 struct Secret {
+    #[serde(deserialize_with = "crate::times::without_managed_fields")]
     metadata: ObjectMeta,
     data: Option<SecretData>,
 }

@@ -1,15 +1,14 @@
 //! Making catalogue items of what a connection or a cluster answers. The items are not checked yet, and have no agent.
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use keelward_authority::{Error, Result};
 use keelward_control::{kubernetes::LARGEST_PAGE, relay::Relay};
+use keelward_kubernetes::times::without_managed_fields;
 use keelward_policy::{
     catalogue::ResourceType,
     object::{Key, ScrapedObjects},
     syntax::Labels,
 };
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::catalogue::entry::Entry;
@@ -89,7 +88,7 @@ pub(super) async fn entries_from_cluster(relay: &Relay, wanted: &ScrapedObjects)
 
 /// Takes only names and labels. Annotations are left out with the rest: they can hold a copy of the whole object.
 pub(super) fn entry_from_object(wanted: &ScrapedObjects, object: &Value) -> Result<Entry> {
-    let metadata = ObjectMeta::deserialize(&object["metadata"]).map_err(Error::bad_input)?;
+    let metadata = without_managed_fields(&object["metadata"]).map_err(Error::bad_input)?;
     Ok(Entry {
         of: ResourceType::Config,
         id: String::new(),

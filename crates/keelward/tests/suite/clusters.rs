@@ -424,3 +424,32 @@ fn a_kubeconfig_that_would_run_read_or_detour_is_refused_by_name() {
     assert!(!ran.exists() && elsewhere.received("").is_empty());
     assert_eq!(admin.run("cluster list").json(), json!([]));
 }
+
+#[test]
+fn a_time_that_we_cannot_hold_stops_neither_the_projector_nor_a_list() {
+    const NEVER: &str = "9999-12-31T23:59:59Z";
+    let stack = Stack::own(Size::ControlPlane);
+    let create_with_time = |mut object: Value| {
+        object["metadata"]["managedFields"] = json!([{
+            "manager": "theirs", "operation": "Update", "apiVersion": object["apiVersion"], "time": NEVER,
+            "fieldsType": "FieldsV1", "fieldsV1": {"f:metadata": {"f:annotations": {"f:unset": {}}}},
+        }]);
+        stack.kubectl("create -f - -o json --show-managed-fields").stdin(object.to_string()).says(NEVER);
+    };
+    create_with_time(namespace("many-late", json!({})));
+    create_with_time(json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding",
+        "metadata": {"namespace": "many-late", "name": "stray", "labels": {"app.kubernetes.io/managed-by": "keelward"}},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "view"},
+    }));
+    create_with_time(json!({
+        "apiVersion": "v1", "kind": "Event", "metadata": {"namespace": "many-late", "name": "late"},
+        "involvedObject": {"kind": "Pod", "namespace": "many-late", "name": "web"}, "lastTimestamp": NEVER,
+    }));
+
+    stack.admin.apply(IN_MANY);
+    assert!(cluster_allows(&stack.cluster, "ana@x.example", "-n many-late list pods"));
+    eventually("the stray binding is removed", || equals_projection(&stack.admin, &stack.cluster));
+    let events = stack.admin.ask("{ events(cluster: \"prod\", namespace: \"many-late\") { items { name } } }");
+    assert_eq!(column(&events["items"], "/name"), ["late"]);
+}

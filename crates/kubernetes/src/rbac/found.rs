@@ -21,6 +21,7 @@ const NOT_A_RESOURCE: &str = "(no resource)";
 #[serde(rename_all = "camelCase", default)]
 pub struct Found {
     /// The object's name, namespace, labels and version.
+    #[serde(deserialize_with = "crate::times::without_managed_fields")]
     pub metadata: ObjectMeta,
     /// What a role permits.
     pub rules: Option<Vec<PolicyRule>>,

@@ -4,6 +4,7 @@ use async_graphql::{Json, OutputType, SimpleObject};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use keelward_authority::{Error, Result};
+use keelward_kubernetes::times;
 use keelward_policy::syntax::Labels;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -36,6 +37,8 @@ impl ObjectMetadata {
 
 /// Reads an object as its Kubernetes type.
 pub(super) fn decode<T: DeserializeOwned>(plural: &str, object: &Value) -> Result<T> {
+    let mut object = object.clone();
+    times::clamp(&mut object);
     // Only the path is kept, because the parser's own words could quote a Secret's value.
     serde_path_to_error::deserialize(object).map_err(|error| unreadable(plural, &error.path().to_string()))
 }
