@@ -17,7 +17,8 @@ use crate::{
     routing::Routed,
 };
 
-/// Makes an authority with an empty state. Whoever keeps the ledger takes the publisher.
+/// Makes an authority with an empty state. Whoever keeps the ledger takes the publisher. The linter refuses any other
+/// call of this, because a second set of actors could act as anyone.
 pub fn start(settings: Settings, audit: Arc<dyn AuditSink>) -> (Publisher, Actors) {
     let authority = Arc::new(Authority::new(settings, audit));
     let system_actor = |job| SystemActor { authority: authority.clone(), job };

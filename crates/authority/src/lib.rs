@@ -17,6 +17,9 @@
 //! **Acting as someone else.** A [`Caller`] comes only from the [`Authenticator`], and Keelward's own jobs act only
 //! through a [`SystemActor`]. There is one set of these [`Actors`], which the server hands out as it starts.
 //!
+//! These guard against a mistake, and not against code that means harm. A rule takes on trust the facts that its caller
+//! has looked up: a namespace's labels, a stored token, or who started a run.
+//!
 //! Reading the state takes no permit, because every decision needs it. A service that shows a part of it to a caller
 //! first calls [`Operation::look`].
 

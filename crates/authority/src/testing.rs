@@ -68,6 +68,7 @@ impl TestAuthority {
             user_prefix: "oidc:".into(),
             ..Settings::default()
         };
+        #[expect(clippy::disallowed_methods, reason = "each test has an authority of its own")]
         let (publisher, actors) = crate::start(settings, audit.clone());
         publisher.confirm(Instant::now() + Duration::from_secs(365 * 24 * 3600));
         let test = Self { authority: publisher.authority().clone(), actors, audit, publisher };

@@ -58,14 +58,6 @@ impl Reader {
         Ok(lists.into_iter().flatten().collect())
     }
 
-    /// Asks the cluster's authorizer whether it would allow a request.
-    pub async fn review_access(&self, spec: SubjectAccessReviewSpec) -> Result<SubjectAccessReviewStatus, Failure> {
-        let question = encode(&SubjectAccessReview { spec, ..Default::default() })?;
-        let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-        let answer: SubjectAccessReview = self.call(Method::POST, path, question).await?;
-        answer.status.ok_or_else(|| Invalid::new("the cluster's review has no status").into())
-    }
-
     /// Lists the objects of a kind that match a label selector, and then watches them. The stream must be dropped at
     /// its first failure.
     pub fn watch_everywhere<K>(
@@ -109,6 +101,24 @@ impl Reader {
         let text = answer.map_err(|_| Failure::no_answer_in(REQUEST_TIMEOUT))??;
         // Serde's message would quote the answer, which may hold a token.
         serde_json::from_str(&text).map_err(|_| Failure::Unreachable(format!("its answer for {path} cannot be read")))
+    }
+}
+
+/// A client that sees a cluster's RBAC, and nothing else in it.
+pub struct RbacInspector(pub(crate) Reader);
+
+impl RbacInspector {
+    /// Every Role, ClusterRole and binding.
+    pub async fn list_rbac(&self) -> Result<Vec<(Kind, Found)>, Failure> {
+        self.0.list_rbac().await
+    }
+
+    /// Asks the cluster's authorizer whether it would allow a request.
+    pub async fn review_access(&self, spec: SubjectAccessReviewSpec) -> Result<SubjectAccessReviewStatus, Failure> {
+        let question = encode(&SubjectAccessReview { spec, ..Default::default() })?;
+        let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+        let answer: SubjectAccessReview = self.0.call(Method::POST, path, question).await?;
+        answer.status.ok_or_else(|| Invalid::new("the cluster's review has no status").into())
     }
 }
 

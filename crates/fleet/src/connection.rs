@@ -14,7 +14,7 @@ use tower_http::timeout::TimeoutBody;
 
 use crate::{
     body::{Body, BoxError, full_body},
-    client::{Reader, Writer},
+    client::{RbacInspector, Reader, Writer},
     credentials::{Anchor, ServiceToken, StoredCredentials},
     transport::Transport,
 };
@@ -49,10 +49,10 @@ impl Connection {
         Reader::new(self.client(account))
     }
 
-    /// Reads as the projector, to verify the cluster's RBAC for a caller.
-    pub fn reader_for_verifying(&self, permit: &Permit<VerifyCluster>) -> Result<Reader> {
+    /// Reads the cluster's RBAC as the projector, to verify it for a caller.
+    pub fn rbac_inspector(&self, permit: &Permit<VerifyCluster>) -> Result<RbacInspector> {
         self.check_cluster(&permit.cluster.name)?;
-        Ok(self.own_reader())
+        Ok(RbacInspector(self.own_reader()))
     }
 
     /// Writes as one of the two ServiceAccounts, and only what the permit's task includes.

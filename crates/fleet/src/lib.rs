@@ -10,8 +10,8 @@
 //! **A header that means identity.** Headers are built anew from a list of those that may pass.
 //!
 //! **The projector's own rights.** Its token can read and write far more than most callers. A [`Reader`] is given
-//! only to one of Keelward's own jobs or for a permit to verify, and cannot write. A [`Writer`] is given only for a
-//! permit, and refuses any write that the permit's task does not include.
+//! only to one of Keelward's own jobs, and cannot write. A [`Writer`] is given only for a permit, and refuses any write
+//! that the permit's task does not include. A caller's permit to verify opens only an [`RbacInspector`].
 //!
 //! An operator's own [`kubeconfig`] is the one other means of reaching a cluster. It is used to install, and is never
 //! stored.
@@ -34,7 +34,7 @@ mod tests;
 mod transport;
 
 pub use body::{Body, BoxError, full_body};
-pub use client::{Reader, Writer};
+pub use client::{RbacInspector, Reader, Writer};
 pub use connection::Connection;
 pub use credentials::{Anchor, CredentialStore, Credentials, Endpoint, ServiceToken, StoredCredentials};
 pub use failure::{Failure, causes};

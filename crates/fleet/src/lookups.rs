@@ -21,7 +21,7 @@ impl Link {
         cluster: &'a Cluster,
         attributes: &'a Attributes,
     ) -> Result<Routed<'a>> {
-        let mut routed = Routed::new(state, cluster, attributes)?;
+        let mut routed = Routed::new(state, &cluster.name, attributes)?;
         if let Some(namespace) = routed.labels_needed() {
             routed.set_labels(self.labels(namespace).await);
         }

@@ -11,7 +11,7 @@ use keelward_authority::{
     Caller, CallerClaims, CallerVerifier, Credential, Error, Result, TokenAudience,
     token::{Purpose, Token},
 };
-use keelward_store::{Lease, tokens::hash};
+use keelward_store::tokens::hash;
 
 use crate::{
     identity::Identity,
@@ -89,8 +89,7 @@ impl Identity {
     }
 
     async fn confirm_job(&self, lease_name: &str, holder: &str) -> Result<Timestamp> {
-        let held_by = self.store().lease_holder(&Lease::named(lease_name)).await?;
-        if held_by.as_deref() != Some(holder) {
+        if !self.store().is_leased_to(lease_name, holder).await? {
             return Err(Error::Unauthenticated("the job that this token was for has ended".into()));
         }
         Ok(Timestamp::now() + JOB_RECHECK_INTERVAL)

@@ -56,12 +56,7 @@ impl Lease {
         Self(format!("spent/{digest}"))
     }
 
-    /// The lease that has this [`Lease::name`], which a job's token carries.
-    pub fn named(name: &str) -> Self {
-        Self(name.into())
-    }
-
-    /// Its whole name.
+    /// Its whole name, which a job's token carries.
     pub fn name(&self) -> &str {
         &self.0
     }
@@ -81,6 +76,11 @@ impl Store {
     /// Who holds a lease, if anyone does.
     pub async fn lease_holder(&self, lease: &Lease) -> Result<Option<String>> {
         self.note_named(&lease.0).await
+    }
+
+    /// Whether the lease of this [`Lease::name`] is with this holder.
+    pub async fn is_leased_to(&self, name: &str, holder: &str) -> Result<bool> {
+        Ok(self.note_named::<String>(name).await?.as_deref() == Some(holder))
     }
 
     /// Gives a lease up, if this holder has it.

@@ -40,6 +40,7 @@ impl Ledger {
     pub async fn start(store: Store, settings: Settings) -> Result<(Arc<Self>, Actors)> {
         let store = Arc::new(store);
         let audit = Arc::new(Writer::new(store.clone()));
+        #[expect(clippy::disallowed_methods, reason = "this is the process's one authority")]
         let (publisher, actors) = keelward_authority::start(settings, audit.clone());
         let ledger = Arc::new(Self {
             store,

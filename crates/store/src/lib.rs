@@ -10,7 +10,8 @@
 //! **A forgotten check.** No method runs SQL of the caller's choosing, or reads or writes a row by a free name. One
 //! that acts for a caller takes the permit for that, and reads from the permit whose rows it may touch. One that only
 //! a part of the server needs takes that part's actor, which no other part is given. The server's own keys are
-//! opened through `&mut self`, and so only while it starts, before the store is shared.
+//! opened through `&mut self`, and so only while it starts, before the store is shared. Notes and leases are the
+//! exception: any part of the control plane can read and write them.
 
 pub mod audit;
 mod backup;

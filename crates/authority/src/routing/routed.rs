@@ -7,7 +7,7 @@ use keelward_kubernetes::request::Attributes;
 use keelward_policy::{
     Kubernetes, Request, Resource, Verdict,
     catalogue::{ActionId, Class},
-    syntax::{Labels, Principal},
+    syntax::{Labels, Name, Principal},
 };
 
 use crate::{Cluster, DataAction, Error, Result, Right, Snapshot};
@@ -46,7 +46,8 @@ pub struct Routed<'a> {
 
 impl<'a> Routed<'a> {
     /// Finds the one action that carries the request. Give it labels next, if it has [`Routed::labels_needed`].
-    pub fn new(state: &'a Snapshot, cluster: &'a Cluster, attributes: &'a Attributes) -> Result<Self> {
+    pub fn new(state: &'a Snapshot, cluster: &Name, attributes: &'a Attributes) -> Result<Self> {
+        let cluster = state.find_cluster(cluster)?;
         let Attributes { verb, group, resource, .. } = attributes;
         let Some(action) = state.policy.catalogue().for_request(group, resource, verb) else {
             let of = if group.is_empty() { String::new() } else { format!(" in {group}") };

@@ -49,6 +49,7 @@ fn a_revoked_token_wakes_only_credentials() {
 
 #[tokio::test(start_paused = true)]
 async fn a_state_that_is_not_confirmed_in_time_allows_nothing_until_it_is() {
+    #[expect(clippy::disallowed_methods, reason = "the fixture's state is always current")]
     let (publisher, _actors) = crate::start(Settings::default(), Arc::new(MemoryAudit::default()));
     publisher.confirm(Instant::now());
     advance(MAX_STALENESS).await;

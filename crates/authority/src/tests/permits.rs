@@ -20,7 +20,7 @@ fn request(line: &str) -> ApiRequest {
 async fn permit(test: &TestAuthority, who: &str, line: &str, serving: Serving) -> Result<Permit<ResourceRequest>> {
     let state = test.state();
     let request = request(line);
-    let routed = Routed::new(&state, state.cluster("prod").unwrap(), request.attributes().unwrap())?;
+    let routed = Routed::new(&state, &"prod".parse().unwrap(), request.attributes().unwrap())?;
     ResourceRequest::decide(&test.operation(who), &routed, &request, serving)?.record().await
 }
 
@@ -54,7 +54,7 @@ fn a_request_cannot_be_judged_by_the_attributes_of_another() {
     let test = authority();
     let state = test.state();
     let read = request("GET /api/v1/namespaces/shop/pods/web");
-    let routed = Routed::new(&state, state.cluster("prod").unwrap(), read.attributes().unwrap()).unwrap();
+    let routed = Routed::new(&state, &"prod".parse().unwrap(), read.attributes().unwrap()).unwrap();
     let decide = |request| ResourceRequest::decide(&test.operation(READER), &routed, request, Serving::Plain).is_ok();
     assert!(decide(&read));
     let deletion = request("DELETE /api/v1/namespaces/shop/pods/web");

@@ -78,7 +78,7 @@ impl Relay {
 
     /// Finds a request's action as the gateway would, and records a refusal if it has none.
     pub(crate) async fn route<'a>(&'a self, attributes: &'a Attributes) -> Result<Routed<'a>> {
-        let mut routed = Routed::new(self.state(), self.cluster(), attributes)
+        let mut routed = Routed::new(self.state(), &self.cluster().name, attributes)
             .map_err(|error| self.operation().refuse_at_api(&self.cluster().name, error))?;
         if let Some(namespace) = routed.labels_needed() {
             routed.set_labels(Some(labels_of(self.namespaces().await?, namespace)));

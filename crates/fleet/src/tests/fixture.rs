@@ -119,7 +119,7 @@ impl Fixture {
     pub async fn permit_in(&self, cluster: &str, line: &str, serving: Serving) -> Permit<ResourceRequest> {
         let request = api_request(line);
         let state = self.authority.state();
-        let routed = Routed::new(&state, &state.records.clusters[cluster], request.attributes().unwrap()).unwrap();
+        let routed = Routed::new(&state, &cluster.parse().unwrap(), request.attributes().unwrap()).unwrap();
         let decision = ResourceRequest::decide(&self.authority.operation(ANA), &routed, &request, serving).unwrap();
         decision.record().await.unwrap()
     }
@@ -128,7 +128,7 @@ impl Fixture {
     pub fn visible_among(&self, namespaces: &Namespaces) -> VisibleNamespaces {
         let request = api_request("GET /api/v1/namespaces");
         let state = self.authority.state();
-        let routed = Routed::new(&state, &state.records.clusters["prod"], request.attributes().unwrap()).unwrap();
+        let routed = Routed::new(&state, &"prod".parse().unwrap(), request.attributes().unwrap()).unwrap();
         routed.visible_namespaces(&self.authority.caller(ANA).principal, namespaces)
     }
 

@@ -153,7 +153,7 @@ impl Listing<'_> {
         let request = self.request;
         let state = self.state;
         let attributes = self.attributes(permission, name);
-        let mut routed = Routed::new(state, request.cluster(state)?, &attributes)?;
+        let mut routed = Routed::new(state, &request.cluster(state)?.name, &attributes)?;
         if routed.labels_needed().is_some() {
             routed.set_labels(self.labels.clone());
         }

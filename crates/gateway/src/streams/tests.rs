@@ -37,7 +37,7 @@ async fn open_watch(test: &TestGateway) -> Watch {
     let attributes = api_request.attributes().unwrap();
     let operation = test.authority.operation(ANA);
     let state = test.authority.state();
-    let routed = Routed::new(&state, state.cluster("prod").unwrap(), attributes).unwrap();
+    let routed = Routed::new(&state, &"prod".parse().unwrap(), attributes).unwrap();
     let record = ResourceRequest::decide(&operation, &routed, &api_request, Serving::Plain).unwrap().stream_record();
 
     let hangup = CancellationToken::new();

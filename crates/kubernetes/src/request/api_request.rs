@@ -31,8 +31,9 @@ impl ApiRequest {
     /// A `create` of the object with this name. The name is in the body, so only the request's author can supply it.
     pub fn create(path: &str, name: &str) -> Result<Self, Ambiguity> {
         let mut target = parse(&Method::POST, path, None)?;
-        if let Target::Resource(attributes) = &mut target {
-            attributes.name = Some(name.into());
+        match &mut target {
+            Target::Resource(attributes) if attributes.name.is_none() => attributes.name = Some(name.into()),
+            _ => return Err("an object is created in a collection, and the path names none"),
         }
         Ok(Self(Arc::new(Parsed { method: Method::POST, path: path.into(), query: None, target })))
     }

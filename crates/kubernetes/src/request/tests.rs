@@ -101,6 +101,7 @@ fn a_create_has_a_name_only_if_its_author_gives_one() {
     let authored = ApiRequest::create(path, "web").unwrap();
     assert_eq!(authored.attributes().unwrap().name.as_deref(), Some("web"));
     assert_eq!(authored.path(), path);
+    assert!(ApiRequest::create(&format!("{path}/other/exec"), "web").is_err());
 }
 
 /// A path in the core group, made of pieces that mean something to the parser or to a proxy on the way.

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReviewSpec, SubjectAccessReviewStatus};
 use keelward_authority::{Permit, Result, State, actions::VerifyCluster};
-use keelward_fleet::{Failure, Link, Reader};
+use keelward_fleet::{Failure, Link, RbacInspector};
 use keelward_kubernetes::rbac::to_rbac;
 use keelward_policy::{catalogue::Permission, rbac::Subject};
 use tokio::task::block_in_place;
@@ -22,8 +22,8 @@ const MOST_REVIEWS_IN_FLIGHT: usize = 16;
 
 /// Reads the RBAC of the permit's cluster, questions its authorizer, and reports where it differs from the policy.
 pub async fn verify(permit: &Permit<VerifyCluster>, state: &State, link: &Link) -> Result<Report> {
-    let reader = link.connected().await?.reader_for_verifying(permit)?;
-    let actual = to_rbac(&reader.list_rbac().await?);
+    let inspector = link.connected().await?.rbac_inspector(permit)?;
+    let actual = to_rbac(&inspector.list_rbac().await?);
     let Some(namespaces) = link.watched_namespaces().await else {
         return Err(Failure::Unreachable("its namespaces cannot be listed".into()).into());
     };
@@ -46,16 +46,16 @@ pub async fn verify(permit: &Permit<VerifyCluster>, state: &State, link: &Link) 
     });
 
     let reviews: Vec<SubjectAccessReviewSpec> = questions.iter().map(|question| review_of(&view, question)).collect();
-    let answers = ask(&reader, reviews).await?;
+    let answers = ask(&inspector, reviews).await?;
     Ok(compare(&view, &actual, &questions, &answers))
 }
 
 /// The cluster's answers, in the order of the reviews.
 async fn ask(
-    reader: &Reader,
+    inspector: &RbacInspector,
     reviews: Vec<SubjectAccessReviewSpec>,
 ) -> Result<Vec<SubjectAccessReviewStatus>, Failure> {
-    let answers = stream::iter(reviews).map(|review| reader.review_access(review));
+    let answers = stream::iter(reviews).map(|review| inspector.review_access(review));
     let answers = answers.buffered(MOST_REVIEWS_IN_FLIGHT).boxed();
     answers.try_collect().await
 }
