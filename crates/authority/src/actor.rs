@@ -34,6 +34,15 @@ pub(crate) enum Actor {
 }
 
 impl Actor {
+    /// Whether they are known to be this principal.
+    pub fn is(&self, principal: &str) -> bool {
+        match self {
+            Self::Caller(caller) => caller.principal.as_str() == principal,
+            Self::Identified(who) => who.as_str() == principal,
+            Self::Unknown | Self::System(_) => false,
+        }
+    }
+
     /// What the audit log calls them.
     pub fn name(&self) -> Cow<'_, str> {
         match self {

@@ -35,13 +35,16 @@ impl Identity {
 
     async fn end_sign_in(&self, operation: &Operation, holder: &Caller) -> Result<bool> {
         let credential = &holder.credential;
-        let is_browser_session = credential.browser_session.is_some();
-        if !is_browser_session && self.comes_from_sign_in(credential).await? {
+        if credential.browser_session.is_some() {
+            self.ledger.change(operation, |draft| draft.end_browser_session(holder)).await?;
+            return Ok(true);
+        }
+        if self.comes_from_sign_in(credential).await? {
             self.revoke_token(operation, credential.root()).await?;
             return Ok(true);
         }
-        // For a bare API token, this only records the attempt.
-        self.ledger.change(operation, |draft| draft.end_browser_session(holder)).await?;
-        Ok(is_browser_session)
+        // Anyone can repeat this without limit, so it must not wait for the ledger, where it would hold up a lock.
+        operation.record_sign_out(holder)?;
+        Ok(false)
     }
 }

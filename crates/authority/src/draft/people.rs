@@ -9,10 +9,10 @@ use keelward_policy::{
 
 use super::{access_requests::check_reason, commit::SecretName, staging::Draft};
 use crate::{
-    Account, CallerClaims, Error, Lock, Permit, Person, Result, Right, SystemJob, Verb,
+    Account, CallerClaims, Error, Lock, Operation, Permit, Person, Result, Right, SystemJob, Verb,
     actions::IssueToken,
     actor::Actor,
-    judge::{Allowance, Entry},
+    judge::{Allowance, Entry, Judge},
     token::Token,
 };
 
@@ -110,7 +110,7 @@ impl Draft<'_> {
     /// `platform/token/issue`.
     pub fn revoke_token(&mut self, id: &str, token: Option<&Token>) -> Result<Token> {
         let allowance = match token {
-            Some(token) if self.is_actor(&token.principal) => {
+            Some(token) if self.operation.actor().is(&token.principal) => {
                 self.judge().by_rule(Entry::new("token/revoke").named(id))?
             }
             _ => self.judge().by_policy(Right::IssueTokens)?,
@@ -121,36 +121,32 @@ impl Draft<'_> {
         Ok(token.clone())
     }
 
-    /// Signs out the actor's own credential where no sign-in stands behind it. A browser's session on an API token
-    /// ends, and the API token itself is left alone.
+    /// Ends the actor's own session in a browser that signed in with an API token. The token itself is left alone.
     pub fn end_browser_session(&mut self, holder: &CallerClaims) -> Result<()> {
         let credential = &holder.credential;
-        match &credential.browser_session {
-            Some(session) => {
-                let allowance = self.judge_sign_out(holder, &credential.id)?;
-                self.edit(allowance, "").revoked.insert(session.clone(), credential.ends_at);
-            }
-            None => {
-                let allowance = self.judge_sign_out(holder, credential.root())?;
-                self.audit.push(allowance.record);
-            }
-        }
+        let session =
+            credential.browser_session.as_ref().ok_or_else(|| Error::internal("it is no browser's session"))?;
+        let allowance = self.judge().sign_out(holder, &credential.id)?;
+        self.edit(allowance, "").revoked.insert(session.clone(), credential.ends_at);
         Ok(())
     }
+}
 
-    fn judge_sign_out(&self, holder: &CallerClaims, id: &str) -> Result<Allowance> {
-        let entry = Entry::new("session/end").named(id);
-        if !self.is_actor(holder.principal.as_str()) {
-            return Err(self.judge().refuse(entry, "nobody signs someone else out"));
-        }
-        self.judge().by_rule(entry)
+impl Operation {
+    /// Records that the actor signed out with an API token, which ends nothing.
+    pub fn record_sign_out(&self, holder: &CallerClaims) -> Result<()> {
+        let state = self.state()?;
+        let judge = Judge::new(self, &state);
+        judge.queue_record(judge.sign_out(holder, holder.credential.root())?)
     }
+}
 
-    fn is_actor(&self, principal: &str) -> bool {
-        match self.operation.actor() {
-            Actor::Caller(caller) => caller.principal.as_str() == principal,
-            Actor::Identified(who) => who.as_str() == principal,
-            Actor::Unknown | Actor::System(_) => false,
+impl Judge<'_> {
+    fn sign_out(&self, holder: &CallerClaims, id: &str) -> Result<Allowance> {
+        let entry = Entry::new("session/end").named(id);
+        if !self.operation.actor().is(holder.principal.as_str()) {
+            return Err(self.refuse(entry, "nobody signs someone else out"));
         }
+        self.by_rule(entry)
     }
 }
