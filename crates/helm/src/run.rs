@@ -59,7 +59,7 @@ impl Run {
     pub async fn finish(self) -> Job {
         let work_ended = CancellationToken::new();
         let work = async {
-            let outcome = self.work().await;
+            let outcome = self.work().await.and_then(|output| manifest_in(&output, &self.options));
             work_ended.cancel();
             outcome
         };
@@ -76,10 +76,8 @@ impl Run {
         self.record_end(state).await;
 
         let mut job = self.job();
-        if self.options.dry_run
-            && let Ok(output) = outcome
-        {
-            job.manifest = Some(manifest_in(&output));
+        if let Ok(manifest) = outcome {
+            job.manifest = manifest;
         }
         job
     }
@@ -200,10 +198,31 @@ impl Run {
     }
 }
 
-/// The manifest in what a dry run printed. A rollback or an uninstall prints none, and gets an empty one.
-fn manifest_in(output: &str) -> String {
+/// The manifest in what Helm printed, if it was a dry run. A rollback or an uninstall prints none, and gets an empty one.
+fn manifest_in(output: &str, options: &Options) -> Result<Option<String>> {
+    if !options.dry_run {
+        return Ok(None);
+    }
+    if matches!(options.task, Task::Rollback { .. } | Task::Uninstall) {
+        return Ok(Some(String::new()));
+    }
     match serde_json::from_str::<DryRunOutput>(output) {
-        Ok(output) => output.manifest,
-        Err(_) => String::new(),
+        Ok(output) => Ok(Some(output.manifest)),
+        Err(_) => Err(Error::bad_input("what the dry run printed is too long, or cannot be read")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::chart::Chart;
+
+    #[test]
+    fn a_dry_run_that_was_cut_short_is_an_error_and_not_an_empty_manifest() {
+        let task = Task::Install { chart: Chart::Archive(Vec::new()), values: None };
+        let options = Options { task, dry_run: true, wait: false };
+        let whole = r#"{"manifest": "kind: ConfigMap"}"#;
+        assert_eq!(manifest_in(whole, &options).unwrap().unwrap(), "kind: ConfigMap");
+        assert!(manifest_in(&whole[..20], &options).is_err());
     }
 }
