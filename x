@@ -50,6 +50,7 @@ lint() {
     -exec shellcheck --external-sources {} +
   (cd bench && ruff check --quiet && ruff format --check --quiet && mypy && cd engine && cargo fmt --check)
   (cd lab && ruff check --quiet && ruff format --check --quiet && mypy && python-lint -B -m unittest --quiet)
+  python-lint -B lab/import_circles.py
   lint_console
   cargo fmt --all --check
   cargo-deny --locked check licenses bans
