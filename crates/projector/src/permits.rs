@@ -198,6 +198,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn an_attempt_that_is_dropped_while_it_is_recorded_leaves_its_record_to_the_next() {
         let audit = Arc::new(SlowAudit::default());
+        #[expect(clippy::disallowed_methods, reason = "the fixture has another audit log")]
         let (_publisher, actors) = keelward_authority::start(Settings::default(), audit.clone());
         let cluster = prod();
         let mut held = HeldPermit::default();
