@@ -42,6 +42,14 @@ pub(crate) struct Allowance {
     pub verdict: Option<Verdict>,
 }
 
+impl Allowance {
+    /// Names the cluster in the record, for a right that is the same for all clusters.
+    pub fn in_cluster(mut self, cluster: &str) -> Self {
+        self.record.cluster = clip(cluster);
+        self
+    }
+}
+
 /// Decides for one operation, by one state, at one moment. A refusal is recorded at once.
 pub(crate) struct Judge<'a> {
     pub operation: &'a Operation,

@@ -88,12 +88,15 @@ pub(crate) async fn record_plan(
 ) -> Result<Permit<ProjectorWrite>> {
     let mut task = ProjectorTask::SyncRbac;
     if is_repair && let Some(step) = plan.revocations.first().or(plan.grants.first()) {
-        let object = format!("{} {}", Kind::of(step).name(), step.id());
-        tracing::warn!(%cluster, object = object.as_str(), "repairing RBAC that was changed by hand");
-        task = ProjectorTask::RepairRbac(object);
+        task = ProjectorTask::RepairRbac(format!("{} {}", Kind::of(step).name(), step.id()));
     }
     let reason = format!("{} to revoke, {} to grant", plan.revocations.len(), plan.grants.len());
-    decide(actor, state, cluster, task)?.because(reason).record().await
+    let permit = decide(actor, state, cluster, task)?.because(reason).record().await?;
+    if let ProjectorTask::RepairRbac(object) = &permit.task {
+        let span = permit.operation().span();
+        span.in_scope(|| tracing::warn!(%cluster, object = object.as_str(), "repairing RBAC that was changed by hand"));
+    }
+    Ok(permit)
 }
 
 /// The permit of a plan that failed, with the objects that it left unwritten.

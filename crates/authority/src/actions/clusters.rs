@@ -55,7 +55,7 @@ impl InstallPurpose {
                 let cluster = Item { labels: labels.clone(), ..judge.state.cluster_item(name) };
                 judge.by_policy(Right::Item(Verb::Create, &cluster))
             }
-            Self::Reapply => judge.by_policy(Right::ApplyProjector),
+            Self::Reapply => Ok(judge.by_policy(Right::ApplyProjector)?.in_cluster(name)),
         }
     }
 
@@ -108,7 +108,6 @@ impl InstallCluster {
         let judge = Judge::new(operation, state);
         let mut allowance = purpose.judge(&judge, name)?;
         purpose.check_cluster(state, name, uid)?;
-        allowance.record.cluster = name.to_string();
         allowance.record.reason = "installing with the caller's own cluster credentials".into();
         judge.permit_after_durable_record(allowance, Self { name: name.clone() }).await
     }
@@ -124,7 +123,7 @@ impl ReadManifest {
     /// Takes `rbac/projector/read`.
     pub fn permit(operation: &Operation, state: &Snapshot, cluster: &str) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
-        let allowance = judge.by_policy(Right::ReadProjector)?;
+        let allowance = judge.by_policy(Right::ReadProjector)?.in_cluster(cluster);
         judge.permit_and_queue_record(allowance, Self { cluster: cluster.parse()? })
     }
 }
@@ -139,7 +138,7 @@ impl VerifyCluster {
     /// Takes `rbac/projector/read`.
     pub fn permit(operation: &Operation, state: &Snapshot, cluster: &str) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
-        let allowance = judge.by_policy(Right::ReadProjector)?;
+        let allowance = judge.by_policy(Right::ReadProjector)?.in_cluster(cluster);
         judge.permit_and_queue_record(allowance, Self { cluster: state.find_cluster(cluster)?.clone() })
     }
 }

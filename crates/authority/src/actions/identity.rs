@@ -42,7 +42,7 @@ impl IssueToken {
     /// The token with which a cluster's API server calls the guard. It takes `rbac/projector/apply`.
     pub async fn for_guard(operation: &Operation, state: &Snapshot, cluster: &str) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
-        let allowance = judge.by_policy(Right::ApplyProjector)?;
+        let allowance = judge.by_policy(Right::ApplyProjector)?.in_cluster(cluster);
         let cluster: Name = cluster.parse()?;
         let action = Self {
             holder: format!("service:guard.{cluster}").parse()?,
