@@ -1,6 +1,6 @@
 //! The written objects that differ between two policies.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use itertools::{EitherOrBoth, Itertools};
 
@@ -30,26 +30,35 @@ impl Change {
         }
     }
 
-    /// A unified diff of the object's YAML. A credential that is written in plain text is hidden.
+    /// A unified diff of the object's YAML. A credential that is written in plain text is hidden, and the diff says
+    /// if it has changed.
     pub fn diff(&self) -> String {
-        let before = masked_yaml(self.before.as_deref());
-        let after = masked_yaml(self.after.as_deref());
+        let before = masked_yaml(self.before.as_deref(), None);
+        let after = masked_yaml(self.after.as_deref(), self.before.as_deref());
         similar::TextDiff::from_lines(&before, &after).unified_diff().context_radius(2).to_string()
     }
 }
 
 /// One side of a diff: the object without its plain-text credentials, or no text if there is no object.
-fn masked_yaml(object: Option<&Object>) -> String {
+fn masked_yaml(object: Option<&Object>, earlier: Option<&Object>) -> String {
     let Some(object) = object else { return String::new() };
+    let earlier_credentials = earlier.map(credentials_by_field).unwrap_or_default();
 
     let mut masked = object.clone();
-    for (.., credential) in masked.spec.credentials_mut() {
+    for (field, _, credential) in masked.spec.credentials_mut() {
         if matches!(credential, Credential::Value(_)) {
-            *credential = Credential::Sealed("hidden".into());
+            let has_changed = earlier_credentials.get(&field).is_some_and(|earlier| earlier != credential);
+            let mask = if has_changed { "hidden and changed" } else { "hidden" };
+            *credential = Credential::Sealed(mask.into());
         }
     }
 
     serde_saphyr::to_string(&masked.to_json()).unwrap_or_default()
+}
+
+fn credentials_by_field(object: &Object) -> HashMap<String, Credential> {
+    let mut spec = object.spec.clone();
+    spec.credentials_mut().into_iter().map(|(field, _, credential)| (field, credential.clone())).collect()
 }
 
 impl Policy {

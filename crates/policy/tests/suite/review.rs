@@ -115,3 +115,18 @@ fn access_lists_teams_allows_denies_and_what_can_be_asked_for() {
     assert!(!gives("k8s/nodes/read"));
     assert!(!gives("k8s/pods/exec"));
 }
+
+#[test]
+fn a_diff_says_that_a_credential_has_changed_and_shows_neither_value() {
+    let with = |token: &str, password: &str| {
+        policy(&format!(
+            "Connection chat {{type: http, url: 'https://chat.example', bearerToken: {token}, headers: {{X-Key: {password}}}}}"
+        ))
+    };
+    let changes = with("first", "same").changes_to(&with("second", "same"));
+
+    let diff = changes[0].diff();
+    let added: Vec<_> = diff.lines().filter(|line| line.starts_with('+')).collect();
+    assert_eq!(added, ["+    sealed: hidden and changed"]);
+    assert!(!diff.contains("first") && !diff.contains("second") && !diff.contains("same"), "{diff}");
+}
