@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, anyhow, bail};
+use jiff::Timestamp;
 use keelward_policy::{
     load::{Source, parse_documents},
     syntax::Name,
@@ -266,8 +267,16 @@ fn release_row(release: &HelmRelease) -> [String; 7] {
         release.status.cell(),
         release.chart.cell(),
         release.chart_version.cell(),
-        release.updated.cell(),
+        time_cell(&release.updated),
     ]
+}
+
+/// A release is a Secret that anyone with the right could have written, so its time may be any text.
+fn time_cell(recorded: &str) -> String {
+    match recorded.parse::<Timestamp>() {
+        Ok(time) => time.cell(),
+        Err(_) => recorded.to_owned().cell(),
+    }
 }
 
 fn repository_row(repository: &HelmRepository) -> [String; 3] {

@@ -34,11 +34,7 @@ pub trait Cell {
 
 impl Cell for String {
     fn cell(&self) -> String {
-        // Some times arrive as plain strings, such as when a Helm release was updated.
-        match self.parse::<Timestamp>() {
-            Ok(time) => time.cell(),
-            Err(_) => one_line(self),
-        }
+        one_line(self)
     }
 }
 
@@ -100,9 +96,11 @@ mod tests {
     }
 
     #[test]
-    fn a_time_in_a_string_is_shown_in_whole_seconds_of_utc() {
-        assert_eq!("2031-01-01T09:00:00.25+02:00".to_owned().cell(), "2031-01-01T07:00:00Z");
-        assert_eq!("2031-01-01".to_owned().cell(), "2031-01-01");
+    fn a_time_is_shown_in_whole_seconds_and_text_that_looks_like_one_is_left_alone() {
+        let text = "2031-01-01T09:00:00.25+02:00";
+        assert_eq!(text.parse::<Timestamp>().unwrap().cell(), "2031-01-01T07:00:00Z");
+        assert_eq!(text.to_owned().cell(), text);
+        assert_eq!(json!({"built": text}).cell(), format!("built={text}"));
     }
 
     #[test]
