@@ -52,6 +52,9 @@ impl From<kube::Error> for Failure {
             kube::Error::Auth(error) => {
                 Invalid::new(format!("the kubeconfig's credentials failed: {}", causes(&error))).into()
             }
+            // The library's own words for these two are the names of its variants.
+            kube::Error::Service(error) => Self::Unreachable(causes(&*error)),
+            kube::Error::HyperError(error) => Self::Unreachable(causes(&error)),
             other => Self::Unreachable(causes(&other)),
         }
     }
@@ -74,5 +77,18 @@ impl From<Failure> for keelward_authority::Error {
             Failure::Invalid(invalid) => invalid.into(),
             other => Self::Unavailable(other.to_string()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use super::*;
+
+    #[test]
+    fn a_failed_connection_is_told_by_its_cause() {
+        let error = kube::Error::Service(Box::new(io::Error::other("connection refused")));
+        assert_eq!(Failure::from(error).to_string(), "the cluster is unreachable: connection refused");
     }
 }
