@@ -7,6 +7,7 @@ use keelward_policy::{
     syntax::{Name, Principal},
 };
 use tokio::time::Instant;
+use tracing::Span;
 
 use crate::{
     Authority, Caller, CallerClaims, Draft, Error, Operation, Permit, Result, Settings, Snapshot, State, SystemJob,
@@ -168,6 +169,11 @@ impl DirectUser {
     /// The user that a cluster's API server names.
     pub fn new(authority: &Arc<Authority>, who: Principal) -> Self {
         Self(Operation::new(authority, Caller::without_token(who, None, "direct"), "guard", None))
+    }
+
+    /// A span to decide their request in. It has the request ID of their audit record.
+    pub fn span(&self) -> Span {
+        self.0.span()
     }
 
     /// Decides their request by the policy, and records the outcome.

@@ -10,6 +10,7 @@ use keelward_fleet::Body;
 use keelward_kubernetes::request::Target;
 use keelward_policy::{rbac::GATEWAY_GROUP, syntax::Principal};
 use serde::Deserialize;
+use tracing::Instrument;
 
 use crate::{gateway::Gateway, reply, request_body::RequestBody, review};
 
@@ -56,8 +57,11 @@ async fn check(gateway: &Gateway, cluster: &str, spec: &SubjectAccessReviewSpec)
         && let Some(record) = state.cluster(cluster)
         && let Some(link) = gateway.fleet.link(cluster)
     {
-        let routed = link.route(&state, record, attributes).await.map_err(|error| user.refuse(cluster, error))?;
-        return user.check(&routed);
+        let deciding = async {
+            let routed = link.route(&state, record, attributes).await.map_err(|error| user.refuse(cluster, error))?;
+            user.check(&routed)
+        };
+        return deciding.instrument(user.span()).await;
     }
     Err(user.refuse(cluster, Error::Refused(format!("no binding gives {who} that in cluster {cluster}"))))
 }
