@@ -170,6 +170,6 @@ fn secrets_of(object: &Object) -> Vec<SecretName> {
     if !object.key.kind.holds_credentials() {
         return Vec::new();
     }
-    let mut spec = object.spec.clone();
-    spec.credentials_mut().into_iter().map(|(field, ..)| SecretName::Credential(object.key.clone(), field)).collect()
+    let fields = object.spec.credentials_by_field().into_keys();
+    fields.map(|field| SecretName::Credential(object.key.clone(), field)).collect()
 }

@@ -1,6 +1,6 @@
 //! The impact of files that nobody has applied.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use keelward_authority::{Error, Operation, Result, actions::ReviewAccess};
@@ -51,13 +51,7 @@ fn with_stored_marks(given: &Arc<Object>, stored: Option<&Arc<Object>>) -> Arc<O
         return given.clone();
     }
 
-    let mut marks_by_field = HashMap::new();
-    if let Some(stored) = stored {
-        let mut spec = stored.spec.clone();
-        for (field, _, mark) in spec.credentials_mut() {
-            marks_by_field.insert(field, mark.clone());
-        }
-    }
+    let mut marks_by_field = stored.map(|stored| stored.spec.credentials_by_field()).unwrap_or_default();
 
     let mut marked = Object::clone(given);
     for (field, _, credential) in marked.spec.credentials_mut() {

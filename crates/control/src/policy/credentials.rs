@@ -63,9 +63,7 @@ pub(super) fn has_values(object: &Object) -> bool {
     if !object.key.kind.holds_credentials() {
         return false;
     }
-    let mut spec = object.spec.clone();
-    let credentials = spec.credentials_mut();
-    credentials.iter().any(|(.., credential)| matches!(credential, Credential::Value(_)))
+    object.spec.credentials_by_field().values().any(|credential| matches!(credential, Credential::Value(_)))
 }
 
 /// An earlier version of an object, with the marks of the current one. It is `None` if the earlier version needs a

@@ -1,5 +1,7 @@
 //! The spec of an object of any kind.
 
+use std::collections::BTreeMap;
+
 use schemars::{Schema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::Value;
@@ -100,5 +102,11 @@ impl Spec {
             _ => {}
         }
         credentials
+    }
+
+    /// A copy of each secret in the spec, by its field.
+    pub fn credentials_by_field(&self) -> BTreeMap<String, Credential> {
+        let mut spec = self.clone();
+        spec.credentials_mut().into_iter().map(|(field, _, credential)| (field, credential.clone())).collect()
     }
 }

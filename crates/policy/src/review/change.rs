@@ -1,6 +1,6 @@
 //! The written objects that differ between two policies.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use itertools::{EitherOrBoth, Itertools};
 
@@ -42,7 +42,7 @@ impl Change {
 /// One side of a diff: the object without its plain-text credentials, or no text if there is no object.
 fn masked_yaml(object: Option<&Object>, earlier: Option<&Object>) -> String {
     let Some(object) = object else { return String::new() };
-    let earlier_credentials = earlier.map(credentials_by_field).unwrap_or_default();
+    let earlier_credentials = earlier.map(|earlier| earlier.spec.credentials_by_field()).unwrap_or_default();
 
     let mut masked = object.clone();
     for (field, _, credential) in masked.spec.credentials_mut() {
@@ -54,11 +54,6 @@ fn masked_yaml(object: Option<&Object>, earlier: Option<&Object>) -> String {
     }
 
     serde_saphyr::to_string(&masked.to_json()).unwrap_or_default()
-}
-
-fn credentials_by_field(object: &Object) -> HashMap<String, Credential> {
-    let mut spec = object.spec.clone();
-    spec.credentials_mut().into_iter().map(|(field, _, credential)| (field, credential.clone())).collect()
 }
 
 impl Policy {
