@@ -24,6 +24,8 @@ node_version=22.20.0
 . "$lab/tools/sources.sh"
 # shellcheck source=lab/tools/releases.sh
 . "$lab/tools/releases.sh"
+# shellcheck source=lab/tools/faketime.sh
+. "$lab/tools/faketime.sh"
 
 kubernetes() { # NAME CONDA_PACKAGE VERSION_ARGUMENTS...
   local minor=${kubernetes_version%.*}
@@ -99,12 +101,15 @@ set_postgres() {
   for name in initdb pg_ctl psql; do
     have $name || from_file "$(dirname "$(readlink -f "$bin/postgres")")/$name" || missing
   done
+  # Only replicas, which need PostgreSQL, can have clocks that differ.
+  skewed_clock
 }
 
 set_bench() {
   have nginx || from_path nginx || from_conda nginx || missing
   have wrk || from_path wrk || from_conda wrk || from_debian wrk /usr/bin/wrk || missing
   recent_python python-bench
+  skewed_clock
 }
 
 set_lint() {
