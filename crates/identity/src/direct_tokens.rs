@@ -34,7 +34,7 @@ struct DirectClaims<'a> {
     iss: &'a str,
     sub: &'a Principal,
     aud: String,
-    groups: Vec<&'a str>,
+    groups: Vec<String>,
     iat: i64,
     exp: i64,
 }
@@ -58,7 +58,7 @@ impl Identity {
             iss: &self.authority().settings().public_url,
             sub: &caller.principal,
             aud: direct_audience(&permit.cluster),
-            groups: state.policy.bound_teams(&caller.principal),
+            groups: state.policy.token_groups(&caller.principal),
             iat: now.as_second(),
             exp: expires_at.as_second(),
         };

@@ -1,6 +1,6 @@
 //! What decides access beside the written policy.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,40 @@ pub struct Facts {
     pub grants: Vec<Grant>,
     /// Those who left a team so recently that a token of theirs may still name it.
     pub departures: Vec<Departure>,
+}
+
+/// A change to the [`Facts`] of a compiled policy, for [`Policy::amended`](crate::Policy::amended).
+#[derive(Debug, Clone, Default)]
+pub struct Amendment {
+    /// The new standing of each principal whose standing has changed. Everyone else keeps theirs.
+    pub people: BTreeMap<Principal, Standing>,
+    /// Every grant, changed or not.
+    pub grants: Vec<Grant>,
+    /// Every departure, changed or not.
+    pub departures: Vec<Departure>,
+}
+
+/// What the facts say of one principal. The default is that of someone of whom they say nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Standing {
+    /// If they have signed in, the teams that their identity provider puts them in.
+    pub teams: Option<BTreeSet<Name>>,
+    /// Whether they are refused everything.
+    pub is_locked: bool,
+}
+
+impl From<Facts> for Amendment {
+    /// The change from having no facts to having these.
+    fn from(facts: Facts) -> Self {
+        let mut people: BTreeMap<Principal, Standing> = BTreeMap::new();
+        for (person, teams) in facts.people {
+            people.entry(person).or_default().teams.get_or_insert_default().extend(teams);
+        }
+        for principal in facts.locked {
+            people.entry(principal).or_default().is_locked = true;
+        }
+        Self { people, grants: facts.grants, departures: facts.departures }
+    }
 }
 
 /// An approved just-in-time request. It acts as an allowing binding for one principal, until its time is up.

@@ -5,7 +5,8 @@
 //! 1. [`load`] reads YAML or JSON into the types of [`object`]: Roles, RoleBindings, Teams and so on. Names, patterns
 //!    and selectors are parsed into the types of [`syntax`], so later steps never see a malformed one.
 //! 2. The objects, with the [`Facts`] of the moment (who is locked, which grants are active), compile into a
-//!    [`Policy`]. That is an immutable, indexed snapshot: a change builds a new one.
+//!    [`Policy`]. That is an immutable, indexed snapshot: a change builds a new one. When only the facts change, an
+//!    [`Amendment`] builds it cheaply from the last.
 //! 3. The snapshot answers a [`Request`]: may this principal take this action on this resource? Every action comes
 //!    from the [`catalogue`]. Answering takes no lock, and the caller supplies the time.
 //! 4. [`rbac`] turns the same snapshot into the Roles and bindings that a cluster should hold. It uses the engine's own
@@ -29,8 +30,8 @@ mod request;
 pub mod review;
 pub mod syntax;
 
-pub use engine::{Binding, Decision, Match, Matched, Origin, Policy, Verdict};
-pub use facts::{Departure, Facts, Grant, Narrowing};
+pub use engine::{Binding, Decision, Impact, Match, Matched, Origin, Policy, Verdict};
+pub use facts::{Amendment, Departure, Facts, Grant, Narrowing, Standing};
 pub use invalid::{Invalid, suggest};
 pub use problem::{Position, Problem, Severity};
 pub use question::{Place, Question, Subject};

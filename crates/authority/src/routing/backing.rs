@@ -46,7 +46,7 @@ impl Backing {
         let through = match (mode, deciding) {
             (ServingMode::Masked, _) => Through::Data,
             (ServingMode::Plain, _) if writes_rbac => Through::Teams(
-                state.policy.bound_teams(who).iter().map(|team| format!("{TEAM_PREFIX}{team}")).collect(),
+                state.policy.token_groups(who).iter().map(|team| format!("{TEAM_PREFIX}{team}")).collect(),
             ),
             (ServingMode::Plain, Some(deciding)) => Through::Binding(state.policy.clone(), deciding),
             (ServingMode::Plain, None) | (ServingMode::OwnNamespaces, _) => Through::Gateway,

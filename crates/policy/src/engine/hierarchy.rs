@@ -28,7 +28,7 @@ pub(crate) const ROOT: PlaceId = 0;
 #[derive(Debug)]
 pub(crate) struct Group {
     pub place: PlaceId,
-    boundary: PlaceId,
+    pub boundary: PlaceId,
     pub spec: ResourceGroupSpec,
 }
 

@@ -1,5 +1,7 @@
 //! Bindings by place and subject, packed so that a lookup touches few cache lines.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::{
@@ -64,12 +66,23 @@ impl Bucket {
 
 #[derive(Debug)]
 pub(super) struct Index {
+    written: Arc<WrittenIndex>,
+    /// Every grant, wherever it is. They are few, and are indexed afresh whenever the facts change.
+    grants: Bucket,
+    /// The place of each grant, in the order of `Policy::bindings`.
+    grant_places: Vec<PlaceId>,
+    /// The position of the first grant in `Policy::bindings`.
+    first_grant: u32,
+}
+
+#[derive(Debug)]
+struct WrittenIndex {
     /// For each place, its allows and its denies. Offers are left out, so no decision can match one.
     by_place: Vec<[Bucket; 2]>,
     /// For each subject, the positions of the bindings that name it, offers included.
     by_subject: Vec<Vec<u32>>,
-    /// When bindings expire, soonest first.
-    expiries: Vec<Timestamp>,
+    /// When bindings expire and where they are, soonest first.
+    expiries: Vec<(Timestamp, PlaceId)>,
 }
 
 impl Index {
@@ -93,31 +106,61 @@ impl Index {
             bucket.entries.sort_by_key(|entry| entry.subject);
         }
 
-        let mut expiries: Vec<Timestamp> = bindings.iter().filter_map(Binding::expires).collect();
+        let mut expiries: Vec<(Timestamp, PlaceId)> =
+ bindings.iter().filter_map(|binding| Some((binding.expires()?, binding.place))).collect();
         expiries.sort_unstable();
 
-        Self { by_place, by_subject, expiries }
+        let written = Arc::new(WrittenIndex { by_place, by_subject, expiries });
+        Self { written, grants: Bucket::default(), grant_places: Vec::new(), first_grant: bindings.len() as u32 }
+    }
+
+    /// The index of the same written bindings, with these grants. Each has terms of its own, and the first one's are
+    /// at the position `first_terms`.
+    pub fn with_grants(&self, grants: &[Binding], first_terms: u32) -> Self {
+        let mut bucket = Bucket::default();
+        for (offset, grant) in (0..).zip(grants) {
+            for &subject in &grant.subjects {
+                bucket.push(Entry { subject, binding: self.first_grant + offset, terms: first_terms + offset });
+            }
+        }
+        bucket.entries.sort_by_key(|entry| entry.subject);
+
+        let grant_places = grants.iter().map(|grant| grant.place).collect();
+        Self { written: self.written.clone(), grants: bucket, grant_places, first_grant: self.first_grant }
     }
 
     /// Visits each entry of one effect that is at one of the places and names one of the actor's subjects.
     pub fn each_entry(&self, places: &[PlaceId], effect: Effect, actor: &Actor, mut visit: impl FnMut(&Entry)) {
         for &place in places {
-            let bucket = &self.by_place[place as usize][effect as usize];
+            let bucket = &self.written.by_place[place as usize][effect as usize];
             for &subject in &actor.subjects {
                 for entry in bucket.entries_of(subject) {
                     visit(entry);
                 }
             }
         }
+
+        if matches!(effect, Effect::Deny) || self.grant_places.is_empty() {
+            return;
+        }
+        for &subject in &actor.subjects {
+            for entry in self.grants.entries_of(subject) {
+                if places.contains(&self.grant_places[(entry.binding - self.first_grant) as usize]) {
+                    visit(entry);
+                }
+            }
+        }
     }
 
-    /// The positions of the bindings and offers that name a subject.
-    pub fn naming(&self, subject: SubjectId) -> &[u32] {
-        &self.by_subject[subject as usize]
+    /// The positions of the bindings, offers and grants that name a subject.
+    pub fn naming(&self, subject: SubjectId) -> impl Iterator<Item = u32> {
+        let written = self.written.by_subject.get(subject as usize).into_iter().flatten().copied();
+        written.chain(self.grants.entries_of(subject).map(|entry| entry.binding))
     }
 
-    /// The first moment after `now` at which a binding expires.
-    pub fn next_expiry(&self, now: Timestamp) -> Option<Timestamp> {
-        self.expiries.iter().copied().find(|expiry| *expiry > now)
+    /// When written bindings expire, from the first that does so after `now`.
+    pub fn expiries_after(&self, now: Timestamp) -> &[(Timestamp, PlaceId)] {
+        let expiries = &self.written.expiries;
+        &expiries[expiries.partition_point(|(expiry, _)| *expiry <= now)..]
     }
 }

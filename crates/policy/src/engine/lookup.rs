@@ -12,13 +12,20 @@ use super::{
     verdict::Match,
     view::View,
 };
-use crate::{catalogue::ActionId, syntax::Principal};
+use crate::{catalogue::ActionId, object::Key, syntax::Principal};
 
 impl Policy {
     /// The binding that matched. `found` must come from this same policy: one from another may name the wrong binding,
     /// or panic.
     pub fn binding(&self, found: Match) -> &Binding {
         &self.bindings[found.binding as usize]
+    }
+
+    /// The binding that a RoleBinding or AccessPolicy compiled to, if its references resolve.
+    pub(crate) fn binding_of(&self, key: &Key) -> Option<&Binding> {
+        let written = self.bindings.written();
+        let position = written.binary_search_by(|binding| binding.key().cmp(key)).ok()?;
+        Some(&written[position])
     }
 
     /// The AccessPolicies for which the principal is eligible.
@@ -67,14 +74,14 @@ impl Policy {
 
     /// Every binding and offer that names the actor, once each, whether it is in force or not.
     pub(crate) fn bindings_naming(&self, actor: &Actor) -> impl Iterator<Item = &Binding> {
-        let mut positions: Vec<&u32> = actor.subjects.iter().flat_map(|subject| self.index.naming(*subject)).collect();
+        let mut positions: Vec<u32> = actor.subjects.iter().flat_map(|subject| self.index.naming(*subject)).collect();
         positions.sort_unstable();
         positions.dedup();
-        positions.into_iter().map(|position| &self.bindings[*position as usize])
+        positions.into_iter().map(|position| &self.bindings[position as usize])
     }
 
     /// Whether a grant or an allowing RoleBinding names the subject, even one that has expired.
     pub(crate) fn is_named_by_an_allow(&self, subject: SubjectId) -> bool {
-        self.index.naming(subject).iter().any(|position| self.bindings[*position as usize].is_allow())
+        self.index.naming(subject).any(|position| self.bindings[position as usize].is_allow())
     }
 }

@@ -18,6 +18,7 @@
 //! Start reading at `decide`, which has the steps of a decision. `view` works out the places, `lookup` finds the
 //! bindings there, and `terms` says whether one of them matches.
 
+mod amend;
 mod binding;
 mod classes;
 mod compile;
@@ -26,12 +27,15 @@ pub(crate) mod directory;
 mod explain;
 mod facets;
 pub(crate) mod hierarchy;
+mod impact;
 mod index;
+mod layered;
 mod lookup;
 mod nearest_miss;
 mod policy;
 pub(crate) mod reach;
 pub(crate) mod role;
+pub(crate) mod rosters;
 pub(crate) mod site;
 pub(crate) mod terms;
 mod verdict;
@@ -40,5 +44,6 @@ mod view;
 pub(crate) use binding::Unresolved;
 pub use binding::{Binding, Origin};
 pub use explain::{Decision, Matched};
+pub use impact::Impact;
 pub use policy::Policy;
 pub use verdict::{Match, Verdict};

@@ -73,7 +73,7 @@ impl Cover {
 }
 
 /// The targets of a Scope object. It holds whatever any one of them matches.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Scope(pub Vec<Target>);
 
 impl Scope {

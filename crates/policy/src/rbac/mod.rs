@@ -13,6 +13,7 @@
 //! they get less, and [`GatewayOnly`] reports the case.
 
 mod audience;
+mod buckets;
 mod classes;
 mod cluster;
 mod gaps;

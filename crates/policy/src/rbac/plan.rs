@@ -5,7 +5,10 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::model::{Bound, Id, Rbac, Rules, Subject};
+use super::{
+    model::{Bound, Id, Rbac, Rules, Subject},
+    names::is_team_binding,
+};
 
 /// One write to a cluster.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,6 +25,11 @@ impl Step {
         match self {
             Self::Role(id, _) | Self::Binding(id, _) => id,
         }
+    }
+
+    /// Whether it writes one of a large team's own bindings. See [`Plan::without_interruption`].
+    pub fn binds_large_team(&self) -> bool {
+        matches!(self, Self::Binding(id, Some(_)) if is_team_binding(id))
     }
 }
 
@@ -44,6 +52,38 @@ impl Plan {
         plan.shrink_bindings(has, wants, &shrinking_roles);
         plan.grow_roles(has, wants);
         plan.grow_bindings(has, wants);
+        plan
+    }
+
+    /// As [`Plan::between`], except that a large team does not lose its access while one member is taken out of it.
+    ///
+    /// Where a role is taken from anyone, the bindings of large teams to that role are written whole, first among the
+    /// revocations. The team's group and the buckets that replace it then change places in one write. Such a step adds
+    /// subjects, but only those whom `wants` gives the role, and only if the role has no rule that it should lose.
+    pub fn without_interruption(has: &Rbac, wants: &Rbac) -> Self {
+        let mut plan = Self::between(has, wants);
+
+        let mut narrowed: BTreeSet<(&Option<String>, &str)> = BTreeSet::new();
+        for step in &plan.revocations {
+            if let Step::Binding(id, _) = step
+                && let Some((id, bound)) = has.bindings.get_key_value(id)
+            {
+                narrowed.insert((&id.namespace, &bound.role.name));
+            }
+        }
+        let replaces_something = |step: &mut Step| {
+            let Step::Binding(id, Some(wanted)) = step else { return false };
+            let role = wanted.role_id(id);
+            let is_role_safe = has.roles.get(&role).zip(wants.roles.get(&role)).is_some_and(|(had, to)| is_subset(had, to));
+            let keeps_its_role = has.bindings.get(id).is_none_or(|had| had.role == wanted.role);
+            is_team_binding(id) && is_role_safe && keeps_its_role && narrowed.contains(&(&id.namespace, &role.name))
+        };
+        let replacements: Vec<Step> = plan.grants.extract_if(.., replaces_something).collect();
+
+        let replaced: BTreeSet<&Id> = replacements.iter().map(Step::id).collect();
+        plan.revocations.retain(|step| matches!(step, Step::Role(..)) || !replaced.contains(step.id()));
+        let first_binding = plan.revocations.partition_point(|step| matches!(step, Step::Role(..)));
+        plan.revocations.splice(first_binding..first_binding, replacements);
         plan
     }
 

@@ -12,9 +12,10 @@ use jiff::Timestamp;
 
 use super::{
     audience::{Audience, Audiences, DenySetId},
+    buckets::Part,
     cluster::Cluster,
     model::{Bound, Cell, Id, Rbac, RoleRef, Rules, Subject},
-    names::{DATA_GROUP, GATEWAY_GROUP, TERMINATING_DATA_GROUP, user},
+    names::{DATA_GROUP, GATEWAY_GROUP, TERMINATING_DATA_GROUP, team_binding_name, team_group, user},
     share::Share,
 };
 use crate::{
@@ -195,7 +196,8 @@ impl<'a> Projection<'a> {
     fn add_for_direct_sign_in(&mut self, binding: &'a Binding, locations: &[&Location]) {
         let names = binding.terms.exact_names();
 
-        for audience in self.audiences.of(binding) {
+        for &subject in &binding.subjects {
+            let audience = self.audiences.of(binding, subject);
             // This and `shares` have one share for each set of denies, in the order of `audience.members`.
             let mut cluster_wide = vec![Share::default(); audience.members.len()];
 
@@ -221,10 +223,15 @@ impl<'a> Projection<'a> {
 
     /// Binds a team as one group if everyone who could present it gets the same, and otherwise binds each member.
     fn bind_audience(&mut self, role: &'a Role, location: &Location, audience: &Audience, shares: Vec<Share>) {
-        if let Some(group) = &audience.group
+        if let Some(team) = audience.large_team() {
+            self.bind_large_team(role, location, team, audience, &shares);
+            return;
+        }
+        if let Some(team) = audience.team
+            && audience.is_whole()
             && let Ok(share) = shares.iter().all_equal_value()
         {
-            self.bind_share(role, location, share.clone(), [group.clone()]);
+            self.bind_share(role, location, share.clone(), [team_group(team)]);
             return;
         }
 
@@ -233,6 +240,25 @@ impl<'a> Projection<'a> {
             if !members.is_empty() {
                 let users = members.iter().map(|member| user(user_prefix, member));
                 self.bind_share(role, location, share, users);
+            }
+        }
+    }
+
+    /// Binds a large team in objects of its own, so that nobody else's access depends on writing them.
+    fn bind_large_team(&mut self, role: &'a Role, location: &Location, team: &str, audience: &Audience, shares: &[Share]) {
+        if shares.iter().all(Share::is_empty) {
+            return;
+        }
+        let parts = if audience.is_whole() && shares.iter().all_equal() {
+            vec![Part { share: 0, digits: String::new(), subjects: vec![team_group(team)] }]
+        } else {
+            audience.split(team, self.cluster.user_prefix, shares)
+        };
+
+        for part in parts {
+            if let Some((role, rules)) = self.role_for(role, location, shares[part.share].clone()) {
+                let name = team_binding_name(team, &part.digits, &role.name);
+                self.add_objects(name, role, rules, location.binding_namespace(), part.subjects);
             }
         }
     }
@@ -311,14 +337,21 @@ impl<'a> Projection<'a> {
         share: Share,
         subjects: impl IntoIterator<Item = Subject>,
     ) {
+        if let Some((role, rules)) = self.role_for(role, location, share) {
+            self.add_objects(role.name.clone(), role, rules, location.binding_namespace(), subjects);
+        }
+    }
+
+    /// The Kubernetes role that gives a share of a Role at a location, unless the share is empty.
+    fn role_for(&mut self, role: &'a Role, location: &Location, share: Share) -> Option<(RoleRef, Rules)> {
         if share.is_empty() {
-            return;
+            return None;
         }
         let ProjectedRole { name, rules } = self.projected_role(role, share);
 
         // A built-in Role is one ClusterRole for every namespace. A custom Role is copied into each that can hold it.
         let cluster_wide = role.is_builtin || location.is_terminating;
-        self.add_objects(RoleRef { cluster_wide, name }, rules, location.binding_namespace(), subjects);
+        Some((RoleRef { cluster_wide, name }, rules))
     }
 
     fn projected_role(&mut self, role: &'a Role, share: Share) -> ProjectedRole {
@@ -342,12 +375,13 @@ impl<'a> Projection<'a> {
         }
 
         let role = RoleRef { cluster_wide: true, name: group.into() };
-        self.add_objects(role, Arc::new(cells), namespace, [Subject::Group(group.into())]);
+        self.add_objects(group.into(), role, Arc::new(cells), namespace, [Subject::Group(group.into())]);
     }
 
-    /// Adds a role and a binding of the same name, unless they are there already, and adds the subjects to the binding.
+    /// Adds a role and a binding to it, unless they are there already, and adds the subjects to the binding.
     fn add_objects(
         &mut self,
+        binding_name: String,
         role: RoleRef,
         rules: Rules,
         namespace: Option<&str>,
@@ -358,7 +392,7 @@ impl<'a> Projection<'a> {
             return;
         }
 
-        let id = Id { namespace: namespace.map(Into::into), name: role.name.clone() };
+        let id = Id { namespace: namespace.map(Into::into), name: binding_name };
         let bound = Bound { role, subjects: BTreeSet::new() };
         self.rbac.roles.entry(bound.role_id(&id)).or_insert(rules);
         self.rbac.bindings.entry(id).or_insert(bound).subjects.extend(subjects);

@@ -72,16 +72,6 @@ impl Policy {
         vec![Condition::failed(READY, reason, unresolved.to_string())]
     }
 
-    /// The binding that a RoleBinding or AccessPolicy compiled to, if its references resolve.
-    pub(crate) fn binding_of(&self, key: &Key) -> Option<&Binding> {
-        // The written bindings come first, in the order of their keys. Grants follow, under their AccessPolicy's key.
-        let first_grant = self.bindings.partition_point(|binding| !matches!(binding.origin, Origin::Grant(_)));
-        let written = &self.bindings[..first_grant];
-
-        let index = written.binary_search_by(|binding| binding.key().cmp(key)).ok()?;
-        Some(&written[index])
-    }
-
     /// Something that an object refers to and that does not exist.
     fn unresolved_reference_of(&self, key: &Key) -> Option<Unresolved> {
         if key.kind == Kind::Role {

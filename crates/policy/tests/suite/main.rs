@@ -5,9 +5,11 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod amendments;
 mod catalogue;
 mod decisions;
 mod granting;
+mod large_teams;
 mod lint;
 mod loading;
 mod oracle;

@@ -1,19 +1,19 @@
-//! Turning RoleBindings, AccessPolicies and grants into [`Binding`]s.
+//! Turning RoleBindings and AccessPolicies into [`Binding`]s.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use foldhash::HashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{
     roles::Roles,
     scopes::{Scopes, find_scope},
 };
 use crate::{
-    Grant, Narrowing,
+    Narrowing,
     engine::{
         binding::{Binding, Origin, Unresolved},
-        directory::{Directory, SubjectId},
+        directory::{SubjectId, WrittenDirectory},
         hierarchy::{Hierarchy, PlaceId},
         terms::Terms,
     },
@@ -23,7 +23,7 @@ use crate::{
 
 #[derive(Default)]
 pub(super) struct CompiledBindings {
-    /// RoleBindings and AccessPolicies in the order of their keys, and then the grants.
+    /// RoleBindings and AccessPolicies in the order of their keys.
     pub bindings: Vec<Binding>,
     /// Their terms, with shared ones listed once.
     pub terms: Vec<Arc<Terms>>,
@@ -33,14 +33,13 @@ pub(super) struct CompiledBindings {
     pub unresolved: BTreeMap<Key, Unresolved>,
 }
 
-/// Compiles every binding. This also adds their subjects to the directory, and finishes it.
+/// Compiles every binding. This also adds their subjects to the directory.
 pub(super) fn compile_bindings(
     objects: &Objects,
-    grants: &[Grant],
     roles: &Roles,
     scopes: &Scopes,
     hierarchy: &Hierarchy,
-    directory: &mut Directory,
+    directory: &mut WrittenDirectory,
 ) -> CompiledBindings {
     let mut compiler = BindingCompiler {
         roles,
@@ -62,11 +61,6 @@ pub(super) fn compile_bindings(
         }
     }
 
-    // The holders are the last subjects. The directory must be finished before it can say whether they are eligible.
-    let holders: Vec<SubjectId> = grants.iter().map(|grant| compiler.directory.intern(grant.holder.as_str())).collect();
-    compiler.directory.finish();
-    compiler.add_grants(grants, &holders);
-
     compiler.compiled
 }
 
@@ -82,7 +76,7 @@ struct BindingCompiler<'a> {
     roles: &'a Roles,
     scopes: &'a Scopes,
     hierarchy: &'a Hierarchy,
-    directory: &'a mut Directory,
+    directory: &'a mut WrittenDirectory,
     /// Positions in `compiled.terms`.
     shared_terms: HashMap<SharedTermsKey, u32>,
     compiled: CompiledBindings,
@@ -121,32 +115,6 @@ impl BindingCompiler<'_> {
 
         self.add(object.clone(), Origin::Offer, place, eligible, terms);
         Ok(())
-    }
-
-    /// A grant counts only while its AccessPolicy is Ready and its holder is still eligible. `holders` has the subject
-    /// of each grant's holder.
-    fn add_grants(&mut self, grants: &[Grant], holders: &[SubjectId]) {
-        let mut offer_positions: HashMap<Key, usize> = HashMap::default();
-        for (position, binding) in self.compiled.bindings.iter().enumerate() {
-            if binding.is_offer() {
-                offer_positions.insert(binding.key().clone(), position);
-            }
-        }
-
-        for (grant, &holder) in grants.iter().zip(holders) {
-            let Some(&position) = offer_positions.get(&grant.policy) else { continue };
-            let offer = &self.compiled.bindings[position];
-            let is_eligible = self.directory.actor(&grant.holder).is_any(&offer.subjects);
-            if !is_eligible {
-                continue;
-            }
-
-            let object = offer.object.clone();
-            let place = offer.place;
-            let terms =
-                Terms { expires: Some(grant.until), narrowing: grant.narrowing.clone(), ..(*offer.terms).clone() };
-            self.add(object, Origin::Grant(Box::new(grant.clone())), place, smallvec![holder], terms);
-        }
     }
 
     fn intern_subjects(&mut self, subjects: &Subjects) -> SmallVec<[SubjectId; 4]> {

@@ -1,21 +1,21 @@
 //! From objects and facts to a [`Policy`].
 //!
 //! Each step uses what the earlier ones made: first the catalogue of actions, then the Scopes and the Roles, then the
-//! bindings, and last the index over those.
+//! bindings, and the index over those. The facts are laid over the result, as any later change to them is.
 
 mod bindings;
 mod builtin;
 mod roles;
 mod scopes;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use self::{
     bindings::compile_bindings,
     roles::compile_roles,
     scopes::{any_selects_namespaces_by_label, compile_scopes},
 };
-use super::{classes::Classes, directory::Directory, hierarchy::Hierarchy, index::Index, policy::Policy};
+use super::{classes::Classes, directory::WrittenDirectory, hierarchy::Hierarchy, index::Index, layered::Layered, policy::Policy};
 use crate::{
     Facts, Problem,
     catalogue::Catalogue,
@@ -42,25 +42,26 @@ impl Policy {
         let mut hierarchy = Hierarchy::new(&objects);
         hierarchy.reads_labels |= any_selects_namespaces_by_label(&scopes);
 
-        let mut directory = start_directory(&objects, &facts);
-        let compiled = compile_bindings(&objects, &facts.grants, &roles, &scopes, &hierarchy, &mut directory);
+        let mut directory = start_directory(&objects);
+        let compiled = compile_bindings(&objects, &roles, &scopes, &hierarchy, &mut directory);
+        let directory = directory.finish();
 
-        let index = Index::new(&compiled.bindings, &compiled.terms_of, hierarchy.len(), directory.len());
-        let classes = Classes::new(&catalogue);
-        Self {
-            objects,
-            facts,
-            catalogue,
-            classes,
-            roles,
-            hierarchy,
+        let without_facts = Self {
+            index: Index::new(&compiled.bindings, &compiled.terms_of, hierarchy.len(), directory.len()),
+            classes: Arc::new(Classes::new(&catalogue)),
+            objects: Arc::new(objects),
+            catalogue: Arc::new(catalogue),
+            roles: Arc::new(roles),
+            hierarchy: Arc::new(hierarchy),
             directory,
-            bindings: compiled.bindings,
-            terms: compiled.terms,
-            index,
-            unresolved: compiled.unresolved,
-            errors,
-        }
+            bindings: Layered::new(compiled.bindings),
+            terms: Layered::new(compiled.terms),
+            unresolved: Arc::new(compiled.unresolved),
+            errors: errors.into(),
+            departures: Vec::new(),
+            rosters: OnceLock::new(),
+        };
+        without_facts.amended(facts.into())
     }
 }
 
@@ -73,16 +74,16 @@ fn compile_catalogue(objects: &Objects, errors: &mut Vec<Problem>) -> Catalogue 
     Catalogue::new(custom_actions, errors)
 }
 
-/// A directory of the teams, their members, the services and the locks. Compiling the bindings completes it.
-fn start_directory(objects: &Objects, facts: &Facts) -> Directory {
-    let mut directory = Directory::default();
+/// A directory of the teams, their members and the services. Compiling the bindings completes it.
+fn start_directory(objects: &Objects) -> WrittenDirectory {
+    let mut directory = WrittenDirectory::default();
 
     for (key, object) in objects {
         match &object.spec {
             Spec::Team(spec) => {
                 let team = directory.intern(&format!("team:{}", key.name));
                 for member in &spec.members {
-                    directory.actor_mut(member).subjects.push(team);
+                    directory.add_member(team, member);
                 }
             }
             Spec::ServicePrincipal(_) => {
@@ -90,16 +91,6 @@ fn start_directory(objects: &Objects, facts: &Facts) -> Directory {
             }
             _ => {}
         }
-    }
-
-    // Everyone who has signed in gets an actor, even if they are in no team.
-    for (person, teams) in &facts.people {
-        let teams: Vec<_> = teams.iter().map(|team| directory.intern(&format!("team:{team}"))).collect();
-        directory.actor_mut(person).subjects.extend(teams);
-    }
-
-    for principal in &facts.locked {
-        directory.actor_mut(principal).locked = true;
     }
     directory
 }

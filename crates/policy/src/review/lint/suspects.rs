@@ -86,7 +86,8 @@ impl<'a> Suspects<'a> {
             }
         }
 
-        let signed_in = policy.facts.people.iter().map(|(person, _)| person.as_str()).collect();
+        let signed_in = policy.directory.known().filter(|(_, actor)| actor.has_signed_in);
+        let signed_in = signed_in.map(|(person, _)| person.as_str()).collect();
         Self { policy, known, providers, signed_in }
     }
 
