@@ -110,7 +110,7 @@ case $task in
     exec lab/demo.sh "$@"
     ;;
   bench)
-    tools cluster bench
+    tools cluster oidc postgres bench
     pods_can_run || warn "Pods cannot run here"
     cargo build --release --locked -p keelward
     KEELWARD_BIN=$(target_dir)/release/keelward
