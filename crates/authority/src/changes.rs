@@ -1,59 +1,106 @@
 //! What changed between two states, and who is waiting to hear of it.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
-use keelward_policy::{object::Kind, syntax::Name};
+use keelward_policy::{
+    Impact,
+    object::Kind,
+    syntax::{Name, Principal},
+};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::{State, records::differences};
+use crate::{CallerClaims, State};
 
 /// What a subscriber wants to be woken for. Every topic also fires when the state turns stale, or current again.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Topic {
     /// Every new revision.
     Revisions,
-    /// Whatever can end a credential: a revocation, a lock, or a change to a person or an identity provider.
-    Credentials,
+    /// Any change to the compiled policy: its objects, people, locks or grants.
+    Policy,
+    /// Whatever can end one credential: its revocation, a change to its holder, or one to an identity provider.
+    Credential {
+        /// Its holder, and whoever they act for.
+        principals: Vec<Principal>,
+        /// The IDs by which it can be revoked.
+        ids: Vec<String>,
+    },
     /// A change to the record of any cluster.
     Clusters,
     /// A change to the record of this cluster.
     Cluster(Name),
-    /// Whatever a decision about this cluster rests on: the compiled policy, or the cluster's record.
-    AccessTo(Name),
+    /// Whatever a decision about this principal in this cluster rests on.
+    AccessTo(Name, Principal),
+    /// Whatever gives this cluster a new [`RbacStamp`](crate::RbacStamp).
+    RbacOf(Name),
+}
+
+impl Topic {
+    /// The topic of a caller's credential.
+    pub fn credential_of(caller: &CallerClaims) -> Self {
+        Self::Credential {
+            principals: std::iter::once(&caller.principal).chain(&caller.acting_for).cloned().collect(),
+            ids: caller.credential.revocable_ids().map(|id| id.to_owned()).collect(),
+        }
+    }
 }
 
 /// The parts of the state that differ from one revision to another.
-struct Change {
-    policy: bool,
-    credentials: bool,
-    clusters: BTreeSet<Name>,
+struct Change<'a> {
+    before: &'a State,
+    after: &'a State,
+    /// `None` if the policy is the same.
+    impact: Option<Impact>,
+    has_other_providers: bool,
+    /// Those whose lock, cutoff or account differs.
+    principals: BTreeSet<&'a Principal>,
+    revoked_ids: BTreeSet<&'a String>,
+    clusters: BTreeSet<&'a Name>,
 }
 
-impl Change {
-    fn between(before: &State, after: &State) -> Self {
+impl<'a> Change<'a> {
+    fn between(before: &'a State, after: &'a State) -> Self {
         let (old, new) = (&before.records, &after.records);
-        let providers_differ = !old.of_kind(Kind::IdentityProvider).eq(new.of_kind(Kind::IdentityProvider));
+        let mut principals: BTreeSet<&Principal> = old.locks.keys_changed_in(&new.locks).collect();
+        principals.extend(old.cutoffs.keys_changed_in(&new.cutoffs));
+        principals.extend(old.people.keys_changed_in(&new.people));
+        let is_same_policy = Arc::ptr_eq(&before.policy, &after.policy);
         Self {
-            policy: !Arc::ptr_eq(&before.policy, &after.policy),
-            credentials: providers_differ
-                || old.revoked != new.revoked
-                || old.cutoffs != new.cutoffs
-                || old.locks != new.locks
-                || old.people != new.people,
-            clusters: differences(&old.clusters, &new.clusters).map(|(name, _)| name.clone()).collect(),
+            before,
+            after,
+            impact: (!is_same_policy).then(|| after.policy.impact_since(&before.policy)),
+            has_other_providers: !old.of_kind(Kind::IdentityProvider).eq(new.of_kind(Kind::IdentityProvider)),
+            principals,
+            revoked_ids: old.revoked.keys_changed_in(&new.revoked).collect(),
+            clusters: old.clusters.keys_changed_in(&new.clusters).collect(),
         }
     }
 
     fn concerns(&self, topic: &Topic) -> bool {
         match topic {
             Topic::Revisions => true,
-            Topic::Credentials => self.credentials,
+            Topic::Policy => self.impact.is_some(),
+            Topic::Credential { principals, ids } => {
+                self.has_other_providers
+                    || principals.iter().any(|principal| self.principals.contains(principal))
+                    || ids.iter().any(|id| self.revoked_ids.contains(id))
+            }
             Topic::Clusters => !self.clusters.is_empty(),
             Topic::Cluster(name) => self.clusters.contains(name),
-            Topic::AccessTo(name) => self.policy || self.clusters.contains(name),
+            Topic::AccessTo(name, principal) => self.clusters.contains(name) || self.changes_access(name, principal),
+            Topic::RbacOf(name) => self.before.rbac_stamp(name) != self.after.rbac_stamp(name),
         }
+    }
+
+    fn changes_access(&self, cluster: &Name, principal: &Principal) -> bool {
+        let (Some(impact), Some(cluster)) = (&self.impact, self.after.records.clusters.get(cluster)) else {
+            return false;
+        };
+        impact.principals().contains(principal) || impact.changes_rules_in(cluster.id())
     }
 }
 

@@ -33,6 +33,7 @@ mod caller;
 mod changes;
 mod draft;
 mod error;
+mod facts;
 mod judge;
 mod operation;
 mod permit;
@@ -40,6 +41,7 @@ mod records;
 mod right;
 pub mod routing;
 mod state;
+mod table;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]
@@ -61,5 +63,6 @@ pub use operation::Operation;
 pub use permit::{Decision, Permit, StreamRecord};
 pub use records::{AccessRequest, Account, Closure, Cluster, Edit, Lock, Person, Phase, Records, Repository};
 pub use right::{DataAction, HelmChange, PlaybookVerb, Right, Verb};
-pub use state::State;
+pub use state::{RbacStamp, State};
+pub use table::Table;
 pub use time::time_until;

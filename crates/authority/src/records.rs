@@ -1,11 +1,7 @@
 //! What the ledger holds. These are stored formats: a field may be added with a default, and none may go.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
-use itertools::{EitherOrBoth, Itertools};
 use jiff::Timestamp;
 use keelward_policy::{
     ClusterRef, Departure, Item, Narrowing,
@@ -15,7 +11,7 @@ use keelward_policy::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Result, Table};
 
 /// A record's name with its new body, or with `None` its removal.
 pub type Edit = (String, Option<String>);
@@ -25,7 +21,7 @@ macro_rules! tables {
         /// The tables of the ledger, at one revision.
         #[derive(Debug, Clone, Default)]
         pub struct Records {
-            $($(#[$meta])* pub $table: BTreeMap<$key, $value>,)+
+            $($(#[$meta])* pub $table: Table<$key, $value>,)+
         }
 
         impl Records {
@@ -49,7 +45,7 @@ macro_rules! tables {
 
             pub(crate) fn edits_to(&self, next: &Self) -> Result<Vec<Edit>> {
                 let mut edits = Vec::new();
-                $(for (key, value) in differences(&self.$table, &next.$table) {
+                $(for (key, value) in self.$table.changes_in(&next.$table) {
                     let body = value.map(serde_json::to_string).transpose().map_err(Error::internal)?;
                     edits.push((format!("{}/{key}", stringify!($table)), body));
                 })+
@@ -80,18 +76,6 @@ tables! {
     revoked: String => Timestamp,
     /// No token of the principal from before this time counts.
     cutoffs: Principal => Timestamp,
-}
-
-/// The entries of `next` that are new or changed, and with `None` those that are gone.
-pub(crate) fn differences<'a, K: Ord, V: PartialEq>(
-    before: &'a BTreeMap<K, V>,
-    next: &'a BTreeMap<K, V>,
-) -> impl Iterator<Item = (&'a K, Option<&'a V>)> {
-    before.iter().merge_join_by(next, |(a, _), (b, _)| a.cmp(b)).filter_map(|pair| match pair {
-        EitherOrBoth::Both((_, old), (_, new)) if old == new => None,
-        EitherOrBoth::Both(_, (key, new)) | EitherOrBoth::Right((key, new)) => Some((key, Some(new))),
-        EitherOrBoth::Left((key, _)) => Some((key, None)),
-    })
 }
 
 /// A registered cluster. Its credentials are sealed apart.

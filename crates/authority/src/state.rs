@@ -2,19 +2,22 @@
 
 use std::{
     collections::HashMap,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
 use keelward_policy::{
-    Binding, Facts, Grant, Item, Match, Policy, Request, Verdict,
+    Binding, Item, Match, Policy, Request, Verdict,
     catalogue::ResourceType,
     object::{AccessPolicySpec, IdentityProviderSpec, Key, Kind, Object, Spec},
-    syntax::{Name, Principal, PrincipalKind},
+    syntax::{Name, Principal},
 };
 
-use crate::{Account, CallerClaims, Cluster, Edit, Error, Records, Result, records::differences};
+use crate::{Account, CallerClaims, Cluster, Edit, Error, Records, Result, Table};
 
 /// One revision of the ledger, with the policy that it compiles to.
 #[derive(Debug)]
@@ -26,9 +29,22 @@ pub struct State {
     /// The same `Arc` as the last revision's, when nothing that it depends on has changed.
     pub policy: Arc<Policy>,
     /// When this process saw each object change, for those that clusters may not have caught up with.
-    fresh: HashMap<Key, Instant>,
+    fresh: Arc<HashMap<Key, Instant>>,
     /// When it last saw a change to a cluster, or to an object that the RBAC of any binding may depend on.
     shared_change: Option<Instant>,
+    rbac_stamps: Table<Name, RbacStamp>,
+}
+
+/// Two states that give a cluster the same stamp have the same record of it, and want the same RBAC in it at any one
+/// moment. Stamps mean nothing outside this process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RbacStamp(u64);
+
+impl RbacStamp {
+    fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
 }
 
 /// Longer than the first sync of a large cluster.
@@ -38,33 +54,68 @@ impl State {
     /// The state before the first revision.
     pub fn empty() -> Self {
         let records = Records::default();
-        Self { revision: 0, policy: Arc::new(records.compile()), records, fresh: HashMap::new(), shared_change: None }
+        Self {
+            revision: 0,
+            policy: Arc::new(records.compile()),
+            records,
+            fresh: Arc::default(),
+            shared_change: None,
+            rbac_stamps: Table::default(),
+        }
     }
 
     pub(crate) fn followed_by(&self, records: Records, revision: i64) -> Self {
-        let (old, new) = (&self.records, &records);
-        let has_same_policy = old.locks == new.locks
-            && old.requests == new.requests
-            && old.departures == new.departures
-            && old.people == new.people
-            && old.objects == new.objects;
-        let now = Instant::now();
-        let mut fresh = self.fresh.clone();
-        fresh.retain(|_, changed| now - *changed < SETTLING);
-        let mut shared_change = self.shared_change;
+        let mut next = Self {
+            revision,
+            policy: records.policy_after(&self.records, &self.policy),
+            records,
+            fresh: self.fresh.clone(),
+            shared_change: self.shared_change,
+            rbac_stamps: self.rbac_stamps.clone(),
+        };
         if self.revision > 0 {
-            for (key, _) in differences(&old.objects, &new.objects) {
-                fresh.insert(key.clone(), now);
-                if matches!(key.kind, Kind::Role | Kind::Scope | Kind::ResourceGroup | Kind::Boundary | Kind::Action) {
-                    shared_change = Some(now);
-                }
-            }
-            if old.clusters != new.clusters {
-                shared_change = Some(now);
+            next.note_what_is_fresh(&self.records);
+        }
+        next.stamp_changed_clusters(self);
+        next
+    }
+
+    fn note_what_is_fresh(&mut self, before: &Records) {
+        let now = Instant::now();
+        if before.clusters != self.records.clusters {
+            self.shared_change = Some(now);
+        }
+        if self.fresh.values().any(|changed| now - *changed >= SETTLING) {
+            Arc::make_mut(&mut self.fresh).retain(|_, changed| now - *changed < SETTLING);
+        }
+        for key in before.objects.keys_changed_in(&self.records.objects) {
+            Arc::make_mut(&mut self.fresh).insert(key.clone(), now);
+            if matches!(key.kind, Kind::Role | Kind::Scope | Kind::ResourceGroup | Kind::Boundary | Kind::Action) {
+                self.shared_change = Some(now);
             }
         }
-        let policy = if has_same_policy { self.policy.clone() } else { Arc::new(records.compile()) };
-        Self { revision, policy, records, fresh, shared_change }
+    }
+
+    fn stamp_changed_clusters(&mut self, before: &Self) {
+        let stamp = RbacStamp::new();
+        for (name, cluster) in before.records.clusters.changes_in(&self.records.clusters) {
+            match cluster {
+                Some(_) => self.rbac_stamps.insert(name.clone(), stamp),
+                None => self.rbac_stamps.remove(name),
+            };
+        }
+        if Arc::ptr_eq(&before.policy, &self.policy) {
+            return;
+        }
+        let impact = self.policy.impact_since(&before.policy);
+        for cluster in self.records.clusters.values().filter(|cluster| impact.changes_rbac_in(cluster.id())) {
+            self.rbac_stamps.insert(cluster.name.clone(), stamp);
+        }
+    }
+
+    /// The stamp of a registered cluster's RBAC.
+    pub fn rbac_stamp(&self, cluster: &Name) -> Option<RbacStamp> {
+        self.rbac_stamps.get(cluster).copied()
     }
 
     /// The state at a later revision, given the ledger's edits since this one.
@@ -191,35 +242,5 @@ impl Records {
             )),
             _ => Ok(()),
         }
-    }
-
-    /// Their mapped teams may carry denies, so they do not go on without them: they stop altogether.
-    fn is_disowned(&self, principal: &Principal) -> bool {
-        self.account(principal).is_some_and(|account| account.disowned || self.provider(&account.provider).is_none())
-    }
-
-    /// The policy that these records make, with their teams, locks and grants.
-    pub fn compile(&self) -> Policy {
-        let disowned = self.people.keys().filter(|person| self.is_disowned(person));
-        let people =
-            self.people.keys().filter(|id| matches!(id.kind(), PrincipalKind::Person | PrincipalKind::External { .. }));
-        let grants = self.requests.values().filter(|request| request.closed.is_none()).filter_map(|request| {
-            Some(Grant {
-                id: request.id.clone(),
-                policy: request.policy.clone(),
-                holder: request.requester.clone(),
-                narrowing: request.narrowing.clone(),
-                until: request.ends_at?,
-            })
-        });
-        let facts = Facts {
-            people: people
-                .map(|id| (id.clone(), self.account(id).map(|account| account.teams.clone()).unwrap_or_default()))
-                .collect(),
-            locked: self.locks.keys().chain(disowned).cloned().collect(),
-            grants: grants.collect(),
-            departures: self.departures.values().cloned().collect(),
-        };
-        Policy::compile(self.objects.clone(), facts)
     }
 }

@@ -76,7 +76,7 @@ impl TestAuthority {
         let bundle = Bundle::load(vec![Source::new("policy", policy)]);
         assert!(bundle.is_whole(), "{:#?}", bundle.report([]));
         test.overwrite(|records| {
-            records.objects = bundle.objects.clone();
+            records.objects = bundle.objects.clone().into();
             let prod = cluster("prod");
             records.clusters.insert(prod.name.clone(), prod);
         });

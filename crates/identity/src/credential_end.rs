@@ -28,7 +28,7 @@ impl Identity {
 
     /// Resolves when the state refuses the caller, or their provider's last answer has run out.
     async fn watch_state(&self, caller: &Caller) -> Error {
-        let mut changes = self.authority().changes(Topic::Credentials);
+        let mut changes = self.authority().changes(Topic::credential_of(caller));
         let mut lapsed_at = None;
         loop {
             let now = Timestamp::now();
@@ -59,7 +59,7 @@ impl Identity {
 
     /// Confirms the caller again whenever that is due, and resolves when it fails.
     async fn keep_confirming(self: &Arc<Self>, caller: &Caller) -> Error {
-        let mut changes = self.authority().changes(Topic::Credentials);
+        let mut changes = self.authority().changes(Topic::credential_of(caller));
         loop {
             let pause = match self.confirm(caller).await {
                 Ok(until) => {

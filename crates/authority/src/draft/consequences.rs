@@ -10,7 +10,7 @@ use keelward_policy::{
 };
 
 use super::{commit::Commit, staging::Draft};
-use crate::{Records, Result, State, SystemJob, judge::Entry, records::differences};
+use crate::{Records, Result, State, SystemJob, judge::Entry};
 
 /// A direct token lives five minutes. The rest covers the API server's cache, a stale replica and skewed clocks.
 const GROUP_CLAIM_LIFE: SignedDuration = SignedDuration::from_secs(6 * 60);
@@ -63,14 +63,14 @@ impl Draft<'_> {
     fn note_departures(&mut self) {
         let (before, after) = (&self.base.records, &self.records);
         let mut departed: Vec<(Name, Principal)> = Vec::new();
-        for (key, _) in differences(&before.objects, &after.objects) {
+        for key in before.objects.keys_changed_in(&after.objects) {
             if key.kind == Kind::Team {
                 for member in &listed_members(before, key) - &listed_members(after, key) {
                     departed.push((key.name.clone(), member));
                 }
             }
         }
-        for (person, _) in differences(&before.people, &after.people) {
+        for person in before.people.keys_changed_in(&after.people) {
             for team in &mapped_teams(before, person) - &mapped_teams(after, person) {
                 departed.push((team, person.clone()));
             }

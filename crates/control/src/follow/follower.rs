@@ -86,7 +86,7 @@ impl Follower {
             events.push(start_watch(&reader, watch));
         }
         // Conditions also depend on objects that come from elsewhere, so any change of policy counts.
-        let mut policy_changes = self.control.authority().changes(Topic::AccessTo(self.cluster.clone()));
+        let mut policy_changes = self.control.authority().changes(Topic::Policy);
 
         let mut has_news = false;
         loop {

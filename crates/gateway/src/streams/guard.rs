@@ -11,6 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use keelward_authority::{Error, Result, StreamRecord, Topic, actions::Serving, routing::ServingMode, time_until};
 use keelward_kubernetes::request::Attributes;
+use keelward_policy::syntax::Principal;
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
@@ -70,7 +71,7 @@ impl StreamGuard {
         tokio::select! {
             biased;
             why = verifier.credential_ended(caller) => End::Refused(why),
-            end = self.right_ended() => end,
+            end = self.right_ended(&caller.principal) => end,
         }
     }
 
@@ -82,10 +83,10 @@ impl StreamGuard {
         }
     }
 
-    async fn right_ended(&self) -> End {
+    async fn right_ended(&self, who: &Principal) -> End {
         let link = &self.request.link;
         let authority = self.request.operation.authority();
-        let mut access_changes = authority.changes(Topic::AccessTo(link.name().clone()));
+        let mut access_changes = authority.changes(Topic::AccessTo(link.name().clone(), who.clone()));
         let mut namespace_changes = link.namespace_changes();
         loop {
             let next_expiry = match Box::pin(self.decide_in_time()).await {
@@ -136,6 +137,6 @@ impl StreamGuard {
         if !is_allowed {
             return Err(End::Refused(Error::Refused(routed.reason(who))));
         }
-        Ok(state.policy.next_expiry(now).unwrap_or(Timestamp::MAX))
+        Ok(state.policy.next_expiry_for(who, now).unwrap_or(Timestamp::MAX))
     }
 }

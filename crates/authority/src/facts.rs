@@ -1,0 +1,77 @@
+//! What the records tell the policy about people, locks and grants.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use keelward_policy::{
+    Amendment, Facts, Grant, Policy, Standing,
+    syntax::{Principal, PrincipalKind},
+};
+
+use crate::Records;
+
+impl Records {
+    /// The policy that these records make, with their teams, locks and grants.
+    pub fn compile(&self) -> Policy {
+        let mut facts =
+            Facts { grants: self.grants(), departures: self.departures.values().cloned().collect(), ..Facts::default() };
+        for principal in self.people.keys().chain(self.locks.keys()).collect::<BTreeSet<_>>() {
+            let Standing { teams, is_locked } = self.standing(principal);
+            facts.people.extend(teams.map(|teams| (principal.clone(), teams)));
+            if is_locked {
+                facts.locked.insert(principal.clone());
+            }
+        }
+        Policy::compile((*self.objects).clone(), facts)
+    }
+
+    /// The same policy as [`Records::compile`] gives, at the least cost, from the one that `earlier` records made.
+    pub(crate) fn policy_after(&self, earlier: &Self, policy: &Arc<Policy>) -> Arc<Policy> {
+        if self.objects != earlier.objects {
+            return Arc::new(self.compile());
+        }
+
+        let mut amendment = Amendment {
+            grants: self.grants(),
+            departures: self.departures.values().cloned().collect(),
+            ..Amendment::default()
+        };
+        for principal in earlier.people.keys_changed_in(&self.people).chain(earlier.locks.keys_changed_in(&self.locks)) {
+            let standing = self.standing(principal);
+            if standing != earlier.standing(principal) {
+                amendment.people.insert(principal.clone(), standing);
+            }
+        }
+        if amendment.people.is_empty() && amendment.grants == earlier.grants() && self.departures == earlier.departures {
+            return policy.clone();
+        }
+        Arc::new(policy.amended(amendment))
+    }
+
+    /// Their mapped teams may carry denies, so they do not go on without them: they stop altogether.
+    pub(crate) fn is_disowned(&self, principal: &Principal) -> bool {
+        self.account(principal).is_some_and(|account| account.disowned || self.provider(&account.provider).is_none())
+    }
+
+    fn standing(&self, principal: &Principal) -> Standing {
+        let is_person = matches!(principal.kind(), PrincipalKind::Person | PrincipalKind::External { .. });
+        let teams = || self.account(principal).map(|account| account.teams.clone()).unwrap_or_default();
+        Standing {
+            teams: (is_person && self.people.contains_key(principal)).then(teams),
+            is_locked: self.locks.contains_key(principal) || self.is_disowned(principal),
+        }
+    }
+
+    fn grants(&self) -> Vec<Grant> {
+        let unclosed = self.requests.values().filter(|request| request.closed.is_none());
+        let grants = unclosed.filter_map(|request| {
+            Some(Grant {
+                id: request.id.clone(),
+                policy: request.policy.clone(),
+                holder: request.requester.clone(),
+                narrowing: request.narrowing.clone(),
+                until: request.ends_at?,
+            })
+        });
+        grants.collect()
+    }
+}
