@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import chart, report
-from .cases import catalogue, change, engine, gateway, replay, scan, streams, sync
-from .report import Figure
+from .cases import catalogue, change, engine, gateway, replay, review, scan, streams, sync
+from .report import Figure, Result
 from .rig.lab import ROOT, Lab
 
-CASES: dict[str, Callable[[Lab], Iterator[Figure]]] = {
+CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "engine": engine.run,
     "change": change.run,
     "sync": sync.run,
@@ -24,6 +24,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Figure]]] = {
     "catalogue": catalogue.run,
     "scan": scan.run,
     "replay": replay.run,
+    "review": review.run,
 }
 RESULTS = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "bench"
 
@@ -48,7 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def run(name: str, scale: float) -> list[Figure]:
+def run(name: str, scale: float) -> list[Result]:
     print(f"\n{name}" + (f" (at {scale:g} of the size that the targets are for)" if scale != 1 else ""), flush=True)
     began, figures = time.monotonic(), []
     with Lab(scale) as lab:
@@ -81,7 +82,7 @@ def main() -> int:
             continue
         missed += [f"{name}: {figure.label}" for figure in figures if figure.met is False]
         if name == "gateway":
-            drawing = chart.draw(figures)
+            drawing = chart.draw([figure for figure in figures if isinstance(figure, Figure)])
             (RESULTS / "gateway.svg").write_text(drawing)
             if arguments.chart:
                 (ROOT / "docs/benchmarks.svg").write_text(drawing)

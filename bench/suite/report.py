@@ -9,7 +9,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
+KB = 1e3
 MB = 1e6
+LABEL_WIDTH = 72
 
 
 class Unit(StrEnum):
@@ -19,6 +21,7 @@ class Unit(StrEnum):
     BYTES_PER_SECOND = "bytes per second"
     COUNT = "count"
     RATIO = "ratio"
+    CORES = "cores"
 
     def show(self, value: float) -> str:
         match self:
@@ -26,6 +29,8 @@ class Unit(StrEnum):
                 steps = [(1, "s"), (1e-3, "ms"), (1e-6, "µs")]
                 size, name = next((step for step in steps if value >= step[0]), (1e-9, "ns"))
                 return f"{_rounded(value / size)} {name}"
+            case Unit.BYTES if value < MB:
+                return f"{_rounded(value / KB)} kB"
             case Unit.BYTES:
                 return f"{_rounded(value / MB)} MB"
             case Unit.PER_SECOND:
@@ -36,6 +41,8 @@ class Unit(StrEnum):
                 return f"{value:,.0f}"
             case Unit.RATIO:
                 return f"1/{1 / value:,.0f}" if 0 < value < 0.1 else f"{value:.2f}×"
+            case Unit.CORES:
+                return f"{_rounded(100 * value)}% core"
 
 
 def _rounded(value: float) -> str:
@@ -89,10 +96,25 @@ class Figure:
             beside = f"{scored_in.show(self.score)} of {self.peer.name} ({self.unit.show(self.peer.value)})"
         if self.target:
             target = f"{'met' if self.met else 'MISSED'}: {self.target.side} {scored_in.show(self.target.bound)}"
-        return f"  {self.label:<52} {self.unit.show(self.value):>10}  {beside:<44} {target}".rstrip()
+        return f"  {self.label:<{LABEL_WIDTH}} {self.unit.show(self.value):>11}  {beside:<44} {target}".rstrip()
 
 
-def save(path: Path, figures: list[Figure], scale: float, seconds: float) -> None:
+@dataclass(frozen=True)
+class NotOffered:
+    """Stands for a figure that needs something which the binary lacks. It counts as a missed target."""
+
+    label: str
+    score: None = None
+    met: Literal[False] = False
+
+    def __str__(self) -> str:
+        return f"  {self.label:<{LABEL_WIDTH}} not offered"
+
+
+Result = Figure | NotOffered
+
+
+def save(path: Path, figures: list[Result], scale: float, seconds: float) -> None:
     result = {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "machine": {"cores": len(os.sched_getaffinity(0)), "system": platform.platform()},

@@ -11,7 +11,7 @@ from ..report import Figure, Unit, at_most
 from ..rig.cluster import Cluster
 from ..rig.https import Client
 from ..rig.lab import Lab
-from ..rig.server import Server
+from ..rig.server import NO_RATE_LIMITS, Server
 
 ANA, BEN = policy.email("ana"), policy.email("ben")
 
@@ -26,7 +26,7 @@ def run(lab: Lab) -> Iterator[Figure]:
     cluster = Cluster(lab)
     cluster.create_namespaces(["probe", *company.local_namespaces])
     path = cluster.create_config_map("probe")
-    server = Server(lab, cluster)
+    server = Server(lab, cluster, variables=NO_RATE_LIMITS)
     server.apply(company.objects)
     server.settle(server.apply([*policy.places(["probe"]), readers(BEN)]))
     ana = Client(server.gateway(server.token(ANA)))

@@ -19,7 +19,7 @@ from ..rig.cluster import Cluster
 from ..rig.https import Client, Route
 from ..rig.lab import Lab
 from ..rig.process import Process
-from ..rig.server import Server
+from ..rig.server import NO_RATE_LIMITS, Server
 from ..rig.watches import Watches
 
 CPU = "CPU a request"
@@ -53,7 +53,7 @@ class Bench:
             print("  pods cannot run here, so kubectl cp is NOT MEASURED", file=sys.stderr)
         self.namespaces: set[str] = set()
 
-        self.server = Server(lab, self.cluster)
+        self.server = Server(lab, self.cluster, variables=NO_RATE_LIMITS)
         token = self.server.token(ANA)
         self.route = self.server.gateway(token)
         self.kubeconfig = peers.kubeconfig(lab, "gateway", self.route.url, self.server.ca, {"token": token})

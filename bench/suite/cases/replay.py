@@ -10,7 +10,7 @@ from ..rig import terminal
 from ..rig.cluster import Cluster
 from ..rig.https import Client
 from ..rig.lab import Lab
-from ..rig.server import Server
+from ..rig.server import NO_RATE_LIMITS, Server
 
 ROBOT = policy.email("robot")
 # Its requests are the log's first and last, so a replay that skips either end miscounts them.
@@ -40,7 +40,7 @@ def run(lab: Lab) -> Iterator[Figure]:
     cluster = Cluster(lab)
     cluster.create_namespaces(["probe", *company.local_namespaces])
     path = cluster.create_config_map("probe")
-    server = Server(lab, cluster)
+    server = Server(lab, cluster, variables=NO_RATE_LIMITS)
     server.apply(company.objects)
     server.settle(server.apply([*policy.places(["probe"]), robots_binding(ROBOT)]))
     proposal = lab.write("proposal/robot.json", policy.text([robots_binding(policy.email("successor"))])).parent

@@ -30,7 +30,7 @@ def reading(name: str, **more: object) -> policy.Object:
 
 def lock(server: Server, name: str) -> float:
     asked = time.time()
-    server.admin.graphql("mutation($p: String!) { lock(principal: $p) { revision } }", p=policy.email(name))
+    server.lock(policy.email(name))
     return asked
 
 

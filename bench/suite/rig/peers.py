@@ -2,13 +2,12 @@
 
 import json
 import os
-import socket
 import ssl
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .cluster import Cluster
-from .https import HOST, Route, bearer
+from .https import HOST, Route, bearer, free_port
 from .lab import Lab
 from .process import Process
 
@@ -83,8 +82,7 @@ class Direct:
 
 
 def nginx(lab: Lab, cluster: Cluster, direct: Direct) -> Proxy:
-    with socket.create_server((HOST, 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     user = "user root;" if os.geteuid() == 0 else ""
     config = lab.write("nginx.conf", NGINX.format(user=user, host=HOST, port=port, cluster=cluster))
     process = lab.start("nginx", "nginx", "-p", lab.dir, "-c", config, "-e", "stderr", ready=r"worker process \d")

@@ -1,5 +1,6 @@
-"""`keelward serve` with its defaults, and the first admin's ways to it."""
+"""`keelward serve`, and the first admin's ways to it."""
 
+import re
 import secrets
 import ssl
 from collections.abc import Iterable, Sequence
@@ -8,46 +9,76 @@ from .. import policy
 from ..measure import expect, until
 from . import wrk
 from .cluster import Cluster
-from .https import HOST, Client, Route, bearer
-from .lab import Lab, Word
+from .https import HOST, Client, Route, bearer, free_port
+from .lab import Environment, Lab, Word
 from .process import Process
 
 CLUSTER = "prod"
+# For a benchmark that drives one principal hard, and is not about the limits on that.
+NO_RATE_LIMITS = {"KEELWARD_REQUESTS_PER_SECOND": "0", "KEELWARD_REFUSALS_PER_MINUTE": "0"}
+APPLY = 'mutation($text: String!) { apply(sources: [{name: "bench.json", text: $text}]) { revision } }'
+LOCK = "mutation($p: String!) { lock(principal: $p) { revision } }"
 
 
 class Server:
-    def __init__(self, lab: Lab, cluster: Cluster | None = None) -> None:
+    def __init__(
+        self,
+        lab: Lab,
+        cluster: Cluster | None = None,
+        *,
+        variables: Environment | None = None,
+        replica_of: "Server | None" = None,
+        clock_ahead: int = 0,
+    ) -> None:
+        """A replica takes its database, key, public URL and admin from the first. `clock_ahead` is in seconds."""
         self._lab = lab
-        self._data = lab.dir / "data"
-        self._key = secrets.token_urlsafe(32)
-        self.process = self._start(port=0)
-        self.port = self.process.port()
-        self.ca = self._data / "ca.crt"
+        self.port = free_port()
+        self.url = f"https://{HOST}:{self.port}"
+        self._name = f"keelward-{self.port}"
+        self.data = lab.dir / self._name
+        self._launcher = ["faketime", "-f", f"+{clock_ahead}s"] if clock_ahead else []
+        own = {"KEELWARD_ENCRYPTION_KEY": secrets.token_urlsafe(32), "KEELWARD_PUBLIC_URL": self.url}
+        self._variables: Environment = (replica_of._variables if replica_of else own) | (variables or {})
+        self.process = self._start()
+
+        first = replica_of or self
+        self.ca = first.data / "ca.crt"
         self._tls = ssl.create_default_context(cafile=self.ca)
-        self.admin_token = (self._data / "admin.token").read_text().strip()
+        self.admin_token = (first.data / "admin.token").read_text().strip()
         self.admin = self.api(self.admin_token)
+        self.anonymous = Route(self.port, self._tls)
         self.environment = {
-            "KEELWARD_SERVER": f"https://{HOST}:{self.port}",
+            "KEELWARD_SERVER": self.url,
             "KEELWARD_CA_FILE": str(self.ca),
             "KEELWARD_TOKEN": self.admin_token,
         }
         if cluster:
             self.cli("cluster", "add", CLUSTER, "--kubeconfig", cluster.kubeconfig)
 
-    def _start(self, port: int) -> Process:
-        command: list[Word] = [self._lab.keelward, "serve", "--data-dir", self._data, "--listen", f"{HOST}:{port}"]
-        key = {"KEELWARD_ENCRYPTION_KEY": self._key}
-        return self._lab.start("keelward", *command, ready=r"serving on .*\n", environment=key)
+    def _start(self) -> Process:
+        flags: list[Word] = ["--data-dir", self.data, "--listen", f"{HOST}:{self.port}"]
+        command = [*self._launcher, self._lab.keelward, "serve", *flags]
+        return self._lab.start(self._name, *command, ready=r"serving on .*\n", environment=self._variables)
 
     def restart(self) -> None:
         self.process.stop()
-        self.process = self._start(self.port)
+        self.process = self._start()
+
+    def await_ready(self) -> None:
+        until("the server to be ready", lambda: Client(self.anonymous).status("/readyz") == 200)
+
+    def metric(self, name: str) -> float | None:
+        """The sum over its labels, or None if the binary has no such metric."""
+        status, text = Client(self.anonymous).send("GET", "/metrics")
+        expect(status == 200, f"/metrics gave {status}")
+        values = re.findall(rf"^{name}(?:{{.*}})? (\S+)$", text.decode(), re.MULTILINE)
+        return sum(map(float, values)) if values else None
 
     def cli(self, *arguments: Word) -> str:
         return self._lab.run(self._lab.keelward, *arguments, environment=self.environment)
 
-    def api(self, token: str) -> Client:
-        return Client(Route(self.port, self._tls, headers=[bearer(token)]))
+    def api(self, token: str, timeout: float = 300) -> Client:
+        return Client(Route(self.port, self._tls, headers=[bearer(token)]), timeout)
 
     def gateway(self, token: str) -> Route:
         return Route(self.port, self._tls, f"/k8s/{CLUSTER}", [bearer(token)])
@@ -59,13 +90,17 @@ class Server:
 
     def apply(self, objects: Iterable[policy.Object]) -> int:
         """Gives the new revision."""
-        query = 'mutation($text: String!) { apply(sources: [{name: "bench.json", text: $text}]) { revision } }'
-        return int(self.admin.graphql(query, text=policy.text(objects))["revision"])
+        return int(self.admin.graphql(APPLY, text=policy.text(objects))["revision"])
+
+    def lock(self, principal: str) -> int:
+        """Gives the new revision."""
+        return int(self.admin.graphql(LOCK, p=principal)["revision"])
 
     def is_enforced(self, revision: int) -> bool:
-        """The server answers as soon as the cluster's RBAC holds the revision, or else after a second."""
-        [cluster] = self.admin.graphql("query($r: Int!) { enforcement(revision: $r) { enforced } }", r=revision)
-        return bool(cluster["enforced"])
+        """The server answers as soon as every cluster's RBAC holds the revision, or else after a second."""
+        clusters = self.admin.graphql("query($r: Int!) { enforcement(revision: $r) { enforced } }", r=revision)
+        expect(clusters, "no cluster is registered")
+        return all(cluster["enforced"] for cluster in clusters)
 
     def settle(self, revision: int) -> None:
         until("the cluster to enforce the policy", lambda: self.is_enforced(revision), every=0.01, patience=600)
@@ -77,5 +112,5 @@ class Server:
     def fill_audit(self, rows: int, refused: Sequence[str]) -> None:
         """Sends raw requests until the log has so many rows. Refusals are the quickest, as they skip the cluster."""
         while (held := self.audit_rows()) < rows:
-            wrk.be_refused(self._lab, Route(self.port, self._tls), refused, rows - held)
+            wrk.be_refused(self._lab, self.anonymous, refused, rows - held)
             expect(self.audit_rows() > held, "refusals are not being recorded")
