@@ -9,15 +9,15 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AssertSqlSafe, Row, any::AnyRow, query, query_scalar, raw_sql};
 
 use crate::{
-    database::{Database, FORMAT},
+    database::{Database, FORMAT, Pools},
     error::{Error, Result},
     sql::placeholders,
     store::Store,
 };
 
 /// The tables that a backup holds. A restore puts no other name into its SQL.
-const TABLES: [&str; 9] =
-    ["revisions", "records", "secrets", "tokens", "audit", "audit_ends", "items", "facets", "tasks"];
+const TABLES: [&str; 10] =
+    ["revisions", "records", "secrets", "tokens", "audit", "audit_ends", "audit_outbox", "items", "facets", "tasks"];
 
 /// All tables are read as of one moment, and the transaction may stand idle while a slow disk takes the rows.
 const POSTGRES_SNAPSHOT_SETTINGS: &str =
@@ -46,7 +46,7 @@ enum Cell {
 impl Store {
     /// Writes a backup, and returns the number of rows in it.
     pub async fn back_up(&self, _: &Permit<BackUp>, mut out: impl Write) -> Result<u64> {
-        let mut snapshot = self.pool.begin().await?;
+        let mut snapshot = self.pools.searches.begin().await?;
         if self.database.is_postgres() {
             raw_sql(POSTGRES_SNAPSHOT_SETTINGS).execute(&mut *snapshot).await?;
         }
@@ -70,13 +70,14 @@ impl Store {
     pub async fn restore(database: &Database, backup: impl BufRead) -> Result<u64> {
         let mut lines = backup.lines();
         match read_line(&mut lines) {
-            Ok(Some(Line::KeelwardBackup(FORMAT))) => {}
+            // Later formats have only added tables and indexes.
+            Ok(Some(Line::KeelwardBackup(1..=FORMAT))) => {}
             Ok(Some(Line::KeelwardBackup(found))) => return Err(Error::TooNew { found, known: FORMAT }),
             _ => return Err(Error::Unusable("this is not a Keelward backup".into())),
         }
 
-        let pool = database.connect().await?;
-        let mut transaction = pool.begin().await?;
+        let pools = Pools::open(database).await?;
+        let mut transaction = pools.writes.begin().await?;
         // A store writes its first secret as it opens.
         let secrets: i64 = query_scalar("SELECT COUNT(*) FROM secrets").fetch_one(&mut *transaction).await?;
         if secrets > 0 {
@@ -95,7 +96,7 @@ impl Store {
             }
         }
         transaction.commit().await?;
-        pool.close().await;
+        pools.close().await;
         Ok(count)
     }
 }

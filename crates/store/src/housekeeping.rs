@@ -4,10 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use keelward_authority::{Operation, Result, SystemActor};
-use sqlx::query;
+use sqlx::{AssertSqlSafe, query};
 use tracing::Instrument;
 
-use crate::{ledger::Ledger, sql::now, store::Store};
+use crate::{ledger::Ledger, store::Store};
 
 const INTERVAL: Duration = Duration::from_secs(600);
 /// For this long, in milliseconds, the holder of an expired token is told why it fails.
@@ -26,6 +26,8 @@ impl Ledger {
     }
 
     async fn prune_expired(&self, operation: &Operation, audit_retention: Option<SignedDuration>) -> Result<()> {
+        // A replica whose clock is wrong would remove what has not expired.
+        self.authority().state()?;
         self.store().delete_expired().await?;
         if let Some(retention) = audit_retention {
             let cutoff = Timestamp::now() - retention;
@@ -38,9 +40,10 @@ impl Ledger {
 
 impl Store {
     async fn delete_expired(&self) -> crate::error::Result<()> {
-        query("DELETE FROM notes WHERE expires <= $1").bind(now()).execute(&self.pool).await?;
-        let long_ago = now() - EXPIRED_TOKEN_RETENTION;
-        query("DELETE FROM tokens WHERE expires <= $1").bind(long_ago).execute(&self.pool).await?;
+        let now = self.database.clock();
+        query(AssertSqlSafe(format!("DELETE FROM notes WHERE expires <= {now}"))).execute(&self.pools.writes).await?;
+        let delete_tokens = query(AssertSqlSafe(format!("DELETE FROM tokens WHERE expires <= {now} - $1")));
+        delete_tokens.bind(EXPIRED_TOKEN_RETENTION).execute(&self.pools.writes).await?;
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Jobs that one replica at a time does.
 
-use std::time::Duration;
+use std::{slice, time::Duration};
 
 use keelward_authority::Result;
 use tokio::time::{sleep, timeout};
@@ -39,8 +39,12 @@ impl Ledger {
     }
 
     /// A renewal that takes half of the lease's life counts as lost, so the job stops while the lease is still ours.
+    /// A replica whose clock is wrong leaves the job to another.
     async fn holds(&self, lease: &Lease) -> bool {
-        let renewal = self.store().lease(lease, &self.authority().settings().replica, LEASE_LIFE);
-        matches!(timeout(LEASE_LIFE / 2, renewal).await, Ok(Ok(true)))
+        if self.authority().check_clock().is_err() {
+            return false;
+        }
+        let renewal = self.store().hold(slice::from_ref(lease), &self.authority().settings().replica, LEASE_LIFE);
+        matches!(timeout(LEASE_LIFE / 2, renewal).await, Ok(Ok(held)) if held.contains(lease))
     }
 }

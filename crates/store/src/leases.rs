@@ -1,24 +1,35 @@
 //! Things that one holder at a time has. They share the table of notes, and their names are a stored format too.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, slice, time::Duration};
 
+use itertools::Itertools;
 use keelward_policy::syntax::Principal;
-use sqlx::query;
+use sqlx::{AnyPool, AssertSqlSafe, query, query_scalar};
 
 use crate::{
     error::Result,
-    sql::{end_of, now},
+    sql::milliseconds,
     store::Store,
 };
 
 /// The name of a lease.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lease(String);
 
 impl Lease {
-    /// To write RBAC into the clusters.
-    pub fn projector() -> Self {
+    /// To write RBAC into all of the clusters, as a replica of an earlier release does.
+    pub(crate) fn projector() -> Self {
         Self("lease/projector".into())
+    }
+
+    /// To be counted among the replicas that share the clusters.
+    pub(crate) fn projector_member(replica: &str) -> Self {
+        Self(format!("lease/projector-member/{replica}"))
+    }
+
+    /// To write RBAC into the clusters of one shard.
+    pub(crate) fn shard(number: usize) -> Self {
+        Self(format!("lease/shard/{number}"))
     }
 
     /// To follow the policy cluster.
@@ -65,12 +76,34 @@ impl Lease {
 impl Store {
     /// Takes or renews a lease. It returns false while another holder has it.
     pub async fn lease(&self, lease: &Lease, holder: &str, life: Duration) -> Result<bool> {
-        let take = query(
-            "INSERT INTO notes VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET expires = $2, body = $3
-             WHERE notes.body = $3 OR notes.expires <= $4",
+        Ok(self.take_leases(&self.pools.writes, slice::from_ref(lease), holder, life).await?.contains(lease))
+    }
+
+    /// Takes or renews the leases of a leader, ahead of other writes, and returns those that the holder now has.
+    pub(crate) async fn hold(&self, leases: &[Lease], holder: &str, life: Duration) -> Result<BTreeSet<Lease>> {
+        let _right_of_way = self.pools.take_right_of_way().await;
+        self.take_leases(&self.pools.vital, leases, holder, life).await
+    }
+
+    async fn take_leases(&self, pool: &AnyPool, leases: &[Lease], holder: &str, life: Duration) -> Result<BTreeSet<Lease>> {
+        let now = self.database.clock();
+        let rows = (0..leases.len()).map(|row| format!("(${}, {now} + $1, $2)", row + 3)).join(",");
+        let sql = format!(
+            "INSERT INTO notes VALUES {rows}
+             ON CONFLICT (name) DO UPDATE SET expires = excluded.expires, body = excluded.body
+             WHERE notes.body = excluded.body OR notes.expires <= {now} RETURNING name"
         );
-        let take = take.bind(&lease.0).bind(end_of(life)).bind(serde_json::to_string(holder)?).bind(now());
-        Ok(take.execute(&self.pool).await?.rows_affected() == 1)
+        let mut take = query_scalar(AssertSqlSafe(sql)).bind(milliseconds(life)).bind(serde_json::to_string(holder)?);
+        // Replicas that lock rows in one order cannot deadlock.
+        for lease in leases.iter().sorted() {
+            take = take.bind(&lease.0);
+        }
+        Ok(take.fetch_all(pool).await?.into_iter().map(Lease).collect())
+    }
+
+    /// The replicas that hold a [`Lease::projector_member`].
+    pub(crate) async fn projector_members(&self) -> Result<Vec<String>> {
+        Ok(self.notes_under(&self.pools.vital, &Lease::projector_member("").0).await?.into_values().collect())
     }
 
     /// Who holds a lease, if anyone does.
@@ -86,13 +119,14 @@ impl Store {
     /// Gives a lease up, if this holder has it.
     pub async fn release(&self, lease: &Lease, holder: &str) -> Result<()> {
         let delete = query("DELETE FROM notes WHERE name = $1 AND body = $2");
-        delete.bind(&lease.0).bind(serde_json::to_string(holder)?).execute(&self.pool).await?;
+        delete.bind(&lease.0).bind(serde_json::to_string(holder)?).execute(&self.pools.writes).await?;
         Ok(())
     }
 
+    /// Gives up all of a holder's leases but those of shards, which are safe to release only one by one.
     pub(crate) async fn release_all(&self, holder: &str) -> Result<()> {
-        let delete = query("DELETE FROM notes WHERE name LIKE 'lease/%' AND body = $1");
-        delete.bind(serde_json::to_string(holder)?).execute(&self.pool).await?;
+        let delete = query("DELETE FROM notes WHERE name LIKE 'lease/%' AND name NOT LIKE 'lease/shard/%' AND body = $1");
+        delete.bind(serde_json::to_string(holder)?).execute(&self.pools.writes).await?;
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Keeps the authority's state the same as the database's, and makes changes to both.
+//! Keeps the authority's state the same as the database's, and never lets it be older than it says.
 
 use std::{
     sync::{
@@ -8,29 +8,34 @@ use std::{
     time::Duration,
 };
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use keelward_authority::{
-    Actors, Authority, Commit, Draft, Error, MAX_STALENESS, Operation, Permit, Publisher, Result, Settings, State,
-    actions::ReviewAccess, audit::AuditSink,
+    Actors, Authority, Error, MAX_STALENESS, Permit, Publisher, Result, Settings, State,
+    actions::ReviewAccess,
 };
+use sqlx::AnyPool;
 use tokio::{
     sync::{Mutex, Notify},
-    task::{block_in_place, spawn_blocking},
+    task::spawn_blocking,
     time::{Instant, sleep, timeout},
 };
 
-use crate::{audit::writer::Writer, revisions::SealedCommit, store::Store};
+use crate::{audit::writer::Writer, store::Store};
 
-/// Several polls fit into [`MAX_STALENESS`], so one slow answer changes nothing.
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// A commit that nobody announces is seen this soon. SQLite announces none.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A store, with the authority that it feeds.
 pub struct Ledger {
     store: Arc<Store>,
-    audit: Arc<Writer>,
-    publisher: Publisher,
-    /// Held while the next state is made, by a change or by a refresh.
-    advancing: Mutex<()>,
+    pub(crate) audit: Arc<Writer>,
+    pub(crate) publisher: Publisher,
+    /// Held while the next state is committed or read, and then published.
+    pub(crate) advancing: Mutex<()>,
+    /// Changes that are not urgent queue here, so at most one of them is ever ahead of one that is.
+    pub(crate) routine_turn: Mutex<()>,
+    /// When the last refresh asked the database, and how it went.
+    last_refresh: Mutex<Option<(Instant, Result<()>)>>,
     /// The database was out of reach. What answers next may be a standby or a restored copy, with another history.
     lost_touch: AtomicBool,
 }
@@ -47,6 +52,8 @@ impl Ledger {
             audit: audit.clone(),
             publisher,
             advancing: Mutex::new(()),
+            routine_turn: Mutex::new(()),
+            last_refresh: Mutex::new(None),
             lost_touch: AtomicBool::new(false),
         });
         ledger.refresh().await?;
@@ -67,54 +74,31 @@ impl Ledger {
 
     /// Returns once every audit record that has been queued is durable.
     pub async fn flush_audit(&self) -> Result<()> {
+        self.authority().record_folded_refusals();
         Ok(self.audit.flush().await?)
     }
 
-    /// Catches up with what other processes have committed.
+    /// Catches up with what other processes have committed. Those who ask at one time share one question.
     pub async fn refresh(&self) -> Result<()> {
+        let needed_since = Instant::now();
+        let mut last = self.last_refresh.lock().await;
+        if let Some((asked_at, outcome)) = &*last
+            && *asked_at > needed_since
+        {
+            return outcome.clone();
+        }
         let asked_at = Instant::now();
-        let is_behind = self.newest_revision().await? != self.authority().last_known().revision;
-        if is_behind || self.lost_touch.load(Ordering::Acquire) {
-            let _advancing = self.advancing.lock().await;
-            self.catch_up().await?;
+        let outcome = self.catch_up_if_behind().await;
+        if outcome.is_ok() {
+            self.publisher.confirm(asked_at);
         }
-        self.publisher.confirm(asked_at);
-        Ok(())
-    }
-
-    /// Runs `edit` on the newest state, and commits the result with its audit records, atomically. If another replica
-    /// commits first, `edit` runs again on what that one wrote. It returns the state that results.
-    pub async fn change<T>(
-        &self,
-        operation: &Operation,
-        mut edit: impl FnMut(&mut Draft) -> Result<T>,
-    ) -> Result<(Arc<State>, T)> {
-        let _advancing = self.advancing.lock().await;
-        loop {
-            let base = self.catch_up().await?;
-            let (value, commit) = block_in_place(|| {
-                let mut draft = self.publisher.draft(operation);
-                let value = edit(&mut draft)?;
-                Ok::<_, Error>((value, draft.finish()?))
-            })?;
-            let Commit { next, author, summary, edits, secrets, audit } = commit;
-            if edits.is_empty() && secrets.is_empty() {
-                for record in audit {
-                    self.audit.queue(record)?;
-                }
-                return Ok((base, value));
-            }
-            let secrets = self.store.seal_all(secrets).await?;
-            if self.store.commit(next.revision, &SealedCommit { author, summary, edits, secrets, audit }).await? {
-                self.publisher.publish(next.clone());
-                return Ok((next, value));
-            }
-        }
+        *last = Some((asked_at, outcome.clone()));
+        outcome
     }
 
     /// The state as it was at an earlier revision.
     pub async fn state_at(&self, _: &Permit<ReviewAccess>, revision: i64) -> Result<State> {
-        self.read_forward(Arc::new(State::empty()), revision).await
+        self.read_forward(&self.store.pools.searches, Arc::new(State::empty()), revision).await
     }
 
     /// The state that was in force at an earlier time.
@@ -122,9 +106,23 @@ impl Ledger {
         self.state_at(permit, self.store.revision_at(time).await?).await
     }
 
+    async fn catch_up_if_behind(&self) -> Result<()> {
+        let is_behind = self.newest_revision().await? != self.authority().last_known().revision;
+        if is_behind || self.lost_touch.load(Ordering::Acquire) {
+            let _advancing = self.advancing.lock().await;
+            self.catch_up().await?;
+        }
+        Ok(())
+    }
+
+    /// Asks the database for its newest revision, and compares the two clocks while it is at it.
     async fn newest_revision(&self) -> Result<i64> {
-        let error = match timeout(MAX_STALENESS, self.store.revision()).await {
-            Ok(Ok(revision)) => return Ok(revision),
+        let asked_at = Timestamp::now();
+        let error = match timeout(MAX_STALENESS, self.store.revision_and_time()).await {
+            Ok(Ok((revision, time))) => {
+                self.publisher.note_clock_skew(least_skew(asked_at, time, Timestamp::now()));
+                return Ok(revision);
+            }
             Ok(Err(error)) => error.into(),
             Err(_) => Error::Unavailable("the database does not answer".into()),
         };
@@ -133,7 +131,7 @@ impl Ledger {
     }
 
     /// Publishes the newest state, and returns it. The caller holds `advancing`.
-    async fn catch_up(&self) -> Result<Arc<State>> {
+    pub(crate) async fn catch_up(&self) -> Result<Arc<State>> {
         let known = self.authority().last_known();
         let revision = self.newest_revision().await?;
         let may_have_diverged = revision < known.revision || self.lost_touch.load(Ordering::Acquire);
@@ -141,7 +139,7 @@ impl Ledger {
             return Ok(known);
         }
         let from = if may_have_diverged { Arc::new(State::empty()) } else { known };
-        let newest = Arc::new(self.read_forward(from, revision).await?);
+        let newest = Arc::new(self.read_forward(&self.store.pools.vital, from, revision).await?);
         self.publisher.publish(newest.clone());
         if may_have_diverged {
             self.lost_touch.store(false, Ordering::Release);
@@ -149,8 +147,8 @@ impl Ledger {
         Ok(newest)
     }
 
-    async fn read_forward(&self, from: Arc<State>, revision: i64) -> Result<State> {
-        let edits = self.store.edits(from.revision, revision).await?;
+    async fn read_forward(&self, pool: &AnyPool, from: Arc<State>, revision: i64) -> Result<State> {
+        let edits = self.store.edits(pool, from.revision, revision).await?;
         spawn_blocking(move || from.edited(edits, revision)).await.map_err(Error::internal)?
     }
 
@@ -164,7 +162,7 @@ impl Ledger {
                 }
             }
         };
-        tokio::join!(poll, self.announce_freshness(), self.store.database.listen(|| committed.notify_one()));
+        tokio::join!(poll, self.announce_freshness(), self.authority().sweep_limits(), self.store.database.listen(|| committed.notify_one()));
     }
 
     /// Wakes every subscriber whenever the state turns stale, or current again.
@@ -172,12 +170,21 @@ impl Ledger {
         let mut was_current = true;
         loop {
             sleep(POLL_INTERVAL).await;
-            let is_current = self.authority().is_current();
+            let is_current = self.authority().state().is_ok();
             if is_current != was_current {
-                tracing::warn!(current = is_current, "the policy's freshness changed; a stale replica allows nothing");
+                match self.authority().state() {
+                    Ok(_) => tracing::warn!(current = true, "the policy is current again"),
+                    Err(why) => tracing::warn!(current = false, "{why}"),
+                }
                 self.publisher.announce_freshness();
             }
             was_current = is_current;
         }
     }
+}
+
+/// How far this process's clock must be ahead of the database's, which read `theirs` between two readings of ours. A
+/// slow answer therefore never looks like a wrong clock.
+pub(crate) fn least_skew(before: Timestamp, theirs: Timestamp, after: Timestamp) -> SignedDuration {
+    theirs.max(before).min(after).duration_since(theirs)
 }

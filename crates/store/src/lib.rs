@@ -1,7 +1,7 @@
 //! What Keelward keeps, on SQLite or PostgreSQL through the same SQL. Only the control plane depends on this crate.
 //!
 //! - The [`Ledger`] holds everything that decides access, as numbered revisions with their history. It feeds each new
-//!   revision to the authority, and [`Ledger::change`] is the only way to the next one.
+//!   revision to the authority, and [`Ledger::change`] and its urgent form are the only ways to the next.
 //! - Secrets are sealed by the [`vault`] and kept outside the ledger, so that a replaced one is really gone.
 //! - The [`audit`] log is one keyed hash chain.
 //! - Tokens are kept as hashes. A [`Note`] or a [`Lease`] is something that replicas tell each other.
@@ -16,6 +16,7 @@
 pub mod audit;
 mod backup;
 pub mod catalogue;
+mod changes;
 mod database;
 mod error;
 mod housekeeping;
@@ -27,9 +28,11 @@ mod opening;
 mod postgres_url;
 mod revisions;
 mod secrets;
+mod shards;
 mod sql;
 mod store;
 pub mod tasks;
+mod tenure;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]
@@ -44,4 +47,6 @@ pub use ledger::Ledger;
 pub use notes::{Folder, Note};
 pub use revisions::Revision;
 pub use secrets::SigningKey;
+pub use shards::{Share, Sharing};
 pub use store::Store;
+pub use tenure::Tenure;

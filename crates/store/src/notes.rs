@@ -1,15 +1,19 @@
-//! Short-lived values that replicas share. They are not in backups.
+//! Short-lived values that replicas share. They are not in backups, and the database's clock times them.
 
-use std::{fmt::Display, marker::PhantomData, time::Duration};
+use std::{collections::BTreeMap, fmt::Display, marker::PhantomData, time::Duration};
 
+use itertools::Itertools;
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{query, query_scalar};
+use sqlx::{AnyPool, AssertSqlSafe, query, query_as, query_scalar};
 
 use crate::{
     error::Result,
-    sql::{end_of, now},
+    sql::milliseconds,
     store::Store,
 };
+
+const NOTES_PER_STATEMENT: usize = 64;
+const HAS_PREFIX: &str = "substr(name, 1, length($1)) = $1";
 
 /// Every sort of note. The names are a stored format, since replicas of two releases run together in an upgrade.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -71,13 +75,33 @@ fn parse<T: DeserializeOwned>(body: Option<String>) -> Result<Option<T>> {
 impl Store {
     /// Writes or replaces a note, which is gone after `life`.
     pub async fn put_note<T: Serialize>(&self, note: &Note<T>, value: &T, life: Duration) -> Result<()> {
-        query("INSERT INTO notes VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET expires = $2, body = $3")
-            .bind(&note.name)
-            .bind(end_of(life))
-            .bind(serde_json::to_string(value)?)
-            .execute(&self.pool)
-            .await?;
+        self.put_notes(&[(note, value)], life).await
+    }
+
+    /// Writes or replaces several notes with different names, in few statements.
+    pub async fn put_notes<T: Serialize>(&self, notes: &[(&Note<T>, &T)], life: Duration) -> Result<()> {
+        let now = self.database.clock();
+        for notes in notes.chunks(NOTES_PER_STATEMENT) {
+            let rows = (1..=notes.len()).map(|row| format!("(${}, {now} + $1, ${})", 2 * row, 2 * row + 1)).join(",");
+            let sql = format!(
+                "INSERT INTO notes VALUES {rows}
+                 ON CONFLICT (name) DO UPDATE SET expires = excluded.expires, body = excluded.body"
+            );
+            let mut insert = query(AssertSqlSafe(sql)).bind(milliseconds(life));
+            for (note, value) in notes {
+                insert = insert.bind(&note.name).bind(serde_json::to_string(value)?);
+            }
+            insert.execute(&self.pools.writes).await?;
+        }
         Ok(())
+    }
+
+    /// Gives a new `life` to the live notes whose names begin with this one's, and says how many there are.
+    pub async fn extend_notes_under<T>(&self, prefix: &Note<T>, life: Duration) -> Result<u64> {
+        let now = self.database.clock();
+        let sql = format!("UPDATE notes SET expires = {now} + $2 WHERE {HAS_PREFIX} AND expires > {now}");
+        let update = query(AssertSqlSafe(sql)).bind(&prefix.name).bind(milliseconds(life));
+        Ok(update.execute(&self.pools.writes).await?.rows_affected())
     }
 
     /// A note's value, unless it has expired.
@@ -86,23 +110,26 @@ impl Store {
     }
 
     pub(crate) async fn note_named<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let select = query_scalar("SELECT body FROM notes WHERE name = $1 AND expires > $2");
-        parse(select.bind(name).bind(now()).fetch_optional(&self.pool).await?)
+        let sql = format!("SELECT body FROM notes WHERE name = $1 AND expires > {}", self.database.clock());
+        parse(query_scalar(AssertSqlSafe(sql)).bind(name).fetch_optional(&self.pools.reads).await?)
     }
 
-    /// The values of all the notes in a folder.
-    pub async fn notes_in<T: DeserializeOwned>(&self, folder: Folder) -> Result<Vec<T>> {
-        let select = query_scalar(
-            "SELECT body FROM notes WHERE substr(name, 1, length($1)) = $1 AND expires > $2 ORDER BY name",
-        );
-        let bodies: Vec<String> = select.bind(format!("{folder}/")).bind(now()).fetch_all(&self.pool).await?;
-        bodies.iter().map(|body| Ok(serde_json::from_str(body)?)).collect()
+    /// The values of all the notes in a folder, by their keys.
+    pub async fn notes_in<T: DeserializeOwned>(&self, folder: Folder) -> Result<BTreeMap<String, T>> {
+        self.notes_under(&self.pools.reads, &format!("{folder}/")).await
+    }
+
+    /// The values of the notes whose names begin with `prefix`, by the rest of their names.
+    pub(crate) async fn notes_under<T: DeserializeOwned>(&self, pool: &AnyPool, prefix: &str) -> Result<BTreeMap<String, T>> {
+        let sql = format!("SELECT name, body FROM notes WHERE {HAS_PREFIX} AND expires > {}", self.database.clock());
+        let rows: Vec<(String, String)> = query_as(AssertSqlSafe(sql)).bind(prefix).fetch_all(pool).await?;
+        rows.iter().map(|(name, body)| Ok((name[prefix.len()..].to_owned(), serde_json::from_str(body)?))).collect()
     }
 
     /// Removes a note and returns its value. Of several callers, one gets it.
     pub async fn take_note<T: DeserializeOwned>(&self, note: &Note<T>) -> Result<Option<T>> {
-        let delete = query_scalar("DELETE FROM notes WHERE name = $1 AND expires > $2 RETURNING body");
+        let sql = format!("DELETE FROM notes WHERE name = $1 AND expires > {} RETURNING body", self.database.clock());
         // Reading to the end is what makes SQLite finish the statement.
-        parse(delete.bind(&note.name).bind(now()).fetch_all(&self.pool).await?.pop())
+        parse(query_scalar(AssertSqlSafe(sql)).bind(&note.name).fetch_all(&self.pools.writes).await?.pop())
     }
 }

@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 use keelward_authority::{Edit, Permit, actions::ReviewAccess, audit::Record};
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_as, query_scalar};
+use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, query, query_as, query_scalar};
 
 use crate::{
-    database::COMMIT_CHANNEL,
+    database::{COMMIT_CHANNEL, Reservation},
     error::Result,
-    sql::{ROWS_PER_INSERT, now, placeholders},
+    sql::{ROWS_PER_INSERT, placeholders},
     store::Store,
     vault::{rows::write_secret, sealed::Sealed},
 };
@@ -43,7 +43,7 @@ impl Store {
         let select = query_as(
             "SELECT revision, time, author, summary FROM revisions WHERE summary <> '' ORDER BY revision DESC LIMIT $1",
         );
-        let rows: Vec<(i64, i64, String, String)> = select.bind(limit).fetch_all(&self.pool).await?;
+        let rows: Vec<(i64, i64, String, String)> = select.bind(limit).fetch_all(&self.pools.reads).await?;
         let mut revisions = Vec::new();
         for (number, time, author, summary) in rows {
             let time = Timestamp::from_millisecond(time).unwrap_or_default();
@@ -52,43 +52,46 @@ impl Store {
         Ok(revisions)
     }
 
-    /// The newest revision, or 0 before the first.
-    pub(crate) async fn revision(&self) -> Result<i64> {
-        self.revision_at(Timestamp::MAX).await
+    /// The newest revision, or 0 before the first, and the time by the database's clock.
+    pub(crate) async fn revision_and_time(&self) -> Result<(i64, Timestamp)> {
+        let sql = format!("SELECT COALESCE(MAX(revision), 0), {} FROM revisions", self.database.clock());
+        let (revision, time): (i64, i64) = query_as(AssertSqlSafe(sql)).fetch_one(&self.pools.vital).await?;
+        Ok((revision, Timestamp::from_millisecond(time).unwrap_or_default()))
     }
 
     /// The revision that was in force at `time`, or 0 before the first.
     pub(crate) async fn revision_at(&self, time: Timestamp) -> Result<i64> {
         let select = query_scalar("SELECT revision FROM revisions WHERE time <= $1 ORDER BY revision DESC LIMIT 1");
-        let revision: Option<i64> = select.bind(time.as_millisecond()).fetch_optional(&self.probe).await?;
+        let revision: Option<i64> = select.bind(time.as_millisecond()).fetch_optional(&self.pools.reads).await?;
         Ok(revision.unwrap_or(0))
     }
 
     /// The edits that lead from one revision to a later one. They must be applied in order: a record that changed is
     /// first removed, and then written again.
-    pub(crate) async fn edits(&self, from: i64, to: i64) -> Result<Vec<Edit>> {
+    pub(crate) async fn edits(&self, pool: &AnyPool, from: i64, to: i64) -> Result<Vec<Edit>> {
         let select_ended = query_scalar("SELECT name FROM records WHERE until > $1 AND until <= $2 AND since <= $1");
-        let ended: Vec<String> = select_ended.bind(from).bind(to).fetch_all(&self.pool).await?;
+        let ended: Vec<String> = select_ended.bind(from).bind(to).fetch_all(pool).await?;
         let select_begun = query_as(
             "SELECT name, body FROM records WHERE since > $1 AND since <= $2 AND (until IS NULL OR until > $2)",
         );
-        let begun: Vec<(String, String)> = select_begun.bind(from).bind(to).fetch_all(&self.pool).await?;
+        let begun: Vec<(String, String)> = select_begun.bind(from).bind(to).fetch_all(pool).await?;
 
         let removals = ended.into_iter().map(|name| (name, None));
         let writes = begun.into_iter().map(|(name, body)| (name, Some(body)));
         Ok(removals.chain(writes).collect())
     }
 
+    /// Keeps every other replica from committing, until the reservation is used or dropped.
+    pub(crate) async fn reserve(&self) -> Result<Reservation> {
+        self.pools.reserve(&self.database).await
+    }
+
     /// Writes a revision. If someone else has taken its number, it changes nothing and returns false.
-    pub(crate) async fn commit(&self, revision: i64, commit: &SealedCommit) -> Result<bool> {
-        let mut transaction = self.pool.begin().await?;
-        let claimed = query("INSERT INTO revisions VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING")
-            .bind(revision)
-            .bind(now())
-            .bind(&commit.author)
-            .bind(&commit.summary)
-            .execute(&mut *transaction)
-            .await?;
+    pub(crate) async fn commit(&self, reserved: Reservation, revision: i64, commit: &SealedCommit) -> Result<bool> {
+        let mut transaction = reserved.transaction;
+        let sql = format!("INSERT INTO revisions VALUES ($1, {}, $2, $3) ON CONFLICT DO NOTHING", self.database.clock());
+        let claim = query(AssertSqlSafe(sql)).bind(revision).bind(&commit.author).bind(&commit.summary);
+        let claimed = claim.execute(&mut *transaction).await?;
         if claimed.rows_affected() == 0 {
             return Ok(false);
         }
@@ -100,7 +103,7 @@ impl Store {
         for (name, sealed) in &commit.secrets {
             write_secret(&mut *transaction, name, sealed.as_ref()).await?;
         }
-        self.append_audit(&mut transaction, &commit.audit).await?;
+        self.put_in_outbox(&mut transaction, revision, &commit.audit).await?;
         if self.database.is_postgres() {
             query(AssertSqlSafe(format!("NOTIFY {COMMIT_CHANNEL}"))).execute(&mut *transaction).await?;
         }

@@ -13,9 +13,9 @@ pub(crate) fn now() -> i64 {
     Timestamp::now().as_millisecond()
 }
 
-/// The stored time at which something that begins now has lived this long.
-pub(crate) fn end_of(life: Duration) -> i64 {
-    now().saturating_add(life.as_millis().try_into().unwrap_or(i64::MAX))
+/// A length of time, as it is added to a stored time. It is never so long that the sum overflows.
+pub(crate) fn milliseconds(life: Duration) -> i64 {
+    life.as_millis().min(i64::MAX as u128 / 2) as i64
 }
 
 /// The placeholders of an insert, such as `($1,$2),($3,$4)`.

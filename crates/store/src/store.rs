@@ -1,16 +1,13 @@
 //! An open database. Each of the other files adds the methods for its own tables.
 
 use aws_lc_rs::hmac;
-use sqlx::AnyPool;
 
-use crate::{database::Database, vault::keyring::Keyring};
+use crate::{database::{Database, Pools}, vault::keyring::Keyring};
 
 /// An open database, with the keys to it.
 pub struct Store {
     pub(crate) database: Database,
-    pub(crate) pool: AnyPool,
-    /// For asking what the newest revision is. Behind one long write, every other connection can be waiting.
-    pub(crate) probe: AnyPool,
+    pub(crate) pools: Pools,
     pub(crate) keyring: Keyring,
     pub(crate) audit_key: hmac::Key,
 }
@@ -18,6 +15,6 @@ pub struct Store {
 impl Store {
     /// Closes every connection.
     pub async fn close(&self) {
-        tokio::join!(self.pool.close(), self.probe.close());
+        self.pools.close().await;
     }
 }

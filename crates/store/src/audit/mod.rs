@@ -12,17 +12,21 @@
 //! elsewhere catches it.
 //!
 //! **An action without its record.** A change waits until its record is durable, and is refused if that fails. A read
-//! only queues its record, and is refused once too many are waiting.
+//! only queues its record, and is refused once too many are waiting. The records of a change to the ledger are
+//! committed with it, signed, and join the chain a moment later.
 
 mod append;
 mod columns;
 mod ends;
 mod link;
+mod outbox;
 mod query;
 mod retention;
+mod search;
 mod verification;
 pub(crate) mod writer;
 
 pub use link::Link;
 pub use query::{Entry, Filter};
+pub use search::Found;
 pub use verification::Verification;

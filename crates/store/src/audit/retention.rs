@@ -10,9 +10,9 @@ impl Store {
     /// Removes some of the records from before `cutoff`, oldest first, and returns how many. Call it until that is
     /// none. Each call is kept short, because nothing can be added to the log while it runs.
     pub(crate) async fn trim_audit(&self, cutoff: Timestamp) -> Result<u64> {
-        let mut transaction = self.pool.begin().await?;
+        let mut transaction = self.pools.writes.begin().await?;
         let mut ends = self.lock_ends(&mut transaction).await?;
-        let select = query_as("SELECT body, mac FROM audit WHERE id > $1 ORDER BY id LIMIT 2000");
+        let select = query_as("SELECT body, mac FROM audit WHERE id > $1 ORDER BY id LIMIT 1000");
         let oldest: Vec<(String, String)> = select.bind(ends.trimmed.id).fetch_all(&mut *transaction).await?;
         for (body, mac) in oldest {
             // Only what verifies is trimmed: otherwise a forged date would have retention remove the evidence.

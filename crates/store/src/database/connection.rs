@@ -5,22 +5,21 @@ use std::{path::PathBuf, time::Duration};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{
-    AnyConnection, AnyPool, ConnectOptions,
+    AnyPool, ConnectOptions,
     any::{AnyConnectOptions, AnyPoolOptions},
     postgres::PgListener,
     raw_sql,
 };
 
-use super::migrations::migrate;
 use crate::{error::Result, postgres_url};
 
 /// The PostgreSQL channel on which each commit to the ledger is announced.
 pub(crate) const COMMIT_CHANNEL: &str = "keelward";
 
-const POOL_SIZE: u32 = 8;
 const RELISTEN_DELAY: Duration = Duration::from_secs(1);
+/// How long to wait for a connection where waiting is a queue, and no sign that the database is down.
+pub(super) const PATIENT_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(30);
 
-const SQLITE_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(30);
 const SQLITE_SETTINGS: &str =
     "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST";
 
@@ -42,42 +41,23 @@ impl Database {
         matches!(self, Self::Postgres(_))
     }
 
-    /// Opens the main pool, and migrates the database.
-    pub(crate) async fn connect(&self) -> Result<AnyPool> {
-        let pool = self.pool(POOL_SIZE).await?;
-        // Replicas start together, so each takes a lock before it migrates. On SQLite, `IMMEDIATE` is that lock.
-        let begin = if self.is_postgres() { "BEGIN" } else { "BEGIN IMMEDIATE" };
-        let mut transaction = pool.begin_with(begin).await?;
-        self.lock_and_migrate(&mut transaction).await?;
-        transaction.commit().await?;
-        Ok(pool)
-    }
-
-    async fn lock_and_migrate(&self, connection: &mut AnyConnection) -> Result<()> {
-        if self.is_postgres() {
-            raw_sql("DO 'BEGIN PERFORM pg_advisory_xact_lock(hashtext(''keelward'')); END'")
-                .execute(&mut *connection)
-                .await?;
-        }
-        // SQLite keeps a table in the order of its key, with no index beside it, only if the key's type is `INTEGER`.
-        let row_id_type = if self.is_postgres() { "BIGINT" } else { "INTEGER" };
-        migrate(connection, row_id_type).await
-    }
-
-    /// Opens a pool of up to this many connections.
-    pub(crate) async fn pool(&self, connections: u32) -> Result<AnyPool> {
-        sqlx::any::install_default_drivers();
-        let connect_options = self.url()?.parse::<AnyConnectOptions>()?.disable_statement_logging();
+    /// How a pool of up to this many connections is set up.
+    pub(super) fn pool_options(&self, connections: u32) -> AnyPoolOptions {
         let settings = if self.is_postgres() { POSTGRES_SETTINGS } else { SQLITE_SETTINGS };
-        let acquire_timeout = if self.is_postgres() { POSTGRES_ACQUIRE_TIMEOUT } else { SQLITE_ACQUIRE_TIMEOUT };
-        let pool_options = AnyPoolOptions::new()
+        let acquire_timeout = if self.is_postgres() { POSTGRES_ACQUIRE_TIMEOUT } else { PATIENT_ACQUIRE_TIMEOUT };
+        AnyPoolOptions::new()
             .max_connections(connections)
             .acquire_timeout(acquire_timeout)
             .test_before_acquire(self.is_postgres())
             .after_connect(move |connection, _| {
                 Box::pin(async move { raw_sql(settings).execute(connection).await.map(drop) })
-            });
-        Ok(pool_options.connect_with(connect_options).await?)
+            })
+    }
+
+    pub(super) async fn connect(&self, pool: AnyPoolOptions) -> Result<AnyPool> {
+        sqlx::any::install_default_drivers();
+        let options = self.url()?.parse::<AnyConnectOptions>()?.disable_statement_logging();
+        Ok(pool.connect_with(options).await?)
     }
 
     /// The URL that sqlx is given.

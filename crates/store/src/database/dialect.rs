@@ -1,0 +1,42 @@
+//! The few parts of SQL that differ between SQLite and PostgreSQL.
+
+use super::Database;
+
+impl Database {
+    /// The database's own clock, in milliseconds since 1970. Whatever two replicas must agree on is timed by it.
+    pub(crate) fn clock(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+            Self::Postgres(_) => "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)",
+        }
+    }
+
+    /// Begins a transaction that only one connection at a time can be in, among those that give this `name`.
+    pub(super) fn begin_alone(&self, name: &str) -> String {
+        match self {
+            Self::Sqlite(_) => "BEGIN IMMEDIATE".into(),
+            Self::Postgres(_) => format!("BEGIN; DO 'BEGIN PERFORM pg_advisory_xact_lock(hashtext(''{name}'')); END'"),
+        }
+    }
+
+    /// SQLite keeps a table in the order of its key, with no index beside it, only if the key's type is `INTEGER`.
+    pub(super) fn row_id_type(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => "INTEGER",
+            Self::Postgres(_) => "BIGINT",
+        }
+    }
+
+    /// What an index holds for a text field of the JSON object `json`, or null if it has none. Two values may share a
+    /// key. The indexes are made of this text, so it is a stored format.
+    ///
+    /// It never fails, whatever a row holds. PostgreSQL's own JSON would fail on an escaped NUL.
+    pub(crate) fn key_of_field(&self, json: &str, field: &str) -> String {
+        match self {
+            Self::Sqlite(_) => format!("(CASE WHEN json_valid({json}) THEN {json} ->> '{field}' END)"),
+            Self::Postgres(_) => {
+                format!(r#"NULLIF(left(split_part(split_part({json}, '"{field}":"', 2), '"', 1), 200), '')"#)
+            }
+        }
+    }
+}
