@@ -2,6 +2,7 @@
 
 use std::{net::IpAddr, sync::Arc};
 
+use jiff::SignedDuration;
 use keelward_policy::{
     object::{Key, Kind},
     syntax::{Name, Principal},
@@ -67,6 +68,11 @@ impl Publisher {
     /// Says that the state was the newest at this moment.
     pub fn confirm(&self, at: Instant) {
         self.0.confirm(at);
+    }
+
+    /// Says how far this machine's clock is ahead of the database's.
+    pub fn note_clock_skew(&self, skew: SignedDuration) {
+        self.0.note_clock_skew(skew);
     }
 
     /// Wakes every subscriber, because the state has turned stale or current.
@@ -157,7 +163,8 @@ impl AutomationActor {
         doing: &str,
     ) -> Result<Operation> {
         let principal = object.principal().ok_or_else(|| Error::internal(format!("{object} is no principal")))?;
-        Ok(Operation::new(&self.0, Caller::without_token(principal, acting_for, credential_id), doing, None))
+        let caller = Caller::without_token(&self.0.last_known(), principal, acting_for, credential_id);
+        Ok(Operation::new(&self.0, caller, doing, None))
     }
 }
 
@@ -168,7 +175,7 @@ pub struct DirectUser(Operation);
 impl DirectUser {
     /// The user that a cluster's API server names.
     pub fn new(authority: &Arc<Authority>, who: Principal) -> Self {
-        Self(Operation::new(authority, Caller::without_token(who, None, "direct"), "guard", None))
+        Self(Operation::new(authority, Caller::without_token(&authority.last_known(), who, None, "direct"), "guard", None))
     }
 
     /// A span to decide their request in. It has the request ID of their audit record.

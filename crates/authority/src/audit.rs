@@ -17,7 +17,7 @@ pub trait AuditSink: Send + Sync {
 }
 
 /// How a decision went.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// It went ahead.
@@ -41,7 +41,7 @@ impl Outcome {
 }
 
 /// An empty field does not apply. No field may ever hold a token, a Secret's value or Helm values.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Record {
     /// When it was decided.
@@ -88,6 +88,9 @@ pub struct Record {
     /// The address that the request came from.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub client: String,
+    /// Set if it stands for this many refusals that were the same. Its time and request ID are those of the last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
 }
 
 /// Callers choose most of what a record says, and must not be able to fill the disk with one.

@@ -4,12 +4,13 @@ use std::{
     ops::Deref,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicI64, AtomicU64, Ordering},
     },
     time::Duration,
 };
 
 use arc_swap::ArcSwap;
+use jiff::SignedDuration;
 use keelward_kubernetes::installation::Issuer;
 use tokio::{sync::watch, time::Instant};
 
@@ -17,10 +18,15 @@ use crate::{
     Error, Result, State,
     audit::AuditSink,
     changes::{Subscribers, Topic},
+    folding::Folds,
+    limits::{Limiter, Limits},
 };
 
 /// A replica that has not seen the ledger for this long may have missed a revocation, and stops allowing.
 pub const MAX_STALENESS: Duration = Duration::from_secs(5);
+
+/// A replica whose clock is further than this from the database's would misjudge what has expired, and stops allowing.
+pub const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(3);
 
 /// What the operator has said about this server.
 #[derive(Debug, Clone, Default)]
@@ -35,6 +41,8 @@ pub struct Settings {
     pub user_prefix: String,
     /// The cluster whose policy objects are followed, and so are read-only elsewhere.
     pub policy_cluster: Option<String>,
+    /// How much one principal may ask for.
+    pub limits: Limits,
 }
 
 impl Settings {
@@ -67,10 +75,15 @@ impl Deref for Snapshot {
 pub struct Authority {
     pub(crate) audit: Arc<dyn AuditSink>,
     pub(crate) subscribers: Subscribers,
+    pub(crate) requests: Limiter,
+    pub(crate) refusals: Limiter,
+    pub(crate) folds: Folds,
     state: ArcSwap<State>,
     started: Instant,
     /// Milliseconds after `started` at which the state was last known to be the newest.
     confirmed: AtomicU64,
+    /// Milliseconds by which this machine's clock was last seen to be ahead of the database's.
+    clock_skew: AtomicI64,
     settings: Settings,
 }
 
@@ -79,9 +92,13 @@ impl Authority {
         Self {
             audit,
             subscribers: Subscribers::default(),
+            requests: Limiter::of_requests(settings.limits),
+            refusals: Limiter::of_refusals(settings.limits),
+            folds: Folds::default(),
             state: ArcSwap::from_pointee(State::empty()),
             started: Instant::now(),
             confirmed: AtomicU64::new(0),
+            clock_skew: AtomicI64::new(0),
             settings,
         }
     }
@@ -91,13 +108,31 @@ impl Authority {
         &self.settings
     }
 
-    /// The state to decide by. It is an error while this replica may have missed a revocation.
+    /// The state to decide by. It is an error while this replica may have missed a revocation, or its clock is wrong.
     pub fn state(&self) -> Result<Snapshot> {
         if !self.is_current() {
             let why = "Keelward cannot confirm that its policy is current, so it allows nothing";
             return Err(Error::Unavailable(why.into()));
         }
+        self.check_clock()?;
         Ok(Snapshot(self.last_known()))
+    }
+
+    /// How far this machine's clock is ahead of the database's, at least. It is negative if it is behind.
+    pub fn clock_skew(&self) -> SignedDuration {
+        SignedDuration::from_millis(self.clock_skew.load(Ordering::Relaxed))
+    }
+
+    /// Fails while this machine's clock is more than [`MAX_CLOCK_SKEW`] from the database's.
+    pub fn check_clock(&self) -> Result<()> {
+        let skew = self.clock_skew();
+        if skew.abs() <= MAX_CLOCK_SKEW {
+            return Ok(());
+        }
+        let (seconds, side) = (skew.abs().as_secs_f64(), if skew.is_positive() { "ahead of" } else { "behind" });
+        Err(Error::Unavailable(format!(
+            "this replica's clock is {seconds:.0} s {side} the database's, so it allows nothing; set both clocks"
+        )))
     }
 
     /// The state, even if it may be stale.
@@ -119,6 +154,10 @@ impl Authority {
     pub(crate) fn replace_state(&self, state: Arc<State>) {
         let before = self.state.swap(state.clone());
         self.subscribers.announce(&before, &state);
+    }
+
+    pub(crate) fn note_clock_skew(&self, skew: SignedDuration) {
+        self.clock_skew.store(skew.as_millis() as i64, Ordering::Relaxed);
     }
 
     pub(crate) fn confirm(&self, at: Instant) {

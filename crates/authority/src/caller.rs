@@ -6,6 +6,8 @@ use jiff::Timestamp;
 use keelward_policy::syntax::Principal;
 use serde::{Deserialize, Serialize};
 
+use crate::State;
+
 /// Someone whose credential has been checked. Its claims can be read, and not changed.
 #[derive(Debug, Clone)]
 pub struct Caller(Arc<CallerClaims>);
@@ -35,8 +37,11 @@ pub struct Credential {
     /// Set in a browser that signed in with an API token. Signing out revokes this, and leaves the token alone.
     #[serde(default)]
     pub browser_session: Option<String>,
-    /// When it was made. A cutoff ends the credentials from before it.
+    /// When it was made.
     pub issued_at: Timestamp,
+    /// As [`Token::generation`](crate::token::Token::generation).
+    #[serde(default)]
+    pub generation: Option<Timestamp>,
     /// When the streams that it opened must end. For a sign-in that is the end of the session.
     pub ends_at: Timestamp,
 }
@@ -48,12 +53,13 @@ impl Caller {
 
     /// Someone who holds no token of ours: automation, or a user whom a cluster has authenticated. `credential_id`
     /// stands for their token in the audit log.
-    pub(crate) fn without_token(principal: Principal, acting_for: Option<Principal>, credential_id: &str) -> Self {
+    pub(crate) fn without_token(state: &State, principal: Principal, acting_for: Option<Principal>, credential_id: &str) -> Self {
         let credential = Credential {
             id: credential_id.into(),
             parent: None,
             browser_session: None,
             issued_at: Timestamp::now(),
+            generation: Some(state.records.generation_of(&principal)),
             ends_at: Timestamp::MAX,
         };
         Self::new(CallerClaims { acting_for, ..CallerClaims::new(principal, credential) })

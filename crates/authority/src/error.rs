@@ -1,5 +1,7 @@
 //! Why an operation did not happen. Every message here is fit to show the caller.
 
+use std::time::Duration;
+
 use keelward_kubernetes::masking::Unmaskable;
 use keelward_policy::{Invalid, Problem};
 
@@ -21,9 +23,14 @@ pub enum Error {
     /// A change would leave the policy with these errors.
     #[error("the policy has errors, and nothing was changed")]
     Policy(Vec<Problem>),
-    /// The caller's address has failed to authenticate too often.
-    #[error("too many failed attempts from this address; try again in a minute")]
-    RateLimited,
+    /// The caller, or their address, has asked too often.
+    #[error("{why}")]
+    RateLimited {
+        /// Which limit they passed.
+        why: String,
+        /// When it is worth asking again.
+        retry_after: Duration,
+    },
     /// Keelward, or something behind it, is at fault.
     #[error("{0}")]
     Unavailable(String),
@@ -43,6 +50,20 @@ impl Error {
     /// strangers cannot list clusters.
     pub fn no_right_in(who: &str, cluster: &str) -> Self {
         Self::Refused(format!("{who} has no right in a cluster named {cluster:?}"))
+    }
+
+    /// The refusal of an address that has failed to authenticate too often.
+    pub fn too_many_attempts() -> Self {
+        let why = "too many failed attempts from this address; try again in a minute".into();
+        Self::RateLimited { why, retry_after: Duration::from_secs(60) }
+    }
+
+    /// The seconds for a `Retry-After` header, if it should have one.
+    pub fn retry_after(&self) -> Option<u64> {
+        match self {
+            Self::RateLimited { retry_after, .. } => Some(retry_after.as_secs()),
+            _ => None,
+        }
     }
 
     /// Changes the words of a refusal, and leaves any other error as it is.
@@ -66,7 +87,7 @@ impl Error {
             Self::NotFound(_) => "NOT_FOUND",
             Self::BadInput(_) => "BAD_INPUT",
             Self::Policy(_) => "INVALID_POLICY",
-            Self::RateLimited => "RATE_LIMITED",
+            Self::RateLimited { .. } => "RATE_LIMITED",
             Self::Unavailable(_) => "UNAVAILABLE",
         }
     }
@@ -78,7 +99,7 @@ impl Error {
             Self::Refused(_) => 403,
             Self::NotFound(_) => 404,
             Self::BadInput(_) | Self::Policy(_) => 400,
-            Self::RateLimited => 429,
+            Self::RateLimited { .. } => 429,
             Self::Unavailable(_) => 503,
         }
     }

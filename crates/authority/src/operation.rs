@@ -122,15 +122,6 @@ impl Operation {
         }
         record
     }
-
-    /// Queues a record with the error as its reason, and hands the error back.
-    pub(crate) fn record_error(&self, record: Record, error: Error) -> Error {
-        let record = Record { reason: clip(&error.to_string()), ..record };
-        if self.0.authority.audit.queue(record).is_err() {
-            tracing::error!(actor = %self.actor_name(), operation = self.0.name, %error, "a refusal could not be audited");
-        }
-        error
-    }
 }
 
 impl State {

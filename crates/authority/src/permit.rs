@@ -77,10 +77,9 @@ impl<A> Decision<A> {
 
     /// Writes the audit record, and gives the permit. It waits for the write only if the action needs that.
     pub async fn record(self) -> Result<Permit<A>> {
-        let audit = &self.operation.authority().audit;
         match self.durability {
-            Durability::Queued => audit.queue(self.record)?,
-            Durability::Durable => audit.write(self.record).await?,
+            Durability::Queued => self.operation.queue_record(self.record)?,
+            Durability::Durable => self.operation.write_record(self.record).await?,
         }
         Ok(Permit { action: self.action, operation: self.operation })
     }
@@ -128,6 +127,6 @@ impl Judge<'_> {
     }
 
     pub(crate) fn queue_record(&self, allowance: Allowance) -> Result<()> {
-        self.operation.authority().audit.queue(allowance.record)
+        self.operation.queue_record(allowance.record)
     }
 }

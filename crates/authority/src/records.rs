@@ -74,7 +74,7 @@ tables! {
     departures: String => Departure,
     /// Revoked tokens and sign-ins, until they would have expired.
     revoked: String => Timestamp,
-    /// No token of the principal from before this time counts.
+    /// No token of the principal from an earlier generation than this counts. It is about when they were cut off.
     cutoffs: Principal => Timestamp,
 }
 

@@ -17,7 +17,7 @@ use keelward_policy::{
     syntax::{Name, Principal},
 };
 
-use crate::{Account, CallerClaims, Cluster, Edit, Error, Records, Result, Table};
+use crate::{Account, CallerClaims, Cluster, Edit, Error, Records, Result, Table, time::next_after};
 
 /// One revision of the ledger, with the policy that it compiles to.
 #[derive(Debug)]
@@ -192,7 +192,7 @@ impl State {
         if self.records.is_disowned(principal) {
             return unauthenticated("the identity provider no longer vouches for you");
         }
-        if cutoffs.get(principal).is_some_and(|cutoff| credential.issued_at < *cutoff) {
+        if cutoffs.get(principal).is_some_and(|cutoff| credential.generation.unwrap_or(credential.issued_at) < *cutoff) {
             return unauthenticated("the token was revoked");
         }
         for who in std::iter::once(principal).chain(&caller.acting_for) {
@@ -205,6 +205,16 @@ impl State {
 }
 
 impl Records {
+    /// The generation of the tokens that a principal is given now.
+    pub fn generation_of(&self, principal: &Principal) -> Timestamp {
+        self.cutoffs.get(principal).copied().unwrap_or(Timestamp::UNIX_EPOCH)
+    }
+
+    /// Ends every token that a principal has been given so far.
+    pub(crate) fn cut_off(&mut self, principal: &Principal, now: Timestamp) {
+        self.cutoffs.insert(principal.clone(), next_after(self.generation_of(principal), now));
+    }
+
     /// The settings of an identity provider.
     pub fn provider(&self, name: &Name) -> Option<&IdentityProviderSpec> {
         match &self.objects.get(&Key::new(Kind::IdentityProvider, None, name.clone()))?.spec {

@@ -12,3 +12,8 @@ pub fn time_until(moment: Timestamp) -> Duration {
     let remaining = Duration::try_from(moment.duration_since(Timestamp::now())).unwrap_or_default();
     remaining.min(LONGEST_SLEEP)
 }
+
+/// The next of a series of times that also serve as its order: `now`, unless the clock that gave `last` was ahead.
+pub fn next_after(last: Timestamp, now: Timestamp) -> Timestamp {
+    now.max(last + jiff::SignedDuration::from_micros(1))
+}

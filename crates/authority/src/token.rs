@@ -21,6 +21,10 @@ pub struct Token {
     pub issued_by: String,
     /// When it was made.
     pub issued_at: Timestamp,
+    /// Its holder's cutoff when it was made. Any later cutoff ends it, whatever the clocks of the two replicas said.
+    /// Format 1 did not record it, and `issued_at` then stands in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generation: Option<Timestamp>,
     /// When it stops counting, unless it is revoked first.
     pub expires_at: Timestamp,
 }

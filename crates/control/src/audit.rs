@@ -28,6 +28,10 @@ pub struct Search {
     pub principal: Option<String>,
     /// Only the records about this cluster.
     pub cluster: Option<String>,
+    /// Only the records about this namespace.
+    pub namespace: Option<String>,
+    /// Only the records about an object of this name.
+    pub name: Option<String>,
     /// Only the records of this action, in which `*` matches any run of characters.
     pub action: Option<String>,
     /// Only the records with this outcome: `allowed`, `refused` or `ended`, in any case.
@@ -51,6 +55,8 @@ impl Search {
             until: self.until,
             principal: self.principal.as_deref().map(recorded_name),
             cluster: self.cluster.clone(),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
             action: self.action.clone(),
             outcome: self.outcome.as_deref().map(parse_outcome).transpose()?,
             without_routine: self.without_routine,
@@ -64,17 +70,22 @@ impl Search {
 pub async fn search(control: &Control, operation: &Operation, search: Search) -> Result<Vec<Entry>> {
     let state = control.authority().state()?;
     let permit = ReadAudit::permit(operation, &state)?;
-    let filter = search.to_filter()?;
+    let mut filter = search.to_filter()?;
     let own_action = read_action_name(operation, &state)?;
     flush_queued_records(control).await;
 
     let began = Instant::now();
+    let limit = search.limit as usize;
+    let mut entries = Vec::new();
     loop {
-        let entries = control.store().audit(&permit, &filter, search.limit.into()).await?;
+        // Each round goes on where the last one stopped, so waiting reads no record twice.
+        let found = control.store().audit(&permit, &filter, limit - entries.len()).await?;
+        entries.extend(found.entries);
+        filter.after = Some(found.searched_to);
 
         // Each read is itself recorded. If that ended the wait, someone who follows the log would never rest.
         let has_news = entries.iter().any(|entry| entry.record.action != own_action);
-        let is_full = entries.len() == search.limit as usize;
+        let is_full = entries.len() == limit;
         let must_stop_waiting = began.elapsed() > LONGEST_WAIT || control.jobs().is_closed();
         if !search.wait || has_news || is_full || must_stop_waiting {
             // The caller may have lost the right while they waited.

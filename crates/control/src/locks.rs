@@ -14,13 +14,13 @@ use crate::{
 pub fn list(control: &Control, operation: &Operation) -> Result<BTreeMap<Principal, Lock>> {
     let state = control.authority().state()?;
     operation.look(&state, Look::Locks)?;
-    Ok(state.records.locks.clone())
+    Ok((*state.records.locks).clone())
 }
 
 /// Refuses a principal everything. An ID that nobody has is locked too, with a warning, so that someone can be shut
 /// out before their first sign-in.
 pub async fn lock(control: &Control, operation: &Operation, who: &Principal, reason: &str) -> Result<Changed> {
-    let change = control.ledger().change(operation, |draft| {
+    let change = control.ledger().change_urgently(operation, |draft| {
         draft.lock(who, reason)?;
         warning_if_unknown(operation, draft.base(), who)
     });

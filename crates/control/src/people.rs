@@ -80,7 +80,7 @@ pub fn list(control: &Control, operation: &Operation) -> Result<Vec<Person>> {
 
 /// Ends a principal's tokens and drops what their provider said. A lock on them stays.
 pub async fn forget(control: &Control, operation: &Operation, who: &Principal) -> Result<Changed> {
-    let change = control.ledger().change(operation, |draft| {
+    let change = control.ledger().change_urgently(operation, |draft| {
         draft.forget_person(who)?;
         warning_if_unknown(operation, draft.base(), who)
     });

@@ -40,7 +40,7 @@ fn status_reason(error: &Error) -> &'static str {
         Error::Refused(_) => "Forbidden",
         Error::NotFound(_) => "NotFound",
         Error::BadInput(_) | Error::Policy(_) => "BadRequest",
-        Error::RateLimited => "TooManyRequests",
+        Error::RateLimited { .. } => "TooManyRequests",
         Error::Unavailable(_) => "ServiceUnavailable",
     }
 }

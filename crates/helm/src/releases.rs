@@ -64,8 +64,9 @@ pub async fn watch_latest(
     name: String,
 ) -> Result<impl Stream<Item = Result<Option<Release>>> + Send + use<>> {
     let authority = relay.control().authority();
-    let access_changes = authority.changes(Topic::AccessTo(relay.cluster().name.clone()));
-    let credential_changes = authority.changes(Topic::Credentials);
+    let caller = relay.operation().caller()?;
+    let access_changes = authority.changes(Topic::AccessTo(relay.cluster().name.clone(), caller.principal.clone()));
+    let credential_changes = authority.changes(Topic::credential_of(caller));
 
     let first = read_latest(&relay, &namespace, &name).await?;
     let watch = ReleaseWatch { relay, namespace, name, access_changes, credential_changes, last: first.clone() };

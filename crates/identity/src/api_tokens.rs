@@ -83,15 +83,17 @@ impl Identity {
 
     async fn replace_first_admin_token(&self, operation: &Operation, life: Duration) -> Result<NewToken> {
         let permit = IssueToken::for_first_admin(operation, &operation.state()?).await?;
-        self.ledger.change(operation, |draft| draft.reset_first_admin(&permit)).await?;
-        // It is made after the reset, which ends every token that is older.
+        let (after, ()) = self.ledger.change(operation, |draft| draft.reset_first_admin(&permit)).await?;
         let mut token = unissued_token(&permit.holder, Purpose::Api, Timestamp::now() + life.signed());
         token.description = "the first admin".into();
+        // The reset has ended the generation that the permit names.
+        token.generation = Some(after.records.generation_of(&permit.holder));
         self.issue(&permit, token).await
     }
 
     /// Makes the token that a cluster's API server presents to the guard. It opens nothing else.
     pub async fn guard_token(&self, operation: &Operation, cluster: &str) -> Result<NewToken> {
+        self.ledger.refresh().await?;
         let permit = IssueToken::for_guard(operation, &operation.state()?, cluster).await?;
         let expires_at = Timestamp::now() + GUARD_LIFE.signed();
         let mut token = unissued_token(&permit.holder, Purpose::Guard(cluster.into()), expires_at);
@@ -117,7 +119,7 @@ impl Identity {
             }
             other => other,
         };
-        let (_, revoked) = self.ledger.change(operation, |draft| draft.revoke_token(id, found.as_ref())).await?;
+        let (_, revoked) = self.ledger.change_urgently(operation, |draft| draft.revoke_token(id, found.as_ref())).await?;
         Ok(revoked)
     }
 }

@@ -134,7 +134,7 @@ impl Identity {
             return Ok(Credential { browser_session: Some(token.id.clone()), ..credential_of(&parent) });
         }
         // A shell opened with a session token lasts as long as the sign-in, not just the token's few minutes.
-        Ok(Credential { issued_at: token.issued_at, ..credential_of(&parent) })
+        Ok(Credential { issued_at: token.issued_at, generation: token.generation, ..credential_of(&parent) })
     }
 }
 

@@ -74,8 +74,8 @@ impl Identity {
             Error::Refused(_) if who.is_some() => self.authenticator.refuse(who, action, client, error),
             _ => match self.failures.count_attempt(client) {
                 0 => self.authenticator.refuse(who, action, client, error),
-                1 => self.authenticator.refuse(who, action, client, Error::RateLimited),
-                _ => Error::RateLimited,
+                1 => self.authenticator.refuse(who, action, client, Error::too_many_attempts()),
+                _ => Error::too_many_attempts(),
             },
         }
     }

@@ -31,6 +31,7 @@ pub(crate) fn unissued_token(holder: &Principal, purpose: Purpose, expires_at: T
         description: String::new(),
         issued_by: String::new(),
         issued_at: Timestamp::now(),
+        generation: None,
         expires_at,
     }
 }
@@ -39,6 +40,7 @@ impl Identity {
     /// Gives a token its secret, and stores it. The store refuses one that the permit does not cover.
     pub(crate) async fn issue(&self, permit: &Permit<IssueToken>, mut token: Token) -> Result<NewToken> {
         token.issued_by = permit.operation().actor_name().into_owned();
+        token.generation.get_or_insert(permit.generation);
         let secret = format!("kw_{}", random_secret());
         self.store().insert_token(permit, &token, &secret).await?;
         Ok(NewToken { secret, token })

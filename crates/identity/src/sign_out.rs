@@ -36,7 +36,7 @@ impl Identity {
     async fn end_sign_in(&self, operation: &Operation, holder: &Caller) -> Result<bool> {
         let credential = &holder.credential;
         if credential.browser_session.is_some() {
-            self.ledger.change(operation, |draft| draft.end_browser_session(holder)).await?;
+            self.ledger.change_urgently(operation, |draft| draft.end_browser_session(holder)).await?;
             return Ok(true);
         }
         if self.comes_from_sign_in(credential).await? {

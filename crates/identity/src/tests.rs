@@ -230,6 +230,6 @@ async fn many_failures_from_one_address_do_not_stop_its_good_tokens() {
     for _ in 0..30 {
         assert!(matches!(present(None).await, Err(Error::Unauthenticated(_))));
     }
-    assert!(matches!(present(None).await, Err(Error::RateLimited)));
+    assert!(matches!(present(None).await, Err(Error::RateLimited { .. })));
     assert!(present(Some(good.as_str())).await.is_ok());
 }

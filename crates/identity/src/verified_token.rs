@@ -21,6 +21,7 @@ pub(crate) fn credential_of(token: &Token) -> Credential {
         parent: token.parent.clone(),
         browser_session: None,
         issued_at: token.issued_at,
+        generation: token.generation,
         ends_at: token.expires_at,
     }
 }

@@ -46,7 +46,7 @@ impl Store {
             old_keys.push(key);
         }
 
-        let mut transaction = self.pool.begin().await?;
+        let mut transaction = self.pools.writes.begin().await?;
         if self.database.is_postgres() {
             // Two writers of one new item would both find nothing to delete, and the second insert would fail.
             query("LOCK TABLE items IN SHARE ROW EXCLUSIVE MODE").execute(&mut *transaction).await?;
@@ -80,7 +80,7 @@ impl Store {
         for facet in facets {
             select = select.bind(facet);
         }
-        let rows: Vec<(String, String)> = select.fetch_all(&self.pool).await?;
+        let rows: Vec<(String, String)> = select.fetch_all(&self.pools.reads).await?;
         Ok(rows)
     }
 
@@ -93,7 +93,7 @@ impl Store {
             for key in keys {
                 select = select.bind(key);
             }
-            let rows: Vec<(String, String)> = select.fetch_all(&self.pool).await?;
+            let rows: Vec<(String, String)> = select.fetch_all(&self.pools.reads).await?;
             found.extend(rows);
         }
         Ok(found)

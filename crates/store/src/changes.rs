@@ -37,8 +37,7 @@ impl Ledger {
             self.refresh().await?;
             let started = Instant::now();
             let Drafted { base, value, commit } = self.draft(operation, &mut edit)?;
-            // Sealing a secret may write to the database, which a reservation would hold up.
-            let may_reserve = started.elapsed() < QUICK_DRAFT && commit.secrets.iter().all(|edit| !edit.is_cluster_credential());
+            let may_reserve = started.elapsed() < QUICK_DRAFT;
             let Some((next, commit)) = self.seal(commit).await? else {
                 return Ok((base, value));
             };

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use keelward_authority::AutomationActor;
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{AnyPool, query, query_as};
+use sqlx::{query, query_as};
 
-use crate::{error::Result, store::Store};
+use crate::{database::Pools, error::Result, store::Store};
 
 /// Every queue. The names are a stored format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -38,12 +38,12 @@ pub struct Task<T> {
 }
 
 /// The table of tasks.
-pub struct Tasks<'a>(&'a AnyPool);
+pub struct Tasks<'a>(&'a Pools);
 
 impl Store {
     /// The tasks, which are automation's alone.
     pub fn tasks(&self, _: &AutomationActor) -> Tasks<'_> {
-        Tasks(&self.pool)
+        Tasks(&self.pools)
     }
 }
 
@@ -66,7 +66,7 @@ impl Tasks<'_> {
             .bind(queue.to_string())
             .bind(at.as_millisecond())
             .bind(&body)
-            .execute(self.0)
+            .execute(&self.0.writes)
             .await?;
         if inserted.rows_affected() == 0 {
             return Ok(None);
@@ -83,7 +83,7 @@ impl Tasks<'_> {
             .bind(&body)
             .bind(&task.name)
             .bind(&task.read_as)
-            .execute(self.0)
+            .execute(&self.0.writes)
             .await?;
         if updated.rows_affected() == 0 {
             return Ok(false);
@@ -95,26 +95,26 @@ impl Tasks<'_> {
     /// The task of this name.
     pub async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<Task<T>>> {
         let select = query_as("SELECT name, body FROM tasks WHERE name = $1").bind(name);
-        Ok(parse(select.fetch_all(self.0).await?)?.pop())
+        Ok(parse(select.fetch_all(&self.0.reads).await?)?.pop())
     }
 
     /// The tasks of a queue from before a time, latest first.
     pub async fn list<T: DeserializeOwned>(&self, queue: Queue, before: Timestamp, limit: i64) -> Result<Vec<Task<T>>> {
         let select =
             query_as("SELECT name, body FROM tasks WHERE queue = $1 AND time < $2 ORDER BY time DESC LIMIT $3");
-        parse(select.bind(queue.to_string()).bind(before.as_millisecond()).bind(limit).fetch_all(self.0).await?)
+        parse(select.bind(queue.to_string()).bind(before.as_millisecond()).bind(limit).fetch_all(&self.0.reads).await?)
     }
 
     /// Removes the task of this name.
     pub async fn remove(&self, name: &str) -> Result<()> {
-        query("DELETE FROM tasks WHERE name = $1").bind(name).execute(self.0).await?;
+        query("DELETE FROM tasks WHERE name = $1").bind(name).execute(&self.0.writes).await?;
         Ok(())
     }
 
     /// Removes the tasks of a queue from before a time.
     pub async fn remove_before(&self, queue: Queue, time: Timestamp) -> Result<()> {
         let delete = query("DELETE FROM tasks WHERE queue = $1 AND time < $2");
-        delete.bind(queue.to_string()).bind(time.as_millisecond()).execute(self.0).await?;
+        delete.bind(queue.to_string()).bind(time.as_millisecond()).execute(&self.0.writes).await?;
         Ok(())
     }
 }

@@ -38,7 +38,7 @@ impl Store {
             .bind(&token.principal)
             .bind(token.expires_at.as_millisecond())
             .bind(serde_json::to_string(token)?)
-            .execute(&self.pool)
+            .execute(&self.pools.writes)
             .await?;
         Ok(())
     }
@@ -46,13 +46,13 @@ impl Store {
     /// The token that has this secret, even if it has expired.
     pub async fn token_by_secret(&self, _: &Authenticator, secret: &str) -> Result<Option<Token>> {
         let select = query_scalar("SELECT body FROM tokens WHERE hash = $1").bind(hex::encode(hash(secret)));
-        Ok(parse(select.fetch_all(&self.pool).await?)?.pop())
+        Ok(parse(select.fetch_all(&self.pools.reads).await?)?.pop())
     }
 
     /// The unexpired token that has this ID.
     pub async fn token_by_id(&self, _: &Authenticator, id: &str) -> Result<Option<Token>> {
         let select = query_scalar("SELECT body FROM tokens WHERE id = $1 AND expires > $2").bind(id).bind(now());
-        Ok(parse(select.fetch_all(&self.pool).await?)?.pop())
+        Ok(parse(select.fetch_all(&self.pools.reads).await?)?.pop())
     }
 
     /// The unexpired tokens that the permit is for.
@@ -61,6 +61,6 @@ impl Store {
             "SELECT body FROM tokens WHERE ($1 = '' OR principal = $1) AND expires > $2 ORDER BY principal, expires",
         );
         let holder = permit.holder.as_ref().map_or("", Principal::as_str);
-        parse(select.bind(holder).bind(now()).fetch_all(&self.pool).await?)
+        parse(select.bind(holder).bind(now()).fetch_all(&self.pools.reads).await?)
     }
 }

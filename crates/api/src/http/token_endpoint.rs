@@ -76,7 +76,7 @@ fn authorization_pending() -> Response {
 /// The code tells a client whether the same grant is worth trying again.
 fn oauth_error(error: &Error) -> Response {
     let code = match error {
-        Error::Unavailable(_) | Error::RateLimited => "temporarily_unavailable",
+        Error::Unavailable(_) | Error::RateLimited { .. } => "temporarily_unavailable",
         _ => "invalid_grant",
     };
     (status_of(error), Json(json!({"error": code, "error_description": error.to_string()}))).into_response()

@@ -1,5 +1,6 @@
 //! Making and listing tokens, and taking an identity provider's word.
 
+use jiff::Timestamp;
 use keelward_policy::syntax::{Name, Principal};
 
 use crate::{
@@ -18,11 +19,17 @@ pub struct IssueToken {
     pub purposes: Vec<Purpose>,
     /// Whether the policy allowed it, as opposed to its being the holder's own affair.
     pub is_by_policy: bool,
+    /// The [generation](crate::token::Token::generation) that they belong to.
+    pub generation: Timestamp,
 }
 
 impl IssueToken {
-    fn own(holder: &Principal, purposes: Vec<Purpose>) -> Self {
-        Self { holder: holder.clone(), purposes, is_by_policy: false }
+    fn own(judge: &Judge, holder: &Principal, purposes: Vec<Purpose>) -> Self {
+        // The holder's own credential may come from a replica that has seen a later cutoff than this one has.
+        let own = judge.operation.caller().ok().filter(|caller| caller.principal == *holder);
+        let inherited = own.and_then(|caller| caller.credential.generation).unwrap_or(Timestamp::UNIX_EPOCH);
+        let generation = judge.state.records.generation_of(holder).max(inherited);
+        Self { holder: holder.clone(), purposes, is_by_policy: false, generation }
     }
 
     /// An API token. Anyone may make their own, and someone else's takes `platform/token/issue`.
@@ -35,7 +42,7 @@ impl IssueToken {
             judge.for_any_caller(Entry::new("token/create"))?
         };
         allowance.record.name = holder.to_string();
-        let action = Self { holder: holder.clone(), purposes: vec![Purpose::Api], is_by_policy };
+        let action = Self { is_by_policy, ..Self::own(&judge, holder, vec![Purpose::Api]) };
         Ok(judge.decision(allowance, action, Durability::Durable))
     }
 
@@ -44,25 +51,22 @@ impl IssueToken {
         let judge = Judge::new(operation, state);
         let allowance = judge.by_policy(Right::ApplyProjector)?.in_cluster(cluster);
         let cluster: Name = cluster.parse()?;
-        let action = Self {
-            holder: format!("service:guard.{cluster}").parse()?,
-            purposes: vec![Purpose::Guard(cluster.to_string())],
-            is_by_policy: true,
-        };
+        let holder = format!("service:guard.{cluster}").parse()?;
+        let action = Self { is_by_policy: true, ..Self::own(&judge, &holder, vec![Purpose::Guard(cluster.to_string())]) };
         judge.permit_after_durable_record(allowance, action).await
     }
 
     /// The first tokens of someone who has just signed in through their provider.
     pub async fn for_sign_in(operation: &Operation, state: &Snapshot) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
-        let action = Self::own(judge.identified()?, vec![Purpose::Refresh, Purpose::Session]);
+        let action = Self::own(&judge, judge.identified()?, vec![Purpose::Refresh, Purpose::Session]);
         judge.permit_after_durable_record(judge.by_rule(Entry::new("session/begin"))?, action).await
     }
 
     /// The token that a job gets for one of its own provider's.
     pub async fn for_exchange(operation: &Operation, state: &Snapshot, provider: &Name) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
-        let action = Self::own(judge.identified()?, vec![Purpose::Api]);
+        let action = Self::own(&judge, judge.identified()?, vec![Purpose::Api]);
         judge.permit_after_durable_record(judge.by_rule(Entry::new("token/exchange").named(provider))?, action).await
     }
 
@@ -71,7 +75,7 @@ impl IssueToken {
         let judge = Judge::new(operation, state);
         let caller = operation.caller()?;
         let allowance = judge.for_any_caller(Entry::new("session/refresh").named(caller.credential.root()))?;
-        let action = Self::own(&caller.principal, vec![Purpose::Refresh, Purpose::Session]);
+        let action = Self::own(&judge, &caller.principal, vec![Purpose::Refresh, Purpose::Session]);
         judge.permit_after_durable_record(allowance, action).await
     }
 
@@ -79,7 +83,7 @@ impl IssueToken {
     pub async fn for_console(operation: &Operation, state: &Snapshot) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
         let allowance = judge.for_any_caller(Entry::new("session/begin").named("console"))?;
-        judge.permit_after_durable_record(allowance, Self::own(judge.principal()?, vec![Purpose::Session])).await
+        judge.permit_after_durable_record(allowance, Self::own(&judge, judge.principal()?, vec![Purpose::Session])).await
     }
 
     /// The first admin's token, for whoever has the database and its key.
@@ -87,7 +91,7 @@ impl IssueToken {
         let judge = Judge::new(operation, state);
         let admin = Principal::first_admin();
         let allowance = judge.for_job(&SystemJob::Host, Entry::new("platform/token/issue").named(admin.as_str()))?;
-        judge.permit_after_durable_record(allowance, Self::own(&admin, vec![Purpose::Api])).await
+        judge.permit_after_durable_record(allowance, Self::own(&judge, &admin, vec![Purpose::Api])).await
     }
 }
 

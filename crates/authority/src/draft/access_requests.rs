@@ -218,16 +218,17 @@ impl Draft<'_> {
 
     /// Closes the open requests that `next` leaves without grounds. Returns whether there were any.
     pub(super) fn close_orphaned_requests(&mut self, next: &State) -> bool {
-        let mut closed_any = false;
-        for request in self.records.requests.values_mut() {
-            if request.is_open(self.now)
-                && let Some(reason) = request.why_orphaned(&self.base, next)
-            {
+        let mut closed = Vec::new();
+        for request in self.records.requests.values().filter(|request| request.is_open(self.now)) {
+            if let Some(reason) = request.why_orphaned(&self.base, next) {
                 let by = self.operation.actor_name().into_owned();
-                Arc::make_mut(request).closed =
-                    Some(Closure { by, at: self.now, reason: reason.into(), denied: false });
-                closed_any = true;
+                let closure = Closure { by, at: self.now, reason: reason.into(), denied: false };
+                closed.push(AccessRequest { closed: Some(closure), ..(**request).clone() });
             }
+        }
+        let closed_any = !closed.is_empty();
+        for request in closed {
+            self.records.requests.insert(request.id.clone(), Arc::new(request));
         }
         closed_any
     }

@@ -4,7 +4,7 @@ use keelward_policy::syntax::{Labels, Name, check_label};
 use serde_json::Value;
 
 use super::{commit::SecretName, staging::Draft};
-use crate::{Cluster, Result, Right, Verb, actions::InstallPurpose};
+use crate::{next_after, Cluster, Result, Right, Verb, actions::InstallPurpose};
 
 /// A change to a cluster's record that leaves its address alone.
 pub enum ClusterEdit {
@@ -72,7 +72,7 @@ impl Draft<'_> {
                 format!("labels: set {set:?}, remove {remove:?}")
             }
             ClusterEdit::RotateTokens => {
-                cluster.credentials_at = self.now;
+                cluster.credentials_at = next_after(cluster.credentials_at, self.now);
                 "rotate its tokens".into()
             }
             ClusterEdit::Uninstall => {

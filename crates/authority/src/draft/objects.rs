@@ -76,7 +76,7 @@ impl Draft<'_> {
             && key.kind == Kind::Notification
             && let Some(itself) = key.principal()
         {
-            records.cutoffs.insert(itself, now);
+            records.cut_off(&itself, now);
         }
         if let Some(set) = joins_set {
             records.sets.insert(key.clone(), set.clone());
@@ -102,7 +102,7 @@ impl Draft<'_> {
         records.sets.remove(key);
         // Its tokens go with it, and do not come back with a namesake.
         if let Some(principal) = key.principal() {
-            records.cutoffs.insert(principal, now);
+            records.cut_off(&principal, now);
         }
         Ok(())
     }

@@ -51,7 +51,7 @@ impl Draft<'_> {
         self.set_secret(SecretName::Person(who.clone()), None);
         let now = self.now;
         let records = self.edit(allowance, "");
-        records.cutoffs.insert(who.clone(), now);
+        records.cut_off(who, now);
         // Only people are on record. A service can hold tokens without a trace here.
         if records.people.remove(who).is_none() && who.implicit_team().is_some() {
             return Err(Error::NotFound(format!("{who} has never signed in or had a token")));
@@ -83,7 +83,7 @@ impl Draft<'_> {
         let records = self.edit(allowance, reason);
         records.people.insert(who.clone(), Person { account: Some(account.clone()) }.into());
         if end_tokens || is_newcomer {
-            records.cutoffs.insert(who.clone(), now);
+            records.cut_off(who, now);
         }
         Ok(())
     }
@@ -102,7 +102,7 @@ impl Draft<'_> {
         let now = self.now;
         let records = self.records_mut();
         records.locks.remove(&permit.holder);
-        records.cutoffs.insert(permit.holder.clone(), now);
+        records.cut_off(&permit.holder, now);
         Ok(())
     }
 

@@ -4,7 +4,7 @@
 //! machine. The console has no means of that, and uses [`install_inline`].
 
 use jiff::Timestamp;
-use keelward_authority::{
+use keelward_authority::{next_after, 
     Cluster, Error, Operation, Result,
     actions::{InstallCluster, InstallPurpose},
 };
@@ -73,12 +73,13 @@ async fn store(
     purpose: &InstallPurpose,
     credentials: Credentials,
 ) -> Result<i64> {
-    let credentials = Credentials { generation: Timestamp::now(), ..credentials };
     credentials.endpoint.url()?;
-    let record = record_of(name, &credentials);
-    let secret = serde_json::to_value(&credentials).map_err(Error::internal)?;
-    let change =
-        control.ledger().change(operation, |draft| draft.connect_cluster(purpose, record.clone(), secret.clone()));
+    let change = control.ledger().change(operation, |draft| {
+        let last = draft.base().records.clusters.get(name).map_or(Timestamp::UNIX_EPOCH, |old| old.credentials_at);
+        let credentials = Credentials { generation: next_after(last, Timestamp::now()), ..credentials.clone() };
+        let secret = serde_json::to_value(&credentials).map_err(Error::internal)?;
+        draft.connect_cluster(purpose, record_of(name, &credentials), secret)
+    });
     let (state, ()) = change.await?;
     Ok(state.revision)
 }

@@ -1,6 +1,6 @@
 //! Making and answering requests.
 
-use keelward_authority::{NewAccessRequest, Operation, RequestAnswer, Result};
+use keelward_authority::{Draft, NewAccessRequest, Operation, RequestAnswer, Result};
 use keelward_policy::{Narrowing, object::Key, syntax::Duration};
 
 use super::{listing::RequestStatus, narrowing::check_gives_something};
@@ -47,6 +47,10 @@ pub async fn answer(
     id: &str,
     answer: RequestAnswer,
 ) -> Result<RequestStatus> {
-    let (after, request) = control.ledger().change(operation, |draft| draft.answer_request(id, &answer)).await?;
+    let edit = |draft: &mut Draft| draft.answer_request(id, &answer);
+    let (after, request) = match answer {
+        RequestAnswer::Revoke(_) => control.ledger().change_urgently(operation, edit).await?,
+        RequestAnswer::Approve | RequestAnswer::Deny(_) => control.ledger().change(operation, edit).await?,
+    };
     RequestStatus::new(operation, &after, request)
 }

@@ -1,11 +1,8 @@
 //! Which streams are open through this process.
 
 use std::{
-    collections::HashMap,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
 };
 
 use jiff::Timestamp;
@@ -35,21 +32,40 @@ pub struct Stream {
     pub opened_at: Timestamp,
 }
 
+/// Streams that opened one after another share a page, and a page is the unit in which the list is published.
+const PAGE_SIZE: u64 = 32;
+
+/// The pages of the list that have changed, by number. One whose streams have all closed is empty.
+pub type StreamPages = BTreeMap<u64, Vec<Arc<Stream>>>;
+
 /// The list of open streams.
 #[derive(Default)]
 pub(crate) struct StreamRegistry {
-    open: Mutex<HashMap<u64, Arc<Stream>>>,
-    next_id: AtomicU64,
+    list: Mutex<List>,
     changed: Notify,
+}
+
+#[derive(Default)]
+struct List {
+    open: BTreeMap<u64, Arc<Stream>>,
+    next_id: u64,
+    changed_pages: BTreeSet<u64>,
 }
 
 impl StreamRegistry {
     pub fn count(&self) -> usize {
-        self.open.lock().len()
+        self.list.lock().open.len()
     }
 
-    pub fn list(&self) -> Vec<Arc<Stream>> {
-        self.open.lock().values().cloned().collect()
+    /// The pages that have changed since this was last called.
+    pub fn take_changed_pages(&self) -> StreamPages {
+        let mut list = self.list.lock();
+        let mut pages = StreamPages::new();
+        for page in std::mem::take(&mut list.changed_pages) {
+            let streams = list.open.range(page * PAGE_SIZE..(page + 1) * PAGE_SIZE);
+            pages.insert(page, streams.map(|(_, stream)| stream.clone()).collect());
+        }
+        pages
     }
 
     /// Waits for the list to change. A change that came while nobody was waiting counts.
@@ -59,8 +75,11 @@ impl StreamRegistry {
 
     /// Lists a stream for as long as the result is kept.
     pub fn register(self: &Arc<Self>, stream: Stream) -> Registration {
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        self.open.lock().insert(id, Arc::new(stream));
+        let mut list = self.list.lock();
+        let id = list.next_id;
+        list.next_id += 1;
+        list.open.insert(id, Arc::new(stream));
+        list.changed_pages.insert(id / PAGE_SIZE);
         self.changed.notify_one();
         Registration { registry: self.clone(), id }
     }
@@ -74,7 +93,9 @@ pub(crate) struct Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.registry.open.lock().remove(&self.id);
+        let mut list = self.registry.list.lock();
+        list.open.remove(&self.id);
+        list.changed_pages.insert(self.id / PAGE_SIZE);
         self.registry.changed.notify_one();
     }
 }

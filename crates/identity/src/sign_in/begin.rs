@@ -69,7 +69,7 @@ impl Identity {
     /// Refuses a client that has begun too many sign-ins.
     pub(super) fn count_sign_in(&self, client: Option<IpAddr>) -> Result<()> {
         if self.sign_ins.count_attempt(client) > 0 {
-            return Err(Error::RateLimited);
+            return Err(Error::too_many_attempts());
         }
         Ok(())
     }
@@ -90,7 +90,7 @@ impl Identity {
     async fn check_user_code(&self, user_code: &str, client: Option<IpAddr>) -> Result<()> {
         // A user code is short enough to guess, so guesses are refused before they are tried.
         if self.failures.is_used_up(client) {
-            return Err(Error::RateLimited);
+            return Err(Error::too_many_attempts());
         }
         if self.store().note(&user_code_note(user_code)).await?.is_none() {
             return Err(Error::bad_input("that code is not known, or has expired"));

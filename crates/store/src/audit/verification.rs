@@ -56,7 +56,7 @@ impl Store {
     /// Walks the whole chain. `kept` is a head from an earlier walk, which the chain must still pass through.
     pub async fn verify_audit(&self, _: &Permit<ReadAudit>, kept: Option<&Link>) -> Result<Verification> {
         // The ends and the records are read as of one moment, while other replicas go on writing.
-        let mut snapshot = self.pool.begin().await?;
+        let mut snapshot = self.pools.searches.begin().await?;
         if self.database.is_postgres() {
             query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").execute(&mut *snapshot).await?;
         }

@@ -25,6 +25,7 @@ fn token(principal: &str, purpose: Purpose) -> Token {
         description: String::new(),
         issued_by: HOLDER.into(),
         issued_at: now,
+        generation: None,
         expires_at: now + SignedDuration::from_hours(1),
     }
 }

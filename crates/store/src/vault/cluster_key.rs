@@ -80,7 +80,7 @@ impl Store {
             .bind(sealed_private.as_str())
             .bind(CLUSTER_PUBLIC_KEY)
             .bind(sealed_public.as_str())
-            .execute(&self.pool)
+            .execute(&self.pools.writes)
             .await?;
         Ok(())
     }

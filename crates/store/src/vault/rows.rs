@@ -40,7 +40,7 @@ impl Store {
     /// A row as it is stored.
     pub(crate) async fn sealed(&self, name: &str) -> Result<Option<Sealed>> {
         let select = query_scalar("SELECT sealed FROM secrets WHERE name = $1").bind(name);
-        let stored: Option<String> = select.fetch_optional(&self.pool).await?;
+        let stored: Option<String> = select.fetch_optional(&self.pools.reads).await?;
         Ok(stored.map(Sealed::from))
     }
 
@@ -55,7 +55,7 @@ impl Store {
     /// Seals a value, and writes or replaces its row.
     pub(crate) async fn put_secret(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let sealed = self.seal(name, value)?;
-        write_secret(&self.pool, name, Some(&sealed)).await
+        write_secret(&self.pools.writes, name, Some(&sealed)).await
     }
 
     /// Replaces a row. It returns false if someone else has replaced it since `old` was read.
@@ -64,7 +64,7 @@ impl Store {
             .bind(new.as_str())
             .bind(name)
             .bind(old.as_str())
-            .execute(&self.pool)
+            .execute(&self.pools.writes)
             .await?;
         Ok(updated.rows_affected() == 1)
     }
@@ -83,7 +83,7 @@ impl Store {
             query("INSERT INTO secrets VALUES ($1, $2) ON CONFLICT DO NOTHING")
                 .bind(name)
                 .bind(sealed.as_str())
-                .execute(&self.pool)
+                .execute(&self.pools.writes)
                 .await?;
         }
     }
@@ -92,7 +92,7 @@ impl Store {
     /// The cluster key is left to [`Store::cluster_key`].
     pub async fn reseal(&mut self) -> Result<usize> {
         let select = query_as("SELECT name, sealed FROM secrets WHERE sealed LIKE 'v1.%' AND name <> $1");
-        let rows: Vec<(String, String)> = select.bind(CLUSTER_PRIVATE_KEY).fetch_all(&self.pool).await?;
+        let rows: Vec<(String, String)> = select.bind(CLUSTER_PRIVATE_KEY).fetch_all(&self.pools.reads).await?;
         let mut resealed = 0;
         for (name, stored) in rows {
             let old = Sealed::from(stored);

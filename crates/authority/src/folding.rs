@@ -1,0 +1,72 @@
+//! Repeated refusals become one record with a count, so that a client in a loop cannot fill the audit log.
+
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, RandomState},
+};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use crate::audit::Record;
+
+/// Between two sweeps, the same refusal is recorded this often by itself before the rest are folded.
+const RECORDED_SINGLY: u64 = 5;
+
+/// The refusals since the last sweep.
+#[derive(Default)]
+pub(crate) struct Folds {
+    /// By a keyed hash of all that a record says but its time and request ID.
+    seen: Mutex<HashMap<u64, Fold>>,
+    hasher: RandomState,
+}
+
+#[derive(Default)]
+struct Fold {
+    times_seen: u64,
+    /// The last of those that were not recorded singly.
+    last_folded: Option<Box<Record>>,
+}
+
+impl Folds {
+    /// Takes a refusal, and hands it back if it is to be recorded by itself.
+    pub fn pass(&self, mut record: Record) -> Option<Record> {
+        let key = self.key_of(&mut record);
+        let mut seen = self.seen.lock();
+        let fold = seen.entry(key).or_default();
+        fold.times_seen += 1;
+        if fold.times_seen <= RECORDED_SINGLY {
+            return Some(record);
+        }
+        fold.last_folded = Some(Box::new(record));
+        None
+    }
+
+    /// Whether the same refusal has come since the last sweep.
+    pub fn has_seen(&self, record: &mut Record) -> bool {
+        let key = self.key_of(record);
+        self.seen.lock().contains_key(&key)
+    }
+
+    /// Begins again, and gives one record for each run of refusals that was folded, oldest first.
+    pub fn sweep(&self) -> Vec<Record> {
+        let seen = std::mem::take(&mut *self.seen.lock());
+        let mut records: Vec<Record> = Vec::new();
+        for fold in seen.into_values() {
+            if let Some(last) = fold.last_folded {
+                records.push(Record { count: Some(fold.times_seen - RECORDED_SINGLY), ..*last });
+            }
+        }
+        records.sort_by_key(|record| record.time);
+        records
+    }
+
+    /// It leaves the record as it was.
+    fn key_of(&self, record: &mut Record) -> u64 {
+        let time = std::mem::replace(&mut record.time, Timestamp::UNIX_EPOCH);
+        let request_id = std::mem::take(&mut record.request_id);
+        let key = self.hasher.hash_one(&*record);
+        (record.time, record.request_id) = (time, request_id);
+        key
+    }
+}
