@@ -52,6 +52,8 @@ lint() {
   (cd lab && ruff check --quiet && ruff format --check --quiet && mypy && python-lint -B -m unittest --quiet)
   python-lint -B lab/import_circles.py
   lint_console
+  console/node_modules/.bin/tsc --project bench/node
+  console/node_modules/.bin/prettier --config console/.prettierrc.json --check --log-level warn bench/node
   cargo fmt --all --check
   cargo-deny --locked check licenses bans
   KEELWARD_SKIP_CONSOLE=1 cargo clippy --workspace --all-targets --locked -- -D warnings

@@ -32,10 +32,14 @@ def people(stem: str, count: int) -> list[str]:
     return [email(name) for name in names(stem, count)]
 
 
+def resource_group(name: str, namespaces: str = "") -> Object:
+    """It holds the namespace of its own name, or else those that match a pattern."""
+    return make("ResourceGroup", name, boundary="acme", namespaces=[namespaces or name])
+
+
 def places(namespaces: Iterable[str]) -> list[Object]:
     """A resource group for each namespace, and their boundary."""
-    groups = [make("ResourceGroup", name, boundary="acme", namespaces=[name]) for name in namespaces]
-    return [make("Boundary", "acme", description="Everything"), *groups]
+    return [make("Boundary", "acme", description="Everything"), *map(resource_group, namespaces)]
 
 
 def role(name: str, *actions: str) -> Object:

@@ -4,10 +4,13 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from ..measure import until
 from ..report import Result
 from .databases import Database, Postgres, Sqlite
 from .lab import Environment, Lab
 from .server import Server
+
+STEADY_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,28 @@ class Deployment:
         before = self.cpu_seconds() + self.database.cpu_seconds()
         time.sleep(seconds)
         return (self.cpu_seconds() + self.database.cpu_seconds() - before) / seconds
+
+    def projected_clusters(self) -> list[float] | None:
+        """How many each replica projects, or None if the binary does not say."""
+        counts = []
+        for replica in self.replicas:
+            count = replica.metric("keelward_projected_clusters")
+            if count is None:
+                return None
+            counts.append(count)
+        return counts
+
+    def await_shared(self, clusters: int) -> None:
+        """Waits until every cluster has a projector, and none has passed to another replica for a while."""
+        if self.projected_clusters() is None:
+            return
+
+        def is_steady() -> bool:
+            before = self.projected_clusters()
+            time.sleep(STEADY_SECONDS)
+            return before == self.projected_clusters() and sum(before or []) == clusters
+
+        until("the replicas to share the clusters", is_steady, every=0, patience=60)
 
     def stop(self) -> None:
         for replica in self.replicas:

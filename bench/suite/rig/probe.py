@@ -1,0 +1,44 @@
+"""A simulated cluster with one ConfigMap, and people who may read it through the gateway."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from .. import policy
+from ..measure import until
+from .bystanders import Read
+from .deployment import Deployment
+from .https import Client
+from .lab import Lab
+from .server import CLUSTER
+from .simulator import Simulator
+
+CONFIG_MAPS = "/api/v1/namespaces/probe/configmaps"
+CONFIG_MAP = f"{CONFIG_MAPS}/small"
+BYSTANDER = policy.email("bystander")
+READ_TIMEOUT = 30
+
+
+class Probe:
+    def __init__(self, lab: Lab, deployment: Deployment, people: Sequence[str] = ()) -> None:
+        self._deployment = deployment
+        server = deployment.first
+        self.simulator = Simulator(lab)
+        self.simulator.register(server, {CLUSTER: ["probe"]})
+        self.simulator.set_config_map(CLUSTER, CONFIG_MAP, "first")
+
+        readers = [BYSTANDER, *people]
+        self.tokens = {person: server.token(person) for person in readers}
+        binding = policy.binding("probe", "keelward-builtin/reader", "probe", {"people": readers})
+        server.settle(server.apply([*policy.places(["probe"]), binding]))
+        for read in self.reads(BYSTANDER):
+            self._await_allowed(read)
+        self.simulator.expect_all_served()
+
+    def reads(self, person: str) -> list[Read]:
+        """The person's read of the ConfigMap, on each replica."""
+        routes = [replica.gateway(self.tokens[person]) for replica in self._deployment.replicas]
+        return [partial(Client(route, READ_TIMEOUT).status, CONFIG_MAP) for route in routes]
+
+    @staticmethod
+    def _await_allowed(read: Read) -> None:
+        until("a replica to serve the cluster", lambda: read() == 200, patience=30)
