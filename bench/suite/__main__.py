@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import chart, report
-from .cases import catalogue, change, engine, fleet, gateway, pending, replay, review, scan, streams, sync
+from .cases import catalogue, change, engine, fleet, gateway, pending, replay, review, scan, streams, sync, watches
 from .report import Figure, Result
 from .rig.lab import ROOT, Lab
 
@@ -27,6 +27,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "review": review.run,
     "pending": pending.run,
     "fleet": fleet.run,
+    "watches": watches.run,
 }
 RESULTS = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "bench"
 
