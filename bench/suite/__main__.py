@@ -11,7 +11,21 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import chart, report
-from .cases import catalogue, change, engine, fleet, gateway, pending, replay, review, scan, streams, sync, watches
+from .cases import (
+    catalogue,
+    change,
+    engine,
+    fleet,
+    gateway,
+    pending,
+    replay,
+    review,
+    scan,
+    signins,
+    streams,
+    sync,
+    watches,
+)
 from .report import Figure, Result
 from .rig.lab import ROOT, Lab
 
@@ -28,6 +42,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "pending": pending.run,
     "fleet": fleet.run,
     "watches": watches.run,
+    "signins": signins.run,
 }
 RESULTS = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "bench"
 

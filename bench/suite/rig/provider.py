@@ -1,0 +1,77 @@
+"""The lab's OpenID provider, and a browser's way through it."""
+
+import http.client
+import json
+from dataclasses import dataclass
+from urllib.parse import urlencode, urlsplit
+
+from .. import policy
+from ..measure import expect
+from .https import HOST, Answer, Client
+from .lab import ROOT, Lab
+from .server import Server
+
+DOMAIN = "newcomers.example"
+GROUP = "Newcomers"
+
+
+@dataclass(frozen=True)
+class Callback:
+    """The last request of a sign-in, which the provider has sent the browser back to make."""
+
+    path: str
+    cookie: str
+
+
+def cookies_set(answer: Answer) -> dict[str, str]:
+    """Each as `name=value`, by name."""
+    pairs = [header.split(";")[0] for header in answer.headers.get_all("Set-Cookie", [])]
+    return {pair.split("=")[0]: pair for pair in pairs}
+
+
+def _redirect(answer: Answer) -> str:
+    """The path and query that it leads to."""
+    expect(answer.status in (302, 303), f"a step of a sign-in gave {answer.status}: {answer.body[:500]!r}")
+    location = urlsplit(answer.headers["Location"])
+    return f"{location.path}?{location.query}"
+
+
+class Provider:
+    def __init__(self, lab: Lab, server: Server) -> None:
+        script = ROOT / "lab/oidc/provider.mjs"
+        ready = r"http://127\.0\.0\.1:\d+\n"
+        self._port = lab.start("provider", "node-bench", script, f"{server.url}/auth/callback", ready=ready).port()
+        self._keelward = Client(server.anonymous)
+
+    def identity_provider(self, team: str) -> policy.Object:
+        """It puts everyone who signs in into a team."""
+        return policy.make(
+            "IdentityProvider",
+            "lab",
+            issuer=f"http://{HOST}:{self._port}",
+            signIn={"clientId": "keelward", "clientSecret": "lab-secret", "emailDomains": [DOMAIN]},
+            teams=[{"team": team, "value": GROUP}],
+        )
+
+    def sign_in_until_callback(self, login: str) -> Callback:
+        """Makes an account, and takes it through every step of a sign-in but the last."""
+        claims = {"email": f"{login}@{DOMAIN}", "email_verified": True, "groups": [GROUP]}
+        self._send("PUT", f"/lab/accounts/{login}", {}, json.dumps(claims))
+        self._keelward.begin("GET", "/auth/login")
+        begun = self._keelward.finish()
+
+        cookies: dict[str, str] = {}
+        form = _redirect(self._send("GET", _redirect(begun), cookies))
+        resumption = _redirect(self._send("POST", form, cookies, urlencode({"login": login})))
+        callback = _redirect(self._send("GET", resumption, cookies))
+        return Callback(callback, "; ".join(cookies_set(begun).values()))
+
+    def _send(self, method: str, path: str, cookies: dict[str, str], body: str | None = None) -> Answer:
+        """Sends the cookies, and adds to them those that the answer sets."""
+        connection = http.client.HTTPConnection(HOST, self._port, timeout=30)
+        connection.request(method, path, body, {"Cookie": "; ".join(cookies.values())})
+        response = connection.getresponse()
+        answer = Answer(response.status, response.headers, response.read())
+        connection.close()
+        cookies.update(cookies_set(answer))
+        return answer
