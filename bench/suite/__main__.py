@@ -21,6 +21,7 @@ from .cases import (
     replay,
     review,
     scan,
+    searches,
     signins,
     streams,
     sync,
@@ -43,6 +44,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "fleet": fleet.run,
     "watches": watches.run,
     "signins": signins.run,
+    "searches": searches.run,
 }
 RESULTS = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "bench"
 

@@ -30,15 +30,14 @@ class Probe:
         self.tokens = {person: server.token(person) for person in readers}
         binding = policy.binding("probe", "keelward-builtin/reader", "probe", {"people": readers})
         server.settle(server.apply([*policy.places(["probe"]), binding]))
-        for read in self.reads(BYSTANDER):
-            self._await_allowed(read)
+        self.await_served()
+
+    def await_served(self) -> None:
+        reads = self.reads(BYSTANDER)
+        until("every replica to serve the cluster", lambda: all(read() == 200 for read in reads), patience=30)
         self.simulator.expect_all_served()
 
     def reads(self, person: str) -> list[Read]:
         """The person's read of the ConfigMap, on each replica."""
         routes = [replica.gateway(self.tokens[person]) for replica in self._deployment.replicas]
         return [partial(Client(route, READ_TIMEOUT).status, CONFIG_MAP) for route in routes]
-
-    @staticmethod
-    def _await_allowed(read: Read) -> None:
-        until("a replica to serve the cluster", lambda: read() == 200, patience=30)
