@@ -18,6 +18,7 @@ from .cases import (
     fleet,
     gateway,
     pending,
+    refusals,
     replay,
     review,
     scan,
@@ -45,6 +46,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "watches": watches.run,
     "signins": signins.run,
     "searches": searches.run,
+    "refusals": refusals.run,
 }
 RESULTS = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "bench"
 

@@ -1,6 +1,7 @@
 """Load from wrk, with every answer checked."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,13 +20,26 @@ class Load:
     seconds: float
 
 
-def _run(lab: Lab, route: Route, requests: Sequence[str], seconds: int, limit: int, status: int, text: str) -> Load:
+def _send(
+    lab: Lab, route: Route, requests: Sequence[str], seconds: int, limit: int, text: str
+) -> tuple[Counter[int], float]:
+    """The answers by status, and how long they took."""
     file = lab.write("requests.txt", "".join(requests))
     options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "30s", "-s", str(SCRIPT)]
     result = json.loads(lab.run("wrk", *options, route.url, "--", file, str(limit), text).splitlines()[-1])
-    statuses = result["statuses"]
-    expect(list(statuses) == [str(status)], f"{route.url} should answer {status} with {text!r}, and gave {statuses}")
-    return Load(statuses[str(status)], result["seconds"])
+    return Counter({int(status): count for status, count in result["statuses"].items()}), result["seconds"]
+
+
+def _run(lab: Lab, route: Route, requests: Sequence[str], seconds: int, limit: int, status: int, text: str) -> Load:
+    statuses, took = _send(lab, route, requests, seconds, limit, text)
+    expect(list(statuses) == [status], f"{route.url} should answer {status} with {text!r}, and gave {statuses}")
+    return Load(statuses[status], took)
+
+
+def count_statuses(lab: Lab, route: Route, requests: Sequence[str], seconds: int) -> Counter[int]:
+    """For a load that may be answered in any way."""
+    statuses, _ = _send(lab, route, requests, seconds, 0, "")
+    return statuses
 
 
 def get(lab: Lab, route: Route, path: str, seconds: int, *, containing: str) -> Load:
