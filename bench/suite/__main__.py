@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import chart, report
 from .cases import (
+    bulk,
     catalogue,
     change,
     engine,
@@ -47,6 +48,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "signins": signins.run,
     "searches": searches.run,
     "refusals": refusals.run,
+    "bulk": bulk.run,
 }
 RESULTS = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "bench"
 
