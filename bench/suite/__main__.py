@@ -15,6 +15,7 @@ from .cases import (
     bulk,
     catalogue,
     change,
+    clocks,
     engine,
     fleet,
     gateway,
@@ -49,6 +50,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "searches": searches.run,
     "refusals": refusals.run,
     "bulk": bulk.run,
+    "clocks": clocks.run,
 }
 RESULTS = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "bench"
 

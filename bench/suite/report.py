@@ -3,7 +3,8 @@
 import json
 import os
 import platform
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -112,6 +113,11 @@ class NotOffered:
 
 
 Result = Figure | NotOffered
+
+
+def prefixed(prefix: str, results: Iterable[Result]) -> Iterator[Result]:
+    for result in results:
+        yield replace(result, label=f"{prefix}: {result.label}")
 
 
 def save(path: Path, figures: list[Result], scale: float, seconds: float) -> None:

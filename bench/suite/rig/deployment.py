@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..measure import until
-from ..report import Result
+from ..report import Result, prefixed
 from .databases import Database, Postgres, Sqlite
 from .lab import Environment, Lab
 from .server import Server
@@ -84,5 +84,4 @@ def on_each_database(
     for deploy in (on_sqlite, on_postgres):
         with Lab(lab.scale) as own_lab:
             deployment = deploy(own_lab, variables)
-            for result in measure(own_lab, deployment):
-                yield replace(result, label=f"{deployment.database.name}: {result.label}")
+            yield from prefixed(deployment.database.name, measure(own_lab, deployment))
