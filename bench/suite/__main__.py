@@ -28,6 +28,7 @@ from .cases import (
     signins,
     streams,
     sync,
+    team,
     watches,
 )
 from .report import Figure, Result
@@ -51,6 +52,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "refusals": refusals.run,
     "bulk": bulk.run,
     "clocks": clocks.run,
+    "team": team.run,
 }
 RESULTS = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "bench"
 

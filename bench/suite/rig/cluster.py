@@ -8,6 +8,7 @@ from ..measure import until
 from ..policy import Object
 from .https import Client, Route
 from .lab import ROOT, Lab, Word
+from .process import memory
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 WRITERS = 4
@@ -25,8 +26,11 @@ class Cluster:
 
         as_admin = ssl.create_default_context(cafile=self.ca)
         as_admin.load_cert_chain(self.dir / "admin.crt", self.dir / "admin.key")
-        self._admin_route = Route(self.port, as_admin)
-        self.admin = Client(self._admin_route)
+        self.admin_route = Route(self.port, as_admin)
+        self.admin = Client(self.admin_route)
+
+    def api_server_memory(self) -> int:
+        return memory(int((self.dir / "apiserver.pid").read_text()), "VmRSS")
 
     def kubectl(self, *arguments: Word) -> str:
         return self._lab.run("kubectl", "--kubeconfig", self.kubeconfig, *arguments)
@@ -36,7 +40,7 @@ class Cluster:
         work = list(objects)
 
         def write(share: int) -> None:
-            client = Client(self._admin_route)
+            client = Client(self.admin_route)
             for collection, body in work[share::WRITERS]:
                 client.call("POST", collection, body)
 

@@ -1,8 +1,11 @@
 """A server that the suite started, and what it uses of the machine."""
 
 import re
+import signal
 import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..measure import expect
@@ -58,6 +61,15 @@ class Process:
 
     def reset_peak(self) -> None:
         Path(f"/proc/{self._child.pid}/clear_refs").write_text("5")
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Stops every thread of it for as long as the block runs, as a paused virtual machine would be."""
+        self._child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._child.send_signal(signal.SIGCONT)
 
     def stop(self) -> None:
         stop(self._child)
