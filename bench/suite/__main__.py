@@ -18,6 +18,7 @@ from .cases import (
     clocks,
     engine,
     fleet,
+    frozen,
     gateway,
     pending,
     refusals,
@@ -53,6 +54,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "bulk": bulk.run,
     "clocks": clocks.run,
     "team": team.run,
+    "frozen": frozen.run,
 }
 RESULTS = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "bench"
 

@@ -53,7 +53,7 @@ class Server:
             "KEELWARD_TOKEN": self.admin_token,
         }
         if cluster:
-            self.cli("cluster", "add", CLUSTER, "--kubeconfig", cluster.kubeconfig)
+            self.add_cluster(cluster)
 
     def _start(self) -> Process:
         flags: list[Word] = ["--data-dir", self.data, "--listen", f"{HOST}:{self.port}"]
@@ -76,6 +76,9 @@ class Server:
 
     def cli(self, *arguments: Word) -> str:
         return self._lab.run(self._lab.keelward, *arguments, environment=self.environment)
+
+    def add_cluster(self, cluster: Cluster) -> None:
+        self.cli("cluster", "add", CLUSTER, "--kubeconfig", cluster.kubeconfig)
 
     def api(self, token: str, timeout: float = 300) -> Client:
         return Client(Route(self.port, self._tls, headers=[bearer(token)]), timeout)
