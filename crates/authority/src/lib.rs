@@ -43,8 +43,10 @@ mod recording;
 mod records;
 mod right;
 pub mod routing;
+mod share;
 mod state;
 mod table;
+mod tenure;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]
@@ -67,6 +69,8 @@ pub use operation::Operation;
 pub use permit::{Decision, Permit, StreamRecord};
 pub use records::{AccessRequest, Account, Closure, Cluster, Edit, Lock, Person, Phase, Records, Repository};
 pub use right::{DataAction, HelmChange, PlaybookVerb, Right, Verb};
+pub use share::Share;
 pub use state::{RbacStamp, State};
 pub use table::Table;
+pub use tenure::Tenure;
 pub use time::{next_after, time_until};

@@ -1,6 +1,6 @@
 //! Reading and writing a cluster's objects in Keelward's own name, or in an operator's.
 
-use std::{fmt::Debug, ops::Deref, time::Duration};
+use std::{fmt::Debug, ops::Deref, sync::Arc, time::Duration};
 
 use futures::{
     StreamExt, TryStreamExt,
@@ -9,7 +9,7 @@ use futures::{
 };
 use http::{Method, Request, Uri, header::CONTENT_TYPE};
 use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec, SubjectAccessReviewStatus};
-use keelward_authority::{Permit, actions::ProjectorWrite};
+use keelward_authority::{Permit, Tenure, actions::ProjectorWrite};
 use keelward_kubernetes::{
     rbac::{Found, Kind},
     request::{self, Target},
@@ -28,7 +28,11 @@ use crate::failure::Failure;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 /// The cluster ends each watch after this many seconds, and the watcher opens the next.
-const WATCH_SECONDS: u32 = 25;
+pub(crate) const WATCH_SECONDS: u32 = 25;
+/// The same, for a watch whose reader has another way to notice that the cluster is gone.
+pub(crate) const LONG_WATCH_SECONDS: u32 = 290;
+/// A deletion has a body too, because it is by its body that a write is held back.
+const NO_DELETE_OPTIONS: &str = r#"{"apiVersion":"v1","kind":"DeleteOptions"}"#;
 const PAGE_SIZE: u32 = 2000;
 
 /// A client that changes nothing.
@@ -44,7 +48,7 @@ impl Reader {
 
     /// The object or list at a path.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
-        self.call(Method::GET, path, Vec::new()).await
+        self.call(Method::GET, path, Vec::new(), None).await
     }
 
     /// The object at a path, or `None` if there is none.
@@ -58,17 +62,19 @@ impl Reader {
         Ok(lists.into_iter().flatten().collect())
     }
 
-    /// Lists the objects of a kind that match a label selector, and then watches them. The stream must be dropped at
-    /// its first failure.
-    pub fn watch_everywhere<K>(
-        &self,
-        kind: &K::DynamicType,
-        selector: Option<&str>,
-    ) -> BoxStream<'static, Result<Event<K>, Failure>>
+    /// Watches the RBAC objects of a kind that match a label selector, as [`Reader::watch_everywhere`] would. It takes
+    /// minutes to notice a cluster that has fallen silent.
+    pub fn watch_rbac(&self, kind: Kind, selector: &str) -> BoxStream<'static, Result<Event<Found>, Failure>> {
+        let config = watcher::Config::default().timeout(LONG_WATCH_SECONDS).labels(selector);
+        watch(Api::all_with(self.client.clone(), &kind), config)
+    }
+
+    /// Lists the objects of a kind, and then watches them. The stream must be dropped at its first failure.
+    pub fn watch_everywhere<K>(&self, kind: &K::DynamicType) -> BoxStream<'static, Result<Event<K>, Failure>>
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        watch(Api::all_with(self.client.clone(), kind), selector)
+        watch(Api::all_with(self.client.clone(), kind), watcher::Config::default().timeout(WATCH_SECONDS))
     }
 
     /// The same, for all the objects of a kind in one namespace.
@@ -76,7 +82,7 @@ impl Reader {
     where
         K: Resource<Scope = DynamicResourceScope> + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        watch(Api::namespaced_with(self.client.clone(), namespace, kind), None)
+        watch(Api::namespaced_with(self.client.clone(), namespace, kind), watcher::Config::default().timeout(WATCH_SECONDS))
     }
 
     async fn list_kind(&self, kind: Kind) -> Result<Vec<(Kind, Found)>, Failure> {
@@ -93,10 +99,13 @@ impl Reader {
         }
     }
 
-    async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Vec<u8>) -> Result<T, Failure> {
+    async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Vec<u8>, tenure: Option<&Arc<Tenure>>) -> Result<T, Failure> {
         let content_type = if method == Method::PATCH { "application/apply-patch+yaml" } else { "application/json" };
         let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, content_type).body(body);
-        let request = request.map_err(|error| Invalid::new(error.to_string()))?;
+        let mut request = request.map_err(|error| Invalid::new(error.to_string()))?;
+        if let Some(tenure) = tenure {
+            request.extensions_mut().insert(tenure.clone());
+        }
         let answer = tokio::time::timeout(REQUEST_TIMEOUT, self.client.request_text(request)).await;
         let text = answer.map_err(|_| Failure::no_answer_in(REQUEST_TIMEOUT))??;
         // Serde's message would quote the answer, which may hold a token.
@@ -117,7 +126,7 @@ impl RbacInspector {
     pub async fn review_access(&self, spec: SubjectAccessReviewSpec) -> Result<SubjectAccessReviewStatus, Failure> {
         let question = encode(&SubjectAccessReview { spec, ..Default::default() })?;
         let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-        let answer: SubjectAccessReview = self.0.call(Method::POST, path, question).await?;
+        let answer: SubjectAccessReview = self.0.call(Method::POST, path, question, None).await?;
         answer.status.ok_or_else(|| Invalid::new("the cluster's review has no status").into())
     }
 }
@@ -127,15 +136,21 @@ pub struct Writer<'a> {
     reader: Reader,
     /// `None` for an operator's own credentials, which only the cluster's RBAC limits.
     permit: Option<&'a Permit<ProjectorWrite>>,
+    tenure: Option<&'a Arc<Tenure>>,
 }
 
 impl<'a> Writer<'a> {
     pub(crate) fn for_task(client: kube::Client, permit: &'a Permit<ProjectorWrite>) -> Self {
-        Self { reader: Reader::new(client), permit: Some(permit) }
+        Self { reader: Reader::new(client), permit: Some(permit), tenure: None }
     }
 
     pub(crate) fn for_operator(client: kube::Client) -> Self {
-        Self { reader: Reader::new(client), permit: None }
+        Self { reader: Reader::new(client), permit: None, tenure: None }
+    }
+
+    /// The same writer, none of whose writes can land after the tenure has ended.
+    pub fn under(self, tenure: &'a Arc<Tenure>) -> Self {
+        Self { tenure: Some(tenure), ..self }
     }
 
     /// Posts an object to a collection or a subresource.
@@ -158,7 +173,7 @@ impl<'a> Writer<'a> {
     /// Deletes an object. It returns what the cluster answered, which is a `Status` or the object itself, or `None` if
     /// there was no such object.
     pub async fn delete(&self, path: &str) -> Result<Option<Value>, Failure> {
-        unless_missing(self.write(Method::DELETE, path, Vec::new()).await)
+        unless_missing(self.write(Method::DELETE, path, NO_DELETE_OPTIONS.into()).await)
     }
 
     async fn write<T: DeserializeOwned>(&self, method: Method, url: &str, body: Vec<u8>) -> Result<T, Failure> {
@@ -167,7 +182,7 @@ impl<'a> Writer<'a> {
         {
             return Err(Invalid::new(format!("{method} {url} is no part of the task {:?}", permit.task)).into());
         }
-        self.reader.call(method, url, body).await
+        self.reader.call(method, url, body, self.tenure).await
     }
 }
 
@@ -204,12 +219,10 @@ fn unless_missing<T>(answer: Result<T, Failure>) -> Result<Option<T>, Failure> {
     }
 }
 
-fn watch<K>(api: Api<K>, selector: Option<&str>) -> BoxStream<'static, Result<Event<K>, Failure>>
+fn watch<K>(api: Api<K>, config: watcher::Config) -> BoxStream<'static, Result<Event<K>, Failure>>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let mut config = watcher::Config::default().timeout(WATCH_SECONDS);
-    config.label_selector = selector.map(Into::into);
     // After a 410 the watcher lists again by itself.
     let is_expiry = |event: &Result<Event<K>, Failure>| matches!(event, Err(failure) if failure.code() == Some(410));
     watcher::watcher(api, config).map_err(Failure::from).filter(move |event| ready(!is_expiry(event))).boxed()

@@ -2,10 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use http::{HeaderValue, Request, Response, Uri, header};
+use http::{HeaderValue, Method, Request, Response, Uri, header};
 use jiff::Timestamp;
 use keelward_authority::{
-    Error, Permit, Result, SystemActor,
+    Error, Permit, Result, SystemActor, Tenure,
     actions::{ProjectorWrite, VerifyCluster},
 };
 use keelward_kubernetes::installation::Account;
@@ -14,13 +14,14 @@ use tower_http::timeout::TimeoutBody;
 
 use crate::{
     body::{Body, BoxError, full_body},
-    client::{RbacInspector, Reader, Writer},
+    client::{LONG_WATCH_SECONDS, RbacInspector, Reader, WATCH_SECONDS, Writer},
+    fence,
     credentials::{Anchor, ServiceToken, StoredCredentials},
     transport::Transport,
 };
 
-/// Longer than our watches last, so that a dead connection is noticed and a quiet one is not.
-const READ_TIMEOUT: Duration = Duration::from_secs(40);
+/// A connection is dead once it has been silent for this much longer than a watch lasts.
+const READ_GRACE: Duration = Duration::from_secs(15);
 
 /// A cluster's address and tokens, opened. When they are replaced, so is the connection.
 pub struct Connection {
@@ -131,7 +132,17 @@ async fn send(
     let (mut head, body) = request.into_parts();
     head.uri = url.parse::<Uri>()?;
     head.headers.insert(header::AUTHORIZATION, authorization);
-    let request = Request::from_parts(head, full_body(body.collect_bytes().await?));
-    let response = tokio::time::timeout(READ_TIMEOUT, transport.send(request)).await??;
-    Ok(response.map(|body| TimeoutBody::new(READ_TIMEOUT, body)))
+    let body = body.collect_bytes().await?;
+    let is_long_watch = head.uri.query().is_some_and(|query| query.contains(&format!("timeoutSeconds={LONG_WATCH_SECONDS}")));
+    let read_timeout = READ_GRACE + Duration::from_secs(if is_long_watch { LONG_WATCH_SECONDS } else { WATCH_SECONDS }.into());
+
+    let sending = async {
+        match head.extensions.remove::<Arc<Tenure>>() {
+            Some(tenure) => fence::send_within(tenure, &transport, head, body).await,
+            None if head.method == Method::GET => Ok(transport.watch(head).await?),
+            None => Ok(transport.send(Request::from_parts(head, full_body(body))).await?),
+        }
+    };
+    let response = tokio::time::timeout(read_timeout, sending).await??;
+    Ok(response.map(|body| TimeoutBody::new(read_timeout, body)))
 }

@@ -3,6 +3,8 @@
 
 use std::fmt;
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
 use http::Uri;
 use jiff::Timestamp;
@@ -113,6 +115,9 @@ pub struct StoredCredentials {
 pub trait CredentialStore: Send + Sync {
     /// A cluster's credentials, unless there are none or they are still the version that is known.
     async fn load_unless(&self, cluster: &Name, known_version: Option<&str>) -> Result<Option<StoredCredentials>>;
+
+    /// By the name of each cluster, a text that changes whenever its credentials do. One call serves the whole fleet.
+    async fn marks(&self) -> Result<HashMap<String, String>>;
 
     /// Replaces the credentials of the permit's cluster, unless they are no longer `old_version`.
     async fn replace(&self, permit: &Permit<ProjectorWrite>, old_version: &str, new: &Credentials) -> Result<()>;

@@ -1,6 +1,6 @@
 //! A link to each registered cluster.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 use keelward_authority::{Authority, Topic};
@@ -10,6 +10,9 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use crate::{credentials::CredentialStore, link::Link};
+
+/// How soon a replica notices credentials that another has renewed.
+const CREDENTIAL_POLL: Duration = Duration::from_secs(2);
 
 /// The links of this process.
 pub struct Fleet {
@@ -37,6 +40,7 @@ impl Fleet {
                 following.update_links(&mut running);
             }
         });
+        tokio::spawn(fleet.clone().follow_credentials());
         fleet
     }
 
@@ -53,6 +57,24 @@ impl Fleet {
     /// A channel that wakes when links may have come or gone.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
+    }
+
+    /// Tells each link when its stored credentials have changed, for ever.
+    async fn follow_credentials(self: Arc<Self>) {
+        let mut known = HashMap::new();
+        loop {
+            match self.credentials.marks().await {
+                Ok(marks) => {
+                    let changed = marks.iter().filter(|(cluster, mark)| known.get(*cluster) != Some(*mark));
+                    for link in changed.filter_map(|(cluster, _)| self.link(cluster)) {
+                        link.reload.notify_one();
+                    }
+                    known = marks;
+                }
+                Err(error) => tracing::debug!(%error, "cannot tell whether any cluster has new credentials"),
+            }
+            tokio::time::sleep(CREDENTIAL_POLL).await;
+        }
     }
 
     fn update_links(&self, running: &mut Running) {

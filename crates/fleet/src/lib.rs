@@ -13,6 +13,9 @@
 //! only to one of Keelward's own jobs, and cannot write. A [`Writer`] is given only for a permit, and refuses any write
 //! that the permit's task does not include. A caller's permit to verify opens only an [`RbacInspector`].
 //!
+//! **A write by a replica that has been replaced.** A writer that is [under a tenure](Writer::under) cannot land a write
+//! after that has ended, however long its process was stopped.
+//!
 //! An operator's own [`kubeconfig`] is the one other means of reaching a cluster. It is used to install, and is never
 //! stored.
 
@@ -21,6 +24,7 @@ mod client;
 mod connection;
 mod credentials;
 mod failure;
+mod fence;
 mod fleet;
 mod forward;
 mod headers;

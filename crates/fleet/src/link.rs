@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use keelward_authority::{Authority, Cluster, Permit, Result, Topic, actions::ProjectorWrite};
 use keelward_policy::syntax::Name;
 use tokio::{
-    sync::watch,
+    sync::{Notify, watch},
     time::{sleep, timeout},
 };
 
@@ -17,8 +17,7 @@ use crate::{
     namespaces::{self, NamespaceView},
 };
 
-/// How soon a replica notices credentials that another has renewed.
-const CREDENTIAL_POLL: Duration = Duration::from_secs(2);
+const RELOAD_RETRY_DELAY: Duration = Duration::from_secs(2);
 /// How long a request waits for a link that is only just starting.
 const START_TIMEOUT: Duration = Duration::from_secs(2);
 const WATCH_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -28,6 +27,8 @@ pub struct Link {
     name: Name,
     added_at: Timestamp,
     credentials: Arc<dyn CredentialStore>,
+    /// Signals that the stored credentials may have changed.
+    pub(crate) reload: Notify,
     connection: watch::Sender<Option<Arc<Connection>>>,
     namespaces: watch::Sender<Option<Arc<NamespaceView>>>,
 }
@@ -38,6 +39,7 @@ impl Link {
             name: cluster.name.clone(),
             added_at: cluster.added_at,
             credentials,
+            reload: Notify::new(),
             connection: watch::Sender::new(None),
             namespaces: watch::Sender::new(None),
         }
@@ -105,7 +107,9 @@ impl Link {
         connection.check_cluster(&permit.cluster)?;
         let old = &connection.stored;
         let new = Credentials { gateway, projector, generation, ..old.credentials.clone() };
-        self.credentials.replace(permit, &old.version, &new).await
+        self.credentials.replace(permit, &old.version, &new).await?;
+        self.reload.notify_one();
+        Ok(())
     }
 
     /// Keeps the connection and the namespaces current, for ever.
@@ -116,10 +120,15 @@ impl Link {
     async fn follow_credentials(&self, authority: &Authority) {
         let mut changes = authority.changes(Topic::Cluster(self.name.clone()));
         loop {
-            if let Err(error) = self.reload_credentials().await {
+            let outcome = self.reload_credentials().await;
+            if let Err(error) = &outcome {
                 tracing::warn!(%error, "cannot load the cluster's credentials");
             }
-            let _ = timeout(CREDENTIAL_POLL, changes.changed()).await;
+            tokio::select! {
+                _ = changes.changed() => {}
+                () = self.reload.notified() => {}
+                () = sleep(RELOAD_RETRY_DELAY), if outcome.is_err() => {}
+            }
         }
     }
 

@@ -113,7 +113,7 @@ impl Builder {
 
 /// Publishes each new view until the watch fails.
 pub(crate) async fn follow(reader: &Reader, views: &watch::Sender<Option<Arc<NamespaceView>>>) -> Failure {
-    let mut batches = reader.watch_everywhere::<NamespaceMetadata>(&(), None).ready_chunks(LARGEST_BATCH);
+    let mut batches = reader.watch_everywhere::<NamespaceMetadata>(&()).ready_chunks(LARGEST_BATCH);
     let mut builder = Builder::default();
     while let Some(events) = batches.next().await {
         for event in events {

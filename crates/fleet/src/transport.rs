@@ -1,8 +1,8 @@
 //! The connections to one cluster. Every request to it goes over these.
 //!
 //! Requests go over HTTP/1.1. An HTTP/2 connection carries only 100 streams and queues the rest in silence, cannot
-//! upgrade for a shell, and is sent GOAWAY in the middle of writes. Callers' watches are the exception: they are many,
-//! mostly idle and safe to send twice, and a connection for each would be most of the server's memory.
+//! upgrade for a shell, and is sent GOAWAY in the middle of writes. Watches and Keelward's own reads are the exception:
+//! they are many, mostly idle and safe to send twice, and a connection for each would be most of the server's memory.
 
 use std::{sync::Arc, time::Duration};
 

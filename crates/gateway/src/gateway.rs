@@ -5,7 +5,7 @@ use std::sync::Arc;
 use keelward_authority::{Authority, CallerVerifier};
 use keelward_fleet::Fleet;
 
-use crate::streams::registry::{Stream, StreamRegistry};
+use crate::streams::registry::{StreamPages, StreamRegistry};
 
 /// The gateway of one process.
 pub struct Gateway {
@@ -26,9 +26,9 @@ impl Gateway {
         self.registry.count()
     }
 
-    /// The streams that are open through this process, in no particular order.
-    pub fn streams(&self) -> Vec<Arc<Stream>> {
-        self.registry.list()
+    /// The pages of the list of open streams that have changed since this was last called.
+    pub fn take_changed_stream_pages(&self) -> StreamPages {
+        self.registry.take_changed_pages()
     }
 
     /// Returns once a stream has opened or closed since this last returned. Only one task may wait on it.

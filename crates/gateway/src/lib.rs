@@ -54,4 +54,4 @@ pub use dispatch::refuse_without_cluster;
 pub use gateway::Gateway;
 pub use keelward_fleet::Body;
 pub use request_body::RequestBody;
-pub use streams::registry::Stream;
+pub use streams::registry::{Stream, StreamPages};

@@ -97,6 +97,10 @@ impl CredentialStore for NoCredentials {
         Ok(None)
     }
 
+    async fn marks(&self) -> Result<std::collections::HashMap<String, String>> {
+        Ok(Default::default())
+    }
+
     async fn replace(&self, _permit: &Permit<ProjectorWrite>, _old_version: &str, _new: &Credentials) -> Result<()> {
         Err(Error::Unavailable("there are no credentials to replace".into()))
     }

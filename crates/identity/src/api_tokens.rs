@@ -36,7 +36,7 @@ impl Identity {
         life: Option<Duration>,
         description: String,
     ) -> Result<NewToken> {
-        let state = operation.state()?;
+        let state = self.newest_state().await?;
         let caller = operation.caller()?;
         let holder = holder.unwrap_or_else(|| caller.principal.clone());
         let decision = IssueToken::for_api(operation, &state, &holder)?;
@@ -93,8 +93,7 @@ impl Identity {
 
     /// Makes the token that a cluster's API server presents to the guard. It opens nothing else.
     pub async fn guard_token(&self, operation: &Operation, cluster: &str) -> Result<NewToken> {
-        self.ledger.refresh().await?;
-        let permit = IssueToken::for_guard(operation, &operation.state()?, cluster).await?;
+        let permit = IssueToken::for_guard(operation, &self.newest_state().await?, cluster).await?;
         let expires_at = Timestamp::now() + GUARD_LIFE.signed();
         let mut token = unissued_token(&permit.holder, Purpose::Guard(cluster.into()), expires_at);
         token.description = format!("the guard of {cluster}");

@@ -79,6 +79,10 @@ impl Identity {
         // Teams belong to the user. When they change, the tokens of earlier jobs end rather than gain them.
         self.set_account(operation, &permit.holder, account, EarlierTokens::End).await?;
         let mut token = unissued_token(&permit.holder, Purpose::Api, Timestamp::now() + TOKEN_LIFE);
+        let state = self.newest_state().await?;
+        if state.records.account(&permit.holder) == Some(account) {
+            token.generation = Some(state.records.generation_of(&permit.holder));
+        }
         token.description = format!("exchanged from {}", account.provider);
         self.issue_access_token(&permit, token).await
     }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use keelward_authority::{
-    Permit, Result,
+    Permit, Result, Snapshot,
     actions::IssueToken,
     token::{Purpose, Token},
 };
@@ -37,6 +37,12 @@ pub(crate) fn unissued_token(holder: &Principal, purpose: Purpose, expires_at: T
 }
 
 impl Identity {
+    /// The state to issue tokens by. One that lacks a cutoff from another replica would give a token that is born dead.
+    pub(crate) async fn newest_state(&self) -> Result<Snapshot> {
+        self.ledger.refresh().await?;
+        self.authority().state()
+    }
+
     /// Gives a token its secret, and stores it. The store refuses one that the permit does not cover.
     pub(crate) async fn issue(&self, permit: &Permit<IssueToken>, mut token: Token) -> Result<NewToken> {
         token.issued_by = permit.operation().actor_name().into_owned();

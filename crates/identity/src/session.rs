@@ -40,14 +40,14 @@ pub struct Session {
 impl Identity {
     /// The first tokens of a CLI whose user has just signed in.
     pub(crate) async fn open_session(&self, operation: &Operation) -> Result<Session> {
-        let permit = IssueToken::for_sign_in(operation, &operation.state()?).await?;
+        let permit = IssueToken::for_sign_in(operation, &self.newest_state().await?).await?;
         self.issue_pair(&permit, first_refresh_token(&permit.holder)).await
     }
 
     /// The token for the cookie of a browser whose user has just signed in. A page's scripts cannot read the cookie to
     /// refresh it, so this one token lasts for the whole sign-in.
     pub(crate) async fn open_browser_session(&self, operation: &Operation) -> Result<String> {
-        let permit = IssueToken::for_sign_in(operation, &operation.state()?).await?;
+        let permit = IssueToken::for_sign_in(operation, &self.newest_state().await?).await?;
         let sign_in = self.issue(&permit, first_refresh_token(&permit.holder)).await?.token;
         self.issue_cookie_token(&permit, &sign_in.id, sign_in.expires_at).await
     }

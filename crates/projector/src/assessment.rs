@@ -51,6 +51,7 @@ impl Assessment<'_> {
             credentials_expire: self.credentials_expire,
             credentials_generation: self.connectivity.generation,
             is_uninstalled: false,
+            term: self.last.term.clone(),
             reported_at: self.last.reported_at,
         };
         if let Some(goal) = self.goal {

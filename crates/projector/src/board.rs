@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use keelward_authority::{Cluster, Result};
 use keelward_policy::rbac::Namespaces;
 
-use crate::status::Status;
+use crate::{status::Status, watermark::Watermark};
 
 /// Keeps the latest status and namespaces of each cluster. A cluster that is registered again under an old name is
 /// another cluster, and must not be given what was kept for the first.
@@ -15,6 +15,9 @@ pub trait StatusBoard: Send + Sync {
 
     /// Replaces the cluster's status.
     async fn publish_status(&self, cluster: &Cluster, status: &Status) -> Result<()>;
+
+    /// Replaces this replica's watermark.
+    async fn publish_watermark(&self, watermark: &Watermark) -> Result<()>;
 
     /// Replaces the cluster's namespaces and their labels.
     async fn publish_namespaces(&self, cluster: &Cluster, namespaces: &Namespaces) -> Result<()>;

@@ -5,20 +5,22 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use keelward_authority::{
-    Permit, Result, SystemActor, Topic,
+    Cluster, Permit, Result, SystemActor, Topic,
     actions::{ProjectorTask, ProjectorWrite},
+    time_until,
 };
 use keelward_fleet::{Connection, Link};
 use keelward_kubernetes::installation::{Account, config_map};
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
-use crate::{install::is_in_cluster, paths, permits::HeldPermit, tokens};
+use crate::{charge::Charge, install::is_in_cluster, paths, permits::HeldPermit, tokens};
 
 /// Every replica has picked up new tokens well within this time. The old ones must work until then.
 const HANDOVER_DELAY: Duration = Duration::from_secs(8);
 const TIDY_INTERVAL: Duration = Duration::from_secs(60);
-const RENEWAL_CHECK_INTERVAL: Duration = Duration::from_secs(3);
+/// While a renewal is due and has not been made, it is tried this often.
+const RENEWAL_RETRY_DELAY: Duration = Duration::from_secs(3);
 
 /// The permits of unfinished chores. The chores stop at each outage, and these outlast it.
 #[derive(Default)]
@@ -30,6 +32,7 @@ pub(crate) struct ChorePermits {
 
 /// The chores of one cluster, with one set of its credentials.
 pub(crate) struct Chores<'a> {
+    pub charge: &'a Charge,
     pub actor: &'a SystemActor,
     pub link: &'a Link,
     pub connection: &'a Connection,
@@ -60,7 +63,12 @@ impl Chores<'_> {
                 Ok(()) => held.release(),
                 Err(error) => tracing::warn!(cluster = %self.link.name(), %error, "renewing its tokens failed"),
             }
-            let _ = timeout(RENEWAL_CHECK_INTERVAL, changes.changed()).await;
+            let state = self.actor.authority().last_known();
+            let is_due = state.cluster(self.link.name()).is_some_and(|cluster| self.due_renewal(cluster).is_some());
+            drop(state);
+            // The clock can jump, so even a renewal that is far off is looked at now and then.
+            let pause = if is_due { RENEWAL_RETRY_DELAY } else { time_until(self.connection.renew_at()).clamp(RENEWAL_RETRY_DELAY, TIDY_INTERVAL) };
+            let _ = timeout(pause, changes.changed()).await;
         }
     }
 
@@ -72,7 +80,7 @@ impl Chores<'_> {
         let replaced = tokens::replaced_anchors(&anchors, [&gateway_anchor.name, &projector_anchor.name]);
         if !replaced.is_empty() {
             let permit = held.get_or_record(self.actor, self.link.name(), ProjectorTask::RevokeOldTokens).await?;
-            let writer = self.connection.writer(&permit, Account::Projector)?;
+            let writer = self.charge.writer(self.connection, &permit, Account::Projector)?;
             for name in replaced {
                 writer.delete(&paths::secret(&name)).instrument(permit.operation().span()).await?;
             }
@@ -87,24 +95,25 @@ impl Chores<'_> {
         let wanted = config_map(self.link.name(), self.actor.authority().settings().issuer());
         if !is_in_cluster(&reader, &path, &wanted).await? {
             let permit = held.get_or_record(self.actor, self.link.name(), ProjectorTask::Configure).await?;
-            let writer = self.connection.writer(&permit, Account::Projector)?;
+            let writer = self.charge.writer(self.connection, &permit, Account::Projector)?;
             writer.apply(&path, &wanted).instrument(permit.operation().span()).await?;
         }
         held.release();
         Ok(())
     }
 
+    fn due_renewal(&self, cluster: &Cluster) -> Option<ProjectorTask> {
+        if self.connection.generation() < cluster.credentials_at {
+            return Some(ProjectorTask::RotateTokens);
+        }
+        (Timestamp::now() >= self.connection.renew_at()).then_some(ProjectorTask::RenewTokens)
+    }
+
     /// Renews both tokens when one is at half its life, or on request replaces both and their anchors.
     async fn renew_tokens_if_due(&self, held: &mut HeldPermit) -> Result<()> {
         let state = self.actor.authority().state()?;
         let Some(cluster) = state.cluster(self.link.name()) else { return Ok(()) };
-        let task = if self.connection.generation() < cluster.credentials_at {
-            ProjectorTask::RotateTokens
-        } else if Timestamp::now() >= self.connection.renew_at() {
-            ProjectorTask::RenewTokens
-        } else {
-            return Ok(());
-        };
+        let Some(task) = self.due_renewal(cluster) else { return Ok(()) };
         // The link takes a moment to pick up tokens that have just been stored.
         if !self.link.is_newest(self.connection).await? {
             return Ok(());
@@ -115,13 +124,13 @@ impl Chores<'_> {
 
     async fn replace_tokens(&self, permit: &Permit<ProjectorWrite>, generation: Timestamp) -> Result<()> {
         let connection = self.connection;
-        let as_projector = connection.writer(permit, Account::Projector)?;
+        let as_projector = self.charge.writer(connection, permit, Account::Projector)?;
         let (gateway, projector) = if permit.task == ProjectorTask::RotateTokens {
             let gateway = tokens::request_on_new_anchor(&as_projector, Account::Gateway).await?;
             let projector = tokens::request_on_new_anchor(&as_projector, Account::Projector).await?;
             (gateway, projector)
         } else {
-            let as_gateway = connection.writer(permit, Account::Gateway)?;
+            let as_gateway = self.charge.writer(connection, permit, Account::Gateway)?;
             tokio::try_join!(
                 tokens::request(&as_gateway, Account::Gateway, connection.anchor(Account::Gateway).clone()),
                 tokens::request(&as_projector, Account::Projector, connection.anchor(Account::Projector).clone()),

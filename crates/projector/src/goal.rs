@@ -1,16 +1,18 @@
 //! The RBAC that a cluster should hold.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::{BTreeSet, HashMap}, sync::Arc};
 
 use jiff::Timestamp;
-use keelward_authority::{Cluster, State};
+use keelward_authority::{Cluster, RbacStamp, State};
 use keelward_fleet::NamespaceView;
 use keelward_kubernetes::installation;
 use keelward_policy::{
-    Policy,
     catalogue::Permission,
-    rbac::{self, Rbac},
+    rbac::{self, Rbac, Rules},
+    syntax::Name,
 };
+
+use crate::interning::RULES;
 
 /// A projection of the policy, with all that it was computed from.
 pub(crate) struct Goal {
@@ -24,8 +26,8 @@ pub(crate) struct Goal {
     pub was_reached: bool,
     /// What the installed ClusterRole held.
     pub ceiling: Arc<BTreeSet<Permission>>,
-    policy: Arc<Policy>,
-    cluster: Cluster,
+    cluster: Name,
+    stamp: Option<RbacStamp>,
     namespaces: Arc<NamespaceView>,
 }
 
@@ -39,7 +41,7 @@ impl Goal {
         user_prefix: &str,
     ) -> Self {
         let now = Timestamp::now();
-        let policy = state.policy.clone();
+        let policy = &state.policy;
 
         let mut grantable = BTreeSet::new();
         let mut missing_rules = Vec::new();
@@ -53,20 +55,24 @@ impl Goal {
 
         let target =
             rbac::Cluster { id: cluster.id(), namespaces: &namespaces.labels, user_prefix, ceiling: Some(&grantable) };
-        let rbac = if cluster.removing {
+        let mut rbac = if cluster.removing {
             Rbac::default()
         } else {
             policy.project_with_terminating(target, &namespaces.terminating, now)
         };
-        let until = policy.next_expiry(now).unwrap_or(Timestamp::MAX);
-        Self { rbac, until, missing_rules, was_reached: false, ceiling, policy, cluster: cluster.clone(), namespaces }
+        let mut shared: HashMap<*const _, Rules> = HashMap::new();
+        for rules in rbac.roles.values_mut() {
+            *rules = shared.entry(Arc::as_ptr(rules)).or_insert_with(|| RULES.share(rules.clone())).clone();
+        }
+        let until = policy.next_expiry_in(cluster.id(), now).unwrap_or(Timestamp::MAX);
+        let stamp = state.rbac_stamp(&cluster.name);
+        Self { rbac, until, missing_rules, was_reached: false, ceiling, cluster: cluster.name.clone(), stamp, namespaces }
     }
 
-    /// Whether the policy, the cluster's record and its namespaces are still those that it was computed from, and no
-    /// right has expired since. Namespaces that cannot be seen are taken to be the same.
+    /// Whether nothing that concerns the cluster has changed in the ledger or among its namespaces, and no
+    /// right has expired there. Namespaces that cannot be seen are taken to be the same.
     pub fn holds_for(&self, state: &State, namespaces: Option<&Arc<NamespaceView>>) -> bool {
-        Arc::ptr_eq(&self.policy, &state.policy)
-            && state.records.clusters.get(&self.cluster.name) == Some(&self.cluster)
+        state.rbac_stamp(&self.cluster) == self.stamp
             && namespaces.is_none_or(|namespaces| Arc::ptr_eq(namespaces, &self.namespaces))
             && Timestamp::now() < self.until
     }

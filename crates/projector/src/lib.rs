@@ -1,7 +1,7 @@
 //! Writes the policy into each cluster's RBAC. This crate knows no database.
 //!
 //! What to write is a pure function, in the policy crate. This crate holds what that function cannot: a mirror of
-//! each cluster, the loop that writes the difference ([`run`]), the installer ([`install`]), and the check against the
+//! each cluster, the loop that writes the difference ([`Projector`]), the installer ([`install`]), and the check against the
 //! cluster's real authorizer ([`verify`]). It hands each cluster's [`Status`] to a [`StatusBoard`].
 //!
 //! **Giving more on the way.** Between two policies, a departing subject must never hold a Role's new rules, nor an
@@ -10,6 +10,7 @@
 //!
 //! **An old write that lands late.** A grant that was abandoned in flight could arrive after the revocation that
 //! follows it. So every write that was begun is awaited, and a replica that may have missed a revision writes nothing.
+//! Each write is made under a tenure, and cannot land once another replica has the cluster.
 //!
 //! **Giving more than was installed.** The projector's own ClusterRole is its ceiling. It holds every rule of the
 //! catalogue and neither `escalate` nor `bind`, so Kubernetes itself stops the projector from granting more, or from
@@ -27,12 +28,14 @@
 mod assessment;
 mod backoff;
 mod board;
+mod charge;
 mod chores;
 mod connectivity;
 #[cfg(test)]
 mod fixtures;
 mod goal;
 pub mod install;
+mod interning;
 mod mirror;
 mod monitor;
 mod paths;
@@ -45,8 +48,10 @@ mod supervisor;
 mod tokens;
 mod uninstall;
 pub mod verify;
+mod watermark;
 mod write;
 
 pub use board::StatusBoard;
 pub use status::{Health, Owed, Status};
-pub use supervisor::run;
+pub use supervisor::Projector;
+pub use watermark::Watermark;

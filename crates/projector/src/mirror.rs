@@ -1,9 +1,6 @@
 //! What the cluster holds of ours, from watches and from the answers to our own writes.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    sync::{Arc, Weak},
-};
+use std::collections::{HashMap, HashSet};
 
 use futures::{StreamExt, stream::SelectAll};
 use keelward_fleet::{Failure, Reader};
@@ -11,10 +8,12 @@ use keelward_kubernetes::{
     installation::is_installed,
     rbac::{Found, Kind},
 };
-use keelward_policy::rbac::{Cell, Id, MANAGED_BY, Plan, Rbac, Rules, Step};
+use keelward_policy::rbac::{Id, MANAGED_BY, Plan, Rbac, Step};
 use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+
+use crate::interning::RULES;
 
 /// Names one object. A role and a binding may have the same ID.
 type Key = (Kind, Id);
@@ -41,7 +40,7 @@ impl Mirror {
         let selector = format!("{}={}", MANAGED_BY.0, MANAGED_BY.1);
         let mut events = SelectAll::new();
         for kind in Kind::ALL {
-            let watch = reader.watch_everywhere::<Found>(&kind, Some(&selector));
+            let watch = reader.watch_rbac(kind, &selector);
             events.push(watch.map(move |event| (kind, event)).boxed());
         }
         self.contents.lock().watches_started();
@@ -70,7 +69,7 @@ impl Mirror {
     /// Compares the mirror with what the cluster should hold.
     pub fn compare_with(&self, wanted: &Rbac) -> Comparison {
         let contents = self.contents.lock();
-        let plan = if contents.is_known { Some(Plan::between(&contents.rbac, wanted)) } else { None };
+        let plan = if contents.is_known { Some(Plan::without_interruption(&contents.rbac, wanted)) } else { None };
         Comparison { plan, is_live: contents.is_live }
     }
 
@@ -96,8 +95,6 @@ struct Contents {
     versions: HashMap<Key, u64>,
     /// Objects that we have deleted and that the watch has not yet reported gone.
     deleted_by_us: HashSet<Key>,
-    /// One Role stands in many namespaces, and is kept in memory once.
-    distinct_rules: Vec<Weak<BTreeSet<Cell>>>,
     /// The lists that are under way.
     listings: HashMap<Kind, Listing>,
     /// The kinds that have been listed since the watches started.
@@ -172,7 +169,7 @@ impl Contents {
         self.deleted_by_us.remove(&key);
         self.versions.insert(key, object.version());
         let step = match object.to_step(kind) {
-            Step::Role(id, Some(rules)) => Step::Role(id, Some(self.deduplicate(rules))),
+            Step::Role(id, Some(rules)) => Step::Role(id, Some(RULES.share(rules))),
             other => other,
         };
         self.rbac.apply(step);
@@ -203,16 +200,6 @@ impl Contents {
         self.versions.remove(key);
         self.deleted_by_us.remove(key);
         self.rbac.apply(removal(key));
-    }
-
-    /// The copy of these rules that another Role has, if there is one.
-    fn deduplicate(&mut self, rules: Rules) -> Rules {
-        self.distinct_rules.retain(|known| known.strong_count() > 0);
-        if let Some(known) = self.distinct_rules.iter().filter_map(Weak::upgrade).find(|known| *known == rules) {
-            return known;
-        }
-        self.distinct_rules.push(Arc::downgrade(&rules));
-        rules
     }
 }
 

@@ -1,11 +1,10 @@
 //! Staying in touch with one cluster. While it answers, this runs its watches, its probes and its chores. When it
 //! fails, this says why and tries again.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::{Arc, atomic::Ordering}, time::Duration};
 
 use jiff::Timestamp;
-use keelward_authority::SystemActor;
-use keelward_fleet::{Connection, Failure, Link, Reader};
+use keelward_fleet::{Connection, Failure, Reader};
 use keelward_kubernetes::{
     installation::Account,
     rbac::{Found, Kind},
@@ -19,13 +18,17 @@ use tokio::{
 
 use crate::{
     backoff::Backoff,
+    charge::Charge,
     chores::{ChorePermits, Chores},
     connectivity::Connectivity,
+    interning::CEILINGS,
     mirror::Mirror,
     paths,
 };
 
-const PROBE_INTERVAL: Duration = Duration::from_secs(3);
+const SHORTEST_PROBE_INTERVAL: Duration = Duration::from_secs(3);
+/// A replica with many clusters probes each less often, so that all of its probes are about this far apart.
+const PROBE_SPACING: Duration = Duration::from_millis(30);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
 const LONGEST_RECONNECT_DELAY: Duration = Duration::from_secs(4);
 /// A failure after this long without one begins a new backoff.
@@ -35,8 +38,7 @@ const FAILURES_BEFORE_A_REFUSAL_COUNTS: usize = 2;
 
 /// Feeds one cluster's mirror, and reports its connectivity.
 pub(crate) struct Monitor<'a> {
-    pub actor: &'a SystemActor,
-    pub link: &'a Link,
+    pub charge: &'a Charge,
     pub mirror: &'a Mirror,
     pub connectivity: &'a watch::Sender<Connectivity>,
 }
@@ -52,13 +54,13 @@ enum Stop {
 impl Monitor<'_> {
     /// Runs for ever.
     pub async fn run(&self) {
-        let mut connections = self.link.connection_changes();
+        let mut connections = self.charge.link.connection_changes();
         let mut backoff = Backoff::new(LONGEST_RECONNECT_DELAY);
         let mut permits = ChorePermits::default();
         loop {
             let began = Instant::now();
             connections.mark_unchanged();
-            let stop = match self.link.connected().await {
+            let stop = match self.charge.link.connected().await {
                 Ok(connection) => self.work_with(&connection, &mut connections, &mut permits).await,
                 Err(failure) => Stop::Failed { failure, generation: None },
             };
@@ -88,8 +90,8 @@ impl Monitor<'_> {
         connections: &mut watch::Receiver<Option<Arc<Connection>>>,
         permits: &mut ChorePermits,
     ) -> Stop {
-        let reader = connection.reader(self.actor, Account::Projector);
-        let chores = Chores { actor: self.actor, link: self.link, connection };
+        let reader = connection.reader(&self.charge.shared.actor, Account::Projector);
+        let chores = Chores { charge: self.charge, actor: &self.charge.shared.actor, link: &self.charge.link, connection };
         let failure = tokio::select! {
             failure = self.mirror.follow(&reader) => failure,
             failure = self.probe_until_failure(connection) => failure,
@@ -100,27 +102,29 @@ impl Monitor<'_> {
     }
 
     async fn probe_until_failure(&self, connection: &Connection) -> Failure {
+        let mut ceiling = Ceiling::default();
         loop {
-            match timeout(PROBE_TIMEOUT, self.probe(connection)).await {
+            match timeout(PROBE_TIMEOUT, self.probe(connection, &mut ceiling)).await {
                 Ok(Ok(probed)) => self.report(|connectivity| *connectivity = probed),
                 Ok(Err(failure)) => return failure,
                 Err(_) => return Failure::no_answer_in(PROBE_TIMEOUT),
             }
-            sleep(PROBE_INTERVAL).await;
+            let clusters = self.charge.shared.clusters.load(Ordering::Relaxed) as u32;
+            sleep(SHORTEST_PROBE_INTERVAL.max(PROBE_SPACING * clusters)).await;
         }
     }
 
     /// Reads the ceiling with the projector's token, and tries the gateway's.
-    async fn probe(&self, connection: &Connection) -> Result<Connectivity, Failure> {
-        let ceiling = read_ceiling(&connection.reader(self.actor, Account::Projector)).await?;
+    async fn probe(&self, connection: &Connection, ceiling: &mut Ceiling) -> Result<Connectivity, Failure> {
+        let ceiling = ceiling.read(&connection.reader(&self.charge.shared.actor, Account::Projector)).await?;
         // Any request shows whether a token is accepted, and this one needs no right.
-        let as_gateway = connection.reader(self.actor, Account::Gateway);
+        let as_gateway = connection.reader(&self.charge.shared.actor, Account::Gateway);
         let gateway_fault = match as_gateway.get::<IgnoredAny>("/version").await {
             Err(failure) if failure.code() == Some(401) => Some(failure),
             _ => None,
         };
         Ok(Connectivity {
-            ceiling: Some(Arc::new(ceiling)),
+            ceiling: Some(ceiling),
             outage: None,
             gateway_fault,
             generation: Some(connection.generation()),
@@ -145,9 +149,22 @@ async fn wait_until_replaced(connection: &Arc<Connection>, connections: &mut wat
     let _ = connections.wait_for(is_another).await;
 }
 
-/// What the projector's ClusterRole holds. A rule for certain names does not let it grant the permission as a whole.
-async fn read_ceiling(reader: &Reader) -> Result<BTreeSet<Permission>, Failure> {
-    let role: Option<Found> = reader.find(&paths::rbac_of(Account::Projector, Kind::ClusterRole)).await?;
-    let Some(role) = role else { return Ok(BTreeSet::new()) };
-    Ok(role.cells().into_iter().filter(|(_, name)| name.is_none()).map(|(permission, _)| permission).collect())
+/// What the projector's ClusterRole held when it was last read.
+#[derive(Default)]
+struct Ceiling {
+    version: Option<String>,
+    permissions: Arc<BTreeSet<Permission>>,
+}
+
+impl Ceiling {
+    /// Reads it again. A rule for certain names does not let the projector grant the permission as a whole.
+    async fn read(&mut self, reader: &Reader) -> Result<Arc<BTreeSet<Permission>>, Failure> {
+        let role: Option<Found> = reader.find(&paths::rbac_of(Account::Projector, Kind::ClusterRole)).await?;
+        let role = role.unwrap_or_default();
+        if self.version.is_none() || self.version != role.metadata.resource_version {
+            let whole = role.cells().into_iter().filter(|(_, name)| name.is_none()).map(|(permission, _)| permission);
+            *self = Self { permissions: CEILINGS.share(Arc::new(whole.collect())), version: role.metadata.resource_version };
+        }
+        Ok(self.permissions.clone())
+    }
 }

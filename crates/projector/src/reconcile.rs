@@ -1,7 +1,8 @@
 //! The loop for one cluster: project, compare with the mirror, say what is owed, revoke, grant, and wait.
 
-use std::{sync::Arc, time::Duration};
+use std::{sync::{Arc, atomic::Ordering}, time::Duration};
 
+use jiff::Timestamp;
 use keelward_authority::{
     Cluster, Error, Permit, Result, Snapshot, State, SystemActor, Topic,
     actions::{ProjectorTask, ProjectorWrite},
@@ -16,7 +17,7 @@ use tracing::Instrument;
 use crate::{
     assessment::Assessment,
     backoff::Backoff,
-    board::StatusBoard,
+    charge::Charge,
     connectivity::Connectivity,
     goal::Goal,
     mirror::{Comparison, Mirror},
@@ -40,6 +41,7 @@ const UNTIL_SOMETHING_CHANGES: Duration = Duration::MAX;
 
 /// Brings one cluster's RBAC to what the policy wants, and keeps it there.
 pub(crate) struct Reconciler<'a> {
+    charge: &'a Charge,
     actor: &'a SystemActor,
     link: &'a Link,
     mirror: &'a Mirror,
@@ -55,19 +57,14 @@ pub(crate) struct Reconciler<'a> {
 }
 
 impl<'a> Reconciler<'a> {
-    pub fn new(
-        actor: &'a SystemActor,
-        link: &'a Link,
-        mirror: &'a Mirror,
-        connectivity: watch::Receiver<Connectivity>,
-        board: Arc<dyn StatusBoard>,
-    ) -> Self {
+    pub fn new(charge: &'a Charge, mirror: &'a Mirror, connectivity: watch::Receiver<Connectivity>) -> Self {
         Self {
-            actor,
-            link,
+            charge,
+            actor: &charge.shared.actor,
+            link: &charge.link,
             mirror,
             connectivity,
-            reporter: Reporter::new(board),
+            reporter: Reporter::new(charge.shared.board.clone()),
             namespaces: None,
             goal: None,
             backoff: Backoff::new(LONGEST_BACKOFF),
@@ -78,8 +75,7 @@ impl<'a> Reconciler<'a> {
 
     /// Runs until Keelward has been taken out of the cluster.
     pub async fn run(mut self) {
-        // The status names the revision, so even one that leaves the goal as it is needs a pass.
-        let mut revisions = self.actor.authority().changes(Topic::Revisions);
+        let mut revisions = self.actor.authority().changes(Topic::RbacOf(self.link.name().clone()));
         let mut namespaces = self.link.namespace_changes();
         while !self.reporter.has_reported_uninstall() {
             revisions.mark_unchanged();
@@ -92,7 +88,7 @@ impl<'a> Reconciler<'a> {
                 }
             };
 
-            let mut wait = delay.min(Status::HEARTBEAT);
+            let mut wait = delay.min(until_next_heartbeat());
             if let Some(goal) = &self.goal {
                 wait = wait.min(time_until(goal.until).max(SHORTEST_WAIT_FOR_EXPIRY));
             }
@@ -127,7 +123,7 @@ impl<'a> Reconciler<'a> {
         if let Some(namespaces) = &self.namespaces {
             self.reporter.report_namespaces(cluster, namespaces).await;
         }
-        self.update_goal(&state, cluster, &connectivity);
+        self.update_goal(&state, cluster, &connectivity).await;
 
         let Comparison { plan, is_live } = self.compare();
         // Until the new credentials have been tried, the watches may still be those of the old address.
@@ -146,7 +142,7 @@ impl<'a> Reconciler<'a> {
             is_retrying: self.is_retrying(),
             credentials_expire: self.link.connection().map(|connection| connection.expires_at()),
         };
-        let mut status = assessment.status();
+        let mut status = Status { term: self.charge.tenure.term().into(), ..assessment.status() };
 
         if is_connected && let Some(plan) = plan {
             if !plan.is_empty() {
@@ -158,8 +154,14 @@ impl<'a> Reconciler<'a> {
                 status.is_uninstalled = true;
             }
         }
-        self.reporter.report_status(cluster, status).await;
+        self.report(&state, cluster, status).await;
         Ok(UNTIL_SOMETHING_CHANGES)
+    }
+
+    async fn report(&mut self, state: &State, cluster: &Cluster, status: Status) {
+        if self.reporter.report_status(cluster, status).await {
+            self.charge.note_report(state.rbac_stamp(&cluster.name));
+        }
     }
 
     fn update_namespaces(&mut self, watched: &Arc<NamespaceView>) {
@@ -175,7 +177,7 @@ impl<'a> Reconciler<'a> {
     }
 
     /// Brings the goal up to date, from the last namespaces and ceiling that were seen if the cluster is away.
-    fn update_goal(&mut self, state: &State, cluster: &Cluster, connectivity: &Connectivity) {
+    async fn update_goal(&mut self, state: &State, cluster: &Cluster, connectivity: &Connectivity) {
         let Some(namespaces) = &self.namespaces else { return };
         let Some(ceiling) = &connectivity.ceiling else { return };
         if let Some(goal) = &self.goal
@@ -185,6 +187,8 @@ impl<'a> Reconciler<'a> {
             return;
         }
         let user_prefix = &self.actor.authority().settings().user_prefix;
+        let _processor = self.charge.shared.processors.acquire().await;
+        self.charge.shared.projections.fetch_add(1, Ordering::Relaxed);
         let goal = block_in_place(|| Goal::new(state, cluster, namespaces.clone(), ceiling.clone(), user_prefix));
         self.goal = Some(goal);
         self.unfinished = None;
@@ -207,7 +211,7 @@ impl<'a> Reconciler<'a> {
 
     /// Reports what is owed, and then carries out a plan. Returns when to look again.
     async fn sync(&mut self, state: &Snapshot, cluster: &Cluster, plan: Plan, mut status: Status) -> Result<Duration> {
-        self.reporter.report_status(cluster, status.clone()).await;
+        self.report(state, cluster, status.clone()).await;
         let connection = self.link.connected().await?;
         let permit = self.permit_for(state, &plan).await?;
         let outcome = self.carry_out(&connection, &permit, plan).instrument(permit.operation().span()).await?;
@@ -226,7 +230,7 @@ impl<'a> Reconciler<'a> {
             self.unfinished = Some(UnfinishedPlan::new(permit, &remaining));
             status.owed = Owed::To(remaining.owed);
         }
-        self.reporter.report_status(cluster, status).await;
+        self.report(state, cluster, status).await;
         Ok(self.backoff.next_delay())
     }
 
@@ -243,7 +247,7 @@ impl<'a> Reconciler<'a> {
 
     async fn carry_out(&self, connection: &Connection, permit: &Permit<ProjectorWrite>, plan: Plan) -> Result<Outcome> {
         let Some(goal) = &self.goal else { return Err(Error::internal("a plan without a goal")) };
-        let writer = connection.writer(permit, Account::Projector)?;
+        let writer = self.charge.writer(connection, permit, Account::Projector)?;
         let cluster_writer = ClusterWriter { writer: &writer, mirror: self.mirror };
         let still_wanted = || match self.actor.authority().state() {
             Ok(state) => goal.holds_for(&state, self.link.namespaces().as_ref()),
@@ -256,8 +260,14 @@ impl<'a> Reconciler<'a> {
         let connection = self.link.connected().await?;
         let permit =
             self.uninstall_permit.get_or_record(self.actor, self.link.name(), ProjectorTask::Uninstall).await?;
-        let writer = connection.writer(&permit, Account::Projector)?;
+        let writer = self.charge.writer(&connection, &permit, Account::Projector)?;
         uninstall(&writer, connection.anchor(Account::Projector)).instrument(permit.operation().span()).await?;
         Ok(())
     }
+}
+
+/// All clusters beat together, so that the board can write them in a few statements.
+fn until_next_heartbeat() -> Duration {
+    let into_period = Timestamp::now().as_millisecond().unsigned_abs() % Status::HEARTBEAT.as_millis() as u64;
+    Status::HEARTBEAT - Duration::from_millis(into_period)
 }

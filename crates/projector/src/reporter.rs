@@ -36,24 +36,26 @@ impl Reporter {
         self.last_status.as_ref().is_some_and(|status| status.is_uninstalled)
     }
 
-    /// Publishes a status if it differs from the last, or if a heartbeat is due.
-    pub async fn report_status(&mut self, cluster: &Cluster, mut status: Status) {
+    /// Publishes a status if it differs from the last, or if a heartbeat is due. Returns whether the board has it.
+    pub async fn report_status(&mut self, cluster: &Cluster, mut status: Status) -> bool {
         if let Some(last) = &self.last_status {
             let is_heartbeat_due = status.reported_at + Status::HEARTBEAT / 2 < Timestamp::now();
             if *last == status && !is_heartbeat_due {
-                return;
+                return true;
             }
             if last.health != status.health && !status.message.is_empty() {
                 tracing::warn!(cluster = %cluster.name, state = ?status.health, "{}", status.message);
             }
         }
         status.reported_at = Timestamp::now();
-        if let Err(error) = self.board.publish_status(cluster, &status).await {
+        let outcome = self.board.publish_status(cluster, &status).await;
+        if let Err(error) = &outcome {
             tracing::warn!(cluster = %cluster.name, %error, "cannot publish the status");
             // This makes a heartbeat due at once.
             status.reported_at = Timestamp::MIN;
         }
         self.last_status = Some(status);
+        outcome.is_ok()
     }
 
     /// Publishes the labels of the namespaces, unless this very view was published last.
@@ -99,6 +101,10 @@ mod tests {
         }
 
         async fn publish_status(&self, _: &Cluster, _: &Status) -> Result<()> {
+            self.write()
+        }
+
+        async fn publish_watermark(&self, _: &crate::Watermark) -> Result<()> {
             self.write()
         }
 

@@ -73,7 +73,10 @@ pub(crate) async fn carry_out(
 
     // Revocations are never cut short. Roles shrink before the bindings that refer to them are rewritten.
     let (roles, bindings): (Vec<Step>, Vec<Step>) = plan.revocations.into_iter().partition(is_role);
+    // A large team's buckets are bound before the binding that they replace loses the team.
+    let (large_teams, bindings): (Vec<Step>, Vec<Step>) = bindings.into_iter().partition(Step::binds_large_team);
     let mut outcome = write_round(writer, roles, Phase::Revoking, &|| true).await;
+    outcome.merge(write_round(writer, large_teams, Phase::Revoking, &|| true).await);
     outcome.merge(write_round(writer, bindings, Phase::Revoking, &|| true).await);
     let revoked = outcome.done;
 

@@ -63,6 +63,8 @@ pub struct Status {
     pub credentials_generation: Option<Timestamp>,
     /// Keelward's objects are gone from it.
     pub is_uninstalled: bool,
+    /// The term of the tenure under which it was written.
+    pub term: String,
     /// When the projector last wrote this.
     pub reported_at: Timestamp,
 }

@@ -28,7 +28,7 @@ impl Lease {
     }
 
     /// To write RBAC into the clusters of one shard.
-    pub(crate) fn shard(number: usize) -> Self {
+    pub(crate) fn shard(number: u32) -> Self {
         Self(format!("lease/shard/{number}"))
     }
 

@@ -32,7 +32,6 @@ mod shards;
 mod sql;
 mod store;
 pub mod tasks;
-mod tenure;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]
@@ -47,6 +46,5 @@ pub use ledger::Ledger;
 pub use notes::{Folder, Note};
 pub use revisions::Revision;
 pub use secrets::SigningKey;
-pub use shards::{Share, Sharing};
+pub use shards::Sharing;
 pub use store::Store;
-pub use tenure::Tenure;

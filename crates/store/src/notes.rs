@@ -13,7 +13,6 @@ use crate::{
 };
 
 const NOTES_PER_STATEMENT: usize = 64;
-const HAS_PREFIX: &str = "substr(name, 1, length($1)) = $1";
 
 /// Every sort of note. The names are a stored format, since replicas of two releases run together in an upgrade.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -21,6 +20,8 @@ const HAS_PREFIX: &str = "substr(name, 1, length($1)) = $1";
 pub enum Folder {
     /// What the projector last said of a cluster.
     Status,
+    /// The revision up to which one projector's reports still hold.
+    Watermark,
     /// A cluster's namespaces, as the projector last saw them.
     Namespaces,
     /// The streams that are open on one replica.
@@ -99,7 +100,7 @@ impl Store {
     /// Gives a new `life` to the live notes whose names begin with this one's, and says how many there are.
     pub async fn extend_notes_under<T>(&self, prefix: &Note<T>, life: Duration) -> Result<u64> {
         let now = self.database.clock();
-        let sql = format!("UPDATE notes SET expires = {now} + $2 WHERE {HAS_PREFIX} AND expires > {now}");
+        let sql = format!("UPDATE notes SET expires = {now} + $2 WHERE {} AND expires > {now}", self.database.name_begins_with("$1"));
         let update = query(AssertSqlSafe(sql)).bind(&prefix.name).bind(milliseconds(life));
         Ok(update.execute(&self.pools.writes).await?.rows_affected())
     }
@@ -121,7 +122,7 @@ impl Store {
 
     /// The values of the notes whose names begin with `prefix`, by the rest of their names.
     pub(crate) async fn notes_under<T: DeserializeOwned>(&self, pool: &AnyPool, prefix: &str) -> Result<BTreeMap<String, T>> {
-        let sql = format!("SELECT name, body FROM notes WHERE {HAS_PREFIX} AND expires > {}", self.database.clock());
+        let sql = format!("SELECT name, body FROM notes WHERE {} AND expires > {}", self.database.name_begins_with("$1"), self.database.clock());
         let rows: Vec<(String, String)> = query_as(AssertSqlSafe(sql)).bind(prefix).fetch_all(pool).await?;
         rows.iter().map(|(name, body)| Ok((name[prefix.len()..].to_owned(), serde_json::from_str(body)?))).collect()
     }

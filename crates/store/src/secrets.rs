@@ -1,5 +1,8 @@
 //! Who may open which secret.
 
+use std::collections::HashMap;
+
+use sqlx::query_as;
 use keelward_authority::{
     Authenticator, Permit, SecretEdit, SecretName,
     actions::{AskProvider, ChangeRelease, ProjectorWrite, RotateIssuerKey, UseConnection},
@@ -92,6 +95,14 @@ impl Store {
     /// A cluster's credentials as they are stored. Only the [`ClusterKey`] opens them.
     pub async fn cluster_credentials(&self, _: &ClusterKey, cluster: &Name) -> Result<Option<Sealed>> {
         self.sealed(&SecretName::Cluster(cluster.clone()).to_string()).await
+    }
+
+    /// For each cluster, a short text that is different after every write of its credentials.
+    pub async fn cluster_credential_marks(&self, _: &ClusterKey) -> Result<HashMap<String, String>> {
+        // Sealed text begins with a key that is made anew each time.
+        let select = query_as("SELECT substr(name, 9), substr(sealed, 1, 48) FROM secrets WHERE name LIKE 'cluster/%'");
+        let marks: Vec<(String, String)> = select.fetch_all(&self.pools.reads).await?;
+        Ok(marks.into_iter().collect())
     }
 
     /// Replaces the credentials of the permit's cluster. It returns false if they are no longer `old`.

@@ -1,39 +1,21 @@
-//! How replicas share the clusters between them.
-//!
-//! Each cluster belongs to one of a fixed number of shards, and each shard has a lease. Every replica works out from
-//! the list of live replicas which shards are its own, so a replica that comes or goes moves only its part of them.
+//! The leases by which replicas share the clusters between them. [`Share`] says which falls to whom.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use aws_lc_rs::digest::{SHA256, digest};
-use keelward_authority::{Error, Result};
-use keelward_policy::syntax::Name;
+use keelward_authority::{Error, Result, Share, Tenure};
 use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout},
 };
 
-use crate::{leases::Lease, ledger::Ledger, tenure::Tenure};
+use crate::{leases::Lease, ledger::Ledger};
 
-/// This and the way that names map to shards are a stored format: replicas of two releases must agree on them.
-const SHARD_COUNT: usize = 64;
 /// It leaves room for a renewal to be late, and still cover the longest write to a cluster.
 const LEASE_LIFE: Duration = Duration::from_secs(8);
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
 const RENEWAL_TIMEOUT: Duration = Duration::from_secs(3);
 /// All replicas that share hold [`Lease::projector`] under this one name, which keeps out one that does not share.
 const COMMON_HOLDER: &str = "shards";
-
-/// The shards that one replica holds.
-#[derive(Debug, Default)]
-pub struct Share(BTreeMap<usize, Arc<Tenure>>);
-
-impl Share {
-    /// The tenure under which this replica writes to a cluster, if the cluster is its own.
-    pub fn tenure_for(&self, cluster: &Name) -> Option<&Arc<Tenure>> {
-        self.0.get(&(hash(cluster.as_str()) as usize % SHARD_COUNT))
-    }
-}
 
 /// One replica's part in the sharing.
 pub struct Sharing {
@@ -87,7 +69,7 @@ impl Sharing {
 
         let mut members = store.projector_members().await?;
         members.push(replica.to_owned());
-        let own: Vec<usize> = (0..SHARD_COUNT).filter(|shard| owner_of(*shard, &members) == Some(replica)).collect();
+        let own = Share::due_to(replica, &members);
         let mut leases: Vec<Lease> = own.iter().map(|shard| Lease::shard(*shard)).collect();
         leases.push(Lease::projector_member(replica));
 
@@ -108,7 +90,7 @@ impl Sharing {
     }
 
     /// A shard with a write that may still land is not released. Its lease runs out, which outlasts the write.
-    async fn hand_over_all_but(&self, kept: &[usize]) -> Result<()> {
+    async fn hand_over_all_but(&self, kept: &[u32]) -> Result<()> {
         let mut free = Vec::new();
         self.share.send_if_modified(|Share(tenures)| {
             let before = tenures.len();
@@ -134,14 +116,4 @@ impl Sharing {
             lost > 0
         });
     }
-}
-
-/// Rendezvous hashing: the member whose name scores highest with the shard's number.
-fn owner_of(shard: usize, members: &[String]) -> Option<&str> {
-    members.iter().max_by_key(|member| hash(&format!("{shard}/{member}"))).map(String::as_str)
-}
-
-fn hash(text: &str) -> u32 {
-    let sum = digest(&SHA256, text.as_bytes());
-    sum.as_ref()[..4].iter().fold(0, |hash, byte| hash << 8 | u32::from(*byte))
 }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use futures::future::try_join_all;
 use keelward_authority::{
     Cluster, Operation, Result, Right, State,
     actions::{Look, Sight},
@@ -13,6 +12,8 @@ use tokio::time::{Instant, sleep};
 use crate::control::Control;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// Reading the statuses of a large fleet must not take the processor from the projector that is being waited for.
+const POLL_INTERVAL_PER_CLUSTER: Duration = Duration::from_micros(100);
 /// A client that wants to wait for longer asks again, and can show progress in between.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -40,26 +41,27 @@ pub struct Enforcement {
 pub async fn enforcement(control: &Control, operation: &Operation, revision: i64) -> Result<Vec<Enforcement>> {
     let state = operation.state()?;
     operation.look(&state, Look::Enforcement)?;
-    let clusters = state.records.clusters.values().filter(|cluster| !cluster.removing);
-    try_join_all(clusters.map(|cluster| enforcement_in(control, operation, &state, cluster, revision))).await
+    let clusters: Vec<&Cluster> = state.records.clusters.values().filter(|cluster| !cluster.removing).collect();
+
+    let began = Instant::now();
+    let is_settled = |status: &Status| status.synced >= revision || status.is_blocked;
+    let mut statuses = control.cluster_statuses(&clusters).await?;
+    while !statuses.iter().all(is_settled) && began.elapsed() < ANSWER_TIMEOUT {
+        sleep(POLL_INTERVAL + POLL_INTERVAL_PER_CLUSTER * clusters.len() as u32).await;
+        statuses = control.cluster_statuses(&clusters).await?;
+    }
+    let pairs = clusters.into_iter().zip(statuses);
+    Ok(pairs.map(|(cluster, status)| enforcement_in(operation, &state, cluster, status, revision)).collect())
 }
 
-async fn enforcement_in(
-    control: &Control,
-    operation: &Operation,
-    state: &State,
-    cluster: &Cluster,
-    revision: i64,
-) -> Result<Enforcement> {
-    let is_settled = |status: &Status| status.synced >= revision || status.is_blocked;
-    let status = await_status(control, cluster, ANSWER_TIMEOUT, is_settled).await?;
+fn enforcement_in(operation: &Operation, state: &State, cluster: &Cluster, status: Status, revision: i64) -> Enforcement {
     let sight = operation.sight(state, cluster);
     // Whoever locks someone must learn where the lock does not hold yet.
     let may_know_name = sight != Sight::Hidden || operation.allows(state, Right::Lock);
     let beyond_ceiling = state.policy.actions_carrying(&status.missing_rules);
     let is_synced = status.synced >= revision;
     let needs_admin = is_synced && !beyond_ceiling.is_empty();
-    Ok(Enforcement {
+    Enforcement {
         cluster: if may_know_name { Some(cluster.name.to_string()) } else { None },
         is_revoked: status.planned >= revision && matches!(&status.owed, Owed::To(subjects) if subjects.is_empty()),
         is_enforced: is_synced && !needs_admin,
@@ -68,7 +70,7 @@ async fn enforcement_in(
         objects: status.objects,
         remaining: status.remaining,
         message: if sight == Sight::Whole { status.message } else { String::new() },
-    })
+    }
 }
 
 /// Polls a cluster's status until `is_done` or the time is up, and returns the last one seen either way.

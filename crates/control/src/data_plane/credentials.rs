@@ -1,6 +1,6 @@
 //! The credentials of clusters, for the fleet.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use keelward_authority::{Permit, Result, actions::ProjectorWrite};
@@ -31,6 +31,10 @@ impl CredentialStore for SealedCredentials {
             }
             _ => Ok(None),
         }
+    }
+
+    async fn marks(&self) -> Result<HashMap<String, String>> {
+        Ok(self.ledger.store().cluster_credential_marks(&self.key).await?)
     }
 
     async fn replace(&self, permit: &Permit<ProjectorWrite>, old_version: &str, new: &Credentials) -> Result<()> {

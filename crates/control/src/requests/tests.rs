@@ -104,7 +104,7 @@ async fn only_the_eligible_learn_that_a_narrowing_gives_nothing() {
         draft.connect_cluster(&purpose, cluster("prod"), serde_json::Value::from("unused credentials"))
     });
     registered.await.unwrap();
-    let reports = StoredReports(test.control.ledger().clone());
+    let reports = StoredReports::new(test.control.ledger().clone());
     let namespaces = Namespaces::from([("web".into(), Labels::new())]);
     reports.publish_namespaces(&cluster("prod"), &namespaces).await.unwrap();
 

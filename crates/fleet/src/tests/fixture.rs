@@ -59,6 +59,10 @@ impl CredentialStore for MemoryCredentials {
         Ok(Some(StoredCredentials { credentials: stored.credentials.clone(), version: stored.version.clone() }))
     }
 
+    async fn marks(&self) -> Result<std::collections::HashMap<String, String>> {
+        Ok([("prod".into(), self.0.lock().version.clone())].into())
+    }
+
     async fn replace(&self, _: &Permit<ProjectorWrite>, old_version: &str, new: &Credentials) -> Result<()> {
         let mut stored = self.0.lock();
         if stored.version != old_version {

@@ -103,11 +103,11 @@ async fn a_stream_that_its_client_closes_leaves_the_list_with_no_record() {
     let test = TestGateway::start();
     let watch = open_watch(&test).await;
     timeout(ONE_SECOND, test.gateway.streams_changed()).await.unwrap();
-    assert_eq!(test.gateway.streams()[0].principal, ANA);
+    assert_eq!(test.gateway.take_changed_stream_pages()[&0][0].principal, ANA);
 
     drop(watch.body);
     timeout(ONE_SECOND, test.gateway.streams_changed()).await.unwrap();
-    assert!(test.gateway.streams().is_empty());
+    assert!(test.gateway.take_changed_stream_pages()[&0].is_empty());
     sleep(ONE_SECOND).await;
     assert!(!watch.hangup.is_cancelled());
     assert!(test.authority.audit.take().is_empty());

@@ -67,7 +67,7 @@ impl Metrics {
     }
 
     /// All the metrics, as OpenMetrics text.
-    pub async fn render(&self, control: &Control, gateway: Option<&Gateway>) -> String {
+    pub async fn render(&self, control: &Control, gateway: Option<&Gateway>, projector: Option<&Projector>) -> String {
         let authority = control.authority();
         let revision = authority.last_known().revision;
         let clusters = clusters_by_health(control).await;
@@ -86,7 +86,22 @@ impl Metrics {
         registry.register(
             "policy_current",
             "0 while this replica cannot confirm its policy, and allows nothing",
-            ConstGauge::new(i64::from(authority.is_current())),
+            ConstGauge::new(i64::from(authority.state().is_ok())),
+        );
+        registry.register(
+            "clock_skew_seconds",
+            "How far this replica's clock is ahead of the database's",
+            ConstGauge::new(authority.clock_skew().as_secs_f64()),
+        );
+        registry.register(
+            "projected_clusters",
+            "The clusters whose RBAC this replica writes",
+            ConstGauge::new(projector.map_or(0, Projector::clusters) as i64),
+        );
+        registry.register(
+            "projections",
+            "Times that this replica has worked out what a cluster should hold",
+            ConstCounter::new(projector.map_or(0, Projector::projections)),
         );
 
         let mut text = String::new();
@@ -109,16 +124,17 @@ async fn clusters_by_health(control: &Control) -> Family<ClusterLabels, Gauge> {
         counts.get_or_create(&ClusterLabels::from(health)).set(0);
     }
 
+    // Without the database there is no status to read, and the scrape must still say so in time.
+    if !control.authority().is_current() {
+        return counts;
+    }
     let state = control.authority().last_known();
-    for cluster in state.records.clusters.values() {
-        // Without the database there is no status to read, and the scrape must still say so in time.
-        if !control.authority().is_current() {
-            break;
-        }
-        let health = match control.cluster_status(cluster).await {
-            Ok(status) => status.health,
-            Err(_) => Health::Unreachable,
-        };
+    let clusters: Vec<_> = state.records.clusters.values().collect();
+    let healths = match control.cluster_statuses(&clusters).await {
+        Ok(statuses) => statuses.iter().map(|status| status.health).collect(),
+        Err(_) => vec![Health::Unreachable; clusters.len()],
+    };
+    for health in healths {
         counts.get_or_create(&ClusterLabels::from(health)).inc();
     }
     counts

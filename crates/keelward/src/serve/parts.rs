@@ -16,7 +16,8 @@ use keelward_gateway::Gateway;
 use keelward_helm::Helm;
 use keelward_identity::{FIRST_ADMIN_TOKEN_LIFE, Identity};
 use keelward_policy::syntax::Principal;
-use keelward_store::{Lease, Ledger, Store, vault::ClusterKey};
+use keelward_projector::Projector;
+use keelward_store::{Lease, Ledger, Sharing, Store, vault::ClusterKey};
 use tokio::task::JoinSet;
 
 use super::options::{Options, Role};
@@ -30,6 +31,10 @@ pub struct Parts {
     pub control: Arc<Control>,
     /// The gateway, unless this process runs only the API.
     pub gateway: Option<Arc<Gateway>>,
+    /// The projector, which runs wherever the gateway does.
+    pub projector: Option<Arc<Projector>>,
+    /// The clusters that the projector holds.
+    pub sharing: Arc<Sharing>,
     /// What stands behind the API, unless this process runs only the gateway.
     pub services: Option<Services>,
     /// Jobs that run for as long as the process does.
@@ -55,11 +60,15 @@ impl Parts {
         let audit_retention = options.audit_retention.map(|retention| retention.signed());
         background.spawn(ledger.clone().prune_regularly(housekeeping, audit_retention));
 
-        let mut gateway = None;
+        let sharing = Arc::new(Sharing::new(ledger.clone()));
+        let (mut gateway, mut running_projector) = (None, None);
         if let Some(key) = cluster_key {
             let authority = ledger.authority();
             let fleet = Fleet::start(authority.clone(), Arc::new(SealedCredentials::new(ledger.clone(), key)));
-            background.spawn(project(ledger.clone(), projector, fleet.clone()));
+            let reports = Arc::new(StoredReports::new(ledger.clone()));
+            let started = Arc::new(Projector::new(projector, fleet.clone(), reports));
+            background.spawn(project(started.clone(), sharing.clone()));
+            running_projector = Some(started);
             if let Some(cluster) = options.policy_cluster.clone() {
                 let namespaces = options.policy_namespace.clone();
                 background.spawn(follow_policy(control.clone(), policy_follower, fleet.clone(), cluster, namespaces));
@@ -76,14 +85,13 @@ impl Parts {
             background.spawn(automation.clone().run());
             services = Some(Services { control: control.clone(), helm, automation });
         }
-        Ok(Self { control, gateway, services, background })
+        Ok(Self { control, gateway, projector: running_projector, sharing, services, background })
     }
 }
 
-/// Runs the projector whenever this replica holds its lease.
-async fn project(ledger: Arc<Ledger>, actor: SystemActor, fleet: Arc<Fleet>) {
-    let reports = Arc::new(StoredReports(ledger.clone()));
-    ledger.lead(Lease::projector(), || keelward_projector::run(actor.clone(), fleet.clone(), reports.clone())).await;
+/// Runs the projector on whichever clusters are this replica's.
+async fn project(projector: Arc<Projector>, sharing: Arc<Sharing>) {
+    tokio::join!(sharing.run(), projector.run(sharing.share()));
 }
 
 /// Only one of the replicas that start together makes it.

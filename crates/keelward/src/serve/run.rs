@@ -53,10 +53,10 @@ pub async fn run(options: Options) -> Result<()> {
         address: options.gateway_address.clone().unwrap_or_else(|| address.to_string()),
         ca: ca.certificate,
     };
-    let Parts { control, gateway, services, mut background } =
+    let Parts { control, gateway, projector, sharing, services, mut background } =
         Parts::start(&options, store, cluster_key, settings, gateway_address).await?;
     let api = services.map(keelward_api::router);
-    let front = Arc::new(Front::new(control.clone(), gateway, api, options.console_dir.clone()));
+    let front = Arc::new(Front::new(control.clone(), gateway, projector, api, options.console_dir.clone()));
     let listener = Listener::start(socket.listen(BACKLOG)?, tls, front.clone());
     tracing::info!("serving on https://{address}");
 
@@ -72,7 +72,8 @@ pub async fn run(options: Options) -> Result<()> {
     let _ = timeout(JOB_GRACE, control.jobs().wait()).await;
     listener.stop(REQUEST_GRACE).await;
     background.shutdown().await;
-    timeout(REQUEST_GRACE, control.ledger().stop()).await.context("the database does not answer")??;
+    let stop = async { tokio::try_join!(sharing.leave(), control.ledger().stop()) };
+    timeout(REQUEST_GRACE, stop).await.context("the database does not answer")??;
     Ok(())
 }
 

@@ -27,6 +27,15 @@ impl Database {
         }
     }
 
+    /// Whether a row's `name` begins with the text `prefix`.
+    pub(crate) fn name_begins_with(&self, prefix: &str) -> String {
+        match self {
+            Self::Sqlite(_) => format!("name >= {prefix} AND name < {prefix} || char(0x10FFFF)"),
+            // The order of its index is that of a language, in which names with one beginning need not be together.
+            Self::Postgres(_) => format!("starts_with(name, {prefix})"),
+        }
+    }
+
     /// What an index holds for a text field of the JSON object `json`, or null if it has none. Two values may share a
     /// key. The indexes are made of this text, so it is a stored format.
     ///

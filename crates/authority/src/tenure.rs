@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use uuid::Uuid;
 
 /// One unbroken hold on a shard's lease. Nobody else can have the lease before it ends.
 #[derive(Debug)]
 pub struct Tenure {
-    term: u64,
+    term: String,
     state: Mutex<TenureState>,
 }
 
@@ -22,12 +23,12 @@ struct TenureState {
 impl Tenure {
     /// A tenure that lasts until then, unless it is extended.
     pub fn until(ends_at: Instant) -> Self {
-        Self { term: rand::random(), state: Mutex::new(TenureState { ends_at, unanswered_writes: 0 }) }
+        Self { term: Uuid::new_v4().to_string(), state: Mutex::new(TenureState { ends_at, unanswered_writes: 0 }) }
     }
 
     /// Tells it from every other tenure, of any replica.
-    pub fn term(&self) -> u64 {
-        self.term
+    pub fn term(&self) -> &str {
+        &self.term
     }
 
     /// Whether it has not ended yet.
@@ -51,7 +52,7 @@ impl Tenure {
     }
 
     /// Moves its end, unless that has passed: someone else may have held the lease since.
-    pub(crate) fn extend(&self, ends_at: Instant) -> bool {
+    pub fn extend(&self, ends_at: Instant) -> bool {
         let mut state = self.state.lock();
         let is_held = Instant::now() < state.ends_at;
         if is_held {
@@ -61,7 +62,7 @@ impl Tenure {
     }
 
     /// Ends it now, and says whether the lease may pass on at once, because no write can still land.
-    pub(crate) fn end(&self) -> bool {
+    pub fn end(&self) -> bool {
         let mut state = self.state.lock();
         state.ends_at = Instant::now();
         state.unanswered_writes == 0
