@@ -26,10 +26,14 @@ impl ErrorFormat {
     pub fn reply(self, error: &Error) -> Response<Body> {
         let code = StatusCode::from_u16(error.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let message = format!("keelward: {error}");
-        match self {
+        let mut reply = match self {
             Self::Status => json(code, &failure(code, status_reason(error), message)),
             Self::Text => response(code, "text/plain; charset=utf-8", message.into_bytes()),
+        };
+        if let Some(seconds) = error.retry_after() {
+            reply.headers_mut().insert(header::RETRY_AFTER, seconds.into());
         }
+        reply
     }
 }
 

@@ -31,6 +31,8 @@ pub struct AuditRecord {
     request_id: String,
     credential: String,
     client: String,
+    /// How many refusals it stands for, if repeats were folded into it. Otherwise 1.
+    count: u64,
 }
 
 impl From<Entry> for AuditRecord {
@@ -54,6 +56,7 @@ impl From<Entry> for AuditRecord {
             request_id: record.request_id,
             credential: record.credential,
             client: record.client,
+            count: record.count.unwrap_or(1),
         }
     }
 }
@@ -97,6 +100,9 @@ pub struct AuditFilter {
     until: Option<Timestamp>,
     principal: Option<String>,
     cluster: Option<String>,
+    namespace: Option<String>,
+    /// The name of the object that was acted on.
+    name: Option<String>,
     /// `*` matches any run of characters.
     action: Option<String>,
     outcome: Option<String>,
@@ -126,6 +132,8 @@ impl AuditQuery {
             until: filter.until,
             principal: filter.principal,
             cluster: filter.cluster,
+            namespace: filter.namespace,
+            name: filter.name,
             action: filter.action,
             outcome: filter.outcome,
             without_routine: filter.routine == Some(false),

@@ -1,9 +1,9 @@
 //! What every request passes through, over HTTP or a WebSocket: limits on the way in, error codes on the way out.
 
-use std::sync::Arc;
+use std::{collections::HashMap, convert::Infallible, sync::Arc};
 
 use async_graphql::{
-    Request, Response, SchemaBuilder, ServerError, ServerResult,
+    Name, Request, Response, SchemaBuilder, ServerError, ServerResult, Value,
     async_trait::async_trait,
     extensions::{Extension, ExtensionContext, ExtensionFactory, NextPrepareRequest, NextRequest, NextSubscribe},
     parser::types::{ExecutableDocument, Selection},
@@ -19,6 +19,7 @@ const MOST_BRACKETS: usize = 400;
 const MOST_SELECTIONS: usize = 2000;
 /// The usual introspection query is 15 deep.
 const DEEPEST: usize = 16;
+const MOST_REPEATED: usize = 32 << 20;
 const COSTLIEST: usize = 1000;
 
 pub(super) fn install<Q, M, S>(builder: SchemaBuilder<Q, M, S>) -> SchemaBuilder<Q, M, S> {
@@ -69,10 +70,41 @@ fn exceeded_limit(request: &mut Request) -> ServerResult<Option<String>> {
     if request.query.matches(['{', '[', '(']).count() > MOST_BRACKETS {
         return Ok(Some(format!("{MOST_BRACKETS} opening brackets")));
     }
-    if selections(request.parsed_query()?).nth(MOST_SELECTIONS).is_some() {
+    let weights: HashMap<Name, usize> = request.variables.iter().map(|(name, value)| (name.clone(), weight(value))).collect();
+    let document = request.parsed_query()?;
+    if selections(document).nth(MOST_SELECTIONS).is_some() {
         return Ok(Some(format!("{MOST_SELECTIONS} fields and fragments, once expanded")));
     }
+    if weight_of_uses(document, &weights) > weights.values().sum::<usize>() + MOST_REPEATED {
+        return Ok(Some(format!("{} MiB for variables that are used more than once", MOST_REPEATED >> 20)));
+    }
     Ok(None)
+}
+
+/// About how many bytes a value takes in memory.
+fn weight(value: &Value) -> usize {
+    let inside: usize = match value {
+        Value::String(text) => text.len(),
+        Value::List(items) => items.iter().map(weight).sum(),
+        Value::Object(fields) => fields.iter().map(|(name, value)| name.len() + weight(value)).sum(),
+        _ => 0,
+    };
+    size_of::<Value>() + inside
+}
+
+/// The weight of a variable for each place in which it is used, since each is given a copy.
+fn weight_of_uses(document: &ExecutableDocument, weights: &HashMap<Name, usize>) -> usize {
+    let mut total = 0;
+    for selection in selections(document) {
+        let Selection::Field(field) = selection else { continue };
+        for (_, argument) in &field.node.arguments {
+            let Ok(_) = argument.node.clone().into_const_with(|variable| {
+                total += weights.get(&variable).copied().unwrap_or(0);
+                Ok::<_, Infallible>(Value::Null)
+            });
+        }
+    }
+    total
 }
 
 /// Every selection, as often as it is reached. With fragments in a cycle it has no end.

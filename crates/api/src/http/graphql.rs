@@ -1,38 +1,30 @@
 //! `POST /graphql`.
 
-use std::time::Duration;
-
 use axum::{
     Extension, Json,
-    body::{Body, to_bytes},
+    body::Body,
     extract::State,
+    response::{IntoResponse, Response},
 };
 use http::{HeaderMap, header};
-use jiff::Timestamp;
-use keelward_authority::{Caller, Error, Result};
-use tokio::time::timeout;
-use tracing::Instrument;
+use keelward_authority::{Error, Result};
+use tokio::runtime::Handle;
+use tracing::{Instrument, Span};
 
 use super::{
+    bodies::{BodyLimits, LARGEST_SMALL_BODY},
     cookies::presented_token,
-    failure::Failure,
+    failure::{Failure, retry_after, status_of},
     state::{ClientAddress, RouterState},
 };
 use crate::graphql::context::Sender;
-
-const MEBIBYTE: usize = 1 << 20;
-/// Room for a chart.
-const LARGEST_BODY: usize = 16 * MEBIBYTE;
-/// Room for the largest policy, escaped as JSON.
-const LARGEST_BODY_OF_ADMIN: usize = 128 * MEBIBYTE;
-const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) async fn execute(
     State(state): State<RouterState>,
     Extension(ClientAddress(client)): Extension<ClientAddress>,
     headers: HeaderMap,
     body: Body,
-) -> Result<Json<async_graphql::Response>, Failure> {
+) -> Result<Response, Failure> {
     // Nothing is read from a stranger.
     let token = presented_token(&headers);
     let caller = state.authenticate(token.as_deref(), client).await?;
@@ -40,37 +32,55 @@ pub(super) async fn execute(
     if !is_json(&headers) {
         return Err(Error::bad_input("the content type must be application/json").into());
     }
-    let limit = body_limit(&state, &caller)?;
-    let request = read_request(body, limit).await?.data(Sender { caller, client });
 
-    // A mutation runs to its end even if the caller hangs up.
-    let RouterState { control, schema } = state;
+    let limits = BodyLimits::of(&caller.principal, &*state.control.authority().state()?);
+    let sender = Sender { caller, client };
+    let announced_size = http_body::Body::size_hint(&body).upper();
+    if announced_size.is_some_and(|size| size <= LARGEST_SMALL_BODY as u64) {
+        let request = limits.parse(&limits.read(body).await?)?;
+        return Ok(execute_small(state, request.data(sender)).await?);
+    }
+    Ok(execute_large(state, sender, limits, body).await?)
+}
+
+/// A query stops when its caller hangs up. Whatever may be a mutation runs to its end.
+async fn execute_small(state: RouterState, request: async_graphql::Request) -> Result<Response> {
+    let RouterState { control, schema, .. } = state;
+    if !request.query.contains("mutation") {
+        return Ok(reply(schema.execute(request).await));
+    }
     let execution = control.jobs().spawn(async move { schema.execute(request).await }.in_current_span());
-    Ok(Json(execution.await.map_err(Error::internal)?))
+    Ok(reply(execution.await.map_err(Error::internal)?))
+}
+
+/// A large request has a thread of its own, so that it holds up none of the requests that share the others.
+async fn execute_large(state: RouterState, sender: Sender, limits: BodyLimits, body: Body) -> Result<Response> {
+    let RouterState { control, schema, turns } = state;
+    let turn = turns.wait(&sender.caller.principal).await?;
+    let body = limits.read(body).await?;
+    let span = Span::current();
+    let execution = control.jobs().spawn_blocking(move || {
+        let _turn = turn;
+        let request = limits.parse(&body)?.data(sender);
+        drop(body);
+        Ok(reply(Handle::current().block_on(schema.execute(request).instrument(span))))
+    });
+    execution.await.map_err(Error::internal)?
+}
+
+/// An answer that holds nothing but a limit has that limit's status, which clients know to wait on.
+fn reply(response: async_graphql::Response) -> Response {
+    let limit = response.errors.iter().filter_map(|error| error.source::<Error>()).find(|error| error.retry_after().is_some());
+    match limit {
+        Some(limit) if response.data == async_graphql::Value::Null => {
+            (status_of(limit), retry_after(limit), Json(&response)).into_response()
+        }
+        _ => Json(response).into_response(),
+    }
 }
 
 fn is_json(headers: &HeaderMap) -> bool {
     let Some(Ok(content_type)) = headers.get(header::CONTENT_TYPE).map(|value| value.to_str()) else { return false };
     let media_type = content_type.split(';').next().unwrap_or_default();
     media_type.trim().eq_ignore_ascii_case("application/json")
-}
-
-fn body_limit(state: &RouterState, caller: &Caller) -> Result<usize> {
-    let is_admin = state.control.authority().state()?.policy.is_admin(&caller.principal, Timestamp::now());
-    Ok(if is_admin { LARGEST_BODY_OF_ADMIN } else { LARGEST_BODY })
-}
-
-async fn read_request(body: Body, limit: usize) -> Result<async_graphql::Request> {
-    let too_large =
-        || Error::bad_input(format!("the request is over the limit of {} MiB, or did not arrive", limit / MEBIBYTE));
-    let announced_size = http_body::Body::size_hint(&body).lower();
-    if announced_size > limit as u64 {
-        return Err(too_large());
-    }
-    let Ok(Ok(bytes)) = timeout(BODY_TIMEOUT, to_bytes(body, limit)).await else {
-        return Err(too_large());
-    };
-    // Serde's own words could quote a kubeconfig or Helm values.
-    serde_json::from_slice(&bytes)
-        .map_err(|error| Error::bad_input(format!("the body is not a GraphQL request (column {})", error.column())))
 }

@@ -9,6 +9,7 @@
 //!
 //! **A connection that outlives its token.** A WebSocket is closed as soon as its credential stops counting.
 
+mod bodies;
 mod cookies;
 mod discovery;
 mod failure;

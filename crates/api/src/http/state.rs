@@ -6,6 +6,7 @@ use keelward_authority::{Caller, CallerVerifier, Result, TokenAudience};
 use keelward_control::Control;
 use keelward_identity::Identity;
 
+use super::bodies::Turns;
 use crate::graphql::schema::Schema;
 
 /// The address that a request came from. The server puts it in each request's extensions.
@@ -17,6 +18,7 @@ pub struct ClientAddress(pub IpAddr);
 pub struct RouterState {
     pub(super) control: Arc<Control>,
     pub(super) schema: Schema,
+    pub(super) turns: Arc<Turns>,
 }
 
 impl RouterState {

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    failure::{Failure, status_of},
+    failure::{Failure, retry_after, status_of},
     state::{ClientAddress, RouterState},
 };
 
@@ -79,5 +79,5 @@ fn oauth_error(error: &Error) -> Response {
         Error::Unavailable(_) | Error::RateLimited { .. } => "temporarily_unavailable",
         _ => "invalid_grant",
     };
-    (status_of(error), Json(json!({"error": code, "error_description": error.to_string()}))).into_response()
+    (status_of(error), retry_after(error), Json(json!({"error": code, "error_description": error.to_string()}))).into_response()
 }

@@ -13,10 +13,13 @@ use super::{
     event::{Event, MAX_EVENT_AGE},
     queue::announce,
 };
+use tokio::time::{sleep, timeout};
 use crate::{automation::Automation, retry::log_failure};
 
 /// Some events come with no new revision: a grant runs out, or a cluster's status changes.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// A burst of revisions, such as a morning's sign-ins, is looked at as one.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Runs for ever.
 pub(crate) async fn watch_for_events(automation: &Automation) {
@@ -24,7 +27,8 @@ pub(crate) async fn watch_for_events(automation: &Automation) {
     let mut announced = HashSet::new();
     loop {
         log_failure("looking for events", announce_new_events(automation, &mut announced).await);
-        let _ = tokio::time::timeout(POLL_INTERVAL, changes.changed()).await;
+        sleep(SHORTEST_INTERVAL).await;
+        let _ = timeout(POLL_INTERVAL, changes.changed()).await;
     }
 }
 
@@ -59,10 +63,10 @@ async fn recent_events(automation: &Automation, state: &State) -> Result<Vec<Eve
     for (who, lock) in &state.records.locks {
         events.push(Event::locked(who, lock));
     }
-    for cluster in state.records.clusters.values() {
-        let missing_rules = automation.control().cluster_status(cluster).await?.missing_rules;
-        if !missing_rules.is_empty() {
-            events.push(Event::ceiling_outgrown(cluster, &missing_rules, now));
+    let clusters: Vec<_> = state.records.clusters.values().collect();
+    for (cluster, status) in clusters.iter().zip(automation.control().cluster_statuses(&clusters).await?) {
+        if !status.missing_rules.is_empty() {
+            events.push(Event::ceiling_outgrown(cluster, &status.missing_rules, now));
         }
     }
     events.retain(|event| event.time <= now && now < event.time + MAX_EVENT_AGE);

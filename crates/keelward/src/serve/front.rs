@@ -17,6 +17,7 @@ use hyper::body::Incoming;
 use keelward_api::{ClientAddress, is_forged};
 use keelward_control::Control;
 use keelward_gateway::{Body, Gateway, RequestBody, refuse_without_cluster};
+use keelward_projector::Projector;
 use tower::ServiceExt;
 
 use super::{
@@ -28,6 +29,7 @@ use super::{
 pub struct Front {
     control: Arc<Control>,
     gateway: Option<Arc<Gateway>>,
+    projector: Option<Arc<Projector>>,
     api: Option<Router>,
     metrics: Metrics,
     is_stopping: AtomicBool,
@@ -42,13 +44,14 @@ impl Front {
     pub fn new(
         control: Arc<Control>,
         gateway: Option<Arc<Gateway>>,
+        projector: Option<Arc<Projector>>,
         api: Option<Router>,
         console_dir: Option<PathBuf>,
     ) -> Self {
         let api = api.map(|api| {
             api.fallback_service(axum::routing::get(async move |uri| console::serve(console_dir.as_deref(), &uri)))
         });
-        Self { control, gateway, api, metrics: Metrics::new(), is_stopping: AtomicBool::new(false) }
+        Self { control, gateway, projector, api, metrics: Metrics::new(), is_stopping: AtomicBool::new(false) }
     }
 
     /// Makes `/readyz` fail, so that a load balancer sends no more.
@@ -80,7 +83,7 @@ impl Front {
             ("/healthz", _) => return boxed("ok\n"),
             ("/readyz", _) => return self.readiness(),
             ("/metrics", gateway) => {
-                let text = Box::pin(self.metrics.render(&self.control, gateway.as_deref())).await;
+                let text = Box::pin(self.metrics.render(&self.control, gateway.as_deref(), self.projector.as_deref())).await;
                 return boxed((
                     [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
                     text,

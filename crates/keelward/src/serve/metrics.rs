@@ -5,11 +5,11 @@ use std::time::Duration;
 use http::StatusCode;
 use keelward_control::Control;
 use keelward_gateway::Gateway;
-use keelward_projector::Health;
+use keelward_projector::{Health, Projector};
 use prometheus_client::{
     encoding::{EncodeLabelSet, EncodeLabelValue, text::encode},
     metrics::{
-        counter::Counter,
+        counter::{ConstCounter, Counter},
         family::Family,
         gauge::{ConstGauge, Gauge},
         histogram::{Histogram, exponential_buckets},

@@ -69,6 +69,12 @@ pub struct Options {
     /// How long audit records are kept, such as 365d [default: for ever]
     #[arg(long, env = "KEELWARD_AUDIT_RETENTION", value_name = "TIME")]
     pub audit_retention: Option<Duration>,
+    /// How many requests a second one principal may send to this replica, or 0 for no limit
+    #[arg(long, env = "KEELWARD_REQUESTS_PER_SECOND", value_name = "N", default_value_t = 5000)]
+    pub requests_per_second: u32,
+    /// How many of their requests a minute may be refused before the answer is 429, or 0 for no limit
+    #[arg(long, env = "KEELWARD_REFUSALS_PER_MINUTE", value_name = "N", default_value_t = 1000)]
+    pub refusals_per_minute: u32,
     /// Which parts this process runs
     #[arg(long, env = "KEELWARD_ROLE", default_value = "all")]
     pub role: Role,

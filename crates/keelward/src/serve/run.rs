@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use keelward_authority::Settings;
+use keelward_authority::{Limits, Settings};
 use keelward_control::GatewayAddress;
 use keelward_store::{Store, vault::ClusterKey};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -112,5 +112,6 @@ fn settings(options: &Options, address: SocketAddr, ca: &OwnCa) -> Result<Settin
         public_ca,
         user_prefix: options.user_prefix.clone(),
         policy_cluster: options.policy_cluster.as_ref().map(ToString::to_string),
+        limits: Limits { requests_per_second: options.requests_per_second, refusals_per_minute: options.refusals_per_minute },
     })
 }
