@@ -125,6 +125,15 @@ impl Operation {
 }
 
 impl State {
+    /// Whether a binding lets a principal make or change some item of the catalogue.
+    pub fn may_push_items(&self, principal: &Principal) -> bool {
+        let types = [ResourceType::Config, ResourceType::Component, ResourceType::Check];
+        itertools::iproduct!(types, [Verb::Create, Verb::Update]).any(|(of, verb)| {
+            let action = Right::Item(verb, &Item::any(of)).action(self.policy.catalogue());
+            action.is_ok_and(|action| self.policy.holds_somewhere(principal, action, Timestamp::now()))
+        })
+    }
+
     /// Whether the policy gives a principal a right at this moment.
     pub fn allows(&self, principal: &Principal, right: Right) -> bool {
         match right.request(self.policy.catalogue(), principal) {

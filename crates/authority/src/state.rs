@@ -212,7 +212,8 @@ impl Records {
 
     /// Ends every token that a principal has been given so far.
     pub(crate) fn cut_off(&mut self, principal: &Principal, now: Timestamp) {
-        self.cutoffs.insert(principal.clone(), next_after(self.generation_of(principal), now));
+        let cutoff = next_after(self.generation_of(principal), now);
+        self.cutoffs.insert(principal.clone(), cutoff);
     }
 
     /// The settings of an identity provider.

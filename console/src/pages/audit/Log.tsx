@@ -38,6 +38,7 @@ const Records = graphql(`
       requestId
       credential
       client
+      count
     }
   }
 `);
@@ -96,11 +97,13 @@ export function Log() {
   const [address, update] = useAddress();
   const [dialog, open] = useDialog();
   const clusters = useClusterNames().names;
-  const { principal, action, cluster, outcome, since, until, routine } = address;
+  const { principal, action, cluster, namespace, name, outcome, since, until, routine } = address;
   const wanted = {
     principal,
     action: action && `*${action}*`,
     cluster,
+    namespace,
+    name,
     outcome,
     since,
     until,
@@ -109,16 +112,16 @@ export function Log() {
   const records = useRecords(JSON.parse(useSettled(JSON.stringify(wanted), 300)) as AuditFilter);
   const verify = useOnDemand(VerifyChain);
 
-  const bind = (name: string) => ({
-    value: address[name] ?? '',
-    onChange: (value: string) => update({ [name]: value }),
+  const bind = (field: string) => ({
+    value: address[field] ?? '',
+    onChange: (value: string) => update({ [field]: value }),
   });
-  const time = (name: string) => ({
+  const time = (field: string) => ({
     type: 'datetime-local',
     step: 1,
     max: '9999-12-31T23:59',
-    value: toLocal(address[name] ?? ''),
-    onChange: (value: string) => update({ [name]: toInstant(value) }),
+    value: toLocal(address[field] ?? ''),
+    onChange: (value: string) => update({ [field]: toInstant(value) }),
   });
   const columns: Column<AuditRecord>[] = [
     {
@@ -135,7 +138,17 @@ export function Log() {
         </button>
       ),
     },
-    { name: 'Outcome', width: '6.5rem', text: (row) => row.outcome, cell: (row) => <Outcome outcome={row.outcome} /> },
+    {
+      name: 'Outcome',
+      width: '6.5rem',
+      text: (row) => row.outcome,
+      cell: (row) => (
+        <>
+          <Outcome outcome={row.outcome} />
+          {row.count > 1 && <small>{count(row.count, 'time')}</small>}
+        </>
+      ),
+    },
     {
       name: 'Principal',
       text: (row) => `${row.principal} ${row.actingFor}`,
@@ -162,6 +175,8 @@ export function Log() {
         <Input label="Principal" placeholder="Anyone" {...bind('principal')} />
         <Input label="Action contains" {...bind('action')} />
         <Select label="Cluster" options={[['', 'Any'], ...clusters]} {...bind('cluster')} />
+        <Input label="Namespace" {...bind('namespace')} />
+        <Input label="Object name" {...bind('name')} />
         <Select
           label="Outcome"
           options={[

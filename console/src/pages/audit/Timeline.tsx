@@ -18,9 +18,9 @@ function bucket(records: readonly AuditRecord[]) {
     allowed: 0,
     refused: 0,
   }));
-  records.forEach(({ outcome }, index) => {
+  records.forEach(({ outcome, count: repeats }, index) => {
     const bar = bars[Math.floor(((times[index] ?? last) - start) / step)];
-    if (bar && (outcome === 'allowed' || outcome === 'refused')) bar[outcome] += 1;
+    if (bar && (outcome === 'allowed' || outcome === 'refused')) bar[outcome] += repeats;
   });
   return { bars, start, step };
 }

@@ -1,7 +1,7 @@
 // One record of the audit log.
 
 import type { AuditQuery } from '../../gql/graphql';
-import { sentence } from '../../lib/text';
+import { count, sentence } from '../../lib/text';
 import { Badge, Chips, type Tone } from '../../ui/Badge';
 import { Dialog } from '../../ui/Dialog';
 import { Facts } from '../../ui/Page';
@@ -30,6 +30,7 @@ export function RecordDialog({ record, onClose }: { record: AuditRecord; onClose
         of={{
           Time: code(record.time),
           Outcome: <Outcome outcome={record.outcome} />,
+          Repeats: record.count > 1 && `This is the last of ${count(record.count, 'refusal')} that it stands for`,
           Principal: record.principal || 'Not identified',
           'Acting for': record.actingFor,
           Action: code(record.action),

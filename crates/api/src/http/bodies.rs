@@ -8,7 +8,7 @@ use std::{
 
 use axum::body::{Body, Bytes, to_bytes};
 use jiff::Timestamp;
-use keelward_authority::{Error, Result, Right, State};
+use keelward_authority::{Error, Result, State};
 use keelward_policy::syntax::Principal;
 use parking_lot::Mutex;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -40,7 +40,7 @@ impl BodyLimits {
     pub fn of(who: &Principal, state: &State) -> Self {
         let is_admin = state.policy.is_admin(who, Timestamp::now());
         // The items of the catalogue are JSON of any shape.
-        let sends_items = is_admin || state.allows(who, Right::PushCatalogue);
+        let sends_items = is_admin || state.may_push_items(who);
         Self {
             bytes: if is_admin { LARGEST_BODY_OF_ADMIN } else { LARGEST_BODY },
             values: if sends_items { usize::MAX } else { MOST_VALUES },

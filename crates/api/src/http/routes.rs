@@ -30,7 +30,7 @@ pub const ROUTES: &[Route] = &[
 
 /// Serves all of [`ROUTES`]. Each request must have a [`ClientAddress`](super::state::ClientAddress).
 pub fn router(services: Services) -> Router {
-    let state = RouterState { control: services.control.clone(), schema: schema(services) };
+    let state = RouterState { control: services.control.clone(), schema: schema(services), turns: Default::default() };
     let mut router = Router::new();
     for (path, handlers) in ROUTES {
         router = router.route(path, handlers());

@@ -111,7 +111,7 @@ fn add_to_tally(tallies: &mut BTreeMap<Group, Tally>, record: Record) {
         Group { allowed, principal: OTHERS.into(), action: String::new(), place: String::new() }
     };
     let tally = tallies.entry(group).or_insert(Tally { count: 0, last_at: record.time });
-    tally.count += 1;
+    tally.count += record.count.unwrap_or(1);
     tally.last_at = tally.last_at.max(record.time);
 }
 

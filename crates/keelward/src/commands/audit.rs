@@ -48,6 +48,11 @@ pub struct List {
     principal: Option<String>,
     #[arg(long)]
     cluster: Option<String>,
+    #[arg(long)]
+    namespace: Option<String>,
+    /// The name of the object that was acted on
+    #[arg(long)]
+    name: Option<String>,
     /// `*` matches any run of characters
     #[arg(long)]
     action: Option<String>,
@@ -128,6 +133,8 @@ impl List {
             until: self.until.map(DateTime),
             principal: self.principal.clone(),
             cluster: self.cluster.clone(),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
             action: self.action.clone(),
             outcome: self.outcome.clone(),
         }
@@ -155,6 +162,9 @@ fn record_row(record: &AuditRecord) -> [String; 6] {
     let command = record.command.iter().map(Cell::cell).join(" ");
     if !command.is_empty() {
         detail += &format!(" `{command}`");
+    }
+    if record.count.0 > 1 {
+        detail += &format!(" ({} times)", record.count.0);
     }
 
     [record.time.cell(), who, record.outcome.cell(), record.action.cell(), place, detail]

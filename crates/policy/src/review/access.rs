@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    catalogue::ActionId,
     Binding, Origin, Policy,
     engine::directory::Actor,
     object::{Key, Kind, RuleSpec, ScopeRef, Spec},
@@ -112,6 +113,13 @@ impl Policy {
     pub fn holds_anything(&self, principal: &Principal, now: Timestamp) -> bool {
         let actor = self.directory.actor(principal);
         self.bindings_naming(&actor).any(|binding| !binding.is_deny() && binding.terms.binds(&actor, now))
+    }
+
+    /// Whether an allow in force gives the principal an action on anything at all. Denies and locks are not counted.
+    pub fn holds_somewhere(&self, principal: &Principal, action: ActionId, now: Timestamp) -> bool {
+        let actor = self.directory.actor(principal);
+        let mut allows = self.bindings_naming(&actor).filter(|binding| binding.is_allow() && binding.terms.binds(&actor, now));
+        allows.any(|binding| binding.terms.role.rules.iter().any(|rule| rule.actions(false).contains(action)))
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::applicable::{Gap, find_gap};
 use crate::{
-    Binding, Origin, Policy,
+    Policy,
     catalogue::{ActionId, ActionSet},
     engine::{Unresolved, role::Rule, terms::Terms},
     object::{Key, Kind, Object, Spec},

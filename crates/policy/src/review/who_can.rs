@@ -48,7 +48,7 @@ impl Policy {
         let mut holders = Vec::new();
         for (who, actor) in self.everyone() {
             // Deciding is cheaper than explaining, and rules most people out. A lock would hide what they hold.
-            let unlocked = Actor { locked: false, subjects: actor.subjects.clone() };
+            let unlocked = Actor { locked: false, subjects: actor.subjects.clone(), ..*actor };
             if self.decide_for(&unlocked, request, now) == Verdict::NotGranted {
                 continue;
             }

@@ -49,6 +49,8 @@ pub struct AuditRecord {
     pub credential: String,
     /// The address that the request came from.
     pub client: String,
+    /// How many refusals it stands for, if repeats were folded into it.
+    pub count: Int,
 }
 
 /// Which records to list. A record must match every field that is set.
@@ -62,6 +64,10 @@ pub struct AuditFilter {
     pub principal: Option<String>,
     /// The cluster that was acted in.
     pub cluster: Option<String>,
+    /// The namespace that was acted in.
+    pub namespace: Option<String>,
+    /// The name of the object that was acted on.
+    pub name: Option<String>,
     /// A pattern for the action, in which `*` matches any run of characters.
     pub action: Option<String>,
     /// `allowed`, `refused` or `ended`.
