@@ -175,7 +175,12 @@ pub struct DirectUser(Operation);
 impl DirectUser {
     /// The user that a cluster's API server names.
     pub fn new(authority: &Arc<Authority>, who: Principal) -> Self {
-        Self(Operation::new(authority, Caller::without_token(&authority.last_known(), who, None, "direct"), "guard", None))
+        Self(Operation::new(
+            authority,
+            Caller::without_token(&authority.last_known(), who, None, "direct"),
+            "guard",
+            None,
+        ))
     }
 
     /// A span to decide their request in. It has the request ID of their audit record.

@@ -53,7 +53,12 @@ impl Caller {
 
     /// Someone who holds no token of ours: automation, or a user whom a cluster has authenticated. `credential_id`
     /// stands for their token in the audit log.
-    pub(crate) fn without_token(state: &State, principal: Principal, acting_for: Option<Principal>, credential_id: &str) -> Self {
+    pub(crate) fn without_token(
+        state: &State,
+        principal: Principal,
+        acting_for: Option<Principal>,
+        credential_id: &str,
+    ) -> Self {
         let credential = Credential {
             id: credential_id.into(),
             parent: None,

@@ -12,8 +12,11 @@ use crate::Records;
 impl Records {
     /// The policy that these records make, with their teams, locks and grants.
     pub fn compile(&self) -> Policy {
-        let mut facts =
-            Facts { grants: self.grants(), departures: self.departures.values().cloned().collect(), ..Facts::default() };
+        let mut facts = Facts {
+            grants: self.grants(),
+            departures: self.departures.values().cloned().collect(),
+            ..Facts::default()
+        };
         for principal in self.people.keys().chain(self.locks.keys()).collect::<BTreeSet<_>>() {
             let Standing { teams, is_locked } = self.standing(principal);
             facts.people.extend(teams.map(|teams| (principal.clone(), teams)));
@@ -35,13 +38,15 @@ impl Records {
             departures: self.departures.values().cloned().collect(),
             ..Amendment::default()
         };
-        for principal in earlier.people.keys_changed_in(&self.people).chain(earlier.locks.keys_changed_in(&self.locks)) {
+        for principal in earlier.people.keys_changed_in(&self.people).chain(earlier.locks.keys_changed_in(&self.locks))
+        {
             let standing = self.standing(principal);
             if standing != earlier.standing(principal) {
                 amendment.people.insert(principal.clone(), standing);
             }
         }
-        if amendment.people.is_empty() && amendment.grants == earlier.grants() && self.departures == earlier.departures {
+        if amendment.people.is_empty() && amendment.grants == earlier.grants() && self.departures == earlier.departures
+        {
             return policy.clone();
         }
         Arc::new(policy.amended(amendment))

@@ -192,7 +192,8 @@ impl State {
         if self.records.is_disowned(principal) {
             return unauthenticated("the identity provider no longer vouches for you");
         }
-        if cutoffs.get(principal).is_some_and(|cutoff| credential.generation.unwrap_or(credential.issued_at) < *cutoff) {
+        if cutoffs.get(principal).is_some_and(|cutoff| credential.generation.unwrap_or(credential.issued_at) < *cutoff)
+        {
             return unauthenticated("the token was revoked");
         }
         for who in std::iter::once(principal).chain(&caller.acting_for) {

@@ -82,7 +82,10 @@ impl Reader {
     where
         K: Resource<Scope = DynamicResourceScope> + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        watch(Api::namespaced_with(self.client.clone(), namespace, kind), watcher::Config::default().timeout(WATCH_SECONDS))
+        watch(
+            Api::namespaced_with(self.client.clone(), namespace, kind),
+            watcher::Config::default().timeout(WATCH_SECONDS),
+        )
     }
 
     async fn list_kind(&self, kind: Kind) -> Result<Vec<(Kind, Found)>, Failure> {
@@ -99,7 +102,13 @@ impl Reader {
         }
     }
 
-    async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Vec<u8>, tenure: Option<&Arc<Tenure>>) -> Result<T, Failure> {
+    async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+        tenure: Option<&Arc<Tenure>>,
+    ) -> Result<T, Failure> {
         let content_type = if method == Method::PATCH { "application/apply-patch+yaml" } else { "application/json" };
         let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, content_type).body(body);
         let mut request = request.map_err(|error| Invalid::new(error.to_string()))?;

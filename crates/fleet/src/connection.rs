@@ -15,8 +15,8 @@ use tower_http::timeout::TimeoutBody;
 use crate::{
     body::{Body, BoxError, full_body},
     client::{LONG_WATCH_SECONDS, RbacInspector, Reader, WATCH_SECONDS, Writer},
-    fence,
     credentials::{Anchor, ServiceToken, StoredCredentials},
+    fence,
     transport::Transport,
 };
 
@@ -133,8 +133,10 @@ async fn send(
     head.uri = url.parse::<Uri>()?;
     head.headers.insert(header::AUTHORIZATION, authorization);
     let body = body.collect_bytes().await?;
-    let is_long_watch = head.uri.query().is_some_and(|query| query.contains(&format!("timeoutSeconds={LONG_WATCH_SECONDS}")));
-    let read_timeout = READ_GRACE + Duration::from_secs(if is_long_watch { LONG_WATCH_SECONDS } else { WATCH_SECONDS }.into());
+    let is_long_watch =
+        head.uri.query().is_some_and(|query| query.contains(&format!("timeoutSeconds={LONG_WATCH_SECONDS}")));
+    let read_timeout =
+        READ_GRACE + Duration::from_secs(if is_long_watch { LONG_WATCH_SECONDS } else { WATCH_SECONDS }.into());
 
     let sending = async {
         match head.extensions.remove::<Arc<Tenure>>() {

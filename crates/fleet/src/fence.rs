@@ -75,7 +75,8 @@ struct Gate {
 
 impl Gate {
     async fn hold(self: Arc<Self>, body: Bytes) -> Result<Frame<Bytes>, BoxError> {
-        let not_asked = "the API server did not ask for the body; a proxy before it must pass on `Expect: 100-continue`";
+        let not_asked =
+            "the API server did not ask for the body; a proxy before it must pass on `Expect: 100-continue`";
         tokio::time::timeout(2 * WRITE_TIMEOUT, self.invitation.notified()).await.map_err(|_| not_asked)?;
         if !self.tenure.begin_write(WRITE_TIMEOUT + STORAGE_MARGIN) {
             return Err("this replica's lease on the cluster may end before the write would".into());

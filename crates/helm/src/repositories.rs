@@ -14,7 +14,7 @@ pub(crate) const OCI_PREFIX: &str = "oci://";
 pub fn list(control: &Control, operation: &Operation) -> Result<BTreeMap<Name, Repository>> {
     let state = control.authority().state()?;
     operation.look(&state, Look::Repositories)?;
-    Ok(state.records.repositories.clone())
+    Ok((*state.records.repositories).clone())
 }
 
 /// Adds a repository, or replaces the one of the same name. It is for admins.

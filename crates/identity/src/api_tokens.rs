@@ -118,7 +118,8 @@ impl Identity {
             }
             other => other,
         };
-        let (_, revoked) = self.ledger.change_urgently(operation, |draft| draft.revoke_token(id, found.as_ref())).await?;
+        let (_, revoked) =
+            self.ledger.change_urgently(operation, |draft| draft.revoke_token(id, found.as_ref())).await?;
         Ok(revoked)
     }
 }

@@ -67,7 +67,11 @@ impl Chores<'_> {
             let is_due = state.cluster(self.link.name()).is_some_and(|cluster| self.due_renewal(cluster).is_some());
             drop(state);
             // The clock can jump, so even a renewal that is far off is looked at now and then.
-            let pause = if is_due { RENEWAL_RETRY_DELAY } else { time_until(self.connection.renew_at()).clamp(RENEWAL_RETRY_DELAY, TIDY_INTERVAL) };
+            let pause = if is_due {
+                RENEWAL_RETRY_DELAY
+            } else {
+                time_until(self.connection.renew_at()).clamp(RENEWAL_RETRY_DELAY, TIDY_INTERVAL)
+            };
             let _ = timeout(pause, changes.changed()).await;
         }
     }

@@ -1,6 +1,9 @@
 //! The RBAC that a cluster should hold.
 
-use std::{collections::{BTreeSet, HashMap}, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use keelward_authority::{Cluster, RbacStamp, State};
@@ -66,7 +69,16 @@ impl Goal {
         }
         let until = policy.next_expiry_in(cluster.id(), now).unwrap_or(Timestamp::MAX);
         let stamp = state.rbac_stamp(&cluster.name);
-        Self { rbac, until, missing_rules, was_reached: false, ceiling, cluster: cluster.name.clone(), stamp, namespaces }
+        Self {
+            rbac,
+            until,
+            missing_rules,
+            was_reached: false,
+            ceiling,
+            cluster: cluster.name.clone(),
+            stamp,
+            namespaces,
+        }
     }
 
     /// Whether nothing that concerns the cluster has changed in the ledger or among its namespaces, and no

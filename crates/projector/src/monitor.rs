@@ -1,7 +1,11 @@
 //! Staying in touch with one cluster. While it answers, this runs its watches, its probes and its chores. When it
 //! fails, this says why and tries again.
 
-use std::{collections::BTreeSet, sync::{Arc, atomic::Ordering}, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use keelward_fleet::{Connection, Failure, Reader};
@@ -91,7 +95,8 @@ impl Monitor<'_> {
         permits: &mut ChorePermits,
     ) -> Stop {
         let reader = connection.reader(&self.charge.shared.actor, Account::Projector);
-        let chores = Chores { charge: self.charge, actor: &self.charge.shared.actor, link: &self.charge.link, connection };
+        let chores =
+            Chores { charge: self.charge, actor: &self.charge.shared.actor, link: &self.charge.link, connection };
         let failure = tokio::select! {
             failure = self.mirror.follow(&reader) => failure,
             failure = self.probe_until_failure(connection) => failure,
@@ -163,7 +168,10 @@ impl Ceiling {
         let role = role.unwrap_or_default();
         if self.version.is_none() || self.version != role.metadata.resource_version {
             let whole = role.cells().into_iter().filter(|(_, name)| name.is_none()).map(|(permission, _)| permission);
-            *self = Self { permissions: CEILINGS.share(Arc::new(whole.collect())), version: role.metadata.resource_version };
+            *self = Self {
+                permissions: CEILINGS.share(Arc::new(whole.collect())),
+                version: role.metadata.resource_version,
+            };
         }
         Ok(self.permissions.clone())
     }

@@ -1,6 +1,9 @@
 //! The loop for one cluster: project, compare with the mirror, say what is owed, revoke, grant, and wait.
 
-use std::{sync::{Arc, atomic::Ordering}, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use keelward_authority::{

@@ -57,7 +57,8 @@ mod tests {
     use super::*;
 
     fn advanced(cluster: &str, status: Status) -> (i64, i64) {
-        let watermark = Watermark { revision: 9, terms: ["ours".into()].into(), behind: ["late".parse().unwrap()].into() };
+        let watermark =
+            Watermark { revision: 9, terms: ["ours".into()].into(), behind: ["late".parse().unwrap()].into() };
         let mut status = status;
         watermark.advance(&cluster.parse().unwrap(), &mut status);
         (status.planned, status.synced)
@@ -65,7 +66,8 @@ mod tests {
 
     #[test]
     fn only_a_status_that_is_vouched_for_advances_and_only_a_settled_one_counts_as_synced() {
-        let in_sync = Status { health: Health::InSync, planned: 5, synced: 5, term: "ours".into(), ..Status::default() };
+        let in_sync =
+            Status { health: Health::InSync, planned: 5, synced: 5, term: "ours".into(), ..Status::default() };
         assert_eq!(advanced("prod", in_sync.clone()), (9, 9));
         assert_eq!(advanced("late", in_sync.clone()), (5, 5));
         assert_eq!(advanced("prod", Status { term: "theirs".into(), ..in_sync.clone() }), (5, 5));

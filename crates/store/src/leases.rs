@@ -6,11 +6,7 @@ use itertools::Itertools;
 use keelward_policy::syntax::Principal;
 use sqlx::{AnyPool, AssertSqlSafe, query, query_scalar};
 
-use crate::{
-    error::Result,
-    sql::milliseconds,
-    store::Store,
-};
+use crate::{error::Result, sql::milliseconds, store::Store};
 
 /// The name of a lease.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,7 +81,13 @@ impl Store {
         self.take_leases(&self.pools.vital, leases, holder, life).await
     }
 
-    async fn take_leases(&self, pool: &AnyPool, leases: &[Lease], holder: &str, life: Duration) -> Result<BTreeSet<Lease>> {
+    async fn take_leases(
+        &self,
+        pool: &AnyPool,
+        leases: &[Lease],
+        holder: &str,
+        life: Duration,
+    ) -> Result<BTreeSet<Lease>> {
         let now = self.database.clock();
         let rows = (0..leases.len()).map(|row| format!("(${}, {now} + $1, $2)", row + 3)).join(",");
         let sql = format!(
@@ -125,7 +127,8 @@ impl Store {
 
     /// Gives up all of a holder's leases but those of shards, which are safe to release only one by one.
     pub(crate) async fn release_all(&self, holder: &str) -> Result<()> {
-        let delete = query("DELETE FROM notes WHERE name LIKE 'lease/%' AND name NOT LIKE 'lease/shard/%' AND body = $1");
+        let delete =
+            query("DELETE FROM notes WHERE name LIKE 'lease/%' AND name NOT LIKE 'lease/shard/%' AND body = $1");
         delete.bind(serde_json::to_string(holder)?).execute(&self.pools.writes).await?;
         Ok(())
     }

@@ -10,8 +10,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use keelward_authority::{
-    Actors, Authority, Error, MAX_STALENESS, Permit, Publisher, Result, Settings, State,
-    actions::ReviewAccess,
+    Actors, Authority, Error, MAX_STALENESS, Permit, Publisher, Result, Settings, State, actions::ReviewAccess,
 };
 use sqlx::AnyPool;
 use tokio::{
@@ -162,7 +161,12 @@ impl Ledger {
                 }
             }
         };
-        tokio::join!(poll, self.announce_freshness(), self.authority().sweep_limits(), self.store.database.listen(|| committed.notify_one()));
+        tokio::join!(
+            poll,
+            self.announce_freshness(),
+            self.authority().sweep_limits(),
+            self.store.database.listen(|| committed.notify_one())
+        );
     }
 
     /// Wakes every subscriber whenever the state turns stale, or current again.

@@ -6,11 +6,7 @@ use itertools::Itertools;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{AnyPool, AssertSqlSafe, query, query_as, query_scalar};
 
-use crate::{
-    error::Result,
-    sql::milliseconds,
-    store::Store,
-};
+use crate::{error::Result, sql::milliseconds, store::Store};
 
 const NOTES_PER_STATEMENT: usize = 64;
 
@@ -100,7 +96,10 @@ impl Store {
     /// Gives a new `life` to the live notes whose names begin with this one's, and says how many there are.
     pub async fn extend_notes_under<T>(&self, prefix: &Note<T>, life: Duration) -> Result<u64> {
         let now = self.database.clock();
-        let sql = format!("UPDATE notes SET expires = {now} + $2 WHERE {} AND expires > {now}", self.database.name_begins_with("$1"));
+        let sql = format!(
+            "UPDATE notes SET expires = {now} + $2 WHERE {} AND expires > {now}",
+            self.database.name_begins_with("$1")
+        );
         let update = query(AssertSqlSafe(sql)).bind(&prefix.name).bind(milliseconds(life));
         Ok(update.execute(&self.pools.writes).await?.rows_affected())
     }
@@ -121,8 +120,16 @@ impl Store {
     }
 
     /// The values of the notes whose names begin with `prefix`, by the rest of their names.
-    pub(crate) async fn notes_under<T: DeserializeOwned>(&self, pool: &AnyPool, prefix: &str) -> Result<BTreeMap<String, T>> {
-        let sql = format!("SELECT name, body FROM notes WHERE {} AND expires > {}", self.database.name_begins_with("$1"), self.database.clock());
+    pub(crate) async fn notes_under<T: DeserializeOwned>(
+        &self,
+        pool: &AnyPool,
+        prefix: &str,
+    ) -> Result<BTreeMap<String, T>> {
+        let sql = format!(
+            "SELECT name, body FROM notes WHERE {} AND expires > {}",
+            self.database.name_begins_with("$1"),
+            self.database.clock()
+        );
         let rows: Vec<(String, String)> = query_as(AssertSqlSafe(sql)).bind(prefix).fetch_all(pool).await?;
         rows.iter().map(|(name, body)| Ok((name[prefix.len()..].to_owned(), serde_json::from_str(body)?))).collect()
     }

@@ -2,7 +2,12 @@
 
 use aws_lc_rs::hmac;
 
-use crate::{database::{Database, Pools}, error::Result, store::Store, vault::keyring::Keyring};
+use crate::{
+    database::{Database, Pools},
+    error::Result,
+    store::Store,
+    vault::keyring::Keyring,
+};
 
 impl Store {
     /// Creates or migrates the database, and proves that the keyring opens it.

@@ -89,7 +89,8 @@ impl Store {
     /// Writes a revision. If someone else has taken its number, it changes nothing and returns false.
     pub(crate) async fn commit(&self, reserved: Reservation, revision: i64, commit: &SealedCommit) -> Result<bool> {
         let mut transaction = reserved.transaction;
-        let sql = format!("INSERT INTO revisions VALUES ($1, {}, $2, $3) ON CONFLICT DO NOTHING", self.database.clock());
+        let sql =
+            format!("INSERT INTO revisions VALUES ($1, {}, $2, $3) ON CONFLICT DO NOTHING", self.database.clock());
         let claim = query(AssertSqlSafe(sql)).bind(revision).bind(&commit.author).bind(&commit.summary);
         let claimed = claim.execute(&mut *transaction).await?;
         if claimed.rows_affected() == 0 {

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use sqlx::query_as;
 use keelward_authority::{
     Authenticator, Permit, SecretEdit, SecretName,
     actions::{AskProvider, ChangeRelease, ProjectorWrite, RotateIssuerKey, UseConnection},
@@ -12,6 +11,7 @@ use keelward_policy::{
     syntax::Name,
 };
 use serde::{Serialize, de::DeserializeOwned};
+use sqlx::query_as;
 
 use crate::{
     error::{Error, Result},

@@ -57,7 +57,7 @@ impl Sharing {
         &self.ledger.authority().settings().replica
     }
 
-    async fn renew(&self) -> Result<()> {
+    pub(crate) async fn renew(&self) -> Result<()> {
         let (store, replica) = (self.ledger.store(), self.replica());
         if let Err(error) = self.ledger.authority().check_clock() {
             self.leave().await?;

@@ -2,7 +2,10 @@
 
 use aws_lc_rs::hmac;
 
-use crate::{database::{Database, Pools}, vault::keyring::Keyring};
+use crate::{
+    database::{Database, Pools},
+    vault::keyring::Keyring,
+};
 
 /// An open database, with the keys to it.
 pub struct Store {

@@ -70,7 +70,8 @@ fn exceeded_limit(request: &mut Request) -> ServerResult<Option<String>> {
     if request.query.matches(['{', '[', '(']).count() > MOST_BRACKETS {
         return Ok(Some(format!("{MOST_BRACKETS} opening brackets")));
     }
-    let weights: HashMap<Name, usize> = request.variables.iter().map(|(name, value)| (name.clone(), weight(value))).collect();
+    let weights: HashMap<Name, usize> =
+        request.variables.iter().map(|(name, value)| (name.clone(), weight(value))).collect();
     let document = request.parsed_query()?;
     if selections(document).nth(MOST_SELECTIONS).is_some() {
         return Ok(Some(format!("{MOST_SELECTIONS} fields and fragments, once expanded")));

@@ -49,7 +49,10 @@ impl BodyLimits {
 
     pub async fn read(self, body: Body) -> Result<Bytes> {
         let too_large = || {
-            Error::bad_input(format!("the request is over the limit of {} MiB, or did not arrive", self.bytes / MEBIBYTE))
+            Error::bad_input(format!(
+                "the request is over the limit of {} MiB, or did not arrive",
+                self.bytes / MEBIBYTE
+            ))
         };
         if http_body::Body::size_hint(&body).lower() > self.bytes as u64 {
             return Err(too_large());

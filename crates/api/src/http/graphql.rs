@@ -70,7 +70,8 @@ async fn execute_large(state: RouterState, sender: Sender, limits: BodyLimits, b
 
 /// An answer that holds nothing but a limit has that limit's status, which clients know to wait on.
 fn reply(response: async_graphql::Response) -> Response {
-    let limit = response.errors.iter().filter_map(|error| error.source::<Error>()).find(|error| error.retry_after().is_some());
+    let limit =
+        response.errors.iter().filter_map(|error| error.source::<Error>()).find(|error| error.retry_after().is_some());
     match limit {
         Some(limit) if response.data == async_graphql::Value::Null => {
             (status_of(limit), retry_after(limit), Json(&response)).into_response()

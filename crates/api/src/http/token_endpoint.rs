@@ -79,5 +79,6 @@ fn oauth_error(error: &Error) -> Response {
         Error::Unavailable(_) | Error::RateLimited { .. } => "temporarily_unavailable",
         _ => "invalid_grant",
     };
-    (status_of(error), retry_after(error), Json(json!({"error": code, "error_description": error.to_string()}))).into_response()
+    (status_of(error), retry_after(error), Json(json!({"error": code, "error_description": error.to_string()})))
+        .into_response()
 }

@@ -52,7 +52,8 @@ impl IssueToken {
         let allowance = judge.by_policy(Right::ApplyProjector)?.in_cluster(cluster);
         let cluster: Name = cluster.parse()?;
         let holder = format!("service:guard.{cluster}").parse()?;
-        let action = Self { is_by_policy: true, ..Self::own(&judge, &holder, vec![Purpose::Guard(cluster.to_string())]) };
+        let action =
+            Self { is_by_policy: true, ..Self::own(&judge, &holder, vec![Purpose::Guard(cluster.to_string())]) };
         judge.permit_after_durable_record(allowance, action).await
     }
 
@@ -83,7 +84,9 @@ impl IssueToken {
     pub async fn for_console(operation: &Operation, state: &Snapshot) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
         let allowance = judge.for_any_caller(Entry::new("session/begin").named("console"))?;
-        judge.permit_after_durable_record(allowance, Self::own(&judge, judge.principal()?, vec![Purpose::Session])).await
+        judge
+            .permit_after_durable_record(allowance, Self::own(&judge, judge.principal()?, vec![Purpose::Session]))
+            .await
     }
 
     /// The first admin's token, for whoever has the database and its key.

@@ -4,7 +4,7 @@ use keelward_policy::syntax::{Labels, Name, check_label};
 use serde_json::Value;
 
 use super::{commit::SecretName, staging::Draft};
-use crate::{next_after, Cluster, Result, Right, Verb, actions::InstallPurpose};
+use crate::{Cluster, Result, Right, Verb, actions::InstallPurpose, next_after};
 
 /// A change to a cluster's record that leaves its address alone.
 pub enum ClusterEdit {

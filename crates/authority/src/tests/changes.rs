@@ -36,7 +36,8 @@ fn woken_by(change: impl FnOnce(&TestAuthority)) -> Vec<Topic> {
 fn a_new_cluster_wakes_nobody_who_waits_on_another() {
     let dev = cluster("dev");
     let woken = woken_by(|test| test.overwrite(|records| drop(records.clusters.insert(dev.name.clone(), dev.clone()))));
-    let of_dev = [Topic::Cluster(dev.name.clone()), access("dev", ADMIN), access("dev", STRANGER), Topic::RbacOf(dev.name)];
+    let of_dev =
+        [Topic::Cluster(dev.name.clone()), access("dev", ADMIN), access("dev", STRANGER), Topic::RbacOf(dev.name)];
     assert_eq!(woken[..2], [Topic::Revisions, Topic::Clusters]);
     assert_eq!(woken[2..], of_dev);
 }

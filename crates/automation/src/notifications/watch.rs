@@ -13,8 +13,8 @@ use super::{
     event::{Event, MAX_EVENT_AGE},
     queue::announce,
 };
-use tokio::time::{sleep, timeout};
 use crate::{automation::Automation, retry::log_failure};
+use tokio::time::{sleep, timeout};
 
 /// Some events come with no new revision: a grant runs out, or a cluster's status changes.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);

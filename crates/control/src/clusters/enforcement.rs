@@ -54,7 +54,13 @@ pub async fn enforcement(control: &Control, operation: &Operation, revision: i64
     Ok(pairs.map(|(cluster, status)| enforcement_in(operation, &state, cluster, status, revision)).collect())
 }
 
-fn enforcement_in(operation: &Operation, state: &State, cluster: &Cluster, status: Status, revision: i64) -> Enforcement {
+fn enforcement_in(
+    operation: &Operation,
+    state: &State,
+    cluster: &Cluster,
+    status: Status,
+    revision: i64,
+) -> Enforcement {
     let sight = operation.sight(state, cluster);
     // Whoever locks someone must learn where the lock does not hold yet.
     let may_know_name = sight != Sight::Hidden || operation.allows(state, Right::Lock);

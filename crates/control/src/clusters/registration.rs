@@ -4,9 +4,10 @@
 //! machine. The console has no means of that, and uses [`install_inline`].
 
 use jiff::Timestamp;
-use keelward_authority::{next_after, 
+use keelward_authority::{
     Cluster, Error, Operation, Result,
     actions::{InstallCluster, InstallPurpose},
+    next_after,
 };
 use keelward_fleet::{
     Credentials,

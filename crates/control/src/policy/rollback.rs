@@ -30,7 +30,7 @@ pub async fn roll_back(control: &Control, operation: &Operation, revision: i64, 
     };
 
     let title = format!("roll back to {revision}");
-    let mut edit = Edit { title, former_sets: earlier.sets.clone(), ..Edit::default() };
+    let mut edit = Edit { title, former_sets: (*earlier.sets).clone(), ..Edit::default() };
     let mut warnings = Vec::new();
     for (key, object) in &earlier.objects {
         if is_followed(key) {

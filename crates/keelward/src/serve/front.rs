@@ -83,7 +83,8 @@ impl Front {
             ("/healthz", _) => return boxed("ok\n"),
             ("/readyz", _) => return self.readiness(),
             ("/metrics", gateway) => {
-                let text = Box::pin(self.metrics.render(&self.control, gateway.as_deref(), self.projector.as_deref())).await;
+                let text =
+                    Box::pin(self.metrics.render(&self.control, gateway.as_deref(), self.projector.as_deref())).await;
                 return boxed((
                     [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
                     text,

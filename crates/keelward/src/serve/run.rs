@@ -112,6 +112,9 @@ fn settings(options: &Options, address: SocketAddr, ca: &OwnCa) -> Result<Settin
         public_ca,
         user_prefix: options.user_prefix.clone(),
         policy_cluster: options.policy_cluster.as_ref().map(ToString::to_string),
-        limits: Limits { requests_per_second: options.requests_per_second, refusals_per_minute: options.refusals_per_minute },
+        limits: Limits {
+            requests_per_second: options.requests_per_second,
+            refusals_per_minute: options.refusals_per_minute,
+        },
     })
 }

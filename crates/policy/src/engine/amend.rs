@@ -3,7 +3,10 @@
 //! These change all day, and the objects seldom do. An amended policy shares everything that the objects compiled to,
 //! so a sign-in or a lock costs the same whether there are ten bindings or ten thousand.
 
-use std::{collections::BTreeSet, sync::{Arc, OnceLock}};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
 
 use smallvec::smallvec;
 

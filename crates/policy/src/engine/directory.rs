@@ -174,9 +174,9 @@ impl Directory {
         }
 
         for (principal, actor) in self.known() {
-            let is_same = other.known_actor(principal).is_some_and(|same| {
-                actor.locked == same.locked && self.has_same_teams(principal, actor, other, same)
-            });
+            let is_same = other
+                .known_actor(principal)
+                .is_some_and(|same| actor.locked == same.locked && self.has_same_teams(principal, actor, other, same));
             if !is_same {
                 differing.push(principal.clone());
             }

@@ -107,7 +107,7 @@ impl Index {
         }
 
         let mut expiries: Vec<(Timestamp, PlaceId)> =
- bindings.iter().filter_map(|binding| Some((binding.expires()?, binding.place))).collect();
+            bindings.iter().filter_map(|binding| Some((binding.expires()?, binding.place))).collect();
         expiries.sort_unstable();
 
         let written = Arc::new(WrittenIndex { by_place, by_subject, expiries });

@@ -1,6 +1,9 @@
 //! What a compiled policy holds, and the questions that it answers without making a decision.
 
-use std::{collections::BTreeMap, sync::{Arc, OnceLock}};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use itertools::Itertools;
 use jiff::Timestamp;

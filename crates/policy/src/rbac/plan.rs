@@ -74,7 +74,8 @@ impl Plan {
         let replaces_something = |step: &mut Step| {
             let Step::Binding(id, Some(wanted)) = step else { return false };
             let role = wanted.role_id(id);
-            let is_role_safe = has.roles.get(&role).zip(wants.roles.get(&role)).is_some_and(|(had, to)| is_subset(had, to));
+            let is_role_safe =
+                has.roles.get(&role).zip(wants.roles.get(&role)).is_some_and(|(had, to)| is_subset(had, to));
             let keeps_its_role = has.bindings.get(id).is_none_or(|had| had.role == wanted.role);
             is_team_binding(id) && is_role_safe && keeps_its_role && narrowed.contains(&(&id.namespace, &role.name))
         };

@@ -245,7 +245,14 @@ impl<'a> Projection<'a> {
     }
 
     /// Binds a large team in objects of its own, so that nobody else's access depends on writing them.
-    fn bind_large_team(&mut self, role: &'a Role, location: &Location, team: &str, audience: &Audience, shares: &[Share]) {
+    fn bind_large_team(
+        &mut self,
+        role: &'a Role,
+        location: &Location,
+        team: &str,
+        audience: &Audience,
+        shares: &[Share],
+    ) {
         if shares.iter().all(Share::is_empty) {
             return;
         }

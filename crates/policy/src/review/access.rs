@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    catalogue::ActionId,
     Binding, Origin, Policy,
+    catalogue::ActionId,
     engine::directory::Actor,
     object::{Key, Kind, RuleSpec, ScopeRef, Spec},
     syntax::Principal,
@@ -118,7 +118,8 @@ impl Policy {
     /// Whether an allow in force gives the principal an action on anything at all. Denies and locks are not counted.
     pub fn holds_somewhere(&self, principal: &Principal, action: ActionId, now: Timestamp) -> bool {
         let actor = self.directory.actor(principal);
-        let mut allows = self.bindings_naming(&actor).filter(|binding| binding.is_allow() && binding.terms.binds(&actor, now));
+        let mut allows =
+            self.bindings_naming(&actor).filter(|binding| binding.is_allow() && binding.terms.binds(&actor, now));
         allows.any(|binding| binding.terms.role.rules.iter().any(|rule| rule.actions(false).contains(action)))
     }
 }

@@ -48,7 +48,10 @@ impl Store {
             ends.signature = self.signature_of(&ends);
         }
         let body = serde_json::to_string(&ends)?;
-        query("INSERT INTO audit_ends VALUES (1, $1) ON CONFLICT DO NOTHING").bind(body).execute(&self.pools.writes).await?;
+        query("INSERT INTO audit_ends VALUES (1, $1) ON CONFLICT DO NOTHING")
+            .bind(body)
+            .execute(&self.pools.writes)
+            .await?;
         self.secret_or_insert(BEGUN_MARK, || Ok(true)).await?;
         Ok(())
     }

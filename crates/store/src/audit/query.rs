@@ -56,7 +56,8 @@ impl Store {
         let select = query_as(
             "SELECT (SELECT MIN(id + 0) FROM audit WHERE time >= $1), (SELECT COALESCE(MAX(id), 0) FROM audit)",
         );
-        let (first, newest): (Option<i64>, i64) = select.bind(since.as_millisecond()).fetch_one(&self.pools.searches).await?;
+        let (first, newest): (Option<i64>, i64) =
+            select.bind(since.as_millisecond()).fetch_one(&self.pools.searches).await?;
         Ok((first.unwrap_or(newest + 1), newest))
     }
 

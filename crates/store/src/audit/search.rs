@@ -37,7 +37,8 @@ pub struct Found {
 impl Store {
     /// Up to `limit` records. IDs follow the order of commits, so paging by them misses nothing.
     pub async fn audit(&self, _: &Permit<ReadAudit>, filter: &Filter, limit: usize) -> Result<Found> {
-        let select = query_as("SELECT (SELECT COALESCE(MIN(id), 1) FROM audit), (SELECT COALESCE(MAX(id), 0) FROM audit)");
+        let select =
+            query_as("SELECT (SELECT COALESCE(MIN(id), 1) FROM audit), (SELECT COALESCE(MAX(id), 0) FROM audit)");
         let (oldest, newest): (i64, i64) = select.fetch_one(&self.pools.searches).await?;
         let mut first = oldest.max(filter.after.unwrap_or(0).saturating_add(1));
         let mut last = newest.min(filter.before.unwrap_or(i64::MAX).saturating_sub(1));
@@ -78,7 +79,12 @@ impl Store {
     }
 
     /// The first matches in a window, in the order of the search.
-    async fn search_window(&self, filter: &Filter, ids: &RangeInclusive<i64>, limit: usize) -> Result<Vec<(i64, String)>> {
+    async fn search_window(
+        &self,
+        filter: &Filter,
+        ids: &RangeInclusive<i64>,
+        limit: usize,
+    ) -> Result<Vec<(i64, String)>> {
         let (sql, texts) = filter.statement(&self.database, ids, limit);
         // The best index depends on the values, so no plan is kept.
         let mut select = query_as(AssertSqlSafe(sql)).persistent(false);
@@ -102,11 +108,19 @@ impl Store {
 
 impl Filter {
     /// The SQL that searches a window, and the texts to bind to it. Only numbers are written into the SQL itself.
-    pub(crate) fn statement(&self, database: &Database, ids: &RangeInclusive<i64>, limit: usize) -> (String, Vec<String>) {
+    pub(crate) fn statement(
+        &self,
+        database: &Database,
+        ids: &RangeInclusive<i64>,
+        limit: usize,
+    ) -> (String, Vec<String>) {
         let (since, until) = self.milliseconds();
         // `time + 0` keeps the database off the index of times, so it reads in the order of IDs and stops at the limit.
-        let mut conditions =
-            vec![format!("id BETWEEN {} AND {} AND time + 0 >= {since} AND time + 0 < {until}", ids.start(), ids.end())];
+        let mut conditions = vec![format!(
+            "id BETWEEN {} AND {} AND time + 0 >= {since} AND time + 0 < {until}",
+            ids.start(),
+            ids.end()
+        )];
         let mut texts = Vec::new();
         // PostgreSQL's text cannot hold a NUL, so the columns have none.
         let mut bind = |text: &str| {
@@ -138,7 +152,10 @@ impl Filter {
         }
 
         let order = if self.after.is_some() { "ASC" } else { "DESC" };
-        (format!("SELECT id, body FROM audit WHERE {} ORDER BY id {order} LIMIT {limit}", conditions.join(" AND ")), texts)
+        (
+            format!("SELECT id, body FROM audit WHERE {} ORDER BY id {order} LIMIT {limit}", conditions.join(" AND ")),
+            texts,
+        )
     }
 
     /// Two namespaces or names can share the key of an index, so what it finds is compared once more.

@@ -20,6 +20,7 @@ on_both_databases!(
     tampering_with_the_audit_log_shows,
     retention_keeps_the_chain_verifiable,
     reads_wait_out_an_audit_outage_and_writes_fail,
+    what_was_altered_in_the_outbox_is_not_signed,
 );
 
 async fn tampering_with_the_audit_log_shows(db: TestDatabase) {
@@ -51,8 +52,7 @@ async fn tampering_with_the_audit_log_shows(db: TestDatabase) {
     }
 
     // A return to an earlier copy shows against a head that was kept elsewhere.
-    let one_more = SealedCommit { audit: vec![record(41)], ..SealedCommit::default() };
-    assert!(store.commit(2, &one_more).await.unwrap());
+    store.append_audit(&[&record(41)]).await.unwrap();
     let later = store.verify_audit(&permit, Some(&whole.head)).await.unwrap();
     assert_eq!(later.faults, [""; 0]);
     db.tamper(PUT_THE_COPY_BACK).await;
@@ -62,7 +62,7 @@ async fn tampering_with_the_audit_log_shows(db: TestDatabase) {
     // Writing on must not hide that the head was moved back.
     db.tamper("DELETE FROM audit WHERE id = 40").await;
     db.tamper(r#"UPDATE audit_ends SET body = replace(body, '"id":40', '"id":39')"#).await;
-    assert!(store.commit(3, &one_more).await.unwrap());
+    store.append_audit(&[&record(41)]).await.unwrap();
     assert_eq!(store.verify_audit(&permit, None).await.unwrap().faults, ["record 40 was changed or moved"]);
 }
 
@@ -75,7 +75,7 @@ async fn retention_keeps_the_chain_verifiable(db: TestDatabase) {
     assert_eq!(rest.faults, [""; 0]);
 
     let two_ids = async |filter: Filter| {
-        let entries = store.audit(&permit, &filter, 2).await.unwrap();
+        let entries = store.audit(&permit, &filter, 2).await.unwrap().entries;
         entries.iter().map(|entry| entry.id).collect::<Vec<_>>()
     };
     assert_eq!(two_ids(Filter::default()).await, [39, 40]);
@@ -103,12 +103,30 @@ async fn reads_wait_out_an_audit_outage_and_writes_fail(db: TestDatabase) {
     let refusal = writer.write(record(2)).await.unwrap_err();
     assert_eq!(refusal.to_string(), Error::AuditUnavailable.to_string());
     let change = SealedCommit { audit: vec![record(3)], ..commit(&[("a", Some("1"))]) };
-    assert!(store.commit(1, &change).await.is_err());
+    // A change to the ledger keeps its record in the outbox, and is refused only if that fails too.
+    assert!(store.commit_now(1, &change).await.unwrap());
+    db.tamper("ALTER TABLE audit_outbox RENAME TO away_too").await;
+    assert!(store.commit_now(2, &change).await.is_err());
 
-    db.tamper("ALTER TABLE away RENAME TO audit").await;
+    db.tamper("ALTER TABLE away_too RENAME TO audit_outbox; ALTER TABLE away RENAME TO audit").await;
     writer.write(record(4)).await.unwrap();
-    let entries = store.audit(&audit_permit(), &Filter::default(), 10).await.unwrap();
+    let entries = store.audit(&audit_permit(), &Filter::default(), 10).await.unwrap().entries;
     let kept: Vec<Record> = entries.into_iter().map(|entry| entry.record).collect();
-    assert_eq!(kept, [record(1), record(4)]);
-    assert_eq!(store.revision().await.unwrap(), 0);
+    assert_eq!(kept, [record(3), record(1), record(4)]);
+    assert_eq!(store.revision_and_time().await.unwrap().0, 1);
+}
+
+async fn what_was_altered_in_the_outbox_is_not_signed(db: TestDatabase) {
+    let store = db.open().await;
+    for revision in [1, 2] {
+        let change = SealedCommit { audit: vec![record(revision)], ..SealedCommit::default() };
+        assert!(store.commit_now(revision, &change).await.unwrap());
+    }
+    db.tamper("UPDATE audit_outbox SET body = replace(body, 'p1@x', 'p9@x')").await;
+    store.append_audit(&[]).await.unwrap();
+
+    let entries = store.audit(&audit_permit(), &Filter::default(), 10).await.unwrap().entries;
+    assert_eq!(entries.len(), 2);
+    assert_eq!(entries[0].record.reason, "the records of revision 1 were altered before they reached the chain");
+    assert_eq!(entries[1].record, record(2));
 }

@@ -9,7 +9,7 @@ on_both_databases!(a_backup_restores_into_either_database);
 
 async fn a_backup_restores_into_either_database(db: TestDatabase) {
     let store = db.open_with_audit_records(20).await;
-    assert!(store.commit(2, &commit(&[("a", Some("2"))])).await.unwrap());
+    assert!(store.commit_now(2, &commit(&[("a", Some("2"))])).await.unwrap());
     let authority = authority();
     let permit = BackUp::permit(&authority.actors.host.operation("test"), &authority.state()).await.unwrap();
     let mut written = Vec::new();
@@ -29,6 +29,9 @@ async fn a_backup_restores_into_either_database(db: TestDatabase) {
         let verified = restored.verify_audit(&audit_permit(), None).await.unwrap();
         assert_eq!(verified.records, 20);
         assert_eq!(verified.faults, [""; 0]);
-        assert_eq!(restored.edits(0, 1).await.unwrap(), store.edits(0, 1).await.unwrap());
+        assert_eq!(
+            restored.edits(&restored.pools.reads, 0, 1).await.unwrap(),
+            store.edits(&store.pools.reads, 0, 1).await.unwrap()
+        );
     }
 }

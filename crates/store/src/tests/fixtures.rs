@@ -89,14 +89,24 @@ impl TestDatabase {
     pub async fn open_with_audit_records(&self, count: i64) -> Store {
         let store = self.open().await;
         let first = SealedCommit { audit: (1..=count).map(record).collect(), ..commit(&[("a", Some("1"))]) };
-        assert!(store.commit(1, &first).await.unwrap());
+        assert!(store.commit_now(1, &first).await.unwrap());
+        store.append_audit(&[]).await.unwrap();
         store
     }
 
     /// Runs SQL as someone would who has the database and not its key.
     pub async fn tamper(&self, sql: &str) {
-        let mut connection = AnyConnection::connect(&self.url).await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut self.connect().await).await.unwrap();
+    }
+
+    pub async fn connect(&self) -> AnyConnection {
+        AnyConnection::connect(&self.url).await.unwrap()
+    }
+}
+
+impl Store {
+    pub(crate) async fn commit_now(&self, revision: i64, commit: &SealedCommit) -> Result<bool> {
+        self.commit(self.reserve().await?, revision, commit).await
     }
 }
 

@@ -8,5 +8,7 @@ mod ledger;
 mod notes;
 mod postgres_url;
 mod revisions;
+mod search;
+mod shards;
 mod tokens;
 mod vault;

@@ -27,7 +27,8 @@ async fn a_note_goes_to_one_taker(db: TestDatabase) {
     let expired = Note::<i32>::new(Folder::Code, "old");
     store.put_note(&live, &1, LONG).await.unwrap();
     store.put_note(&expired, &2, Duration::ZERO).await.unwrap();
-    assert_eq!(store.notes_in::<i32>(Folder::Code).await.unwrap(), [1]);
+    assert_eq!(store.notes_in::<i32>(Folder::Code).await.unwrap(), [("x".into(), 1)].into());
+    assert_eq!(store.extend_notes_under(&Note::<i32>::new(Folder::Code, ""), LONG).await.unwrap(), 1);
 
     let (first, second) = tokio::join!(store.take_note(&live), store.take_note(&live));
     assert_eq!(first.unwrap().xor(second.unwrap()), Some(1));

@@ -7,18 +7,21 @@ on_both_databases!(the_ledger_keeps_every_revision, a_newer_format_is_refused);
 
 async fn the_ledger_keeps_every_revision(db: TestDatabase) {
     let (store, replica) = tokio::join!(db.open(), db.open());
-    assert!(store.commit(1, &commit(&[("a", Some("1")), ("b", Some("1"))])).await.unwrap());
-    assert!(!replica.commit(1, &commit(&[("c", Some("lost race"))])).await.unwrap());
-    assert!(replica.commit(2, &commit(&[("a", Some("2")), ("b", None)])).await.unwrap());
+    assert!(store.commit_now(1, &commit(&[("a", Some("1")), ("b", Some("1"))])).await.unwrap());
+    assert!(!replica.commit_now(1, &commit(&[("c", Some("lost race"))])).await.unwrap());
+    assert!(replica.commit_now(2, &commit(&[("a", Some("2")), ("b", None)])).await.unwrap());
 
-    assert_eq!(store.revision().await.unwrap(), 2);
-    assert_eq!(store.edits(0, 1).await.unwrap(), edits(&[("a", Some("1")), ("b", Some("1"))]));
-    assert_eq!(store.edits(0, 2).await.unwrap(), edits(&[("a", Some("2"))]));
-    assert_eq!(store.edits(1, 2).await.unwrap(), edits(&[("a", None), ("b", None), ("a", Some("2"))]));
+    assert_eq!(store.revision_and_time().await.unwrap().0, 2);
+    assert_eq!(store.edits(&store.pools.reads, 0, 1).await.unwrap(), edits(&[("a", Some("1")), ("b", Some("1"))]));
+    assert_eq!(store.edits(&store.pools.reads, 0, 2).await.unwrap(), edits(&[("a", Some("2"))]));
+    assert_eq!(
+        store.edits(&store.pools.reads, 1, 2).await.unwrap(),
+        edits(&[("a", None), ("b", None), ("a", Some("2"))])
+    );
 }
 
 async fn a_newer_format_is_refused(db: TestDatabase) {
     assert!(db.open_with(&db.key).await.is_ok());
-    db.tamper("INSERT INTO formats VALUES (2)").await;
-    assert!(matches!(db.open_with(&db.key).await, Err(Error::TooNew { found: 2, known: 1 })));
+    db.tamper("INSERT INTO formats VALUES (3)").await;
+    assert!(matches!(db.open_with(&db.key).await, Err(Error::TooNew { found: 3, known: 2 })));
 }

@@ -57,7 +57,7 @@ async fn credentials_are_replaced_only_for_the_task_and_the_cluster_of_the_permi
     let cluster_key = store.cluster_key(None).await.unwrap();
     let old = store.seal_for_gateway("cluster/prod", &"old").await.unwrap();
     let secrets = vec![("cluster/prod".to_string(), Some(old.clone()))];
-    assert!(store.commit(1, &SealedCommit { secrets, ..SealedCommit::default() }).await.unwrap());
+    assert!(store.commit_now(1, &SealedCommit { secrets, ..SealedCommit::default() }).await.unwrap());
     let prod = name("prod");
     let stored_credentials = async || {
         let sealed = store.cluster_credentials(&cluster_key, &prod).await.unwrap().unwrap();

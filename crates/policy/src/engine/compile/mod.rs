@@ -15,7 +15,9 @@ use self::{
     roles::compile_roles,
     scopes::{any_selects_namespaces_by_label, compile_scopes},
 };
-use super::{classes::Classes, directory::WrittenDirectory, hierarchy::Hierarchy, index::Index, layered::Layered, policy::Policy};
+use super::{
+    classes::Classes, directory::WrittenDirectory, hierarchy::Hierarchy, index::Index, layered::Layered, policy::Policy,
+};
 use crate::{
     Facts, Problem,
     catalogue::Catalogue,
