@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use keelward_policy::{
     Invalid, Item, Problem,
+    load::{MAX_BYTES, MAX_OBJECTS},
     object::{Key, Kind, Object, Objects},
     review::Change,
     syntax::Name,
@@ -11,7 +12,7 @@ use keelward_policy::{
 
 use super::{commit::SecretName, staging::Draft};
 use crate::{
-    Error, Permit, Result, Right, Settings, State, SystemJob, Verb,
+    Error, Permit, Records, Result, Right, Settings, State, SystemJob, Verb,
     actions::ReviewAccess,
     judge::{Allowance, Entry},
 };
@@ -110,6 +111,7 @@ impl Draft<'_> {
     /// Applies the rules for the policy as a whole, and returns the changes to it: nobody grants what they do not
     /// hold, and the result has no new error. [`Draft::finish`] does this if nobody has.
     pub fn check_policy(&mut self) -> Result<Vec<Change>> {
+        check_size(&self.base.records, &self.records)?;
         let next = self.preview();
         let before = &self.base.policy;
         let changes = before.changes_to(&next.policy);
@@ -172,4 +174,22 @@ fn secrets_of(object: &Object) -> Vec<SecretName> {
     }
     let fields = object.spec.credentials_by_field().into_keys();
     fields.map(|field| SecretName::Credential(object.key.clone(), field)).collect()
+}
+
+/// What is stored has the limits of one input, so that it can always be exported and applied again. A policy that is
+/// over them already may still shrink.
+fn check_size(before: &Records, after: &Records) -> Result<()> {
+    let over = |limit: String| Err(Error::bad_input(format!("the stored policy would be over the limit of {limit}")));
+    if after.objects.len() > MAX_OBJECTS.max(before.objects.len()) {
+        return over(format!("{MAX_OBJECTS} objects"));
+    }
+    let size = size_as_stored(after)?;
+    if size > MAX_BYTES && size > size_as_stored(before)? {
+        return over(format!("{} MiB", MAX_BYTES >> 20));
+    }
+    Ok(())
+}
+
+fn size_as_stored(records: &Records) -> Result<usize> {
+    records.objects.values().map(|object| Ok(serde_json::to_vec(object).map_err(Error::internal)?.len())).sum()
 }

@@ -41,6 +41,8 @@ pub(crate) struct Hierarchy {
     paths: HashMap<ScopePath, PlaceId>,
     /// Sorted by place.
     groups: Vec<Group>,
+    /// The groups of each boundary.
+    by_boundary: HashMap<PlaceId, Vec<u32>>,
     /// Groups by each exact namespace name that they list.
     by_name: GroupIndex,
     /// Groups by each prefix that they list: `search-` for the pattern `search-*`.
@@ -104,6 +106,7 @@ impl Hierarchy {
         }
 
         self.reads_labels |= selector.is_some();
+        self.by_boundary.entry(group.boundary).or_default().push(position);
         self.groups.push(group);
     }
 
@@ -152,12 +155,9 @@ impl Hierarchy {
 
     /// The groups at or below a place other than the root.
     pub fn groups_in(&self, place: PlaceId) -> impl Iterator<Item = &Group> {
-        let candidates = match self.groups.binary_search_by_key(&place, |group| group.place) {
-            Ok(position) => &self.groups[position..=position],
-            // The place is not a group, so it is a boundary.
-            Err(_) => &self.groups[..],
-        };
-        candidates.iter().filter(move |group| group.place == place || group.boundary == place)
+        let itself = self.groups.binary_search_by_key(&place, |group| group.place).ok();
+        let inside = self.by_boundary.get(&place).into_iter().flatten().map(|position| *position as usize);
+        itself.into_iter().chain(inside).map(|position| &self.groups[position])
     }
 
     /// Whether a place can hold anything in a cluster.

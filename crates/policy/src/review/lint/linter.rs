@@ -10,7 +10,7 @@ use std::{
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::{overlaps, suspects::Suspects};
+use super::{guesses::Guesses, overlaps, suspects::Suspects};
 use crate::{
     Binding, Policy, Problem,
     catalogue::{Action, ActionSet, Class, Permission, ResourceType},
@@ -59,7 +59,10 @@ pub(super) struct Linter<'a> {
     pub routes_to_secrets: ActionSet,
     /// The action that changes a namespace's labels.
     pub relabel: ActionSet,
+    pub guesses: Guesses,
     suspects: OnceCell<Suspects<'a>>,
+    /// For each Role that is bound, whether all of its bindings are denies.
+    is_only_denied: OnceCell<HashMap<&'a Key, bool>>,
     overlaps: OnceCell<HashMap<&'a Name, Vec<Problem>>>,
     /// Thousands of bindings share a few terms, so each is summarised once and found again by its address.
     summaries: RefCell<HashMap<*const Terms, Rc<TermsSummary>>>,
@@ -76,7 +79,9 @@ impl<'a> Linter<'a> {
             reveal: named(&["k8s/secrets/reveal"]),
             routes_to_secrets: named(&ROUTES_TO_SECRETS),
             relabel: named(&["k8s/namespaces/write"]),
+            guesses: Guesses::default(),
             suspects: OnceCell::new(),
+            is_only_denied: OnceCell::new(),
             overlaps: OnceCell::new(),
             summaries: RefCell::default(),
         }
@@ -103,8 +108,14 @@ impl<'a> Linter<'a> {
 
     /// Whether a Role is bound at least once, and only by denies. Such a Role gives nothing, however much it has.
     pub fn is_bound_only_to_deny(&self, role: &Key) -> bool {
-        let mut bindings = self.policy.bindings.iter().filter(|binding| binding.role() == role).peekable();
-        bindings.peek().is_some() && bindings.all(Binding::is_deny)
+        let by_role = self.is_only_denied.get_or_init(|| {
+            let mut by_role = HashMap::default();
+            for binding in self.policy.bindings.iter() {
+                *by_role.entry(binding.role()).or_insert(true) &= binding.is_deny();
+            }
+            by_role
+        });
+        by_role.get(role) == Some(&true)
     }
 }
 

@@ -3,6 +3,7 @@
 //! `warnings` says which checks each kind of object gets, and has the small ones. `linter` holds what the checks
 //! share. The larger checks have a file each.
 
+mod guesses;
 mod linter;
 mod overlaps;
 mod readiness;

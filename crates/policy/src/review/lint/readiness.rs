@@ -4,6 +4,7 @@ use super::linter::Linter;
 use crate::{
     Invalid, Policy, Problem,
     engine::Unresolved,
+    invalid::suggest,
     object::{Key, Kind, Object, Spec},
     review::{Condition, status::READY},
     syntax::ScopePath,
@@ -22,9 +23,14 @@ impl Linter<'_> {
         let invalid = Invalid::new(describe_failure(object, failing));
         let problem = match self.policy.unresolved.get(key) {
             None => Problem::from(invalid),
-            Some(Unresolved::Path(missing)) => suggest_path(self.policy, missing, invalid),
+            Some(Unresolved::Path(missing)) => {
+                let guess = || guess_path(self.policy, missing);
+                self.guesses.hint(invalid, "path", &missing.to_string(), guess).at("spec.scope")
+            }
             Some(Unresolved::Role(missing) | Unresolved::Scope(missing)) => {
-                suggest_object(self.policy, missing, invalid)
+                let field = if missing.kind == Kind::Role { "spec.role" } else { "spec.constraint" };
+                let guess = || guess_object(self.policy, missing);
+                self.guesses.hint(invalid, "object", &missing.to_string(), guess).at(field)
             }
         };
         found.push(problem);
@@ -46,22 +52,21 @@ fn describe_failure(object: &Object, failing: &Condition) -> String {
     }
 }
 
-/// Points the warning at `spec.scope`, and hints at a path that is spelled like the missing one.
-fn suggest_path(policy: &Policy, missing: &ScopePath, invalid: Invalid) -> Problem {
+/// A path that is spelled like the missing one.
+fn guess_path(policy: &Policy, missing: &ScopePath) -> Option<String> {
     let existing: Vec<String> = policy.hierarchy.paths().map(ToString::to_string).collect();
-    invalid.suggesting(&missing.to_string(), existing.iter().map(String::as_str)).at("spec.scope")
+    suggest(&missing.to_string(), existing.iter().map(String::as_str)).map(str::to_owned)
 }
 
-/// Points the warning at the reference to a missing Role or Scope, and hints at one that is named like it.
-fn suggest_object(policy: &Policy, missing: &Key, invalid: Invalid) -> Problem {
-    let field = if missing.kind == Kind::Role { "spec.role" } else { "spec.constraint" };
+/// A Role or Scope that is named like the missing one.
+fn guess_object(policy: &Policy, missing: &Key) -> Option<String> {
     let same_kind: Vec<&Key> = policy.objects().keys().filter(|key| key.kind == missing.kind).collect();
 
     // The commonest slip is the right name in another namespace.
     if let Some(meant) = same_kind.iter().find(|key| key.name == missing.name) {
-        return invalid.hint(format!("did you mean \"{}\"?", meant.reference())).at(field);
+        return Some(meant.reference().to_string());
     }
 
     let existing: Vec<String> = same_kind.iter().map(|key| key.reference().to_string()).collect();
-    invalid.suggesting(&missing.reference().to_string(), existing.iter().map(String::as_str)).at(field)
+    suggest(&missing.reference().to_string(), existing.iter().map(String::as_str)).map(str::to_owned)
 }

@@ -6,6 +6,7 @@ use super::linter::Linter;
 use crate::{
     Invalid, Policy, Problem,
     catalogue::ActionSet,
+    invalid::suggest,
     object::{AccessPolicySpec, IdentityProviderSpec, Key, Object, RoleBindingSpec, Spec, Subjects},
     syntax::Pattern,
 };
@@ -93,8 +94,9 @@ impl Linter<'_> {
         for (index, team) in subjects.teams.iter().enumerate() {
             let team = team.as_str();
             if !self.teams.contains(team) {
+                let guess = || suggest(team, self.teams.iter().copied()).map(str::to_owned);
                 let invalid =
-                    Invalid::new(format!("there is no team {team:?}")).suggesting(team, self.teams.iter().copied());
+                    self.guesses.hint(Invalid::new(format!("there is no team {team:?}")), "team", team, guess);
                 found.push(invalid.at(format!("{field}.teams[{index}]")));
             }
         }

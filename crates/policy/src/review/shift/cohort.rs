@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     Binding, Origin, Policy,
-    engine::{directory::SubjectId, site::Scope},
+    engine::{directory::SubjectId, hierarchy::PlaceId, site::Scope},
     object::{Key, Kind},
     review::Change,
     syntax::{Principal, ScopePath},
@@ -36,6 +36,8 @@ impl<'a> Cohort<'a> {
 pub(super) struct Side<'a> {
     pub policy: &'a Policy,
     pub bindings: Vec<&'a Binding>,
+    /// The places of those that the other policy lacks, or in which they may mean something else.
+    pub altered_places: BTreeSet<PlaceId>,
 }
 
 impl<'a> Side<'a> {
@@ -43,14 +45,21 @@ impl<'a> Side<'a> {
     fn new(policy: &'a Policy, principal: &Principal, now: Timestamp) -> Self {
         let actor = policy.directory.actor(principal);
         if actor.locked {
-            return Self { policy, bindings: Vec::new() };
+            return Self { policy, bindings: Vec::new(), altered_places: BTreeSet::new() };
         }
 
         let bindings: Vec<&'a Binding> = policy
             .bindings_naming(&actor)
             .filter(|binding| !binding.is_offer() && binding.terms.binds(&actor, now))
             .collect();
-        Self { policy, bindings }
+        Self { policy, bindings, altered_places: BTreeSet::new() }
+    }
+
+    fn find_altered_places(&mut self, others: &[BindingId<'a>], changed: &Changed) {
+        let others: BTreeSet<&BindingId> = others.iter().collect();
+        let is_altered =
+            |binding: &&&'a Binding| !others.contains(&BindingId::of(binding)) || changed.may_alter(binding);
+        self.altered_places = self.bindings.iter().filter(is_altered).map(|binding| binding.place).collect();
     }
 
     fn binding_ids(&self) -> Vec<BindingId<'a>> {
@@ -106,6 +115,10 @@ pub(super) fn affected_cohorts<'a>(
             let cohort = cohorts.entry(id).or_insert(Cohort { before, after, members: Vec::new() });
             cohort.members.push(principal);
         }
+    }
+    for (id, cohort) in &mut cohorts {
+        cohort.before.find_altered_places(&id.after, &changed);
+        cohort.after.find_altered_places(&id.before, &changed);
     }
     cohorts.into_values().collect()
 }

@@ -5,6 +5,7 @@ use itertools::iproduct;
 use super::{
     cohort::Cohort,
     comparison::{Comparison, Flips},
+    reach::Reach,
     samples::{self, SampleNamespace},
 };
 use crate::{
@@ -12,7 +13,6 @@ use crate::{
     catalogue::Class,
     engine::{hierarchy::ROOT, site::Scope},
     object::{KubernetesTarget, ResourceGroupSpec},
-    rbac::Cluster,
     syntax::{Labels, Pattern},
 };
 
@@ -25,7 +25,7 @@ struct Namespace<'a> {
 }
 
 /// Records what the cohort gains and loses in each of the clusters or, if there are none, in made-up ones.
-pub(super) fn compare(comparison: &mut Comparison, clusters: &[Cluster]) {
+pub(super) fn compare(comparison: &mut Comparison, clusters: &[Reach]) {
     let cohort = comparison.cohort;
     let targets: Vec<&KubernetesTarget> = cohort.scopes().into_iter().flat_map(Scope::kubernetes).collect();
     let object_names = samples::mentioned_names(targets.iter().filter_map(|target| target.name.as_ref()));
@@ -35,10 +35,11 @@ pub(super) fn compare(comparison: &mut Comparison, clusters: &[Cluster]) {
         return;
     }
 
-    for cluster in clusters {
-        let namespaces: Vec<Namespace> = cluster
-            .namespaces
-            .iter()
+    for reach in clusters {
+        let cluster = reach.cluster;
+        let namespaces: Vec<Namespace> = reach
+            .altered_for(cohort)
+            .into_iter()
             .map(|(name, labels)| Namespace { name: name.as_str(), labels, shown: name.clone() })
             .collect();
         compare_in_cluster(comparison, cluster.id, cluster.id.name, &namespaces, &object_names);

@@ -9,6 +9,7 @@ use super::{
     cohort::affected_cohorts,
     comparison::{Comparison, Difference},
     kubernetes, platform,
+    reach::Reach,
 };
 use crate::{Policy, rbac::Cluster, review::Change};
 
@@ -41,9 +42,10 @@ impl Policy {
     /// policies' own patterns and selectors.
     pub fn shifts_to(&self, next: &Self, changes: &[Change], clusters: &[Cluster], now: Timestamp) -> Vec<Shift> {
         let mut principals_by_difference: BTreeMap<Difference, BTreeSet<String>> = BTreeMap::new();
+        let clusters: Vec<Reach> = clusters.iter().map(|cluster| Reach::new(cluster, self, next)).collect();
         for cohort in affected_cohorts(self, next, changes, now) {
             let mut comparison = Comparison::new(&cohort, now);
-            kubernetes::compare(&mut comparison, clusters);
+            kubernetes::compare(&mut comparison, &clusters);
             platform::compare(&mut comparison);
 
             for difference in comparison.into_differences() {
