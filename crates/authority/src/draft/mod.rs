@@ -16,4 +16,6 @@ pub use access_requests::{NewAccessRequest, RequestAnswer, check_reason};
 pub use clusters::ClusterEdit;
 pub use commit::{Commit, SecretEdit, SecretName};
 pub use objects::FOLLOWED_SET;
+#[cfg(test)]
+pub(crate) use objects::check_size;
 pub use staging::Draft;

@@ -178,7 +178,7 @@ fn secrets_of(object: &Object) -> Vec<SecretName> {
 
 /// What is stored has the limits of one input, so that it can always be exported and applied again. A policy that is
 /// over them already may still shrink.
-fn check_size(before: &Records, after: &Records) -> Result<()> {
+pub(crate) fn check_size(before: &Records, after: &Records) -> Result<()> {
     let over = |limit: String| Err(Error::bad_input(format!("the stored policy would be over the limit of {limit}")));
     if after.objects.len() > MAX_OBJECTS.max(before.objects.len()) {
         return over(format!("{MAX_OBJECTS} objects"));

@@ -2,6 +2,7 @@
 
 mod changes;
 mod ledger;
+mod limits;
 mod permits;
 
 use crate::{audit::Outcome, testing::TestAuthority};

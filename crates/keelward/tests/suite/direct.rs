@@ -134,3 +134,32 @@ fn the_guard_beats_cluster_admin_and_its_outage_stops_only_direct_users() {
     create(&stack.cluster, [deployment("pay", "web")]);
     eventually("the controllers work", || stack.kubectl("-n pay get replicasets").ok().contains("web"));
 }
+
+#[test]
+fn a_lock_in_a_large_team_lists_one_bucket_and_leaves_teammates_alone() {
+    let stack = stack(Size::ControlPlane, false);
+    let members = itertools::join((0..2000).map(|number| format!("p{number}@x.example")), ", ");
+    stack.admin.apply(&format!("Team pay {{members: [{members}]}}"));
+    let users = ["p1@x.example", "p2@x.example"].map(|who| stack.server.user(who));
+    let as_teammate = users[1].kubectl_with_kubeconfig("--direct --cluster prod");
+    eventually("the API server has our keys", || as_teammate("auth whoami").succeeds());
+    let [locked, teammate] = users.each_ref().map(|user| {
+        let answer = user.ask(r#"mutation { directToken(cluster: "prod") { token } }"#);
+        format!("--token {} -n pay get pods", answer["token"].as_str().unwrap())
+    });
+    as_teammate(&locked).ok();
+
+    std::thread::scope(|scope| {
+        let locking = scope.spawn(|| stack.admin.run("lock p1@x.example").ok());
+        while !locking.is_finished() {
+            as_teammate(&teammate).ok();
+        }
+    });
+    as_teammate(&teammate).ok();
+    as_teammate(&locked).refused("forbidden");
+    users[1].kubectl("-n pay get pods").ok();
+
+    let bindings = stack.kubectl("-n pay get rolebindings").json()["items"].take();
+    let subjects = bindings.as_array().unwrap().iter().flat_map(|binding| binding["subjects"].as_array().unwrap());
+    assert!(subjects.filter(|subject| subject["kind"] == "User").count() < 200, "{bindings:#}");
+}

@@ -6,34 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use keelward_lab::Postgres;
-
 use crate::{
     clusters::{IN_MANY, equals_projection, many_namespaces, versions},
     kit::*,
 };
-
-/// Two replicas. The first is the one that projects, and the second reaches the database through a relay.
-struct Pair {
-    stack: Stack,
-    second: Server,
-    relay: Relay,
-    postgres: Postgres,
-}
-
-impl Pair {
-    fn start(size: Size) -> Self {
-        let (postgres, key) = (Postgres::start(), keelward_store::vault::Keyring::generate_key());
-        let url = url::Url::parse(postgres.url()).unwrap();
-        let address = format!("{}:{}", url.host_str().unwrap(), url.port().unwrap());
-        let (relay, dir) = (Relay::to(&address), Arc::new(tempfile::tempdir().unwrap()));
-        let replica = |url: &str| {
-            Server::start_in(dir.clone(), "", &[("KEELWARD_DATABASE_URL", url), ("KEELWARD_ENCRYPTION_KEY", &key)])
-        };
-        let stack = Stack::new(replica(postgres.url()), Cluster::start(size, &[]));
-        Self { second: replica(&postgres.url().replace(&address, &relay.address)), stack, relay, postgres }
-    }
-}
 
 #[test]
 fn kill_9_during_applies_loses_nothing_acknowledged_and_splits_none() {
@@ -74,7 +50,7 @@ fn a_replica_follows_a_database_that_has_gone_back() {
 
 #[test]
 fn the_projecting_replica_dies_in_a_sync_and_the_other_finishes_the_newer_policy() {
-    let mut pair = Pair::start(Size::ControlPlane);
+    let mut pair = Pair::start(Size::ControlPlane).with_the_projector_first();
     let (cluster, other) = (&pair.stack.cluster, pair.second.admin());
     many_namespaces(cluster, 300);
     other.run("apply -f -").stdin(short(IN_MANY)).ok();
@@ -90,6 +66,44 @@ fn the_projecting_replica_dies_in_a_sync_and_the_other_finishes_the_newer_policy
     pair.stack.admin.apply("Team unrelated {}");
     assert_eq!(versions(&pair.stack.cluster), before);
     pair.stack.admin.run("audit verify").says("is whole");
+}
+
+#[test]
+fn a_replica_that_is_frozen_in_a_sync_writes_nothing_when_it_wakes() {
+    let pair = Pair::start(Size::ControlPlane).with_the_projector_first();
+    let (cluster, frozen, other) = (&pair.stack.cluster, &pair.stack.server, pair.second.admin());
+    many_namespaces(cluster, 300);
+    other.run("apply -f -").stdin(short(IN_MANY)).ok();
+    eventually("the sync has begun", || cluster_allows(cluster, "ana@x.example", "-n many-0 list pods"));
+    frozen.process.signal("STOP");
+    other.apply(&IN_MANY.replace("ana@", "ben@"));
+    assert!(equals_projection(&other, cluster));
+
+    let before = versions(cluster);
+    frozen.process.signal("CONT");
+    eventually("it has the cluster again", || {
+        frozen.process.output().contains("lost the lease") && frozen.metric("projected_clusters") == 1.0
+    });
+    other.apply("Team unrelated {}");
+    assert_eq!(versions(cluster), before);
+}
+
+/// The projector's fence rests on this behaviour of the API server.
+#[test]
+fn the_api_server_drops_a_write_whose_body_comes_after_its_timeout() {
+    let cluster = Cluster::start(Size::ControlPlane, &[]);
+    let mut proxy = kubectl(&cluster, "proxy --port 0").spawn();
+    let address = proxy.prints("Starting to serve on ");
+    for (name, seconds, lands) in [("prompt", 60, true), ("late", 1, false)] {
+        let body = json!({"metadata": {"name": name}}).to_string();
+        let mut stream = std::net::TcpStream::connect(address.trim()).unwrap();
+        let path = format!("/apis/rbac.authorization.k8s.io/v1/clusterroles/{name}?timeout={seconds}s");
+        let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+        write!(stream, "PUT {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{headers}\r\n\r\n").unwrap();
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        let _ = stream.write_all(body.as_bytes()).and_then(|()| stream.read_to_end(&mut Vec::new()));
+        assert_eq!(kubectl(&cluster, &format!("get clusterrole {name}")).succeeds(), lands, "{name}");
+    }
 }
 
 #[test]

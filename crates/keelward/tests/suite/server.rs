@@ -164,7 +164,17 @@ fn a_backup_of_a_running_server_restores_into_postgresql_and_verifies() {
 /// Never regenerate these files. A later format adds its own beside them.
 #[test]
 fn what_format_1_stored_opens_whole() {
-    let fixture = repository().join("crates/keelward/tests/format-1");
+    opens_whole("format-1");
+}
+
+/// Its outbox holds the record of a lock that has not reached the chain.
+#[test]
+fn what_format_2_stored_opens_whole() {
+    opens_whole("format-2");
+}
+
+fn opens_whole(format: &str) {
+    let fixture = repository().join("crates/keelward/tests").join(format);
     let key = fs::read_to_string(fixture.join("key")).unwrap();
     check_each([false, true], |from_backup| {
         let dir = Arc::new(tempfile::tempdir().unwrap());
@@ -201,6 +211,8 @@ fn what_format_1_stored_opens_whole() {
             ("locks", "gone@acme.example"),
             ("catalogue search --tags env=prod", "orders"),
             ("history", "apply"),
+            ("audit list --action platform/lock/write", "gone@acme.example"),
+            ("audit list --name ping", "platform/playbook/create"),
             ("get playbooks", "ping"),
         ];
         check_each(cases, |(line, words)| {

@@ -97,6 +97,12 @@ impl Server {
         });
     }
 
+    /// The value of a metric that has no labels. `name` is without `keelward_`.
+    pub fn metric(&self, name: &str) -> f64 {
+        let scrape = self.with_token("").http("GET /metrics").text;
+        scrape.lines().find_map(|line| line.strip_prefix(&format!("keelward_{name} "))).unwrap().parse().unwrap()
+    }
+
     /// A figure of the server's memory from `/proc`, such as `VmHWM`, in kB.
     pub fn memory_kb(&self, figure: &str) -> usize {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
