@@ -12,7 +12,7 @@ from ..measure import expect
 from ..report import MB, Figure, Unit, at_most
 from ..rig import bystanders
 from ..rig.deployment import on_sqlite
-from ..rig.https import BROKEN
+from ..rig.https import BROKEN, NO_ANSWER
 from ..rig.lab import Lab
 from ..rig.probe import BYSTANDER, Probe
 from ..rig.server import CLUSTER, NO_RATE_LIMITS, Server
@@ -38,7 +38,7 @@ def small_objects(lab: Lab, server: Server, probe: Probe) -> Iterator[Figure]:
     before = server.process.resident()
     with bystanders.reading(probe.reads(BYSTANDER)) as reads:
         began = time.perf_counter()
-        status, answer = 0, b""
+        status, answer = NO_ANSWER, b""
         # A server that refuses a body for its size may hang up before all of it is sent.
         with suppress(*BROKEN):
             status, answer = stranger.send("POST", "/graphql", body)
@@ -46,6 +46,7 @@ def small_objects(lab: Lab, server: Server, probe: Probe) -> Iterator[Figure]:
     server.await_ready()
     gained = server.process.peak() - before
 
+    expect(status < 500, f"the request broke the server: {status} {answer[:500]!r}")
     is_refused = status != 200 or b'"errors":' in answer
     yield Figure(
         f"{len(body) / 2**20:.1f} MiB of small objects: until the answer", seconds, Unit.SECONDS, None, at_most(1)

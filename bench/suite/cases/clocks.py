@@ -1,5 +1,6 @@
 """A second replica whose clock is ahead: by little, when order must still hold, and by much, when it must stop."""
 
+import re
 import time
 from collections.abc import Iterator
 from datetime import datetime
@@ -21,10 +22,14 @@ FORGET = "mutation($p: String!) { forgetPerson(principal: $p) { revision } }"
 # Several times as long as a change takes to reach another replica.
 SPREAD_SECONDS = 0.6
 READS = 20
+# Few enough that their dead tokens stay under the limit on failed authentications.
+PEOPLE = 4
 
 
 def works(server: Server, token: str) -> bool:
+    """An answer that says nothing of the token fails the benchmark, or a broken server would have no survivors."""
     _, error = server.api(token).try_graphql("{ me { principal } }")
+    expect(not error or re.search("gave 401|UNAUTHENTICATED|clock", error), f"a token got no verdict: {error}")
     return not error
 
 
@@ -44,7 +49,7 @@ def survivors(right: Server, fast: Server, people: list[str]) -> Figure:
     return Figure(f"tokens that survive a forget, of {len(tokens)} made", alive, Unit.COUNT, target=at_most(0))
 
 
-def stillborn(right: Server, fast: Server, people: list[str]) -> Figure:
+def dead_on_issue(right: Server, fast: Server, people: list[str]) -> Figure:
     """The other way round: forgotten on the fast replica, and then given a token by the other."""
     dead = 0
     for person in people:
@@ -73,8 +78,8 @@ def with_tolerated_clock(lab: Lab, right: Server) -> Iterator[Result]:
     fast = Server(lab, replica_of=right, clock_ahead=TOLERATED_SECONDS)
     expect_ahead(fast, TOLERATED_SECONDS)
     fast.await_ready()
-    yield survivors(right, fast, policy.people("early", lab.scaled(10, least=2)))
-    yield stillborn(right, fast, policy.people("returning", lab.scaled(10, least=2)))
+    yield survivors(right, fast, policy.people("early", lab.scaled(PEOPLE, least=2)))
+    yield dead_on_issue(right, fast, policy.people("returning", lab.scaled(PEOPLE, least=2)))
     yield skew(fast)
     fast.process.stop()
 
@@ -93,7 +98,7 @@ def with_bad_clock(lab: Lab, right: Server, probe: Probe) -> Iterator[Result]:
     last_answers = [answers[-1], Client(fast.anonymous).send("GET", "/readyz")]
     explained = sum(status == 503 and b"clock" in body for status, body in last_answers)
     yield Figure("of the gateway and /readyz, those that blame the clock", explained, Unit.COUNT, target=at_least(2))
-    yield survivors(right, fast, policy.people("late", lab.scaled(10, least=2)))
+    yield survivors(right, fast, policy.people("late", lab.scaled(PEOPLE, least=2)))
     yield skew(fast)
     [read] = probe.reads(BYSTANDER)
     failed = sum(read() != 200 for _ in range(READS))

@@ -1,4 +1,4 @@
-"""What a change costs in a fleet of 100: a pending request, which touches no cluster, and a binding that touches one."""
+"""What a change costs among 100 clusters: a pending request, which touches none, and a binding that touches one."""
 
 import time
 from collections.abc import Callable, Iterator

@@ -58,7 +58,7 @@ def sign_in(server: Server, person: str) -> Member:
 
 
 def pair_with_same_groups(server: Server, people: list[str]) -> tuple[Member, Member]:
-    """Takes people from the list until two have the same groups. It is the second whom the loss of the first can hurt."""
+    """Takes people from the list until two have the same groups. Revoking the first puts the second at risk."""
     seen: dict[tuple[str, ...], Member] = {}
     while True:
         expect(people, "no two members have the same groups")
