@@ -97,8 +97,9 @@ impl ApiServer {
         }
 
         let (head, body) = request.into_parts();
-        let body = body.collect().await.unwrap().to_bytes();
-        self.received.lock().push(Request::from_parts(head, body));
+        if let Ok(body) = body.collect().await {
+            self.received.lock().push(Request::from_parts(head, body.to_bytes()));
+        }
         let status = *self.status.lock();
         Ok(json_response(status, &json!({})))
     }

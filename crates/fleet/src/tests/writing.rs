@@ -1,10 +1,13 @@
 //! Writes with Keelward's own tokens.
 
+use std::{sync::Arc, time::Duration};
+
 use http::Method;
 use jiff::Timestamp;
-use keelward_authority::actions::ProjectorTask;
+use keelward_authority::{Tenure, actions::ProjectorTask};
 use keelward_kubernetes::installation::Account;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{
     api_server::{PROJECTOR_TOKEN, header_values},
@@ -64,4 +67,27 @@ async fn a_permit_for_another_cluster_gives_no_writer_and_stores_no_tokens() {
         let was_replaced = !link.is_newest(&connection).await.unwrap();
         assert_eq!(was_replaced, is_allowed, "{cluster}");
     }
+}
+
+#[tokio::test]
+async fn a_write_under_a_tenure_goes_only_if_the_tenure_outlasts_its_timeout() {
+    let fixture = Fixture::start().await;
+    let permit = fixture.projector_permit("prod", ProjectorTask::SyncRbac).await;
+    let connection = fixture.link.connected().await.unwrap();
+    let path = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/web";
+    let lasting = |seconds| Arc::new(Tenure::until(Instant::now() + Duration::from_secs(seconds)));
+
+    let (ending, ample) = (lasting(5), lasting(600));
+    let late = connection.writer(&permit, Account::Projector).unwrap().under(&ending);
+    let failure = late.replace::<Value>(path, &json!({})).await.unwrap_err();
+    assert!(failure.to_string().contains("lease on the cluster may end"), "{failure}");
+    late.delete(path).await.unwrap_err();
+    fixture.server.assert_no_request();
+
+    let prompt = connection.writer(&permit, Account::Projector).unwrap().under(&ample);
+    prompt.replace::<Value>(path, &json!({})).await.unwrap();
+    let sent = fixture.server.take_request();
+    assert_eq!(sent.uri().query(), Some("timeout=5s"));
+    assert_eq!(header_values(&sent, "expect"), ["100-continue"]);
+    assert!(ample.end(), "the write was answered, so nothing is left that could land");
 }

@@ -25,7 +25,7 @@ fn a_forget_ends_exactly_the_earlier_tokens_whichever_clock_is_ahead() {
     for (issuing, forgetting) in [(&fast, &slow), (&slow, &fast)] {
         let earlier = forgetting.with_token(&issuing.user("ana@x.example").token);
         earlier.run("whoami").ok();
-        forgetting.admin().run("people forget ana@x.example").ok();
+        forgetting.admin().run("forget ana@x.example").ok();
         let later = forgetting.with_token(&issuing.user("ana@x.example").token);
         assert!(earlier.error_of("{ me { principal } }").contains("revoked"));
         later.run("whoami").ok();

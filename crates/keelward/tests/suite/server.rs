@@ -164,16 +164,16 @@ fn a_backup_of_a_running_server_restores_into_postgresql_and_verifies() {
 /// Never regenerate these files. A later format adds its own beside them.
 #[test]
 fn what_format_1_stored_opens_whole() {
-    opens_whole("format-1");
+    opens_whole("format-1", "gone@acme.example");
 }
 
-/// Its outbox holds the record of a lock that has not reached the chain.
+/// The outbox of its database holds the record of a lock that has not reached the chain.
 #[test]
 fn what_format_2_stored_opens_whole() {
-    opens_whole("format-2");
+    opens_whole("format-2", "late@acme.example");
 }
 
-fn opens_whole(format: &str) {
+fn opens_whole(format: &str, last_locked: &str) {
     let fixture = repository().join("crates/keelward/tests").join(format);
     let key = fs::read_to_string(fixture.join("key")).unwrap();
     check_each([false, true], |from_backup| {
@@ -211,7 +211,7 @@ fn opens_whole(format: &str) {
             ("locks", "gone@acme.example"),
             ("catalogue search --tags env=prod", "orders"),
             ("history", "apply"),
-            ("audit list --action platform/lock/write", "gone@acme.example"),
+            ("audit list --action platform/lock/write", last_locked),
             ("audit list --name ping", "platform/playbook/create"),
             ("get playbooks", "ping"),
         ];
