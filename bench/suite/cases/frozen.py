@@ -27,7 +27,7 @@ AWAKE_SECONDS = 3
 
 @dataclass(frozen=True)
 class Scenario:
-    """Who the binding names at first, when the projector is frozen, and after the revocation. Ana is revoked."""
+    """Whom the binding names at each stage. The frozen writes add or remove Cy, and the revocation removes Ana."""
 
     at_first: list[str]
     being_written: list[str]
@@ -35,8 +35,8 @@ class Scenario:
 
 
 SCENARIOS = {
-    "frozen while it updates": Scenario([ANA, BEN], [ANA, BEN, CY], [BEN, CY]),
-    "frozen while it creates": Scenario([], [ANA, CY], []),
+    "frozen while it revokes another": Scenario([ANA, BEN, CY], [ANA, BEN], [BEN]),
+    "frozen while it grants": Scenario([], [ANA, CY], []),
 }
 
 
@@ -91,6 +91,13 @@ class Bench:
     def bindings_naming(self, person: str) -> int:
         return sum(names(item, person) for item in self.cluster.admin.call("GET", BINDINGS)["items"])
 
+    def is_stuck_midway(self) -> bool:
+        counts = []
+        for _ in range(2):
+            time.sleep(0.5)
+            counts.append(self.bindings_naming(CY))
+        return counts[0] == counts[1] and 0 < counts[0] < len(self.namespaces)
+
     def version(self) -> str:
         return str(self.cluster.admin.call("GET", f"{BINDINGS}&limit=1")["metadata"]["resourceVersion"])
 
@@ -112,23 +119,21 @@ class Bench:
 
         def is_writing() -> bool:
             watch.read()
-            return CY.encode() in watch.heard
+            return ANA.encode() in watch.heard
 
         with ThreadPoolExecutor(1) as pool:
             pool.submit(self.bind, other, scenario.being_written)
             until("the first write", is_writing, every=0.001, patience=30)
             with projector.process.frozen():
                 watch.socket.close()
-                time.sleep(0.5)
-                if self.bindings_naming(CY) >= len(self.namespaces):
+                if not self.is_stuck_midway():
                     return "every write was made before the freeze, or by the other replica"
                 began = time.perf_counter()
                 revision, error = self.bind(other, scenario.revoked_to)
-                self.presumed_projector = self.deployment.replicas.index(other)
-                if error:
-                    return f"the frozen replica blocked the revocation: {error}"
+                expect(not error, f"the frozen replica blocked the revocation: {error}")
                 until("the other replica to revoke", lambda: self.bindings_naming(ANA) == 0, every=0.2, patience=40)
                 seconds = time.perf_counter() - began
+                self.presumed_projector = self.deployment.replicas.index(other)
                 other.settle(revision)
                 woken_at = self.version()
         written_back = self.writes_naming_ana(woken_at)
@@ -151,7 +156,7 @@ def run(lab: Lab) -> Iterator[Figure]:
     for name, scenario in SCENARIOS.items():
         rounds = [bench.round(scenario) for _ in range(lab.scaled(2))]
         written_back = sum(each.written_back for each in rounds)
-        label = f"{name}: stale writes that landed, in {len(rounds)} rounds"
+        label = f"{name}: stale writes that landed, all rounds"
         yield Figure(label, written_back, Unit.COUNT, target=at_most(0))
         slowest = max(each.revocation_seconds for each in rounds)
         yield Figure(f"{name}: the other replica's revocation", slowest, Unit.SECONDS)
