@@ -9,7 +9,8 @@
 import { readFileSync } from 'node:fs';
 import { type ClientHttp2Session, connect } from 'node:http2';
 
-const PEOPLE_OPENING_AT_ONCE = 2;
+// Each person opens one watch after another. In a burst, the gateway would shake hands with the cluster for each.
+const PEOPLE_OPENING_AT_ONCE = 4;
 
 interface Plan {
   origin: string;
@@ -72,7 +73,7 @@ async function openWatchesOf(person: string, token: string): Promise<void> {
     ends.push(Date.now() / 1000);
     if (ends.length === plan.watchesEach) console.log(`closed ${person} ${ends[0]} ${ends.at(-1)}`);
   };
-  await Promise.all(Array.from({ length: plan.watchesEach }, () => openWatch(session, token, onEnd)));
+  for (let opened = 0; opened < plan.watchesEach; opened += 1) await openWatch(session, token, onEnd);
 }
 
 async function openUntilNoneWait(): Promise<void> {

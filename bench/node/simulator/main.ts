@@ -5,7 +5,7 @@
 // Prints its address, and runs until stdin closes.
 //
 //   /clusters/NAME/...              the API of one cluster
-//   POST /control/clusters          adds clusters, from {"NAME": [NAMESPACE, ...], ...}
+//   POST /control/clusters          adds clusters, from {"namespaces": {"NAME": [NAMESPACE, ...], ...}, "objects": [...]}
 //   GET  /control/writes            {"NAME": writes of RBAC objects, ...}
 //   GET  /control/bound?subject=S   {"clusters": how many have a binding that names S}
 //
@@ -16,7 +16,7 @@ import type { AddressInfo } from 'node:net';
 import { serveApi } from './api.ts';
 import { Cluster } from './cluster.ts';
 import { answer, type Exchange, readBody } from './http.ts';
-import { ApiError, NotSimulated } from './objects.ts';
+import { ApiError, type KubeObject, NotSimulated } from './objects.ts';
 
 // Both as in kube-apiserver.
 const STREAMS_PER_CONNECTION = 100;
@@ -27,8 +27,10 @@ const clusters = new Map<string, Cluster>();
 async function serveControl(exchange: Exchange, path: string): Promise<void> {
   switch (`${exchange.request.method} ${path}`) {
     case 'POST /control/clusters': {
-      const wanted = await readBody<Record<string, string[]>>(exchange);
-      for (const [name, namespaces] of Object.entries(wanted)) clusters.set(name, new Cluster(namespaces));
+      const wanted = await readBody<{ namespaces: Record<string, string[]>; objects: KubeObject[] }>(exchange);
+      for (const [name, namespaces] of Object.entries(wanted.namespaces)) {
+        clusters.set(name, new Cluster(namespaces, wanted.objects));
+      }
       return answer(exchange, 201, {});
     }
     case 'GET /control/writes': {

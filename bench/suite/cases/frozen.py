@@ -3,13 +3,14 @@
 import json
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from .. import policy
 from ..measure import Failure, expect, until
 from ..report import Figure, Unit, at_most
 from ..rig.cluster import RBAC, Cluster
+from ..rig.databases import Row
 from ..rig.deployment import on_postgres
 from ..rig.lab import Lab
 from ..rig.server import APPLY, Server
@@ -98,6 +99,14 @@ class Bench:
             counts.append(self.bindings_naming(CY))
         return counts[0] == counts[1] and 0 < counts[0] < len(self.namespaces)
 
+    def stall_leases(self, pool: ThreadPoolExecutor) -> Future[list[Row]]:
+        """For a second. On loopback, a replica would otherwise hear of its lost lease before its next write."""
+        database = self.deployment.database
+        stall = pool.submit(database.run, "LOCK TABLE notes; SELECT pg_sleep(1)")
+        sleeping = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+        until("the leases to be locked", lambda: database.run(sleeping), every=0.01, patience=10)
+        return stall
+
     def version(self) -> str:
         return str(self.cluster.admin.call("GET", f"{BINDINGS}&limit=1")["metadata"]["resourceVersion"])
 
@@ -136,6 +145,8 @@ class Bench:
                 self.presumed_projector = self.deployment.replicas.index(other)
                 other.settle(revision)
                 woken_at = self.version()
+                stall = self.stall_leases(pool)
+            stall.result()
         written_back = self.writes_naming_ana(woken_at)
         projector.await_ready()
         return Round(written_back, seconds)
