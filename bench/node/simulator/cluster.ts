@@ -1,18 +1,16 @@
 // One simulated cluster: a collection for each resource that has been asked for.
 import { Collection } from './collection.ts';
-import type { KubeObject } from './objects.ts';
 
 export class Cluster {
   /** How many POSTs, PUTs, PATCHes and DELETEs of RBAC objects it has been sent, whether or not they succeeded. */
   rbacWrites = 0;
   readonly #collections = new Map<string, Collection>();
 
-  constructor(namespaces: string[], objects: KubeObject[]) {
+  constructor(namespaces: string[]) {
     for (const name of ['default', 'kube-system', ...namespaces]) {
       const metadata = { name, labels: { 'kubernetes.io/metadata.name': name } };
       this.collection('namespaces').create({ apiVersion: 'v1', kind: 'Namespace', metadata });
     }
-    for (const object of objects) this.collection(`${object.kind?.toLowerCase()}s`).create(object);
   }
 
   collection(resource: string): Collection {

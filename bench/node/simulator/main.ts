@@ -5,18 +5,19 @@
 // Prints its address, and runs until stdin closes.
 //
 //   /clusters/NAME/...              the API of one cluster
-//   POST /control/clusters          adds clusters, from {"namespaces": {"NAME": [NAMESPACE, ...], ...}, "objects": [...]}
+//   POST /control/clusters          adds clusters, from {"NAME": [NAMESPACE, ...], ...}
 //   GET  /control/writes            {"NAME": writes of RBAC objects, ...}
 //   GET  /control/bound?subject=S   {"clusters": how many have a binding that names S}
 //
 // A request that it cannot serve is logged as `not simulated`.
+import { constants } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createSecureServer, type Http2ServerRequest, type Http2ServerResponse } from 'node:http2';
 import type { AddressInfo } from 'node:net';
 import { serveApi } from './api.ts';
 import { Cluster } from './cluster.ts';
 import { answer, type Exchange, readBody } from './http.ts';
-import { ApiError, type KubeObject, NotSimulated } from './objects.ts';
+import { ApiError, NotSimulated } from './objects.ts';
 
 // Both as in kube-apiserver.
 const STREAMS_PER_CONNECTION = 100;
@@ -27,10 +28,8 @@ const clusters = new Map<string, Cluster>();
 async function serveControl(exchange: Exchange, path: string): Promise<void> {
   switch (`${exchange.request.method} ${path}`) {
     case 'POST /control/clusters': {
-      const wanted = await readBody<{ namespaces: Record<string, string[]>; objects: KubeObject[] }>(exchange);
-      for (const [name, namespaces] of Object.entries(wanted.namespaces)) {
-        clusters.set(name, new Cluster(namespaces, wanted.objects));
-      }
+      const wanted = await readBody<Record<string, string[]>>(exchange);
+      for (const [name, namespaces] of Object.entries(wanted)) clusters.set(name, new Cluster(namespaces));
       return answer(exchange, 201, {});
     }
     case 'GET /control/writes': {
@@ -75,6 +74,9 @@ const server = createSecureServer({
   key: readFileSync(key),
   allowHTTP1: true,
   noDelay: true,
+  // The cheapest handshake, since a fleet opens ten thousand connections.
+  ecdhCurve: 'X25519',
+  secureOptions: constants.SSL_OP_NO_TICKET,
   settings: { maxConcurrentStreams: STREAMS_PER_CONNECTION },
 });
 Object.assign(server, { keepAliveTimeout: IDLE_TIMEOUT });

@@ -13,7 +13,7 @@ from ..rig.simulator import Simulator
 LEAVERS = policy.people("leaver", 3)
 # The projector tidies a cluster once, eight seconds after it has connected.
 WARM_UP_SECONDS = 9
-IDLE_SECONDS = 25
+IDLE_SECONDS = 15
 
 
 def revoke(deployment: Deployment, simulator: Simulator, person: str, clusters: int) -> float:

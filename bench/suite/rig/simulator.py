@@ -1,10 +1,10 @@
 """Simulated clusters, for a load that real API servers would not fit beside. They store objects and check nothing."""
 
+import base64
 import json
 import ssl
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 from ..measure import Failure
@@ -12,10 +12,7 @@ from .https import HOST, Client, Route
 from .lab import ROOT, Lab
 from .server import Server
 
-PREPARE = "mutation($n: String!) { prepareCluster(name: $n, uid: $n, registerWith: {}) }"
-CONNECT = """mutation($n: String!, $c: String!) {
-  connectCluster(name: $n, credentials: $c, registerWith: {}) { revision }
-}"""
+REGISTER = "mutation($n: String!, $k: String!) { registerCluster(name: $n, kubeconfig: $k) { revision } }"
 REGISTRARS = 4
 
 
@@ -33,37 +30,29 @@ class Simulator:
         self._client = Client(self._route)
 
     def register(self, server: Server, clusters: Mapping[str, Sequence[str]]) -> None:
-        """Makes each cluster with its namespaces and with Keelward installed, and connects the server to it.
-
-        Running the installer against each would take most of a benchmark's time. So all get the objects that the server
-        asks for in the first, and the projector puts the name in their ConfigMaps right.
-        """
+        """Makes each cluster with its namespaces, and has the server install itself there."""
+        self._client.call("POST", "/control/clusters", clusters)
         names = list(clusters)
-        installation = server.admin.graphql(PREPARE, n=names[0])
-        self._client.call("POST", "/control/clusters", {"namespaces": clusters, "objects": installation})
 
-        def connect_share(share: int) -> None:
+        def register_share(share: int) -> None:
             admin = server.api(server.admin_token)
             for name in names[share::REGISTRARS]:
-                admin.graphql(CONNECT, n=name, c=self._credentials(name))
+                admin.graphql(REGISTER, n=name, k=self._kubeconfig(name))
 
         with ThreadPoolExecutor(REGISTRARS) as pool:
-            list(pool.map(connect_share, range(REGISTRARS)))
+            list(pool.map(register_share, range(REGISTRARS)))
 
-    def _credentials(self, name: str) -> str:
-        """What `keelward cluster add` would send."""
-        now = datetime.now(UTC)
-        token = {
-            "token": "unchecked",
-            "anchor": {"name": "anchor", "uid": "anchor"},
-            "issuedAt": now.isoformat(),
-            "expiresAt": (now + timedelta(days=30)).isoformat(),
+    def _kubeconfig(self, name: str) -> str:
+        authority = base64.b64encode(self._certificate.read_bytes()).decode()
+        cluster = {"server": f"{self._route.url}/clusters/{name}", "certificate-authority-data": authority}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": name, "user": {"token": "unchecked"}}],
         }
-        root = list(ssl.PEM_cert_to_DER_cert(self._certificate.read_text()))
-        endpoint = {"server": f"{self._route.url}/clusters/{name}", "roots": [root]}
-        return json.dumps(
-            {"endpoint": endpoint, "uid": name, "gateway": token, "projector": token, "generation": now.isoformat()}
-        )
+        return json.dumps(config)
 
     def set_config_map(self, cluster: str, path: str, value: str) -> None:
         self._client.call("PATCH", f"/clusters/{cluster}{path}", {"data": {"value": value}})
