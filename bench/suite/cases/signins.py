@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import cycle
+from math import ceil
 
 from .. import policy
 from ..measure import expect
@@ -15,7 +17,7 @@ from ..rig.https import BROKEN, Client
 from ..rig.lab import Lab
 from ..rig.locks import Locks
 from ..rig.probe import BYSTANDER, Probe
-from ..rig.provider import Callback, Provider, cookies_set
+from ..rig.provider import MOST_SIGN_INS, Callback, Provider, cookies_set
 from ..rig.server import Server
 
 LEAVERS = policy.people("leaver", 20)
@@ -55,10 +57,12 @@ def send_at_once(deployment: Deployment, callbacks: list[Callback]) -> tuple[lis
 def measure(lab: Lab, deployment: Deployment) -> Iterator[Result]:
     server = deployment.first
     probe = Probe(lab, deployment, LEAVERS)
-    provider = Provider(lab, server)
+    logins = policy.names("newcomer", lab.scaled(250))
+    providers = [Provider(lab, server, name) for name in policy.names("provider", ceil(len(logins) / MOST_SIGN_INS))]
     bindings = lab.scaled(10_000)
-    server.settle(server.apply([*policy.Company(bindings).objects, provider.identity_provider(TEAM)]))
-    callbacks = [provider.sign_in_until_callback(login) for login in policy.names("newcomer", lab.scaled(250))]
+    identity_providers = [provider.identity_provider(TEAM) for provider in providers]
+    server.settle(server.apply([*policy.Company(bindings).objects, *identity_providers]))
+    callbacks = [provider.sign_in_until_callback(login) for login, provider in zip(logins, cycle(providers))]
     locks = Locks(server, probe, LEAVERS)
 
     with bystanders.reading(probe.reads(BYSTANDER)) as reads, ThreadPoolExecutor(1) as pool:

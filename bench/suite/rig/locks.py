@@ -21,6 +21,7 @@ class Locks:
         for person, reads in self._waiting:
             expect(all(read() == 200 for read in reads), f"{person} has nothing to lose")
         self._delays: list[float] = []
+        self._replies: list[float] = []
         self._failures = 0
 
     def remain(self) -> bool:
@@ -39,15 +40,17 @@ class Locks:
                 time.sleep(POLL_INTERVAL)
             seconds = time.perf_counter() - began
         _, error = reply.result()
+        self._replies.append(time.perf_counter() - began)
         if error:
             self._failures += 1
         else:
             self._delays.append(seconds)
 
     def figures(self) -> Iterator[Figure]:
-        tried = self._failures + len(self._delays)
+        tried = len(self._replies)
         expect(tried, "no lock was made during the load")
         yield Figure(f"locks that failed, of {tried}", self._failures, Unit.COUNT, target=at_most(0))
         if self._delays:
             label = f"a lock in force on every replica, slowest of {len(self._delays)}"
             yield Figure(label, max(self._delays), Unit.SECONDS, target=at_most(0.25))
+        yield Figure("the slowest reply to a lock", max(self._replies), Unit.SECONDS)

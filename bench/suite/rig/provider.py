@@ -11,7 +11,8 @@ from .https import HOST, Answer, Client
 from .lab import ROOT, Lab
 from .server import Server
 
-DOMAIN = "newcomers.example"
+# It keeps only its latest thousand or two thousand records, and a sign-in takes about seven.
+MOST_SIGN_INS = 125
 GROUP = "Newcomers"
 
 
@@ -37,27 +38,29 @@ def _redirect(answer: Answer) -> str:
 
 
 class Provider:
-    def __init__(self, lab: Lab, server: Server) -> None:
+    def __init__(self, lab: Lab, server: Server, name: str) -> None:
+        self._name = name
+        self._domain = f"{name}.example"
         script = ROOT / "lab/oidc/provider.mjs"
         ready = r"http://127\.0\.0\.1:\d+\n"
-        self._port = lab.start("provider", "node-bench", script, f"{server.url}/auth/callback", ready=ready).port()
+        self._port = lab.start(name, "node-bench", script, f"{server.url}/auth/callback", ready=ready).port()
         self._keelward = Client(server.anonymous)
 
     def identity_provider(self, team: str) -> policy.Object:
         """It puts everyone who signs in into a team."""
         return policy.make(
             "IdentityProvider",
-            "lab",
+            self._name,
             issuer=f"http://{HOST}:{self._port}",
-            signIn={"clientId": "keelward", "clientSecret": "lab-secret", "emailDomains": [DOMAIN]},
+            signIn={"clientId": "keelward", "clientSecret": "lab-secret", "emailDomains": [self._domain]},
             teams=[{"team": team, "value": GROUP}],
         )
 
     def sign_in_until_callback(self, login: str) -> Callback:
         """Makes an account, and takes it through every step of a sign-in but the last."""
-        claims = {"email": f"{login}@{DOMAIN}", "email_verified": True, "groups": [GROUP]}
+        claims = {"email": f"{login}@{self._domain}", "email_verified": True, "groups": [GROUP]}
         self._send("PUT", f"/lab/accounts/{login}", {}, json.dumps(claims))
-        self._keelward.begin("GET", "/auth/login")
+        self._keelward.begin("GET", f"/auth/login?provider={self._name}")
         begun = self._keelward.finish()
 
         cookies: dict[str, str] = {}
