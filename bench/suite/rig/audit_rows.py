@@ -37,7 +37,8 @@ POSTGRES = Dialect(
     json_object="json_build_object({})::text",
     timestamp="to_timestamp(seconds)",
     columns="SELECT column_name FROM information_schema.columns WHERE table_name = 'audit'",
-    indexes="SELECT indexname, indexdef FROM pg_indexes WHERE tablename = 'audit' AND indexname <> 'audit_pkey'",
+    indexes="""SELECT indexname, replace(indexdef, chr(10), ' ') FROM pg_indexes
+        WHERE tablename = 'audit' AND indexname <> 'audit_pkey'""",
 )
 
 
