@@ -64,7 +64,7 @@ fn a_pending_request_keeps_the_policy_and_every_stamp() {
     let test = authority();
     let before = test.state();
     let request = serde_json::json!({
-        "id": "r1", "policy": "AccessPolicy/oncall", "requester": STRANGER, "reason": "why", "duration": "1h",
+        "id": "r1", "policy": "AccessPolicy default/more", "requester": STRANGER, "reason": "why", "duration": "1h",
         "narrowing": {}, "createdAt": "2026-01-01T00:00:00Z", "approvedBy": [],
     });
     let after = before.edited(vec![("requests/r1".into(), Some(request.to_string()))], before.revision + 1).unwrap();

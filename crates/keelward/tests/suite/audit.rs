@@ -101,15 +101,19 @@ fn what_cannot_be_recorded_is_not_done() {
     stack.server.sql("CREATE TRIGGER broken BEFORE INSERT ON audit BEGIN SELECT RAISE(FAIL, 'broken'); END");
     stack.admin.kubectl("create configmap during").refused("the audit log cannot be written");
     assert_eq!(stack.admin.http("GET /k8s/prod/api/v1/secrets").status, 503);
+    // The record of a change to the ledger is stored with it, and joins the chain later.
+    stack.admin.run("lock ana@x.example").ok();
+    stack.server.sql("CREATE TRIGGER too BEFORE INSERT ON audit_outbox BEGIN SELECT RAISE(FAIL, 'broken'); END");
     stack.admin.apply_command("Team during {}").fails("");
     stack.admin.kubectl("get configmap before").ok();
 
-    stack.server.sql("DROP TRIGGER broken");
+    stack.server.sql("DROP TRIGGER broken; DROP TRIGGER too");
     stack.kubectl("get configmap during").refused("not found");
     stack.admin.run("get team during").fails("does not exist");
     eventually("the read's record is written late", || {
         column(&stack.admin.audit("--action k8s/configmaps/*"), "/action")
             == ["k8s/configmaps/write", "k8s/configmaps/read"]
     });
+    stack.admin.run("audit list --action platform/lock/write").says("ana@x.example");
     stack.admin.run("audit verify").says("is whole");
 }

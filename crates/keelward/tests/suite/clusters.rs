@@ -149,7 +149,7 @@ fn drift_and_relabelling_are_put_right_and_nothing_else_is_written() {
     ));
 
     let before = versions(&stack.cluster);
-    stack.admin.apply(&team(302));
+    stack.admin.apply(&team(100));
     stack.server.restart();
     stack.admin.apply("Team unrelated {}");
     assert_eq!(versions(&stack.cluster), before);

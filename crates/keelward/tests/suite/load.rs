@@ -57,11 +57,11 @@ fn a_body_of_many_small_values_is_refused_before_it_is_built() {
     let server = Server::start("");
     let nobody = server.user("nobody@x.example");
     let check = "query($q: [JSON!]!) { check(questions: $q) { error } }";
-    let before = server.memory_kb("VmHWM:");
+    let before = server.memory_kb("VmHWM");
     let flood = format!(r#"{{"query": "{check}", "variables": {{"q": [{}{{}}]}}}}"#, r#"{"a":1},"#.repeat(1_900_000));
     let reply = Reply::to(nobody.request("POST /graphql").header("content-type", "application/json").body(flood));
     assert!(reply.status == 400 && reply.text.contains("limit of 100000 JSON values"), "{}", reply.text);
-    assert!(server.memory_kb("VmHWM:") - before < 100_000);
+    assert!(server.memory_kb("VmHWM") - before < 100_000);
 
     let question = json!({"principal": "nobody@x.example", "action": "platform/audit/read"});
     let answers = nobody.graphql(check, json!({"q": vec![question; 5000]}));
@@ -81,7 +81,7 @@ fn only_a_change_that_concerns_a_cluster_projects_it_again() {
     let (server, admin) = (&stack.server, &stack.admin);
     admin.apply(
         "Boundary acme {}
-        ResourceGroup elsewhere {boundary: acme, clusters: [other]}
+        ResourceGroup elsewhere {boundary: acme, clusters: [other], namespaces: [web]}
         AccessPolicy oncall {role: keelward-builtin/reader, eligible: {people: [ana@x.example]}, approvers: {teams: [admins]}, maxDuration: 1h}",
     );
     let ana = server.user("ana@x.example");
@@ -90,7 +90,8 @@ fn only_a_change_that_concerns_a_cluster_projects_it_again() {
 
     let request = ana.run("request create oncall --reason outage").json();
     // Each of these waits until the cluster is known to enforce it.
-    admin.run("lock stranger@x.example").says("prod");
+    let locked = admin.run("lock stranger@x.example").says("locked");
+    assert!(!locked.contains("has not confirmed"), "{locked}");
     admin.apply(
         "RoleBinding far {role: keelward-builtin/reader, scope: /acme/elsewhere, subjects: {people: [ben@x.example]}}",
     );

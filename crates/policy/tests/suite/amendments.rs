@@ -150,7 +150,7 @@ fn a_cluster_that_a_change_does_not_touch_keeps_its_rbac() {
 fn a_lock_concerns_its_person_and_the_clusters_where_they_have_access() {
     let before = compile(&short(
         "Boundary acme {}
-         ResourceGroup live {boundary: acme, clusters: [prod]}
+         ResourceGroup live {boundary: acme, clusters: [prod], namespaces: ['*']}
          Team sre {members: [ana@x.example]}
          RoleBinding sre {role: keelward-builtin/admin, scope: /acme/live, subjects: {teams: [sre]}}",
     ));

@@ -14,7 +14,7 @@ use super::*;
 
 const POLICY: &str = "
     Boundary acme {}
-    ResourceGroup all {boundary: acme}
+    ResourceGroup all {boundary: acme, namespaces: ['*']}
     Role dev {rules: [{name: pods, actions: [k8s/pods/read, k8s/pods/delete]}]}
     Role deleting {rules: [{name: pods, actions: [k8s/pods/delete]}]}
     RoleBinding eng {role: dev, scope: /acme/all, subjects: {teams: [eng]}}
