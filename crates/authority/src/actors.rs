@@ -163,7 +163,8 @@ impl AutomationActor {
         doing: &str,
     ) -> Result<Operation> {
         let principal = object.principal().ok_or_else(|| Error::internal(format!("{object} is no principal")))?;
-        let caller = Caller::without_token(&self.0.last_known(), principal, acting_for, credential_id);
+        let generation = self.0.last_known().records.generation_of(&principal);
+        let caller = Caller::without_token(generation, principal, acting_for, credential_id);
         Ok(Operation::new(&self.0, caller, doing, None))
     }
 }
@@ -175,12 +176,8 @@ pub struct DirectUser(Operation);
 impl DirectUser {
     /// The user that a cluster's API server names.
     pub fn new(authority: &Arc<Authority>, who: Principal) -> Self {
-        Self(Operation::new(
-            authority,
-            Caller::without_token(&authority.last_known(), who, None, "direct"),
-            "guard",
-            None,
-        ))
+        let generation = authority.last_known().records.generation_of(&who);
+        Self(Operation::new(authority, Caller::without_token(generation, who, None, "direct"), "guard", None))
     }
 
     /// A span to decide their request in. It has the request ID of their audit record.

@@ -6,8 +6,6 @@ use jiff::Timestamp;
 use keelward_policy::syntax::Principal;
 use serde::{Deserialize, Serialize};
 
-use crate::State;
-
 /// Someone whose credential has been checked. Its claims can be read, and not changed.
 #[derive(Debug, Clone)]
 pub struct Caller(Arc<CallerClaims>);
@@ -54,7 +52,7 @@ impl Caller {
     /// Someone who holds no token of ours: automation, or a user whom a cluster has authenticated. `credential_id`
     /// stands for their token in the audit log.
     pub(crate) fn without_token(
-        state: &State,
+        generation: Timestamp,
         principal: Principal,
         acting_for: Option<Principal>,
         credential_id: &str,
@@ -64,7 +62,7 @@ impl Caller {
             parent: None,
             browser_session: None,
             issued_at: Timestamp::now(),
-            generation: Some(state.records.generation_of(&principal)),
+            generation: Some(generation),
             ends_at: Timestamp::MAX,
         };
         Self::new(CallerClaims { acting_for, ..CallerClaims::new(principal, credential) })

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
-    Actors, Authority, Caller, Cluster, Draft, Error, Operation, Publisher, Records, Result, Settings, Snapshot, State,
+    Actors, Authority, Caller, Cluster, Draft, Error, Operation, Publisher, Records, Result, Settings, Snapshot,
     audit::{AuditSink, Record},
 };
 
@@ -122,7 +122,7 @@ impl TestAuthority {
 
 /// A caller with a credential that never ends.
 pub fn caller(principal: &str) -> Caller {
-    Caller::without_token(&State::empty(), principal.parse().expect("a principal"), None, "test")
+    Caller::without_token(Timestamp::UNIX_EPOCH, principal.parse().expect("a principal"), None, "test")
 }
 
 /// The record of a cluster that has no labels, and that nothing answers for.

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use keelward_authority::{Share, SystemActor, Tenure, Topic};
+use keelward_authority::{Share, State, SystemActor, Tenure, Topic};
 use keelward_fleet::{Fleet, Link};
 use keelward_policy::syntax::Name;
 use tokio::{
@@ -113,7 +113,7 @@ impl Projector {
         let mut revisions = authority.changes(Topic::Revisions);
         let mut published = Watermark::default();
         loop {
-            let watermark = Watermark::of(&charges.borrow(), &authority.last_known());
+            let watermark = watermark_of(&charges.borrow(), &authority.last_known());
             if watermark != published && !watermark.terms.is_empty() {
                 match self.shared.board.publish_watermark(&watermark).await {
                     Ok(()) => published = watermark,
@@ -127,6 +127,21 @@ impl Projector {
             }
         }
     }
+}
+
+fn watermark_of(charges: &[Arc<Charge>], state: &State) -> Watermark {
+    let mut watermark = Watermark { revision: state.revision, ..Watermark::default() };
+    for charge in charges {
+        let term = charge.tenure.term();
+        if charge.tenure.is_held() && !watermark.terms.contains(term) {
+            watermark.terms.insert(term.to_owned());
+        }
+        let name = charge.link.name();
+        if charge.reported_stamp().is_none_or(|stamp| Some(stamp) != state.rbac_stamp(name)) {
+            watermark.behind.insert(name.clone());
+        }
+    }
+    watermark
 }
 
 /// Runs until Keelward has been taken out of the cluster.

@@ -1,15 +1,11 @@
 //! How a revision that concerns no cluster is known to be enforced, without a word from any of them.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
-use keelward_authority::State;
 use keelward_policy::syntax::Name;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    charge::Charge,
-    status::{Health, Status},
-};
+use crate::status::{Health, Status};
 
 /// One replica's word that the statuses which it has published hold for a later revision too. This is a stored format.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -23,21 +19,6 @@ pub struct Watermark {
 }
 
 impl Watermark {
-    pub(crate) fn of(charges: &[Arc<Charge>], state: &State) -> Self {
-        let mut watermark = Self { revision: state.revision, ..Self::default() };
-        for charge in charges {
-            let term = charge.tenure.term();
-            if charge.tenure.is_held() && !watermark.terms.contains(term) {
-                watermark.terms.insert(term.to_owned());
-            }
-            let name = charge.link.name();
-            if charge.reported_stamp().is_none_or(|stamp| Some(stamp) != state.rbac_stamp(name)) {
-                watermark.behind.insert(name.clone());
-            }
-        }
-        watermark
-    }
-
     /// Brings a cluster's status up to this revision, if it vouches for it. The status must have been read after the
     /// watermark: an older one may be of the time before a change that the cluster has since reported on.
     pub fn advance(&self, cluster: &Name, status: &mut Status) {

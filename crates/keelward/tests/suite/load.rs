@@ -82,9 +82,9 @@ fn only_a_change_that_concerns_a_cluster_projects_it_again() {
     admin.apply(
         "Boundary acme {}
         ResourceGroup elsewhere {boundary: acme, clusters: [other], namespaces: [web]}
-        AccessPolicy oncall {role: keelward-builtin/reader, eligible: {people: [ana@x.example]}, approvers: {teams: [admins]}, maxDuration: 1h}",
+        AccessPolicy oncall {role: keelward-builtin/reader, eligible: {people: [ana@x.example]}, approvers: {people: [bo@x.example]}, maxDuration: 1h}",
     );
-    let ana = server.user("ana@x.example");
+    let (ana, bo) = (server.user("ana@x.example"), server.user("bo@x.example"));
     admin.apply("Team settled {}");
     let before = server.metric("projections_total");
 
@@ -97,7 +97,7 @@ fn only_a_change_that_concerns_a_cluster_projects_it_again() {
     );
     assert_eq!(server.metric("projections_total"), before);
 
-    admin.run(&format!("request approve {}", request["id"].as_str().unwrap())).ok();
+    bo.run(&format!("request approve {}", request["id"].as_str().unwrap())).ok();
     eventually("the grant is written", || cluster_allows(&stack.cluster, "ana@x.example", "list pods"));
     assert_eq!(server.metric("projections_total"), before + 1.0);
 }
