@@ -36,6 +36,8 @@ pub(super) struct Locator<'a> {
 struct OutlinedFile<'a> {
     documents: Vec<Outline>,
     lines: Vec<&'a str>,
+    /// The lines that have had a problem. JSON can be one line, which must not be scanned again for each.
+    characters: HashMap<usize, Vec<char>>,
 }
 
 impl<'a> Locator<'a> {
@@ -53,10 +55,12 @@ impl<'a> Locator<'a> {
         let file = self.outlined.entry(origin.source).or_insert_with(|| OutlinedFile {
             documents: parse_documents::<Outline>(source).unwrap_or_default(),
             lines: source.text.lines().collect(),
+            characters: Default::default(),
         });
         let location = file.documents.get(origin.document)?.find(origin.item, field)?;
-        let line = file.lines.get(line_index(location)).copied();
-        Some(source.position_on_line(location, line))
+        let text = file.lines.get(line_index(location)).copied().unwrap_or_default();
+        let line = file.characters.entry(line_index(location)).or_insert_with(|| text.chars().collect());
+        Some(source.position_on_line(location, line.iter().copied()))
     }
 }
 

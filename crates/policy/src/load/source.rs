@@ -35,14 +35,14 @@ impl Source {
 
     /// The position of a location that the parser gave. It scans the text for the line.
     pub(super) fn position(&self, location: Location) -> Position {
-        self.position_on_line(location, self.text.lines().nth(line_index(location)))
+        self.position_on_line(location, self.text.lines().nth(line_index(location)).unwrap_or_default().chars())
     }
 
     /// Like [`Self::position`], for a caller that has already found the line.
-    pub(super) fn position_on_line(&self, location: Location, line: Option<&str>) -> Position {
+    pub(super) fn position_on_line(&self, location: Location, line: impl Iterator<Item = char>) -> Position {
         let column = (location.column() as usize).max(1);
         let skipped = (column - 1).saturating_sub(EXCERPT_MARGIN);
-        let shown = line.unwrap_or_default().chars().skip(skipped).take(2 * EXCERPT_MARGIN);
+        let shown = line.skip(skipped).take(2 * EXCERPT_MARGIN);
 
         // The excerpt is printed, so a control character in it could move the caret or command the terminal.
         let excerpt = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();

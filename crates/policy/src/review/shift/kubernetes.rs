@@ -111,7 +111,10 @@ fn compare_in_cluster(
     let no_labels = Labels::new();
     let whole_cluster = Kubernetes { cluster, namespace: None, namespace_labels: Some(&no_labels), name: None };
     let cluster_scoped = compare_objects(comparison, Class::is_cluster_scoped, whole_cluster, object_names, shown);
-    compare_objects(comparison, Class::is_namespaced, whole_cluster, object_names, &format!("{shown}/*"));
+    // Only an allow at `/` reaches all namespaces at once, and asking about them goes through every resource group.
+    if comparison.cohort.bindings().any(|binding| binding.is_allow() && binding.place == ROOT) {
+        compare_objects(comparison, Class::is_namespaced, whole_cluster, object_names, &format!("{shown}/*"));
+    }
 
     for namespace in namespaces {
         let namespace_labels = Some(namespace.labels);
