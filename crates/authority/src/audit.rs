@@ -88,7 +88,7 @@ pub struct Record {
     /// The address that the request came from.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub client: String,
-    /// Set if it stands for this many refusals that were the same. Its time and request ID are those of the last.
+    /// Set if it stands for this many refusals that were the same. Its time, request ID and revision are the last's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count: Option<u64>,
 }

@@ -16,16 +16,23 @@ const RECORDED_SINGLY: u64 = 5;
 /// The refusals since the last sweep.
 #[derive(Default)]
 pub(crate) struct Folds {
-    /// By a keyed hash of all that a record says but its time and request ID.
+    /// By a keyed hash of all that a record says but its time, request ID and revision.
     seen: Mutex<HashMap<u64, Fold>>,
     hasher: RandomState,
 }
 
 #[derive(Default)]
 struct Fold {
-    times_seen: u64,
-    /// The last of those that were not recorded singly.
-    last_folded: Option<Box<Record>>,
+    recorded_singly: u64,
+    /// The last of the others, with their count.
+    folded: Option<Box<Record>>,
+}
+
+impl Fold {
+    fn add(&mut self, record: Record) {
+        let so_far = self.folded.as_ref().and_then(|folded| folded.count).unwrap_or(0);
+        self.folded = Some(Box::new(Record { count: Some(so_far + 1), ..record }));
+    }
 }
 
 impl Folds {
@@ -34,12 +41,18 @@ impl Folds {
         let key = self.key_of(&mut record);
         let mut seen = self.seen.lock();
         let fold = seen.entry(key).or_default();
-        fold.times_seen += 1;
-        if fold.times_seen <= RECORDED_SINGLY {
+        if fold.recorded_singly < RECORDED_SINGLY {
+            fold.recorded_singly += 1;
             return Some(record);
         }
-        fold.last_folded = Some(Box::new(record));
+        fold.add(record);
         None
+    }
+
+    /// Takes a refusal that is only to be counted.
+    pub fn count(&self, mut record: Record) {
+        let key = self.key_of(&mut record);
+        self.seen.lock().entry(key).or_default().add(record);
     }
 
     /// Whether the same refusal has come since the last sweep.
@@ -51,12 +64,7 @@ impl Folds {
     /// Begins again, and gives one record for each run of refusals that was folded, oldest first.
     pub fn sweep(&self) -> Vec<Record> {
         let seen = std::mem::take(&mut *self.seen.lock());
-        let mut records: Vec<Record> = Vec::new();
-        for fold in seen.into_values() {
-            if let Some(last) = fold.last_folded {
-                records.push(Record { count: Some(fold.times_seen - RECORDED_SINGLY), ..*last });
-            }
-        }
+        let mut records: Vec<Record> = seen.into_values().filter_map(|fold| Some(*fold.folded?)).collect();
         records.sort_by_key(|record| record.time);
         records
     }
@@ -65,8 +73,9 @@ impl Folds {
     fn key_of(&self, record: &mut Record) -> u64 {
         let time = std::mem::replace(&mut record.time, Timestamp::UNIX_EPOCH);
         let request_id = std::mem::take(&mut record.request_id);
+        let revision = std::mem::take(&mut record.policy_version);
         let key = self.hasher.hash_one(&*record);
-        (record.time, record.request_id) = (time, request_id);
+        (record.time, record.request_id, record.policy_version) = (time, request_id, revision);
         key
     }
 }

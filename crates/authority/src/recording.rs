@@ -37,13 +37,15 @@ impl Operation {
 
         match authority.refusals.count(who) {
             Ok(()) => {
-                authority.fold_refusal(record);
+                if let Some(record) = authority.folds.pass(record) {
+                    authority.queue_refusal(record);
+                }
                 error
             }
             Err(too_many) => {
                 // Past the limit, a refusal that is not a repeat is only counted. Otherwise varying a name would do.
                 let is_repeat = authority.folds.has_seen(&mut record);
-                authority.fold_refusal(if is_repeat { record } else { past_limit(&record, &too_many) });
+                authority.folds.count(if is_repeat { record } else { past_limit(&record, &too_many) });
                 too_many
             }
         }
@@ -52,7 +54,7 @@ impl Operation {
     fn count_request(&self, record: &Record) -> Result<()> {
         let Some(who) = self.limited_principal() else { return Ok(()) };
         let authority = self.authority();
-        authority.requests.count(who).inspect_err(|too_many| authority.fold_refusal(past_limit(record, too_many)))
+        authority.requests.count(who).inspect_err(|too_many| authority.folds.count(past_limit(record, too_many)))
     }
 
     /// Keelward's own jobs have no limit, and those who are not known are limited by their address.
@@ -80,12 +82,6 @@ impl Authority {
             self.record_folded_refusals();
             self.requests.forget_the_quiet();
             self.refusals.forget_the_quiet();
-        }
-    }
-
-    fn fold_refusal(&self, record: Record) {
-        if let Some(record) = self.folds.pass(record) {
-            self.queue_refusal(record);
         }
     }
 

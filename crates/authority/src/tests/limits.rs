@@ -16,6 +16,8 @@ fn the_same_refusal_is_recorded_five_times_and_then_counted() {
     let read_as = |who| ReadAudit::permit(&test.operation(who), &test.state()).is_ok();
     for _ in 0..20 {
         assert!(!read_as(STRANGER) && read_as(ADMIN));
+        // A new revision does not make it another refusal.
+        test.overwrite(|_| {});
     }
     test.authority.record_folded_refusals();
     let records = test.audit.take();

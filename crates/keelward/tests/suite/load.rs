@@ -49,7 +49,12 @@ fn a_principal_past_the_limit_on_requests_can_still_lock() {
     assert_eq!(retry_after(&limited), 1);
     ana.run("whoami").ok();
     admin.run("lock ana@x.example").ok();
+    admin.apply("Team waited-for {}");
     assert!(ana.error_of("{ me { principal } }").contains("is locked"));
+    eventually("there is room again", || {
+        admin.run("audit list --name ana@x.example").finish().stdout.contains("lock/write")
+    });
+    admin.run("audit list --name ''").fails("a value is required");
 }
 
 #[test]
