@@ -131,7 +131,7 @@ impl Authority {
         }
         let (seconds, side) = (skew.abs().as_secs_f64(), if skew.is_positive() { "ahead of" } else { "behind" });
         Err(Error::Unavailable(format!(
-            "this replica's clock is {seconds:.0} s {side} the database's, so it allows nothing; set both clocks"
+            "this replica's clock is {seconds:.0} s {side} the database's, so it allows nothing; synchronise them"
         )))
     }
 

@@ -43,6 +43,12 @@ pub(crate) struct Allowance {
 }
 
 impl Allowance {
+    /// Names whom it is about in the record, for a right that is the same for everyone.
+    pub fn about(mut self, name: &str) -> Self {
+        self.record.name = clip(name);
+        self
+    }
+
     /// Names the cluster in the record, for a right that is the same for all clusters.
     pub fn in_cluster(mut self, cluster: &str) -> Self {
         self.record.cluster = clip(cluster);

@@ -19,13 +19,14 @@ use crate::{
 impl Draft<'_> {
     /// Refuses a principal everything, which takes `platform/lock/write`. The last admin cannot be locked.
     pub fn lock(&mut self, who: &Principal, reason: &str) -> Result<()> {
-        let allowance = self.judge().by_policy(Right::Lock)?;
+        let allowance = self.judge().by_policy(Right::Lock)?.about(who.as_str());
         check_reason(reason)?;
         if let PrincipalKind::Team(_) = who.kind() {
             return Err(Error::bad_input("a lock is on one principal; to stop a team, bind a deny to it"));
         }
         let lock = Lock { by: self.operation.actor_name().into_owned(), at: self.now, reason: reason.into() };
-        self.edit(allowance, format!("locked {who}: {reason}")).locks.entry(who.clone()).or_insert(lock);
+        let note = if reason.is_empty() { format!("locked {who}") } else { format!("locked {who}: {reason}") };
+        self.edit(allowance, note).locks.entry(who.clone()).or_insert(lock);
         if !self.preview().policy.has_lasting_admin(self.now) {
             return Err(self
                 .judge()
@@ -36,7 +37,7 @@ impl Draft<'_> {
 
     /// Lifts a lock, which takes `platform/lock/write`.
     pub fn unlock(&mut self, who: &Principal) -> Result<()> {
-        let allowance = self.judge().by_policy(Right::Lock)?;
+        let allowance = self.judge().by_policy(Right::Lock)?.about(who.as_str());
         match self.edit(allowance, format!("unlocked {who}")).locks.remove(who) {
             Some(_) => Ok(()),
             None => Err(Error::NotFound(format!("{who} is not locked"))),
@@ -113,7 +114,7 @@ impl Draft<'_> {
             Some(token) if self.operation.actor().is(&token.principal) => {
                 self.judge().by_rule(Entry::new("token/revoke").named(id))?
             }
-            _ => self.judge().by_policy(Right::IssueTokens)?,
+            _ => self.judge().by_policy(Right::IssueTokens)?.about(token.map_or("", |token| &token.principal)),
         };
         let token = token.ok_or_else(|| Error::NotFound(format!("there is no live token {id:?}")))?;
         let records = self.edit(allowance, format!("revoked token {id} of {}", token.principal));
