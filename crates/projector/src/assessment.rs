@@ -49,7 +49,7 @@ impl Assessment<'_> {
             remaining: 0,
             missing_rules: Vec::new(),
             credentials_expire: self.credentials_expire,
-            credentials_generation: self.connectivity.generation,
+            credentials_generation: self.credentials_generation(),
             is_uninstalled: false,
             term: self.last.term.clone(),
             reported_at: self.last.reported_at,
@@ -70,6 +70,12 @@ impl Assessment<'_> {
             }
         }
         status
+    }
+
+    /// A projector that has only just taken the cluster over has learned nothing yet, so the last one's word stands.
+    fn credentials_generation(&self) -> Option<Timestamp> {
+        let has_learned_nothing = self.connectivity.generation.is_none() && self.connectivity.outage.is_none();
+        if has_learned_nothing { self.last.credentials_generation } else { self.connectivity.generation }
     }
 
     fn is_synced(&self) -> bool {

@@ -1,8 +1,11 @@
 //! What the parts that look after one cluster work with.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, AtomicUsize},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, AtomicUsize, Ordering},
+    },
+    time::Duration,
 };
 
 use keelward_authority::{Permit, RbacStamp, Result, SystemActor, Tenure, actions::ProjectorWrite};
@@ -12,6 +15,8 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 
 use crate::board::StatusBoard;
+
+const CLUSTERS_AT_FULL_PACE: u32 = 50;
 
 /// What all the clusters of one replica have in common.
 pub(crate) struct Shared {
@@ -53,6 +58,13 @@ impl Charge {
         account: Account,
     ) -> Result<Writer<'a>> {
         Ok(connection.writer(permit, account)?.under(&self.tenure))
+    }
+
+    /// How often to do something in each cluster: every `shortest`, and less often in a large share, so that the
+    /// replica does it no more than [`CLUSTERS_AT_FULL_PACE`] times in that time.
+    pub fn paced(&self, shortest: Duration) -> Duration {
+        let clusters = self.shared.clusters.load(Ordering::Relaxed) as u32;
+        shortest.max(shortest * clusters / CLUSTERS_AT_FULL_PACE)
     }
 
     pub fn reported_stamp(&self) -> Option<RbacStamp> {

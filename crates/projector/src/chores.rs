@@ -49,10 +49,13 @@ impl Chores<'_> {
         sleep(HANDOVER_DELAY).await;
         loop {
             let tidied = tokio::try_join!(self.revoke_old_tokens(revocation), self.update_config_map(configuration));
-            if let Err(error) = tidied {
-                tracing::warn!(cluster = %self.link.name(), %error, "tidying failed");
+            match tidied {
+                Ok(_) => sleep(self.charge.paced(TIDY_INTERVAL)).await,
+                Err(error) => {
+                    tracing::warn!(cluster = %self.link.name(), %error, "tidying failed");
+                    sleep(TIDY_INTERVAL).await;
+                }
             }
-            sleep(TIDY_INTERVAL).await;
         }
     }
 

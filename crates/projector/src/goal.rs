@@ -10,7 +10,7 @@ use keelward_authority::{Cluster, RbacStamp, State};
 use keelward_fleet::NamespaceView;
 use keelward_kubernetes::installation;
 use keelward_policy::{
-    catalogue::Permission,
+    catalogue::{Catalogue, Permission},
     rbac::{self, Rbac, Rules},
     syntax::Name,
 };
@@ -46,18 +46,13 @@ impl Goal {
         let now = Timestamp::now();
         let policy = &state.policy;
 
-        let mut grantable = BTreeSet::new();
-        let mut missing_rules = Vec::new();
-        for wanted in installation::ceiling(policy.catalogue()) {
-            if ceiling.contains(&wanted) || ceiling.iter().any(|held| held.implies(&wanted)) {
-                grantable.insert(wanted);
-            } else {
-                missing_rules.push(wanted.to_string());
-            }
-        }
-
-        let target =
-            rbac::Cluster { id: cluster.id(), namespaces: &namespaces.labels, user_prefix, ceiling: Some(&grantable) };
+        let (grantable, missing_rules) = split_by_ceiling(policy.catalogue(), &ceiling);
+        let target = rbac::Cluster {
+            id: cluster.id(),
+            namespaces: &namespaces.labels,
+            user_prefix,
+            ceiling: grantable.as_ref(),
+        };
         let mut rbac = if cluster.removing {
             Rbac::default()
         } else {
@@ -88,6 +83,19 @@ impl Goal {
             && namespaces.is_none_or(|namespaces| Arc::ptr_eq(namespaces, &self.namespaces))
             && Timestamp::now() < self.until
     }
+}
+
+/// The rules of the catalogue that a ceiling holds, or `None` for all of them, and the names of those that it lacks.
+fn split_by_ceiling(
+    catalogue: &Catalogue,
+    ceiling: &BTreeSet<Permission>,
+) -> (Option<BTreeSet<Permission>>, Vec<String>) {
+    let is_held = |wanted: &Permission| ceiling.contains(wanted) || ceiling.iter().any(|held| held.implies(wanted));
+    if catalogue.iter().all(|(_, action)| action.carries.iter().all(is_held)) {
+        return (None, Vec::new());
+    }
+    let (held, lacking): (BTreeSet<_>, BTreeSet<_>) = installation::ceiling(catalogue).into_iter().partition(is_held);
+    (Some(held), lacking.iter().map(ToString::to_string).collect())
 }
 
 #[cfg(test)]

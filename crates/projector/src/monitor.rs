@@ -1,11 +1,7 @@
 //! Staying in touch with one cluster. While it answers, this runs its watches, its probes and its chores. When it
 //! fails, this says why and tries again.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use keelward_fleet::{Connection, Failure, Reader};
@@ -30,9 +26,7 @@ use crate::{
     paths,
 };
 
-const SHORTEST_PROBE_INTERVAL: Duration = Duration::from_secs(3);
-/// A replica with many clusters probes each less often, so that all of its probes are about this far apart.
-const PROBE_SPACING: Duration = Duration::from_millis(30);
+const PROBE_INTERVAL: Duration = Duration::from_secs(3);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
 const LONGEST_RECONNECT_DELAY: Duration = Duration::from_secs(4);
 /// A failure after this long without one begins a new backoff.
@@ -114,8 +108,7 @@ impl Monitor<'_> {
                 Ok(Err(failure)) => return failure,
                 Err(_) => return Failure::no_answer_in(PROBE_TIMEOUT),
             }
-            let clusters = self.charge.shared.clusters.load(Ordering::Relaxed) as u32;
-            sleep(SHORTEST_PROBE_INTERVAL.max(PROBE_SPACING * clusters)).await;
+            sleep(self.charge.paced(PROBE_INTERVAL)).await;
         }
     }
 

@@ -56,7 +56,8 @@ fn the_projecting_replica_dies_in_a_sync_and_the_other_finishes_the_newer_policy
     other.run("apply -f -").stdin(short(IN_MANY)).ok();
     eventually("the sync has begun", || cluster_allows(cluster, "ana@x.example", "-n many-0 list pods"));
     pair.stack.server.process.kill();
-    other.apply(&IN_MANY.replace("ana@", "ben@"));
+    let waited = other.apply_command(&IN_MANY.replace("ana@", "ben@")).says("changed");
+    assert!(!waited.contains("does not yet"), "{waited}");
     assert!(equals_projection(&other, cluster) && !cluster_allows(cluster, "ana@x.example", "-n many-0 list pods"));
 
     let before = versions(cluster);
