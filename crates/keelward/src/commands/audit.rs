@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 use jiff::Timestamp;
 
@@ -48,10 +49,10 @@ pub struct List {
     principal: Option<String>,
     #[arg(long)]
     cluster: Option<String>,
-    #[arg(long)]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     namespace: Option<String>,
     /// The name of the object that was acted on
-    #[arg(long)]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     name: Option<String>,
     /// `*` matches any run of characters
     #[arg(long)]

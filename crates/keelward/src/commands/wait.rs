@@ -10,7 +10,7 @@ use keelward_policy::syntax::Duration;
 
 use crate::{
     client::{
-        Client,
+        ApiError, Client,
         graphql::{clusters::Enforcement, policy::Applied, scalars::Int},
     },
     output::{Cell, progress_bar, say},
@@ -20,6 +20,8 @@ use crate::{
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_millis(50);
+/// The limit on requests always has room again after this long.
+const PAUSE_PAST_LIMIT: std::time::Duration = std::time::Duration::from_secs(1);
 
 // The `--wait` and `--timeout` flags.
 #[derive(clap::Args)]
@@ -42,7 +44,13 @@ pub async fn poll_enforcement(
     let began = Instant::now();
     let bar = progress_bar("writing RBAC");
     loop {
-        let clusters = client.enforcement(revision).await?;
+        let clusters = match client.enforcement(revision).await {
+            Err(error) if is_past_limit(&error) && began.elapsed() <= timeout.unsigned() => {
+                tokio::time::sleep(PAUSE_PAST_LIMIT).await;
+                continue;
+            }
+            answer => answer?,
+        };
         if clusters.iter().all(&is_done) || began.elapsed() > timeout.unsigned() {
             return Ok(clusters);
         }
@@ -54,6 +62,10 @@ pub async fn poll_enforcement(
         bar.set_position((total - remaining) as u64);
         tokio::time::sleep(POLL_INTERVAL).await;
     }
+}
+
+fn is_past_limit(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<ApiError>().is_some_and(|error| error.code == "RATE_LIMITED")
 }
 
 impl Wait {
