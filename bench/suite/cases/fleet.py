@@ -13,7 +13,8 @@ from ..rig.simulator import Simulator
 LEAVERS = policy.people("leaver", 3)
 # The projector tidies a cluster once, eight seconds after it has connected.
 WARM_UP_SECONDS = 9
-IDLE_SECONDS = 15
+# Long enough for every cluster to be probed once.
+IDLE_SECONDS = 60
 
 
 def revoke(deployment: Deployment, simulator: Simulator, person: str, clusters: int) -> float:

@@ -88,7 +88,8 @@ def measure(lab: Lab, deployment: Deployment) -> Iterator[Result]:
     offer = policy.make(
         "AccessPolicy", "on-request", role="keelward-builtin/reader", scope="/acme", maxDuration="1h", **people
     )
-    objects = [*company.objects, policy.resource_group("probe"), offer]
+    in_one = policy.make("ResourceGroup", "in-one", boundary="acme", clusters=names[:1], namespaces=["probe"])
+    objects = [*company.objects, policy.resource_group("in-any", "probe"), in_one, offer]
     server.settle(server.apply(objects))
     deployment.await_shared(len(names))
     await_quiet(deployment)
@@ -96,21 +97,25 @@ def measure(lab: Lab, deployment: Deployment) -> Iterator[Result]:
     def request() -> None:
         expect(ana.graphql(REQUEST)["state"] == "Pending", "the request is not pending")
 
-    def bind(person: str) -> None:
-        server.apply([policy.binding("probe", "keelward-builtin/reader", "probe", {"people": [person]})])
+    def bind_in(group: str) -> list[Cost]:
+        costs = []
+        for person in policy.people(f"reader-{group}", ROUNDS):
+            binding = policy.binding(group, "keelward-builtin/reader", group, {"people": [person]})
+            costs.append(cost_of(deployment, simulator, partial(server.apply, [binding])))
+            is_done = simulator.clusters_binding(f"oidc:{person}") == 1
+            expect(is_done, "the replicas were quiet before their work was done")
+        return costs
 
     idle = [cost_of(deployment, simulator, lambda: None) for _ in range(ROUNDS)]
     requests = [cost_of(deployment, simulator, request) for _ in range(ROUNDS)]
-    edits = []
-    for person in policy.people("reader", ROUNDS):
-        edits.append(cost_of(deployment, simulator, partial(bind, person)))
-        expect(simulator.clusters_binding(f"oidc:{person}") == 1, "the replicas were quiet before their work was done")
+    edits_in_one, edits_in_any = bind_in("in-one"), bind_in("in-any")
     simulator.expect_all_served()
 
     label = f"no change, {len(names)} clusters and {bindings:,} bindings: CPU"
     yield Figure(label, median(cost.cpu for cost in idle), Unit.SECONDS)
     yield from figures("a pending request", requests, touches=0)
-    yield from figures("a binding in one cluster", edits, touches=1)
+    yield from figures("a binding in one cluster", edits_in_one, touches=1)
+    yield from figures("a binding in a group of any cluster", edits_in_any, touches=len(names))
 
 
 def run(lab: Lab) -> Iterator[Result]:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from ..measure import timed
 from .databases import Database, Postgres
 
 # Only the oldest rows have these values, so a search that reads from the newest finds them last.
@@ -34,7 +35,8 @@ SQLITE = Dialect(
 )
 POSTGRES = Dialect(
     numbers="SELECT generate_series(1::bigint, {rows}) AS n",
-    json_object="json_build_object({})::text",
+    # The server writes no spaces between the parts of an object, and PostgreSQL's indexes rely on that.
+    json_object="json_strip_nulls(json_build_object({}))::text",
     timestamp="to_timestamp(seconds)",
     columns="SELECT column_name FROM information_schema.columns WHERE table_name = 'audit'",
     indexes="""SELECT indexname, replace(indexdef, chr(10), ' ') FROM pg_indexes
@@ -65,8 +67,15 @@ def _insert(dialect: Dialect, present: list[str], rows: int, start: int) -> str:
     return f"INSERT INTO audit ({', '.join(columns)}) SELECT {', '.join(columns.values())} FROM ({source}) AS source"
 
 
-def replace_log(database: Database, rows: int) -> int:
-    """The servers must be stopped. Gives the time of the newest rare row, in seconds since 1970."""
+@dataclass(frozen=True)
+class Log:
+    # The time of the newest rare row, in seconds since 1970.
+    rare_until: int
+    indexing_seconds: float
+
+
+def replace_log(database: Database, rows: int) -> Log:
+    """The servers must be stopped."""
     dialect = POSTGRES if isinstance(database, Postgres) else SQLITE
     start = int(time.time()) - rows
     present = [column for [column] in database.run(dialect.columns)]
@@ -77,12 +86,11 @@ def replace_log(database: Database, rows: int) -> int:
         database.run(f"DROP INDEX {name}")
     database.run("DELETE FROM audit")
     database.run(_insert(dialect, present, rows, start))
-    for _, definition in indexes:
-        database.run(definition)
+    indexing_seconds = sum(timed(database.run, definition) for _, definition in indexes)
 
     # The chain's signed head names a row that has gone. A server that finds no signature goes on from the last row.
     database.run("UPDATE audit_ends SET body = '{}'")
     if isinstance(database, Postgres):
         # Autovacuum would otherwise do this in the middle of a measurement.
         database.run("VACUUM ANALYZE audit")
-    return start + RARE_ROWS
+    return Log(start + RARE_ROWS, indexing_seconds)
