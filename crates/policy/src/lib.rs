@@ -30,7 +30,9 @@ mod request;
 pub mod review;
 pub mod syntax;
 
-pub use engine::{Binding, Decision, Impact, Match, Matched, Origin, Policy, Verdict};
+pub use engine::{
+    Binding, Decision, Impact, Match, Matched, Names, NamespaceEdit, Origin, POD_SECURITY_LABEL, Policy, Verdict,
+};
 pub use facts::{Amendment, Departure, Facts, Grant, Narrowing, Standing};
 pub use invalid::{Invalid, suggest};
 pub use problem::{Position, Problem, Severity};

@@ -9,7 +9,7 @@ use super::{
 };
 
 /// Entries for a rule's `actions`. The first two match so much that `notActions` does without them.
-const ACTION_PATTERNS: [&str; 16] = [
+const ACTION_PATTERNS: [&str; 18] = [
     "*",
     "k8s/*",
     "*/read",
@@ -19,6 +19,8 @@ const ACTION_PATTERNS: [&str; 16] = [
     "k8s/secrets/reveal",
     "k8s/*/write",
     "k8s/n*",
+    "k8s/namespaces/manage",
+    "k8s/cluster/administer",
     "helm/*",
     "read",
     "delete",
@@ -28,8 +30,17 @@ const ACTION_PATTERNS: [&str; 16] = [
     "access:review",
 ];
 const DATA_ACTION_PATTERNS: [&str; 3] = ["*", "helm/releases/readValues", "k8s/secrets/readMetadata"];
-const BUILT_IN_ROLES: [&str; 7] =
-    ["admin", "platform-contributor", "platform-reader", "cluster-viewer", "owner", "reader", "viewer"];
+const BUILT_IN_ROLES: [&str; 9] = [
+    "admin",
+    "cluster-admin",
+    "editor",
+    "platform-contributor",
+    "platform-reader",
+    "cluster-viewer",
+    "owner",
+    "reader",
+    "viewer",
+];
 const TEAMS: [&str; 4] = ["t0", "t1", "t2", "admins"];
 const SCOPES: [&str; 4] = ["s0", "s1", "s2", "s3"];
 const ROLES: [&str; 5] = ["r0", "r1", "r2", "r3", "r4"];
@@ -158,6 +169,7 @@ impl Dice {
             field(35, "notActions", self.pick_several(&ACTION_PATTERNS[2..], 2)),
             field(35, "dataActions", self.pick_several(&DATA_ACTION_PATTERNS, 2)),
             field(15, "notDataActions", self.pick_several(&DATA_ACTION_PATTERNS, 1)),
+            field(15, "clusterWide", true),
             field(30, "resource", self.scope_ref()),
             field(20, "target", self.scope_ref()),
         ];

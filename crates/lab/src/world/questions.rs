@@ -53,8 +53,9 @@ impl Dice {
         let cluster = self.pick(&["prod", "dev"]);
         let (namespace, tier) = self.pick(&NAMESPACES);
 
-        let is_on_namespaces = action.starts_with("k8s/namespaces");
-        let is_cluster_scoped = is_on_namespaces || action.starts_with("k8s/nodes");
+        let is_on_namespaces = action.starts_with("k8s/namespaces") && action != "k8s/namespaces/manage";
+        let is_cluster_scoped =
+            is_on_namespaces || action.starts_with("k8s/nodes") || action.starts_with("k8s/cluster/");
         let namespace_percent = if is_cluster_scoped { 0 } else { 85 };
         let name = if is_on_namespaces { namespace } else { self.pick(&NAMES) };
 

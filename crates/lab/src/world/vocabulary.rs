@@ -22,7 +22,7 @@ pub const NAMESPACES: [(&str, &str); 5] =
 pub const NAMES: [&str; 3] = ["web", "web-1", "db"];
 
 /// The actions on a cluster that questions ask about: namespaced ones, cluster-scoped ones and data actions.
-pub const KUBERNETES_ACTIONS: [&str; 15] = [
+pub const KUBERNETES_ACTIONS: [&str; 18] = [
     "k8s/pods/read",
     "k8s/pods/write",
     "k8s/pods/exec",
@@ -36,6 +36,9 @@ pub const KUBERNETES_ACTIONS: [&str; 15] = [
     "k8s/namespaces/read",
     "k8s/namespaces/write",
     "k8s/namespaces/delete",
+    "k8s/namespaces/manage",
+    "k8s/cluster/administer",
+    "k8s/serviceaccounts/token",
     "k8s/secrets/readMetadata",
     "helm/releases/readValues",
 ];

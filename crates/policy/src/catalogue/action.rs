@@ -15,13 +15,19 @@ pub struct Action {
     pub name: String,
     /// The sort of resource that it acts on.
     pub class: Class,
-    /// The Kubernetes requests that belong to it. A platform action or a data action has none.
+    /// The Kubernetes requests that belong to it. An action that only Keelward serves has none.
     pub carries: Vec<Permission>,
-    /// Whether built-in Roles other than `admin` may include it. Only a custom action can have this off.
+    /// Whether the built-in Roles that go by a test, as `reader` does, may include it.
     pub built_in: bool,
 }
 
 impl Action {
+    /// Whether it is for every resource of an API group. Some of those may be cluster-scoped: a request for one counts
+    /// as a request in all namespaces at once.
+    pub fn is_for_whole_group(&self) -> bool {
+        self.carries.first().is_some_and(|permission| permission.resource == "*")
+    }
+
     /// A built-in action that carries no permissions.
     pub(super) fn new(name: impl Into<String>, class: Class) -> Self {
         Self { name: name.into(), class, carries: Vec::new(), built_in: true }

@@ -14,6 +14,16 @@ use crate::object::ActionSpec;
 /// The API group of Kubernetes' own Roles and bindings.
 pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
+/// The action that gives what Kubernetes' `cluster-admin` gives. It carries no permissions: the gateway serves it.
+pub const ADMINISTER: &str = "k8s/cluster/administer";
+
+/// The action that creates, changes and deletes the namespaces of a resource group. The gateway serves it too.
+pub const MANAGE_NAMESPACES: &str = "k8s/namespaces/manage";
+
+/// The actions of a whole API group, each with its Kubernetes verbs.
+const GROUP_ACTIONS: [(&str, &str); 3] =
+    [("read", "get list watch"), ("write", "create update patch"), ("delete", "delete deletecollection")];
+
 /// The resources that Kubernetes itself stores, each of which gets the usual actions: read, write and delete.
 ///
 /// A row is an API group, its namespaced resources, and its cluster-scoped ones. A `+` marks a resource that has a
@@ -126,6 +136,8 @@ pub(super) fn actions() -> Vec<Action> {
     for name in DATA_ACTIONS {
         actions.push(Action::new(name, Data));
     }
+    actions.push(Action { built_in: false, ..Action::new(ADMINISTER, ClusterScoped) });
+    actions.push(Action { built_in: false, ..Action::new(MANAGE_NAMESPACES, Namespaced) });
     actions
 }
 
@@ -166,8 +178,22 @@ fn add_permissions(actions: &mut Vec<Action>, name: &str, class: Class, group: &
     }
 }
 
-/// The action that an Action object defines.
-pub(super) fn custom_action(spec: &ActionSpec) -> Action {
+/// The actions that an Action object defines.
+pub(super) fn custom_actions(spec: &ActionSpec) -> Vec<Action> {
+    if spec.api_groups.is_empty() {
+        return vec![single_action(spec)];
+    }
+    let mut actions = Vec::new();
+    for (group, (verb, kubernetes_verbs)) in iproduct!(&spec.api_groups, GROUP_ACTIONS) {
+        add_permissions(&mut actions, &format!("{group}/{verb}"), Namespaced, group, "*", kubernetes_verbs);
+    }
+    for action in &mut actions {
+        action.built_in = spec.built_in;
+    }
+    actions
+}
+
+fn single_action(spec: &ActionSpec) -> Action {
     let mut carries = Vec::new();
     for rule in &spec.rules {
         for (group, resource, verb) in iproduct!(&rule.api_groups, &rule.resources, &rule.verbs) {

@@ -1,9 +1,12 @@
 //! Builds the catalogue, and finds actions in it by name, by pattern or by Kubernetes request.
 
 use foldhash::{HashMap, HashMapExt};
+use itertools::Itertools;
 use wildmatch::WildMatch;
 
-use super::{Action, ActionId, ActionSet, Class, Permission, ResourceType, kubernetes, platform};
+use super::{
+    ADMINISTER, Action, ActionId, ActionSet, Class, MANAGE_NAMESPACES, Permission, ResourceType, kubernetes, platform,
+};
 use crate::{
     Invalid, Problem,
     object::{ActionSpec, Key},
@@ -16,8 +19,15 @@ pub struct Catalogue {
     actions: Vec<Action>,
     /// By name in lower case.
     by_name: HashMap<String, ActionId>,
-    /// For a resource such as `pods/exec`, every permission on it, with the action that carries it.
+    /// For a resource such as `pods/exec`, every permission on it, with the action that carries it. Those on whole
+    /// API groups are under `*`.
     by_resource: HashMap<String, Vec<(Permission, ActionId)>>,
+    /// Every permission with its action, sorted. Comparing permissions is most of the work of a small projection.
+    sorted: Vec<(Permission, ActionId)>,
+    /// The ID of [`ADMINISTER`], which every decision about a cluster compares its own with.
+    administer: ActionId,
+    /// The ID of the first custom action.
+    first_custom: ActionId,
 }
 
 impl Catalogue {
@@ -26,23 +36,46 @@ impl Catalogue {
         custom: impl Iterator<Item = (&'a Key, &'a ActionSpec)>,
         problems: &mut Vec<Problem>,
     ) -> Self {
-        let mut catalogue = Self { actions: Vec::new(), by_name: HashMap::new(), by_resource: HashMap::new() };
+        let mut catalogue = Self {
+            actions: Vec::new(),
+            by_name: HashMap::new(),
+            by_resource: HashMap::new(),
+            sorted: Vec::new(),
+            administer: ActionId(0),
+            first_custom: ActionId(0),
+        };
         for action in kubernetes::actions().into_iter().chain(platform::actions()) {
             catalogue.insert(action);
         }
+        catalogue.administer = catalogue.by_name[ADMINISTER];
+        catalogue.first_custom = ActionId(catalogue.actions.len() as u32);
 
         for (key, spec) in custom {
-            let action = kubernetes::custom_action(spec);
-            match catalogue.find_overlap(&action) {
-                Some(problem) => problems.push(problem.of(key)),
-                None => catalogue.insert(action),
+            let actions = kubernetes::custom_actions(spec);
+            if let Some(problem) = actions.iter().find_map(|action| catalogue.find_overlap(action)) {
+                problems.push(problem.of(key));
+                continue;
+            }
+            for action in actions {
+                catalogue.insert(action);
             }
         }
+        catalogue.sorted = catalogue.by_resource.values().flatten().cloned().sorted().dedup().collect();
         catalogue
     }
 
     /// A problem if the action's name, or a permission that it carries, already belongs to another action.
     fn find_overlap(&self, action: &Action) -> Option<Problem> {
+        if action.is_for_whole_group() {
+            let group = &action.carries[0].group;
+            let is_rival = |other: &&Action| {
+                other.name.eq_ignore_ascii_case(&action.name) || other.carries.iter().any(|held| held.group == *group)
+            };
+            let rival = self.actions.iter().find(is_rival)?;
+            let invalid = Invalid::new(format!("{} has requests to {group} already", rival.name))
+                .hint("a Kubernetes request maps to one action, so a whole group cannot have any other");
+            return Some(invalid.at("spec.apiGroups"));
+        }
         if self.by_name.contains_key(&action.name.to_lowercase()) {
             return Some(Invalid::new(format!("the action {:?} exists already", action.name)).at("spec.action"));
         }
@@ -71,6 +104,11 @@ impl Catalogue {
         (0..).map(ActionId).zip(&self.actions)
     }
 
+    /// Every permission that an action carries, in order, each with that action.
+    pub fn permissions(&self) -> impl Iterator<Item = (&Permission, ActionId)> {
+        self.sorted.iter().map(|(permission, id)| (permission, *id))
+    }
+
     /// The set of the actions for which `wanted` is true.
     pub fn select(&self, wanted: impl Fn(&Action) -> bool) -> ActionSet {
         self.iter().filter(|(_, action)| wanted(action)).map(|(id, _)| id).collect()
@@ -83,9 +121,39 @@ impl Catalogue {
 
     /// The one action that carries a Kubernetes request, if any does. `resource` includes the subresource: `pods/exec`.
     pub fn for_request(&self, group: &str, resource: &str, verb: &str) -> Option<ActionId> {
+        self.carrying(group, resource, verb).or_else(|| self.carrying(group, "*", verb))
+    }
+
+    fn carrying(&self, group: &str, resource: &str, verb: &str) -> Option<ActionId> {
         let on_resource = self.by_resource.get(resource)?;
         let (_, id) = on_resource.iter().find(|(carried, _)| carried.verb == verb && carried.group == group)?;
         Some(*id)
+    }
+
+    /// The action `k8s/cluster/administer`.
+    pub fn administer(&self) -> ActionId {
+        self.administer
+    }
+
+    /// The action `k8s/namespaces/manage`.
+    pub fn manage_namespaces(&self) -> ActionId {
+        self.by_name[MANAGE_NAMESPACES]
+    }
+
+    /// Whether an Action object defines the action.
+    pub fn is_custom(&self, action: ActionId) -> bool {
+        action >= self.first_custom
+    }
+
+    /// The actions that an allow has only if it names them in full, so that no Role gains them by a wildcard.
+    pub(crate) fn named_only(&self) -> ActionSet {
+        ActionSet::from_iter([self.administer, self.manage_namespaces()])
+    }
+
+    /// The actions that an Action object defines. It has none if it overlaps an earlier one.
+    pub(crate) fn defined_by(&self, spec: &ActionSpec) -> Vec<&Action> {
+        let defined = kubernetes::custom_actions(spec);
+        defined.iter().filter_map(|action| self.by_name.get(&action.name.to_lowercase())).map(|id| &self[*id]).collect()
     }
 
     /// The one action that a request names, in any case.

@@ -18,7 +18,7 @@ mod resource_type;
 mod set;
 
 pub use action::{Action, ActionId, Class, Permission};
-pub use kubernetes::RBAC_GROUP;
+pub use kubernetes::{ADMINISTER, MANAGE_NAMESPACES, RBAC_GROUP};
 pub use listing::Listed;
 pub use lookup::Catalogue;
 pub use resource_type::ResourceType;

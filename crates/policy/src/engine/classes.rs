@@ -14,6 +14,8 @@ pub(crate) struct Classes {
     pub namespace_change: ActionSet,
     /// Actions that Keelward alone serves: Secret metadata and Helm.
     pub data: ActionSet,
+    /// Actions in clusters that no RBAC role stands for: the data actions, and those that only a full name allows.
+    pub unprojected: ActionSet,
     /// Actions on Keelward's own RoleBindings: `platform/roleBinding/*`.
     pub on_bindings: ActionSet,
 }
@@ -26,6 +28,7 @@ impl Classes {
             cluster_scoped: select(Class::is_cluster_scoped),
             namespace_change: select(|class| class == Class::NamespaceChange),
             data: select(|class| class == Class::Data),
+            unprojected: catalogue.select(|action| action.class.is_kubernetes() && action.carries.is_empty()),
             on_bindings: select(|class| class.platform_type() == Some(ResourceType::RoleBinding)),
         }
     }

@@ -17,7 +17,8 @@ impl Policy {
     ///
     /// 1. The principal is not locked.
     /// 2. An allowing binding or an active grant matches it.
-    /// 3. No denying binding matches it. An admin is spared this test for actions on RoleBindings.
+    /// 3. No denying binding matches it. An admin is spared this test for actions on RoleBindings. For
+    ///    `k8s/cluster/administer`, any deny that could apply in the cluster counts.
     /// 4. If it has a target, the principal may also `read` that target.
     ///
     /// This takes no lock, and allocates nothing for a principal whom the policy knows and a request with no target.
@@ -34,7 +35,9 @@ impl Policy {
             return Verdict::NotGranted;
         };
 
-        let deny = if self.denies_share_allow_view(request) {
+        let deny = if request.action == self.catalogue.administer() {
+            self.denies_in_cluster(actor, request, now).into_iter().min()
+        } else if self.denies_share_allow_view(request) {
             self.first_match(&allow_view, Effect::Deny, actor, request.action, now)
         } else {
             self.deny_views(request).find_map(|view| self.first_match(&view, Effect::Deny, actor, request.action, now))

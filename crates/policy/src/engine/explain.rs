@@ -86,6 +86,10 @@ impl Policy {
                 "{who} is denied {what} by {}; a playbook acts as itself, so one that they start may still read it",
                 self.cite_match(found, request)
             ),
+            Verdict::Denied(found) if request.action == self.catalogue.administer() => format!(
+                "{who} is denied {what} by {}; administering would beat that deny, so any deny in a cluster refuses it",
+                self.cite_match(found, request)
+            ),
             Verdict::Denied(found) => format!("{who} is denied {what} by {}", self.cite_match(found, request)),
             Verdict::NotGranted => format!("no binding gives {who} {what}"),
             Verdict::Locked => format!("{who} is locked"),
@@ -111,7 +115,9 @@ impl Policy {
     /// One match for each binding that has a say in the request, denies first.
     fn all_matches(&self, actor: &Actor, request: &Request, now: Timestamp) -> Vec<Match> {
         let mut matches: Vec<Match> = Vec::new();
-        if !self.ignores_denies(actor, request.action, now) {
+        if request.action == self.catalogue.administer() {
+            matches = self.denies_in_cluster(actor, request, now);
+        } else if !self.ignores_denies(actor, request.action, now) {
             for view in self.deny_views(request) {
                 self.each_match(&view, Effect::Deny, actor, request.action, now, |found| matches.push(found));
             }

@@ -247,6 +247,11 @@ impl Hierarchy {
 }
 
 impl Group {
+    /// Whether the group is at or below a place.
+    pub fn is_within(&self, place: PlaceId) -> bool {
+        place == ROOT || place == self.place || place == self.boundary
+    }
+
     /// Whether the group's `clusters` and `clusterSelector` both take in a cluster.
     pub fn is_in(&self, cluster: ClusterRef) -> bool {
         let patterns = &self.spec.clusters;
@@ -255,7 +260,7 @@ impl Group {
     }
 
     /// Whether its `namespaces` and `namespaceSelector` both take in a namespace.
-    fn holds(&self, name: &str, labels: Option<&Labels>, cover: Cover) -> bool {
+    pub fn holds(&self, name: &str, labels: Option<&Labels>, cover: Cover) -> bool {
         self.holds_name(name) && cover.selector(self.spec.namespace_selector.as_ref(), labels)
     }
 

@@ -18,6 +18,7 @@
 //! Start reading at `decide`, which has the steps of a decision. `view` works out the places, `lookup` finds the
 //! bindings there, and `terms` says whether one of them matches.
 
+mod administer;
 mod amend;
 mod binding;
 mod classes;
@@ -31,6 +32,8 @@ mod impact;
 mod index;
 mod layered;
 mod lookup;
+mod managed_namespaces;
+mod names;
 mod nearest_miss;
 mod policy;
 pub(crate) mod reach;
@@ -45,5 +48,7 @@ pub(crate) use binding::Unresolved;
 pub use binding::{Binding, Origin};
 pub use explain::{Decision, Matched};
 pub use impact::Impact;
+pub use managed_namespaces::{NamespaceEdit, POD_SECURITY_LABEL};
+pub use names::Names;
 pub use policy::Policy;
 pub use verdict::{Match, Verdict};

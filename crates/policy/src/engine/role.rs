@@ -28,6 +28,8 @@ pub(crate) struct Rule {
     pub denies: ActionSet,
     /// Changes to Secrets that the rule lists, but that are not in `allows` because it lacks `k8s/secrets/reveal`.
     pub withheld: ActionSet,
+    /// Whether, in an allow, it can reach more than one unprotected namespace at a time. A built-in Role's rule can.
+    pub is_cluster_wide: bool,
     /// The Scope that the resource must be in.
     pub resource: Option<Arc<Scope>>,
     /// The Scope that a playbook's target must be in.

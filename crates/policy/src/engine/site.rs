@@ -79,10 +79,7 @@ pub(crate) struct Scope(pub Vec<Target>);
 impl Scope {
     /// Its `kubernetes` targets.
     pub fn kubernetes(&self) -> impl Iterator<Item = &KubernetesTarget> {
-        self.0.iter().filter_map(|target| match target {
-            Target::Kubernetes(target) => Some(target),
-            Target::Platform(..) => None,
-        })
+        self.0.iter().filter_map(Target::as_kubernetes)
     }
 
     /// Its targets for one platform type.

@@ -92,10 +92,10 @@ impl Terms {
         self.resource.as_deref().is_none_or(passes)
     }
 
-    /// Whether this allows a custom Role. That has limits in Kubernetes, so that a loose wildcard cannot become
-    /// cluster-admin.
-    pub fn is_confined(&self) -> bool {
-        !self.deny && !self.role.is_builtin
+    /// Whether this allows a rule of a custom Role that has not opted out of its limits in Kubernetes. They are there
+    /// so that a loose wildcard cannot become cluster-admin.
+    pub fn is_confined(&self, rule: &Rule) -> bool {
+        !self.deny && !rule.is_cluster_wide
     }
 
     /// Whether a path or a Scope says where the rule applies.
@@ -108,7 +108,7 @@ impl Terms {
         if self.is_for_targets_only() {
             return false;
         }
-        if self.is_confined() && !self.custom_role_reaches(rule, site.extent) {
+        if self.is_confined(rule) && !self.custom_role_reaches(rule, site.extent) {
             return false;
         }
         if !self.narrowing_admits_cluster(site) || !self.narrowing_admits_extent(site.extent) {
@@ -194,7 +194,7 @@ impl Terms {
             // Some namespace is enough, even one that does not exist yet.
             Extent::AllNamespaces => {
                 !self.is_for_targets_only()
-                    && (!self.is_confined() || self.is_placed(rule))
+                    && (!self.is_confined(rule) || self.is_placed(rule))
                     && self.narrowing_admits_cluster(site)
                     && self.every_scope(rule, |scope| scope.covers(site, Cover::Any))
             }

@@ -76,6 +76,10 @@ impl Policy {
             Resource::None if class == Class::NoResource => {
                 Some(View { places: smallvec![ROOT], class, resource: ViewedResource::None })
             }
+            // It is for the whole cluster, so a binding for one object's name does not give it.
+            Resource::Kubernetes(resource) if request.action == self.catalogue.administer() => {
+                Some(self.view_of_site(requested_site(&Kubernetes { name: None, ..resource }, class), class, cover))
+            }
             Resource::Kubernetes(resource) if class.is_kubernetes() => {
                 Some(self.view_of_site(requested_site(&resource, class), class, cover))
             }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::{emptiness::check_emptiness, limits::MAX_PROBLEMS_IN_OBJECT, recover::read_with_recovery};
 use crate::{
     Invalid, Problem,
-    object::{API_VERSION, API_VERSIONS, Check, Key, Kind, Metadata, Object, Spec},
+    object::{API_VERSION, API_VERSIONS, ActionSpec, Check, Key, Kind, Metadata, Object, Spec},
 };
 
 /// What a Kubernetes API server adds to `metadata`. These are dropped, so that an object read from a cluster loads.
@@ -78,6 +78,9 @@ fn decode_spec(key: &Key, mut written: Value, problems: &mut Vec<Problem>) -> Op
         return None;
     }
 
+    if key.kind == Kind::Action {
+        ActionSpec::check_as_written(&written, problems);
+    }
     let spec = read_with_recovery(&mut written, "spec", problems, |spec| key.kind.decode(spec))?;
     spec.check(&key.name, problems);
     Some(spec)

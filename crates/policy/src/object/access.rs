@@ -40,6 +40,9 @@ spec! {
         pub data_actions: Vec<String>,
         /// Exceptions to `dataActions`. They trim this rule only.
         pub not_data_actions: Vec<String>,
+        /// Lets the rule reach what a built-in Role's does: cluster-scoped objects such as Nodes, protected namespaces,
+        /// and all namespaces at once. Those are reached only by a binding at `/`.
+        pub cluster_wide: bool,
         /// Limits the rule to the resources in a Scope.
         pub resource: Option<ScopeRef>,
         /// The Scope of the catalogue items that playbooks may be run against.
@@ -177,7 +180,7 @@ impl Subjects {
     }
 
     /// Checks the subjects that are written at `field`.
-    fn check(&self, field: &str, problems: &mut Vec<Problem>) {
+    pub(super) fn check(&self, field: &str, problems: &mut Vec<Problem>) {
         if self.people.len() > 1 && self.people.contains(&People::Everyone) {
             problems.push(Invalid::new("\"*\" must be the only entry of `people`").at(format!("{field}.people")));
         }

@@ -1,17 +1,26 @@
 //! Actions for custom resources.
 
+use itertools::Itertools;
+use serde_json::Value;
+
 use super::{API_GROUP, Check, check::require, declare::spec};
 use crate::{Invalid, Problem, syntax::Name};
 
 spec! {
-    /// Adds an action for a custom resource to the catalogue. A request that belongs to no action is refused.
+    /// Adds actions for custom resources to the catalogue: either those of whole `apiGroups`, or one `action`. A request
+    /// that belongs to no action takes `k8s/cluster/administer`.
     pub struct ActionSpec {
         /// What the action is for.
         pub description: Option<String>,
-        /// The action's name: `k8s/<type>/<verb>`, such as `k8s/certificates.cert-manager.io/read`.
+        /// Whole API groups, such as `cert-manager.io`, with any kind that is added to them later. Each gets the actions
+        /// `k8s/<group>/read`, `write` and `delete`.
+        pub api_groups: Vec<String>,
+        /// The name of a single action: `k8s/<type>/<verb>`, such as `k8s/certificates.cert-manager.io/read`.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
         pub action: String,
-        /// Whether the resources are namespaced rather than cluster-scoped. It must be given.
+        /// Whether the resources are namespaced rather than cluster-scoped. It must be given with `action`.
         #[serde_with(skip_apply)]
+        #[serde(default = "is_namespaced_by_default")]
         pub namespaced: bool,
         /// Makes the action part of `reader` and the other built-in Roles that match it. Otherwise only `admin` and
         /// custom Roles can have it.
@@ -31,26 +40,67 @@ spec! {
     }
 }
 
+/// Only whole groups may leave `namespaced` out: see [`ActionSpec::check_as_written`].
+fn is_namespaced_by_default() -> bool {
+    true
+}
+
 impl Check for ActionSpec {
     fn check(&self, _: &Name, problems: &mut Vec<Problem>) {
-        if !is_action_name(&self.action) {
-            let invalid = Invalid::new(format!("{:?} is not an action name", self.action));
-            problems.push(invalid.hint("write k8s/<plural>.<group>/<verb>").at("spec.action"));
+        if self.api_groups.is_empty() {
+            self.check_single_action(problems);
+        } else {
+            self.check_whole_groups(problems);
         }
-        require(&self.rules, "spec.rules", problems);
 
-        let mut groups = self.rules.iter().flat_map(|rule| &rule.api_groups);
+        let mut groups = self.rules.iter().flat_map(|rule| &rule.api_groups).chain(&self.api_groups);
         if self.built_in && groups.any(|group| group == API_GROUP) {
             problems.push(
                 Invalid::new("Keelward's own objects are as good as admin, so no other built-in Role may take them in")
                     .at("spec.builtIn"),
             );
         }
+    }
+}
 
+impl ActionSpec {
+    /// Finds what the spec, once read, no longer shows: that a single action does not say where its resources are.
+    pub(crate) fn check_as_written(written: &Value, problems: &mut Vec<Problem>) {
+        if written.get("action").is_some() && written.get("namespaced").is_none() {
+            problems.push(Invalid::new("missing field `namespaced`").at("spec"));
+        }
+    }
+
+    fn check_single_action(&self, problems: &mut Vec<Problem>) {
+        if self.action.is_empty() {
+            problems.push(Invalid::new("an Action needs `apiGroups`, or `action` with its `rules`").at("spec"));
+            return;
+        }
+        if !is_action_name(&self.action) {
+            let invalid = Invalid::new(format!("{:?} is not an action name", self.action));
+            problems.push(invalid.hint("write k8s/<plural>.<group>/<verb>").at("spec.action"));
+        }
+        require(&self.rules, "spec.rules", problems);
         for (index, rule) in self.rules.iter().enumerate() {
             check_list(&rule.api_groups, &format!("spec.rules[{index}].apiGroups"), why_name_is_refused, problems);
             check_list(&rule.resources, &format!("spec.rules[{index}].resources"), why_name_is_refused, problems);
             check_list(&rule.verbs, &format!("spec.rules[{index}].verbs"), why_verb_is_refused, problems);
+        }
+    }
+
+    fn check_whole_groups(&self, problems: &mut Vec<Problem>) {
+        if !self.action.is_empty() || !self.rules.is_empty() {
+            let invalid = Invalid::new("an Action with `apiGroups` has no `action` and no `rules`");
+            problems.push(invalid.hint("its actions are k8s/<group>/read, write and delete").at("spec"));
+        }
+        if !self.namespaced {
+            let invalid = Invalid::new("a whole group cannot be cluster-scoped");
+            let why = "a kind that is added later may be namespaced, and a deny in its namespace must hold";
+            problems.push(invalid.hint(why).at("spec.namespaced"));
+        }
+        check_list(&self.api_groups, "spec.apiGroups", why_group_is_refused, problems);
+        if let Some(repeated) = self.api_groups.iter().duplicates().next() {
+            problems.push(Invalid::new(format!("{repeated:?} is listed twice")).at("spec.apiGroups"));
         }
     }
 }
@@ -85,6 +135,17 @@ fn why_name_is_refused(name: &str) -> Option<&'static str> {
     }
     if !name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b"-./".contains(&b)) {
         return Some("Kubernetes spells groups, resources and verbs in lower case");
+    }
+    None
+}
+
+/// The reason, if there is one, why an Action cannot be for the whole of this group.
+fn why_group_is_refused(group: &str) -> Option<&'static str> {
+    if let Some(reason) = why_name_is_refused(group) {
+        return Some(reason);
+    }
+    if !group.contains('.') || group.parse::<Name>().is_err() {
+        return Some("write the group of a custom resource without its version, such as cert-manager.io");
     }
     None
 }

@@ -40,7 +40,7 @@ pub use key::Key;
 pub(crate) use kind::API_VERSIONS;
 pub use kind::{API_GROUP, API_VERSION, Kind};
 pub use model::{Metadata, Object, Objects};
-pub use place::{BoundarySpec, KubernetesTarget, PlatformTarget, ResourceGroupSpec, ScopeSpec, Target};
+pub use place::{BoundarySpec, KubernetesTarget, PlatformTarget, PodSecurity, ResourceGroupSpec, ScopeSpec, Target};
 pub use playbook::{
     HelmRollbackStep, HttpMethod, HttpStep, KubernetesOperation, KubernetesStep, Parameter, PlaybookCall, PlaybookSpec,
     PlaybookTarget, StepSpec,

@@ -9,7 +9,11 @@ use serde::{
 };
 use strum::VariantArray;
 
-use super::{Check, check::require, declare::spec};
+use super::{
+    Check, Subjects,
+    check::require,
+    declare::{plain_enum, spec},
+};
 use crate::{
     Invalid, Problem,
     catalogue::ResourceType,
@@ -38,6 +42,11 @@ spec! {
         pub namespaces: Vec<Pattern>,
         /// A label selector that the namespace must match. A group needs this, `namespaces` or both.
         pub namespace_selector: Option<Selector>,
+        /// Who may create, relabel and delete the group's namespaces. They hold the built-in Role `namespace-manager`
+        /// there.
+        pub namespace_managers: Option<Box<Subjects>>,
+        /// The lowest Pod Security level that they may enforce in a namespace. The default is `restricted`.
+        pub pod_security: Option<PodSecurity>,
     }
 
     /// Any set of resources, for what a path cannot say. Rules and bindings refer to it with `scopeRef`.
@@ -84,6 +93,54 @@ spec! {
         pub tag_selector: Option<Selector>,
         /// A selector that the resource's labels must match.
         pub label_selector: Option<Selector>,
+    }
+}
+
+/// A level of Kubernetes' Pod Security Standards. A stricter one sorts higher.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[schemars(transform = plain_enum)]
+pub enum PodSecurity {
+    /// Admits any pod.
+    Privileged,
+    /// Refuses the known ways from a pod to its node.
+    Baseline,
+    /// Also requires that a pod is hardened.
+    #[default]
+    Restricted,
+}
+
+impl ResourceGroupSpec {
+    /// The name of the built-in RoleBinding for the `namespaceManagers` of a group, unless that would be too long.
+    pub(crate) fn managers_binding(group: &Name) -> Option<Name> {
+        format!("{group}.namespace-managers").parse().ok()
+    }
+
+    fn check_managers(&self, managers: &Subjects, name: &Name, problems: &mut Vec<Problem>) {
+        const FIELD: &str = "spec.namespaceManagers";
+        managers.check(FIELD, problems);
+        if self.namespaces.is_empty() || self.namespaces.contains(&Pattern::Any) {
+            let invalid = Invalid::new("the managers of this group could take any name for a namespace");
+            problems.push(invalid.hint("limit it with `namespaces`, such as [\"payments-*\"]").at(FIELD));
+        }
+        if Self::managers_binding(name).is_none() {
+            problems.push(Invalid::new("the group's name is too long for it to have managers").at(FIELD));
+        }
     }
 }
 
@@ -168,10 +225,28 @@ fn check_namespace(pattern: &Pattern, field: String, problems: &mut Vec<Problem>
     }
 }
 
+impl ScopeSpec {
+    pub(crate) fn kubernetes_targets(&self) -> impl Iterator<Item = &KubernetesTarget> {
+        self.targets.iter().filter_map(Target::as_kubernetes)
+    }
+}
+
+impl Target {
+    pub(crate) fn as_kubernetes(&self) -> Option<&KubernetesTarget> {
+        match self {
+            Self::Kubernetes(target) => Some(target),
+            Self::Platform(..) => None,
+        }
+    }
+}
+
 impl Check for BoundarySpec {}
 
 impl Check for ResourceGroupSpec {
-    fn check(&self, _: &Name, problems: &mut Vec<Problem>) {
+    fn check(&self, name: &Name, problems: &mut Vec<Problem>) {
+        if let Some(managers) = &self.namespace_managers {
+            self.check_managers(managers, name, problems);
+        }
         if self.namespaces.is_empty() && self.namespace_selector.is_none() {
             let invalid = Invalid::new("a ResourceGroup needs `namespaces` or `namespaceSelector`");
             problems.push(invalid.hint("for every namespace, write namespaces: [\"*\"]").at("spec"));

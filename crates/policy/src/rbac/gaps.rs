@@ -90,9 +90,13 @@ impl Policy {
             }
         }
 
-        let data_actions = &self.all_applicable(terms) & &self.classes.data;
+        let applicable = self.all_applicable(terms);
+        let data_actions = &applicable & &self.classes.data;
         if !data_actions.is_empty() {
             reasons.push(format!("data actions: {}", self.catalogue().sample(&data_actions)));
+        }
+        for action in self.catalogue().names(&(&applicable & &self.catalogue().named_only())) {
+            reasons.push(format!("the action {action}"));
         }
         reasons
     }

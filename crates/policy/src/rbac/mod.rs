@@ -28,7 +28,8 @@ pub use cluster::{Cluster, Namespaces};
 pub use gaps::GatewayOnly;
 pub use model::{Bound, Cell, Id, Rbac, RoleRef, Rules, Subject};
 pub use names::{
-    DATA_GROUP, GATEWAY_GROUP, MANAGED_BY, NAME_PREFIX, TEAM_PREFIX, TERMINATING_DATA_GROUP, direct_audience,
+    ADMINISTER_GROUP, DATA_GROUP, GATEWAY_GROUP, MANAGED_BY, NAME_PREFIX, NAMESPACES_GROUP, TEAM_PREFIX,
+    TERMINATING_DATA_GROUP, direct_audience,
 };
 pub use permission::is_open_to_all;
 pub use plan::{Plan, Step};

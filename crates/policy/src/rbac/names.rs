@@ -26,6 +26,13 @@ pub const DATA_GROUP: &str = "keelward:data";
 /// The group that the gateway adds to [`DATA_GROUP`] in a terminating namespace, which can hold no RoleBinding.
 pub const TERMINATING_DATA_GROUP: &str = "keelward:data:terminating";
 
+/// The group that the gateway asserts for `k8s/cluster/administer`. The installer binds it to `cluster-admin`.
+pub const ADMINISTER_GROUP: &str = "keelward:administer";
+
+/// The group that the gateway asserts for `k8s/namespaces/manage`. It may change any Namespace, because RBAC can limit
+/// a `create` by neither name nor label.
+pub const NAMESPACES_GROUP: &str = "keelward:namespaces";
+
 /// Begins the name of a team's group: the team `payments` is the group `team:payments`.
 pub const TEAM_PREFIX: &str = "team:";
 

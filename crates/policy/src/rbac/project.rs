@@ -15,7 +15,7 @@ use super::{
     buckets::Part,
     cluster::Cluster,
     model::{Bound, Cell, Id, Rbac, RoleRef, Rules, Subject},
-    names::{DATA_GROUP, GATEWAY_GROUP, TERMINATING_DATA_GROUP, team_binding_name, team_group, user},
+    names::{DATA_GROUP, GATEWAY_GROUP, NAMESPACES_GROUP, TERMINATING_DATA_GROUP, team_binding_name, team_group, user},
     share::Share,
 };
 use crate::{
@@ -28,6 +28,9 @@ use crate::{
     },
     object::Key,
 };
+
+const READ: &[&str] = &["get", "list", "watch"];
+const CHANGE: &[&str] = &["create", "update", "patch", "delete"];
 
 impl Policy {
     /// The RBAC that a cluster should hold.
@@ -52,7 +55,8 @@ impl Policy {
             roles: HashMap::default(),
             rbac: Rbac::default(),
         };
-        projection.let_group_read(GATEWAY_GROUP, "namespaces", None);
+        projection.let_group(GATEWAY_GROUP, READ, "namespaces", None);
+        projection.let_group(NAMESPACES_GROUP, CHANGE, "namespaces", None);
 
         for binding in &self.bindings {
             let locations = &by_place[binding.place as usize];
@@ -179,11 +183,11 @@ impl<'a> Projection<'a> {
             // asserts only when it redacts the reply.
             if actions.intersects(data_actions) {
                 let data_group = if location.is_terminating { TERMINATING_DATA_GROUP } else { DATA_GROUP };
-                self.let_group_read(data_group, "secrets", location.binding_namespace());
+                self.let_group(data_group, READ, "secrets", location.binding_namespace());
             }
 
             let group = if location.is_terminating { binding.terminating_group() } else { binding.via_group() };
-            let share = Share { on_all: &actions - data_actions, ..Share::default() };
+            let share = Share { on_all: &actions - &policy.classes.unprojected, ..Share::default() };
             self.bind_share(&binding.terms.role, location, share, [Subject::Group(group)]);
 
             if location.is_whole_cluster() {
@@ -294,13 +298,13 @@ impl<'a> Projection<'a> {
         share
     }
 
-    /// The allowed actions, without any that a deny might refuse, and without data actions, which RBAC cannot express.
+    /// The allowed actions, without any that a deny might refuse, and without those that RBAC cannot express.
     fn safe_to_grant(&self, allowed: &ActionSet, denies: DenySetId, location: &Location, name: Naming) -> ActionSet {
         if allowed.is_empty() {
             return ActionSet::default();
         }
         let mut safe = allowed - &self.denied(denies, location, name);
-        safe -= &self.policy.classes.data;
+        safe -= &self.policy.classes.unprojected;
         safe
     }
 
@@ -357,7 +361,7 @@ impl<'a> Projection<'a> {
         let ProjectedRole { name, rules } = self.projected_role(role, share);
 
         // A built-in Role is one ClusterRole for every namespace. A custom Role is copied into each that can hold it.
-        let cluster_wide = role.is_builtin || location.is_terminating;
+        let cluster_wide = role.is_builtin || location.binding_namespace().is_none();
         Some((RoleRef { cluster_wide, name }, rules))
     }
 
@@ -371,10 +375,10 @@ impl<'a> Projection<'a> {
         projected.clone()
     }
 
-    /// Lets one of the gateway's own groups read a core resource, in a namespace or throughout the cluster.
-    fn let_group_read(&mut self, group: &str, resource: &str, namespace: Option<&str>) {
+    /// Gives one of the gateway's own groups verbs on a core resource, in a namespace or throughout the cluster.
+    fn let_group(&mut self, group: &str, verbs: &[&str], resource: &str, namespace: Option<&str>) {
         let mut cells: BTreeSet<Cell> = BTreeSet::new();
-        for verb in ["get", "list", "watch"] {
+        for verb in verbs {
             let permission = Permission::new("", resource, verb);
             if self.cluster.is_within_ceiling(&permission) {
                 cells.insert((permission, None));

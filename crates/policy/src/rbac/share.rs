@@ -49,20 +49,19 @@ impl Share {
     /// The Kubernetes permissions that its actions carry, as far as the cluster's ceiling allows.
     pub fn rules(&self, catalogue: &Catalogue, cluster: &Cluster) -> Rules {
         let mut cells: Vec<Cell> = Vec::new();
-        let mut add = |actions: &ActionSet, name: Option<&String>| {
-            for action in actions.iter() {
-                for permission in &catalogue[action].carries {
-                    if cluster.is_within_ceiling(permission) {
-                        cells.push((permission.clone(), name.cloned()));
-                    }
+        for (permission, action) in catalogue.permissions() {
+            if !cluster.is_within_ceiling(permission) {
+                continue;
+            }
+            if self.on_all.contains(action) {
+                cells.push((permission.clone(), None));
+            }
+            for (name, actions) in &self.on_named {
+                if actions.contains(action) {
+                    cells.push((permission.clone(), Some(name.clone())));
                 }
             }
-        };
-
-        for (name, actions) in &self.on_named {
-            add(actions, Some(name));
         }
-        add(&self.on_all, None);
         Arc::new(BTreeSet::from_iter(cells))
     }
 
@@ -85,7 +84,8 @@ impl Share {
 
         let classes = &policy.classes;
         let allowed: ActionSet = role.rules.iter().map(|rule| &rule.allows).sum();
-        let mut whole = &(&allowed & &classes.namespaced) - &classes.data;
+        let allowed = &allowed - &classes.unprojected;
+        let mut whole = &allowed & &classes.namespaced;
         if self.on_all.intersects(&classes.cluster_scoped) {
             whole |= &(&allowed & &classes.cluster_scoped);
             name.push_str(":cluster");

@@ -24,7 +24,7 @@ pub(super) enum Gap {
     NoTarget,
     #[strum(to_string = "create, update and delete need Scopes that select the whole type")]
     PartOfType,
-    #[strum(to_string = "a custom Role gives nothing cluster-scoped")]
+    #[strum(to_string = "a custom Role gives nothing cluster-scoped, unless its rule has `clusterWide: true`")]
     ClusterScoped,
     #[strum(to_string = "a custom Role bound at / gives nothing in Kubernetes: set `scope` to a Boundary or \
                          ResourceGroup, or add a `constraint.resource`")]
@@ -48,7 +48,7 @@ pub(super) fn find_gap(terms: &Terms, rule: &Rule, class: Class) -> Option<Gap> 
     if !terms.scopes(rule).all(|scope| has_target_for(scope, class, terms.deny)) {
         return Some(Gap::OtherType);
     }
-    if class.is_cluster_scoped() && terms.is_confined() {
+    if class.is_cluster_scoped() && terms.is_confined(rule) {
         return Some(Gap::ClusterScoped);
     }
     if terms.below_root && !can_be_below_root(class, terms.deny) {
@@ -72,7 +72,7 @@ pub(super) fn find_gap(terms: &Terms, rule: &Rule, class: Class) -> Option<Gap> 
     {
         return Some(Gap::PartOfType);
     }
-    if class.is_namespaced() && terms.is_confined() && !terms.is_placed(rule) {
+    if class.is_namespaced() && terms.is_confined(rule) && !terms.is_placed(rule) {
         return Some(Gap::Unplaced);
     }
     None

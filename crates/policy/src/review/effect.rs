@@ -46,9 +46,8 @@ impl Policy {
         let mut carrying = Vec::new();
         for object in self.objects().values() {
             let Spec::Action(spec) = &object.spec else { continue };
-            let Ok(action) = self.catalogue().resolve(&spec.action, None) else { continue };
-            let carried = &self.catalogue()[action].carries;
-            if carried.iter().any(|permission| rules.contains(&permission.to_string())) {
+            let mut carried = self.catalogue().defined_by(spec).into_iter().flat_map(|action| &action.carries);
+            if carried.any(|permission| rules.contains(&permission.to_string())) {
                 carrying.push(&object.key);
             }
         }

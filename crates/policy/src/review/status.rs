@@ -134,6 +134,11 @@ impl Policy {
             if keeps_an_action {
                 return None;
             }
+            let named_only = &rule.denies & &self.catalogue().named_only();
+            if !named_only.is_empty() {
+                let actions = self.catalogue().sample(&named_only);
+                return Some(format!("rule {name:?} has no action left; no wildcard allows {actions}"));
+            }
             return Some(format!("rule {name:?} has no action left; a wildcard in `actions` allows no data action"));
         }
 
@@ -157,7 +162,7 @@ impl Policy {
 
         // An entry such as `k8s/nodes/read` is lost whole, which its author cannot have meant.
         let is_partly_kept = |entry: &String| match self.catalogue().matching(entry) {
-            Ok(actions) => !(&actions - &self.classes.cluster_scoped).is_empty(),
+            Ok(actions) => !(&(&actions - &self.classes.cluster_scoped) - &self.catalogue().named_only()).is_empty(),
             Err(_) => false,
         };
 

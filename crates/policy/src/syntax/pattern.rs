@@ -52,6 +52,15 @@ impl Pattern {
         a.iter().any(|from_a| b.iter().any(|from_b| from_a.overlaps(from_b)))
     }
 
+    /// Whether it matches every name that the other does.
+    pub(crate) fn includes(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Any, _) => true,
+            (_, Self::Any) | (Self::Exact(_), Self::Prefix(_)) => false,
+            (_, Self::Exact(text) | Self::Prefix(text)) => self.matches(text),
+        }
+    }
+
     /// Whether some name matches both patterns.
     pub fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {

@@ -65,6 +65,12 @@ impl Selector {
         None
     }
 
+    /// The keys that every match has, each with one and the same value.
+    pub(crate) fn fixed_keys(&self) -> impl Iterator<Item = &str> {
+        let is_fixed = |requirement: &&Requirement| requirement.values.as_ref().is_some_and(|values| values.len() == 1);
+        self.positive_requirements().filter(is_fixed).map(|requirement| requirement.key.as_str())
+    }
+
     /// A key that every match has.
     pub(crate) fn required_key(&self) -> Option<&str> {
         let requirement = self.positive_requirements().next()?;

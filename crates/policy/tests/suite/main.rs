@@ -12,11 +12,14 @@ mod granting;
 mod large_teams;
 mod lint;
 mod loading;
+mod managed_namespaces;
+mod names;
 mod oracle;
 mod projection;
 mod review;
 mod shifts;
 mod syntax;
+mod whole_clusters;
 
 use jiff::Timestamp;
 use keelward_lab::{

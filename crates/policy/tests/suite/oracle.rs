@@ -3,7 +3,23 @@
 //! It knows only the vocabulary of `keelward_lab::world`, such as its few selectors and its two dates of expiry. A
 //! field that is left out reads as `null`. Start at [`Oracle::allows`].
 
+use keelward_lab::world::KUBERNETES_ACTIONS;
 use serde_json::{Value, json};
+
+const ADMINISTER: &str = "k8s/cluster/administer";
+const MANAGE: &str = "k8s/namespaces/manage";
+
+/// With those of the vocabulary, one action of each sort that the patterns of generated Roles tell apart.
+const OTHER_ACTIONS: [&str; 8] = [
+    "k8s/networkpolicies/read",
+    "k8s/networkpolicies/write",
+    "k8s/networkpolicies/delete",
+    "k8s/configmaps/read",
+    "k8s/nodes/write",
+    "k8s/nodes/delete",
+    "helm/releases/read",
+    "helm/releases/install",
+];
 
 /// The objects of a policy, as they are written.
 pub struct Oracle<'a>(pub &'a [Value]);
@@ -12,6 +28,12 @@ impl Oracle<'_> {
     /// The steps at the top of the page. Nobody is locked in a generated policy.
     pub fn allows(&self, question: &Value) -> bool {
         let who = text(&question["as"]);
+        // Administering is for a whole cluster, whatever object is named.
+        let mut question = question.clone();
+        if question["action"] == ADMINISTER {
+            question["resource"]["name"] = Value::Null;
+        }
+        let question = &question;
         let built_in_admins =
             json!({"role": "keelward-builtin/admin", "scope": "/", "deny": false, "subjects": {"teams": ["admins"]}});
         let mut bindings: Vec<&Value> = self.all("RoleBinding").map(|binding| &binding["spec"]).collect();
@@ -20,6 +42,10 @@ impl Oracle<'_> {
         let is_allowed = bindings.iter().any(|binding| !is_deny(binding) && self.binding_matches(binding, question));
         if !is_allowed {
             return false;
+        }
+
+        if question["action"] == ADMINISTER {
+            return !bindings.iter().any(|binding| is_deny(binding) && self.could_apply_in_cluster(binding, question));
         }
 
         let is_admin = bindings.iter().any(|binding| self.makes_admin(binding, who));
@@ -31,6 +57,20 @@ impl Oracle<'_> {
 
         let target = &question["target"];
         target.is_null() || self.allows(&json!({"as": who, "action": "platform/config/read", "resource": target}))
+    }
+
+    /// Whether a deny refuses any action across the whole of the question's cluster.
+    fn could_apply_in_cluster(&self, deny: &Value, question: &Value) -> bool {
+        let resource = &question["resource"];
+        self.rules_in_force(deny, text(&question["as"])).iter().any(|rule| {
+            let mut denied =
+                KUBERNETES_ACTIONS.into_iter().chain(OTHER_ACTIONS).filter(|action| rule_has(rule, action, true));
+            self.target_matches(deny, rule, question)
+                && denied.any(|action| {
+                    self.reaches(deny, rule, resource, is_cluster_scoped(action))
+                        || (changes_namespaces(action) && self.reaches(deny, rule, resource, false))
+                })
+        })
     }
 
     fn makes_admin(&self, binding: &Value, who: &str) -> bool {
@@ -152,9 +192,7 @@ impl Oracle<'_> {
         }
 
         // A deny also treats a change to a named Namespace as lying in that namespace.
-        let changes_namespace =
-            matches!(action, "k8s/namespaces/write" | "k8s/namespaces/delete") && !resource["name"].is_null();
-        if !is_deny(binding) || !changes_namespace {
+        if !is_deny(binding) || !changes_namespaces(action) || resource["name"].is_null() {
             return false;
         }
         let mut inside = resource.clone();
@@ -171,8 +209,9 @@ impl Oracle<'_> {
         scopes.retain(|scope| !scope.is_null());
 
         // An allow of a custom Role reaches only one namespace at a time, and only if a path or a Scope says where. It
-        // reaches a protected namespace only by a path.
-        if !deny && rule["builtIn"].is_null() {
+        // reaches a protected namespace only by a path. A rule can opt out of all that.
+        let is_cluster_wide = !rule["builtIn"].is_null() || rule["clusterWide"] == true || administers(rule);
+        if !deny && !is_cluster_wide {
             let is_placed = path != "/" || (!scopes.is_empty() && !is_protected(namespace));
             if cluster_scoped || namespace.is_null() || !is_placed {
                 return false;
@@ -253,6 +292,19 @@ fn target_holds(target: &Value, resource: &Value, deny: bool, cluster_scoped: bo
 
 /// Whether a rule has an action. A change to a Secret can show its value, so it goes with `reveal`.
 fn rule_has(rule: &Value, action: &str, deny: bool) -> bool {
+    if !deny && rule["builtIn"].is_null() {
+        if action == ADMINISTER || action == MANAGE {
+            return names_in_full(rule, action);
+        }
+        if administers(rule) && is_in_clusters(action) {
+            return true;
+        }
+    }
+    // No built-in Role that is generated allows it, but `admin` and `cluster-admin` have wildcards that deny it.
+    if action == MANAGE && !rule["builtIn"].is_null() {
+        return deny && (rule["builtIn"] == "admin" || rule["builtIn"] == "cluster-admin");
+    }
+
     let is_listed = rule_lists(rule, action, deny);
     if !matches!(action, "k8s/secrets/write" | "k8s/secrets/delete") {
         return is_listed;
@@ -260,6 +312,14 @@ fn rule_has(rule: &Value, action: &str, deny: bool) -> bool {
 
     let has_reveal = rule_lists(rule, "k8s/secrets/reveal", deny);
     if deny { is_listed || has_reveal } else { is_listed && has_reveal }
+}
+
+fn administers(rule: &Value) -> bool {
+    names_in_full(rule, ADMINISTER)
+}
+
+fn names_in_full(rule: &Value, action: &str) -> bool {
+    list(&rule["actions"]).any(|entry| entry == action) && !listed(&rule["notActions"], action)
 }
 
 /// Whether a rule's lists take an action in. A wildcard under `actions` takes in data actions only for a deny.
@@ -276,11 +336,14 @@ fn rule_lists(rule: &Value, action: &str, deny: bool) -> bool {
 }
 
 fn built_in_gives(role: &str, action: &str) -> bool {
-    let kubernetes = action.starts_with("k8s/") || action.starts_with("helm/");
+    let kubernetes = is_in_clusters(action) && action != ADMINISTER;
+    let contributes = kubernetes && action != "k8s/rolebindings/write";
     let reads = kubernetes && ["/read", "/logs", "/readMetadata"].iter().any(|verb| action.ends_with(verb));
     match role {
         "admin" => true,
-        "platform-contributor" => kubernetes && action != "k8s/rolebindings/write",
+        "cluster-admin" => is_in_clusters(action),
+        "platform-contributor" => contributes,
+        "editor" => contributes && !is_cluster_scoped(action) && action != "k8s/serviceaccounts/token",
         "platform-reader" => reads,
         "cluster-viewer" => reads && is_cluster_scoped(action),
         "reader" => reads && !is_cluster_scoped(action),
@@ -337,7 +400,17 @@ fn is_data(action: &str) -> bool {
 }
 
 fn is_cluster_scoped(action: &str) -> bool {
-    action.starts_with("k8s/nodes/") || action.starts_with("k8s/namespaces/")
+    action.starts_with("k8s/nodes/")
+        || (action.starts_with("k8s/namespaces/") && action != MANAGE)
+        || action == ADMINISTER
+}
+
+fn is_in_clusters(action: &str) -> bool {
+    action.starts_with("k8s/") || action.starts_with("helm/")
+}
+
+fn changes_namespaces(action: &str) -> bool {
+    matches!(action, "k8s/namespaces/write" | "k8s/namespaces/delete")
 }
 
 fn is_protected(namespace: &Value) -> bool {

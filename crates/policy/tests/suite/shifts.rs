@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 use keelward_lab::world::{Dice, KUBERNETES_ACTIONS, NAMES, PRINCIPALS};
-use keelward_policy::{ClusterRef, Policy, rbac::Cluster, review::Shift};
+use keelward_policy::{ClusterRef, Policy, catalogue::ADMINISTER, rbac::Cluster, review::Shift};
 use serde_json::{Value, json};
 
 use crate::{allowed, compile_values, now, prod_labels, world_namespaces};
@@ -98,8 +98,8 @@ fn in_a_real_cluster_the_shifts_are_exactly_the_decisions_that_differ() {
         user_prefix: "oidc:",
         ceiling: None,
     };
-    // Nodes and Namespaces are in no namespace.
-    let actions = KUBERNETES_ACTIONS.into_iter().filter(|action| !action.starts_with("k8s/n"));
+    // Nodes, Namespaces and the cluster itself are in no namespace.
+    let actions = KUBERNETES_ACTIONS.into_iter().filter(|action| !action.starts_with("k8s/n") && *action != ADMINISTER);
 
     let mut dice = Dice::new(11);
     let mut differing = 0;
@@ -107,6 +107,15 @@ fn in_a_real_cluster_the_shifts_are_exactly_the_decisions_that_differ() {
         let edit = Edit::generate(&mut dice);
         let shifts = edit.shifts(&[cluster]);
 
+        for who in PRINCIPALS[..4].iter().filter(|who| edit.knows(who)) {
+            let resource = json!({"type": "kubernetes", "cluster": "prod", "clusterLabels": {"env": "prod"}});
+            assert_listed_exactly(
+                &edit,
+                &shifts,
+                &json!({"as": who, "action": ADMINISTER, "resource": resource}),
+                "prod",
+            );
+        }
         for (who, action, (namespace, labels)) in iproduct!(&PRINCIPALS[..4], actions.clone(), &namespaces) {
             let place = format!("prod/{namespace}");
             let question_about = |name: Option<&str>| {

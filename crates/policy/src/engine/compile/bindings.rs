@@ -94,8 +94,8 @@ impl BindingCompiler<'_> {
         }
 
         let mut subjects = self.intern_subjects(&spec.subjects);
-        // The only built-in binding is `admins`. It also names the first admin, whom no written policy can name.
-        if object.key.is_builtin() {
+        // The built-in binding `admins` also names the first admin, whom no written policy can name.
+        if object.key.is_builtin() && terms.role.is_admin {
             subjects.push(self.directory.intern(Principal::first_admin().as_str()));
         }
 

@@ -1,12 +1,21 @@
-//! The built-in Roles, and the binding that makes admins. They are ordinary objects, so `get` can show them.
+//! The built-in Roles, and the bindings that make admins and the managers of namespaces. They are ordinary objects, so
+//! `get` can show them.
 
 use crate::{
-    catalogue::{Action, Catalogue, Class, RBAC_GROUP, ResourceType},
-    object::{Key, Kind, Object, RoleBindingSpec, RoleSpec, RuleSpec, Spec, Subjects},
+    catalogue::{ADMINISTER, Action, Catalogue, Class, MANAGE_NAMESPACES, RBAC_GROUP, ResourceType},
+    object::{Key, Kind, Object, Objects, ResourceGroupSpec, RoleBindingSpec, RoleSpec, RuleSpec, Spec, Subjects},
     syntax::{BUILTIN_NAMESPACE, Name, ScopePath},
 };
 
 const ADMIN: &str = "admin";
+const NAMESPACE_MANAGER: &str = "namespace-manager";
+
+/// The Roles that are lists. Each row is a name, a description, `actions` and `dataActions`.
+const LISTED_ROLES: [(&str, &str, &[&str], &[&str]); 3] = [
+    (ADMIN, "Every action, with any target or none", &["*", ADMINISTER], &["*"]),
+    ("cluster-admin", "Anything in a cluster, as Kubernetes' own cluster-admin", &["k8s/*", ADMINISTER], &["*"]),
+    (NAMESPACE_MANAGER, "Creates, relabels and deletes the namespaces of a resource group", &[MANAGE_NAMESPACES], &[]),
+];
 
 struct BuiltinRole {
     name: &'static str,
@@ -16,7 +25,6 @@ struct BuiltinRole {
 }
 
 const ROLES: [BuiltinRole; 10] = [
-    BuiltinRole { name: ADMIN, description: "Every action, with any target or none", has: |_| true },
     BuiltinRole {
         name: "platform-contributor",
         description: "Every Kubernetes and Helm action but changing RBAC objects",
@@ -32,6 +40,11 @@ const ROLES: [BuiltinRole; 10] = [
         name: "contributor",
         description: "The namespaced actions of platform-contributor",
         has: contributor_has,
+    },
+    BuiltinRole {
+        name: "editor",
+        description: "contributor without changing quotas, LimitRanges or Endpoints, and without minting tokens",
+        has: editor_has,
     },
     BuiltinRole { name: "reader", description: "The namespaced actions of platform-reader", has: reader_has },
     BuiltinRole {
@@ -71,6 +84,16 @@ fn cluster_viewer_has(action: &Action) -> bool {
 
 fn contributor_has(action: &Action) -> bool {
     platform_contributor_has(action) && action.class.is_namespaced()
+}
+
+fn editor_has(action: &Action) -> bool {
+    // The first two bound what a namespace may use, and the others can send its traffic to any pod in the cluster.
+    let is_guarded = matches!(
+        action.name.split('/').nth(1),
+        Some("resourcequotas" | "limitranges" | "endpoints" | "endpointslices")
+    );
+    let changes_guarded = is_guarded && verb(action) != "read";
+    contributor_has(action) && !changes_guarded && action.name != "k8s/serviceaccounts/token"
 }
 
 fn reader_has(action: &Action) -> bool {
@@ -115,52 +138,69 @@ fn verb(action: &Action) -> &str {
     action.name.rsplit('/').next().unwrap_or_default()
 }
 
-/// Every built-in object, for a policy with this catalogue.
-pub(super) fn objects(catalogue: &Catalogue) -> Vec<Object> {
+/// Every built-in object, for a policy with these objects and this catalogue.
+pub(super) fn objects(written: &Objects, catalogue: &Catalogue) -> Vec<Object> {
     let mut objects: Vec<Object> = ROLES.iter().map(|role| role.to_object(catalogue)).collect();
+    for (name, description, actions, data_actions) in LISTED_ROLES {
+        let owned = |entries: &[&str]| entries.iter().copied().map(String::from).collect();
+        objects.push(role_object(name, description, owned(actions), owned(data_actions)));
+    }
     objects.push(admins_binding());
+    objects.extend(written.values().filter_map(|object| managers_binding(object)));
     objects
 }
 
 impl BuiltinRole {
     fn to_object(&self, catalogue: &Catalogue) -> Object {
-        let rule = RuleSpec {
-            name: self.name.into(),
-            actions: self.entries(catalogue, |class| class != Class::Data),
-            data_actions: self.entries(catalogue, |class| class == Class::Data),
-            ..Default::default()
-        };
-        let spec =
-            RoleSpec { description: Some(self.description.into()), display_name: None, icon: None, rules: vec![rule] };
-        Object::new(builtin_key(Kind::Role, self.name), Spec::Role(spec.into()))
+        let actions = self.entries(catalogue, |class| class != Class::Data);
+        let data_actions = self.entries(catalogue, |class| class == Class::Data);
+        role_object(self.name, self.description, actions, data_actions)
     }
 
     /// The entries for one list of the Role's rule: the names of its actions in the classes that belong there.
     fn entries(&self, catalogue: &Catalogue, belongs: fn(Class) -> bool) -> Vec<String> {
-        // Only `admin` has the actions that are not marked for built-in Roles.
-        if self.name == ADMIN {
-            return vec!["*".into()];
-        }
         let actions = catalogue.select(|action| (self.has)(action) && action.built_in && belongs(action.class));
         catalogue.names(&actions).map(String::from).collect()
     }
 }
 
+fn role_object(name: &str, description: &str, actions: Vec<String>, data_actions: Vec<String>) -> Object {
+    let rule = RuleSpec { name: name.into(), actions, data_actions, ..Default::default() };
+    let spec = RoleSpec { description: Some(description.into()), display_name: None, icon: None, rules: vec![rule] };
+    Object::new(builtin_key(Kind::Role, name), Spec::Role(spec.into()))
+}
+
 /// Gives `admin` at `/` to the team `admins`. The first admin is added to its subjects when it is compiled.
 fn admins_binding() -> Object {
+    let description = "Makes admins of the team `admins` and of the holder of the server's first token";
+    let admins = Subjects { teams: vec![Name::known("admins")], ..Default::default() };
+    binding_object("admins", description.into(), ADMIN, admins, ScopePath::Root)
+}
+
+/// What the `namespaceManagers` of a ResourceGroup stand for.
+fn managers_binding(object: &Object) -> Option<Object> {
+    let Spec::ResourceGroup(group) = &object.spec else { return None };
+    let managers = group.namespace_managers.as_deref()?.clone();
+    let name = ResourceGroupSpec::managers_binding(&object.key.name)?;
+    let description = format!("The `namespaceManagers` of {}", object.key);
+    let path = ScopePath::Group(group.boundary.clone(), object.key.name.clone());
+    Some(binding_object(&name, description, NAMESPACE_MANAGER, managers, path))
+}
+
+fn binding_object(name: &str, description: String, role: &str, subjects: Subjects, scope: ScopePath) -> Object {
     let spec = RoleBindingSpec {
-        description: Some("Makes admins of the team `admins` and of the holder of the server's first token".into()),
+        description: Some(description),
         display_name: None,
         icon: None,
-        role: builtin_key(Kind::Role, ADMIN).reference(),
-        subjects: Subjects { teams: vec![Name::known("admins")], ..Default::default() },
+        role: builtin_key(Kind::Role, role).reference(),
+        subjects,
         except: None,
-        scope: ScopePath::Root,
+        scope,
         constraint: None,
         expires_at: None,
         deny: false,
     };
-    Object::new(builtin_key(Kind::RoleBinding, "admins"), Spec::RoleBinding(spec.into()))
+    Object::new(builtin_key(Kind::RoleBinding, name), Spec::RoleBinding(spec.into()))
 }
 
 fn builtin_key(kind: Kind, name: &str) -> Key {

@@ -32,7 +32,7 @@ impl Policy {
         let mut errors = Vec::new();
 
         let catalogue = compile_catalogue(&objects, &mut errors);
-        for object in builtin::objects(&catalogue) {
+        for object in builtin::objects(&objects, &catalogue) {
             objects.insert(object.key.clone(), Arc::new(object));
         }
 

@@ -1,6 +1,6 @@
 //! Turning each rule's lists of patterns into the set of actions that it allows and the set that it denies.
 //!
-//! These are the first two rows of the table in `docs/decisions.md`.
+//! These are the first rows of the table in `docs/decisions.md`.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -44,6 +44,8 @@ struct ListedActions {
     not_actions: ActionSet,
     data_actions: ActionSet,
     not_data_actions: ActionSet,
+    /// Those of `actions` that are written without a wildcard.
+    named_in_full: ActionSet,
 }
 
 struct RoleCompiler<'a> {
@@ -55,6 +57,10 @@ struct RoleCompiler<'a> {
     reveal: ActionSet,
     /// `k8s/secrets/write` and `k8s/secrets/delete`.
     secret_changes: ActionSet,
+    /// The actions that no wildcard allows.
+    named_only: ActionSet,
+    /// What a rule has because it has `k8s/cluster/administer`: the other actions in clusters.
+    administered: ActionSet,
     /// What each entry seen so far matches. Many Roles repeat the same patterns.
     matches: HashMap<String, Result<ActionSet, Invalid>>,
     errors: Vec<Problem>,
@@ -69,6 +75,8 @@ impl<'a> RoleCompiler<'a> {
             reveal: catalogue.select(|action| action.name == "k8s/secrets/reveal"),
             secret_changes: catalogue
                 .select(|action| matches!(&*action.name, "k8s/secrets/write" | "k8s/secrets/delete")),
+            named_only: catalogue.named_only(),
+            administered: &catalogue.select(|action| action.class.is_kubernetes()) - &catalogue.named_only(),
             matches: HashMap::default(),
             errors: Vec::new(),
         }
@@ -81,7 +89,9 @@ impl<'a> RoleCompiler<'a> {
             let resource = self.scope_of_rule(key, written.resource.as_ref(), &mut missing_scope);
             let target = self.scope_of_rule(key, written.target.as_ref(), &mut missing_scope);
             let listed = self.expand_lists(key, index, written);
-            rules.push(self.compile_rule(&written.name, &listed, resource, target));
+            let mut rule = self.compile_rule(&written.name, &listed, resource, target);
+            rule.is_cluster_wide |= written.cluster_wide || key.is_builtin();
+            rules.push(rule);
         }
 
         let is_builtin = key.is_builtin();
@@ -119,6 +129,13 @@ impl<'a> RoleCompiler<'a> {
         // In an allow, a wildcard under `actions` leaves out the data actions.
         let mut allows = &from_actions - &self.data;
         allows |= &from_data_actions;
+        allows -= &(&self.named_only - &listed.named_in_full);
+
+        // Whoever administers a cluster can give themselves anything in it, so the policy says that they have it.
+        let administers = allows.contains(self.catalogue.administer());
+        if administers {
+            allows |= &self.administered;
+        }
 
         // In a deny, it takes in those that it matches, unless a `not` list has them.
         let excepted_data_actions = &listed.not_data_actions & &self.data;
@@ -134,7 +151,7 @@ impl<'a> RoleCompiler<'a> {
             denies |= &self.secret_changes;
         }
 
-        Rule { name: name.to_owned(), allows, denies, withheld, resource, target }
+        Rule { name: name.to_owned(), allows, denies, withheld, is_cluster_wide: administers, resource, target }
     }
 
     fn expand_lists(&mut self, role: &Key, rule_index: usize, rule: &RuleSpec) -> ListedActions {
@@ -143,8 +160,10 @@ impl<'a> RoleCompiler<'a> {
         let not_actions = self.expand_list(role, rule_index, "notActions", &rule.not_actions);
         let not_data_actions = self.expand_list(role, rule_index, "notDataActions", &rule.not_data_actions);
         let data_actions = self.expand_list(role, rule_index, "dataActions", &rule.data_actions);
+        let in_full = rule.actions.iter().chain(&rule.action).filter(|entry| !entry.contains('*'));
+        let named_in_full = in_full.filter_map(|entry| self.matches.get(entry)?.as_ref().ok()).sum();
 
-        ListedActions { actions, not_actions, data_actions, not_data_actions }
+        ListedActions { actions, not_actions, data_actions, not_data_actions, named_in_full }
     }
 
     /// The actions that the entries of one list match. `field` is the list's name in the rule.

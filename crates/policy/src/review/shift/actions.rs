@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::cohort::{Cohort, Side};
-use crate::catalogue::{ActionId, ActionSet, Class};
+use crate::catalogue::{ADMINISTER, ActionId, ActionSet, Class};
 
 /// Actions that are of one class and in just the same rules, so that every decision about them is the same.
 pub(super) struct ActionGroup<'a> {
@@ -37,7 +37,14 @@ pub(super) fn group_actions<'a>(cohort: &Cohort<'a>) -> Vec<ActionGroup<'a>> {
         }
 
         let name = action.name.as_str();
-        match groups.iter().position(|group| group.class == action.class && group.in_rules == in_rules) {
+        // Any deny refuses `k8s/cluster/administer`, so it answers for no other action.
+        let is_alike = |group: &ActionGroup| {
+            group.class == action.class
+                && group.in_rules == in_rules
+                && name != ADMINISTER
+                && group.names != [ADMINISTER]
+        };
+        match groups.iter().position(is_alike) {
             Some(index) => groups[index].names.push(name),
             None => groups.push(ActionGroup { class: action.class, names: vec![name], id_before, id_after, in_rules }),
         }
