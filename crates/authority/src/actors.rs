@@ -188,6 +188,10 @@ impl DirectUser {
     /// Decides their request by the policy, and records the outcome.
     pub fn check(&self, routed: &Routed) -> Result<()> {
         let judge = Judge::new(&self.0, routed.state);
+        if !routed.is_carried() {
+            let why = format!("{}, and a cluster is administered only through the gateway", routed.not_carried());
+            return Err(self.refuse(&routed.cluster.name, Error::Refused(why)));
+        }
         judge.queue_record(judge.by_policy(routed.right())?)
     }
 

@@ -1,7 +1,7 @@
 //! Deciding, and writing down what was decided. Every rule in this crate ends in one of these calls.
 
 use jiff::Timestamp;
-use keelward_policy::{Request, Resource, Verdict, catalogue::ResourceType, syntax::Principal};
+use keelward_policy::{Match, Request, Resource, Verdict, catalogue::ResourceType, syntax::Principal};
 
 use crate::{
     Cluster, Error, Operation, Result, Right, Snapshot, State, SystemJob,
@@ -49,6 +49,12 @@ impl Allowance {
         self
     }
 
+    /// Says in the record why the right was needed.
+    pub fn because(mut self, reason: &str) -> Self {
+        self.record.reason = clip(reason);
+        self
+    }
+
     /// Names the cluster in the record, for a right that is the same for all clusters.
     pub fn in_cluster(mut self, cluster: &str) -> Self {
         self.record.cluster = clip(cluster);
@@ -85,6 +91,17 @@ impl<'a> Judge<'a> {
             return Err(self.operation.record_error(record, Error::Refused(why)));
         }
         Ok(Allowance { record: Record { outcome: Outcome::Allowed, ..record }, verdict: Some(verdict) })
+    }
+
+    /// Allows a right in part, by an allow that gives that part. `why` says which part.
+    pub fn by_allow(&self, right: Right, allow: Match, why: &str) -> Result<Allowance> {
+        let mut record = self.record_of(right)?;
+        if let Err(error) = self.admit() {
+            return Err(self.operation.record_error(record, error));
+        }
+        record.binding = self.state.policy.binding(allow).key().reference().to_string();
+        record.reason = why.into();
+        Ok(Allowance { record: Record { outcome: Outcome::Allowed, ..record }, verdict: Some(Verdict::Allowed(allow)) })
     }
 
     /// Allows what a rule outside the catalogue has just opened to the actor, as long as their credential counts.

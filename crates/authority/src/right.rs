@@ -1,7 +1,7 @@
 //! The questions that the server puts to the policy.
 
 use keelward_policy::{
-    Item, Kubernetes, Request, Resource,
+    ClusterRef, Item, Kubernetes, Request, Resource,
     catalogue::{ActionId, Catalogue},
     syntax::Principal,
 };
@@ -31,6 +31,8 @@ pub enum Right<'a> {
     Playbook(PlaybookVerb, &'a Item, Option<&'a Item>),
     /// The action that carries a Kubernetes request.
     Kubernetes(ActionId, Kubernetes<'a>),
+    /// `k8s/cluster/administer`.
+    Administer(ClusterRef<'a>),
     /// An action that the gateway serves from Secrets.
     Data(DataAction, Kubernetes<'a>),
 }
@@ -114,6 +116,7 @@ impl<'a> Right<'a> {
     pub(crate) fn action(self, catalogue: &Catalogue) -> Result<ActionId> {
         let name = match self {
             Self::Kubernetes(action, _) => return Ok(action),
+            Self::Administer(_) => return Ok(catalogue.administer()),
             Self::Item(verb, item) => return Ok(catalogue.resolve(verb.into(), Some(item.of))?),
             Self::ReviewAccess => "platform/access/review",
             Self::ReadAudit => "platform/audit/read",
@@ -134,6 +137,9 @@ impl<'a> Right<'a> {
         match self {
             Self::Item(_, item) | Self::UseConnection(item) | Self::Playbook(_, item, _) => Resource::Platform(item),
             Self::Kubernetes(_, place) | Self::Data(_, place) => Resource::Kubernetes(place),
+            Self::Administer(cluster) => {
+                Resource::Kubernetes(Kubernetes { cluster, namespace: None, namespace_labels: None, name: None })
+            }
             Self::ReviewAccess
             | Self::ReadAudit
             | Self::IssueTokens

@@ -12,7 +12,7 @@ use keelward_authority::{
     actions::{ImpliedCreation, InCluster, OpenRequest, ReadReleases, ResourceRequest, Serving},
     routing::VisibleNamespaces,
 };
-use keelward_kubernetes::request::{Attributes, only_value};
+use keelward_kubernetes::request::{Attributes, only_value, with_parameter};
 use keelward_policy::{rbac::GATEWAY_GROUP, syntax::NAMESPACE_NAME_LABEL};
 
 use crate::{
@@ -43,8 +43,15 @@ impl Payload {
     }
 
     pub(crate) fn json(body: Vec<u8>) -> Self {
-        let headers = HeaderMap::from_iter([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        Self { headers, body: full_body(body), is_upgrade: false }
+        Self::new(&HeaderMap::new(), Body::default(), false).with_body("application/json", body)
+    }
+
+    /// The same headers, with a body of the gateway's own in place of the client's.
+    pub(crate) fn with_body(mut self, media_type: &'static str, body: Vec<u8>) -> Self {
+        self.headers.remove(header::CONTENT_LENGTH);
+        self.headers.remove(header::CONTENT_ENCODING);
+        self.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
+        Self { body: full_body(body), ..self }
     }
 }
 
@@ -52,9 +59,11 @@ impl Payload {
 pub(crate) struct Outgoing<'a> {
     method: Method,
     path: &'a str,
-    query: Option<Cow<'a, str>>,
+    pub query: Option<Cow<'a, str>>,
     payload: Payload,
     groups: Vec<String>,
+    /// The ServiceAccount to send it as, in place of the caller and the groups.
+    pub service_account: Option<&'a str>,
     /// It is safe to send twice, and may share a connection.
     is_plain_watch: bool,
     /// The answer will be that of a pod, service or node, which the cluster only passes on.
@@ -63,7 +72,16 @@ pub(crate) struct Outgoing<'a> {
 
 impl<'a> Outgoing<'a> {
     pub fn new(method: Method, path: &'a str, payload: Payload, groups: Vec<String>) -> Self {
-        Self { method, path, query: None, payload, groups, is_plain_watch: false, is_proxied: false }
+        Self {
+            method,
+            path,
+            query: None,
+            payload,
+            groups,
+            service_account: None,
+            is_plain_watch: false,
+            is_proxied: false,
+        }
     }
 }
 
@@ -137,7 +155,7 @@ impl Link {
         permit: &Permit<A>,
         outgoing: Outgoing<'_>,
     ) -> Result<Response<Body>> {
-        let Outgoing { method, path, query, payload, groups, is_plain_watch, is_proxied } = outgoing;
+        let Outgoing { method, path, query, payload, groups, service_account, is_plain_watch, is_proxied } = outgoing;
         let cluster = self.name();
         let connection = self.connected().await?;
         connection.check_cluster(permit.cluster())?;
@@ -146,10 +164,14 @@ impl Link {
         let user = [&operation.authority().settings().user_prefix, operation.principal()?.as_str()].concat();
         let mut headers = payload.headers;
         headers.insert(header::AUTHORIZATION, connection.gateway_authorization.clone());
-        headers.insert(IMPERSONATE_USER, identity(user)?);
-        headers.insert(IMPERSONATE_GROUP, HeaderValue::from_static(GATEWAY_GROUP));
-        for group in groups {
-            headers.append(IMPERSONATE_GROUP, identity(group)?);
+        if let Some(account) = service_account {
+            headers.insert(IMPERSONATE_USER, HeaderValue::try_from(account).map_err(Error::internal)?);
+        } else {
+            headers.insert(IMPERSONATE_USER, identity(user)?);
+            headers.insert(IMPERSONATE_GROUP, HeaderValue::from_static(GATEWAY_GROUP));
+            for group in groups {
+                headers.append(IMPERSONATE_GROUP, identity(group)?);
+            }
         }
         headers.insert(AUDIT_ID, HeaderValue::try_from(operation.request_id()).map_err(Error::internal)?);
 
@@ -214,8 +236,13 @@ fn query_as_served<'a>(
     // The gateway reads the events of these watches, and needs one on each line.
     let compact = |query: &str| with_parameter(query, "pretty", "false");
     let served = match serving {
-        Serving::Plain => return Ok(query.map(Into::into)),
-        Serving::Masked => compact(given),
+        Serving::Plain | Serving::BindingStockRole(_) | Serving::Administered(_) => return Ok(query.map(Into::into)),
+        Serving::Masked | Serving::Filtered { .. } => compact(given),
+        // A deletion takes its options from its body if it has one, and would then be no trial.
+        Serving::NamespaceTrial if request.verb == "delete" => {
+            return Err(Error::internal("a deletion is never tried"));
+        }
+        Serving::NamespaceTrial => with_parameter(given, "dryRun", "All"),
         // It names one namespace, which was found to be among the caller's.
         Serving::OwnNamespaces(visible) if request.verb == "get" => {
             if !request.name.as_ref().is_some_and(|name| visible.contains(name)) {
@@ -243,9 +270,4 @@ fn narrowed(query: &str, visible: &VisibleNamespaces) -> Result<String> {
         selector = format!("{selector},{theirs}");
     }
     Ok(with_parameter(query, "labelSelector", &selector))
-}
-
-fn with_parameter(query: &str, key: &str, value: &str) -> String {
-    let others = form_urlencoded::parse(query.as_bytes()).filter(|(other, _)| other != key);
-    form_urlencoded::Serializer::new(String::new()).extend_pairs(others).append_pair(key, value).finish()
 }

@@ -23,6 +23,7 @@ mod body;
 mod client;
 mod connection;
 mod credentials;
+mod elevated;
 mod failure;
 mod fence;
 mod fleet;

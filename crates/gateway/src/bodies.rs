@@ -3,10 +3,10 @@
 use std::io::{self, BufReader};
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use http_body::Frame;
-use http_body_util::{BodyExt, StreamBody};
-use keelward_authority::Result;
+use http_body_util::{BodyExt, Limited, StreamBody};
+use keelward_authority::{Error, Result};
 use keelward_fleet::{Body, BoxError};
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncBufRead;
@@ -18,10 +18,23 @@ use tokio_util::{
 /// Well over the largest object that etcd stores.
 pub(crate) const LARGEST_OBJECT: usize = 16 << 20;
 
+/// The lines of a body, without their ends.
+pub(crate) fn lines(body: Body) -> impl Stream<Item = Result<Bytes, BoxError>> + Send {
+    let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), LARGEST_OBJECT);
+    FramedRead::new(reader(body), codec).map_err(BoxError::from)
+}
+
+/// Reads a whole answer, of at most `limit` bytes.
+pub(crate) async fn collect(body: Body, limit: usize) -> Result<Bytes> {
+    match Body::new(Limited::new(body, limit)).collect().await {
+        Ok(collected) => Ok(collected.to_bytes()),
+        Err(_) => Err(Error::Unavailable(format!("the cluster's answer broke off, or is over {} MiB", limit >> 20))),
+    }
+}
+
 /// Rewrites a body line by line. Every frame of the result is one whole line.
 pub(crate) fn rewrite_lines(body: Body, rewrite: impl Fn(&[u8]) -> Result<Vec<u8>> + Send + 'static) -> Body {
-    let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), LARGEST_OBJECT);
-    let frames = FramedRead::new(reader(body), codec).map(move |line| -> Result<Frame<Bytes>, BoxError> {
+    let frames = lines(body).map(move |line| -> Result<Frame<Bytes>, BoxError> {
         let line = line?;
         let mut rewritten = rewrite(&line)?;
         rewritten.push(b'\n');

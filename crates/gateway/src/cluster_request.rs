@@ -33,9 +33,14 @@ impl ClusterRequest {
         self.operation.refuse_at_gateway(self.link.name(), error)
     }
 
-    /// Finds a request's action, and records a refusal if it has none.
+    /// As [`ClusterRequest::cluster`], and a refusal is recorded.
+    pub fn cluster_or_refuse<'a>(&self, state: &'a State) -> Result<&'a Cluster> {
+        self.cluster(state).map_err(|error| self.refuse(error))
+    }
+
+    /// Finds a request's action, and records a refusal if the cluster is gone.
     pub async fn route_or_refuse<'a>(&self, state: &'a Snapshot, attributes: &'a Attributes) -> Result<Routed<'a>> {
-        let cluster = self.cluster(state).map_err(|error| self.refuse(error))?;
+        let cluster = self.cluster_or_refuse(state)?;
         self.link.route(state, cluster, attributes).await.map_err(|error| self.refuse(error))
     }
 }

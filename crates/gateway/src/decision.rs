@@ -17,14 +17,16 @@ pub(crate) async fn decide(
     form: Form,
 ) -> Result<Decision<ResourceRequest>> {
     let attributes = routed.attributes();
-    if attributes.namespace.is_some() && routed.class().is_cluster_scoped() && !attributes.is_namespace() {
+    let is_cluster_scoped = routed.is_carried() && routed.class().is_cluster_scoped();
+    if attributes.namespace.is_some() && is_cluster_scoped && !attributes.is_namespace() {
         return Err(request.refuse(Error::bad_input(format!("{} are not namespaced", attributes.resource))));
     }
 
     let open_mode = routed.open_mode(request.operation.principal()?);
     let serving = match open_mode {
         _ if form == Form::Masked && routed.reveals_secrets() => Serving::Masked,
-        ServingMode::Plain => Serving::Plain,
+        ServingMode::Plain | ServingMode::Filtered { .. } | ServingMode::NamespaceTrial => Serving::Plain,
+        ServingMode::Administered => Serving::Administered(routed.not_carried()),
         // The client would take a masked Secret for the real one, so it is refused for want of `reveal`.
         ServingMode::Masked if form == Form::Whole => Serving::Plain,
         ServingMode::Masked => Serving::Masked,

@@ -15,6 +15,12 @@
 //! its values, and one that cannot be parsed is withheld. A client that would take the result for a real Secret is
 //! refused instead.
 //!
+//! **A part that is taken for the whole.** A list across all namespaces is narrowed only for a person, with a warning.
+//! Each namespace is a request of its own, with its own permit, which the cluster checks.
+//!
+//! **`cluster-admin` where less would do.** A request goes with that only if no action carries it, or once the cluster
+//! has refused it for want of rights. It is then decided and recorded a second time.
+//!
 //! **A stream that outlives its right.** Kubernetes never looks at an open watch or shell again. Here each has a guard,
 //! which decides again whenever the answer may have changed, and cuts the stream even if its client has stopped
 //! reading.
@@ -25,16 +31,21 @@
 //! **A user who signs in to the cluster directly.** Their requests do not come through here. The cluster asks the guard
 //! webhook about each, and the webhook denies what the policy does not allow.
 
+mod absent_namespace;
 mod accept;
+mod across;
+mod administering;
 mod advice;
 mod bodies;
 mod cluster_request;
 mod creation;
 mod decision;
 mod dispatch;
+mod escalation;
 mod gateway;
 mod guard_webhook;
 mod location;
+mod namespace_changes;
 mod namespaces;
 mod own;
 mod reply;

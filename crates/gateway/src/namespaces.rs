@@ -56,7 +56,11 @@ pub(crate) fn mark_as_partial(mut response: Response<Body>, attributes: &Attribu
 
 /// The last line of a watch, which makes its client list again.
 pub(crate) fn expired_event() -> Bytes {
-    let why = "the set of namespaces that you may see has changed";
+    expired_event_because("the set of namespaces that you may see has changed")
+}
+
+/// The same, for another reason.
+pub(crate) fn expired_event_because(why: &str) -> Bytes {
     let event = WatchEvent::<Namespace>::ErrorStatus(reply::failure(StatusCode::GONE, "Expired", why.into()));
     let mut line = serde_json::to_vec(&event).unwrap_or_default();
     line.push(b'\n');

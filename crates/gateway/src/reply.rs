@@ -65,7 +65,8 @@ pub(crate) fn json(code: StatusCode, value: &impl Serialize) -> Response<Body> {
     response(code, "application/json", serde_json::to_vec(value).unwrap_or_default())
 }
 
-fn response(code: StatusCode, content_type: &'static str, body: Vec<u8>) -> Response<Body> {
+/// An answer with this body.
+pub(crate) fn response(code: StatusCode, content_type: &'static str, body: Vec<u8>) -> Response<Body> {
     let mut response = Response::new(full_body(body));
     *response.status_mut() = code;
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
@@ -78,4 +79,10 @@ pub(crate) fn warn(response: &mut Response<Body>, warning: &str) {
     if let Ok(value) = HeaderValue::try_from(format!("299 - {text:?}")) {
         response.headers_mut().append(header::WARNING, value);
     }
+}
+
+/// Pages from a pod or a node must not act as Keelward's own origin.
+pub(crate) fn sandbox(headers: &mut HeaderMap) {
+    headers.remove(header::SET_COOKIE);
+    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
 }

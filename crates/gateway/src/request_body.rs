@@ -21,7 +21,7 @@ const MOST_DISCARDED: usize = 4 << 20;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
 
 const LARGEST_REVIEW: usize = 1 << 20;
-const REVIEW_TIMEOUT: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A body that discards the rest of itself when it is dropped.
 pub struct RequestBody {
@@ -47,9 +47,20 @@ impl RequestBody {
 
     /// Reads the whole body of a review, which is small.
     pub(crate) async fn read_review(self) -> Result<Bytes> {
-        match timeout(REVIEW_TIMEOUT, Limited::new(self, LARGEST_REVIEW).collect()).await {
+        self.read(LARGEST_REVIEW).await
+    }
+
+    /// Reads a whole body that may have to be sent twice.
+    pub(crate) async fn read_object(self) -> Result<Bytes> {
+        self.read(MOST_DISCARDED).await
+    }
+
+    async fn read(self, limit: usize) -> Result<Bytes> {
+        match timeout(READ_TIMEOUT, Limited::new(self, limit).collect()).await {
             Ok(Ok(body)) => Ok(body.to_bytes()),
-            Ok(Err(_)) | Err(_) => Err(Error::bad_input("the body is over 1 MiB, or did not arrive")),
+            Ok(Err(_)) | Err(_) => {
+                Err(Error::BadInput(format!("the body is over {} MiB, or did not arrive", limit >> 20)))
+            }
         }
     }
 }

@@ -3,11 +3,8 @@
 //! Nearly every request takes this path. The futures of its rare steps are boxed, so that the usual request does not
 //! carry their memory.
 
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
-use keelward_authority::{
-    Error, Permit, Result, Snapshot,
-    actions::{ImpliedCreation, ResourceRequest, Serving},
-};
+use http::{Request, Response, StatusCode};
+use keelward_authority::{Error, Result, Snapshot, actions::Serving};
 use keelward_fleet::{Body, Payload};
 use keelward_kubernetes::{
     masking::Form,
@@ -15,14 +12,17 @@ use keelward_kubernetes::{
 };
 
 use crate::{
-    accept,
+    absent_namespace, accept, across, administering,
     cluster_request::ClusterRequest,
-    creation, decision, location, namespaces, reply,
+    creation, decision,
+    escalation::{self, HeldRequest},
+    location,
+    namespace_changes::NamespaceChange,
+    namespaces, reply,
     request_body::RequestBody,
-    second_check::{self, SecondCheck},
     secrets,
     streams::{
-        guard::StreamGuard,
+        guard::{Basis, StreamGuard},
         upgrade::{self, Upgrade},
     },
 };
@@ -38,7 +38,20 @@ impl ClusterRequest {
     ) -> Result<Response<Body>> {
         let routed = self.route_or_refuse(state, attributes).await?;
         let form = secrets::form_asked_in(request.headers());
+        let who = self.operation.principal()?;
+        if routed.spans_namespaces()
+            && let Some(portion) = Box::pin(across::portion(&self, &routed, api_request.query(), form)).await?
+        {
+            return Box::pin(across::answer(self, state, api_request, portion, request)).await;
+        }
+        if routed.may_try_namespace(who) && routed.harm_to_managed_objects().is_none() {
+            let change = NamespaceChange { request: &self, routed: &routed, api_request };
+            return Box::pin(change.answer(request)).await;
+        }
         let decision = decision::decide(&self, &routed, api_request, form).await?;
+        if across::continues_a_portion(attributes, api_request.query()) {
+            return Ok(across::expired(attributes));
+        }
 
         let mut creation_permit = None;
         if let Some(implied) = routed.implied_creation(creation::may_be_apply(request.headers())) {
@@ -49,20 +62,35 @@ impl ClusterRequest {
         let upgrade = Upgrade::asked_in(&mut request, attributes, decision.serving.mode());
         let is_spliced = matches!(upgrade, Some(Upgrade::Spliced(_)));
         let stream_record = if is_spliced || attributes.may_stream() { Some(decision.stream_record()) } else { None };
-        let permit = decision.record().await?;
+        let mut permit = decision.record().await?;
 
+        if absent_namespace::may_be_read(&self, &routed)
+            && let Some(nothing) = Box::pin(absent_namespace::answer(&self, &routed, api_request)).await?
+        {
+            return Ok(nothing);
+        }
         let mut objection = None;
         if self.may_be_ahead_of_projector(attributes, &permit, creation_permit) {
             objection = Box::pin(self.wait_for_projector(attributes, &permit, creation_permit)).await?;
         }
 
-        let payload = payload(request, attributes, &permit.serving, form, is_spliced);
-        let mut response = match self.link.forward(&permit, creation_permit, payload).await {
-            Ok(response) => response,
-            // The request was not sent: for example, its label selector could be read in two ways.
-            Err(error @ Error::BadInput(_)) => return Err(self.refuse(error)),
-            Err(error) => return Err(error),
-        };
+        let mut response;
+        if !is_spliced && escalation::may_follow(&routed, &permit.serving, who) {
+            let (head, body) = request.into_parts();
+            let held = Box::pin(HeldRequest::read(&self, api_request, creation_permit, head.headers, body)).await?;
+            (response, permit) = Box::pin(held.send(permit)).await?;
+        } else {
+            let payload = payload(request, attributes, &permit.serving, form, is_spliced);
+            response = match self.link.forward(&permit, creation_permit, payload).await {
+                Ok(response) => response,
+                // The request was not sent: for example, its label selector could be read in two ways.
+                Err(error @ Error::BadInput(_)) => return Err(self.refuse(error)),
+                Err(error) => return Err(error),
+            };
+        }
+        if permit.backing.is_administering() {
+            response = Box::pin(administering::unless_left_out(&self, &permit, response)).await?;
+        }
 
         location::keep_behind_gateway(response.headers_mut(), routed.cluster());
         if let Some(objection) = objection
@@ -71,66 +99,21 @@ impl ClusterRequest {
             reply::warn(&mut response, &objection);
         }
         match &permit.serving {
-            Serving::Plain if attributes.subresource() == "proxy" => sandbox(response.headers_mut()),
-            Serving::Plain => {}
             Serving::Masked => response = Box::pin(secrets::mask(response, attributes, form)).await?,
             Serving::OwnNamespaces(_) => response = namespaces::mark_as_partial(response, attributes),
+            _ if attributes.subresource() == "proxy" => reply::sandbox(response.headers_mut()),
+            _ => {}
         }
 
         let has_opened = response.status().is_success() || response.status() == StatusCode::SWITCHING_PROTOCOLS;
         match stream_record {
             Some(record) if has_opened => {
                 let hangup = self.hangup.clone();
-                let guard = StreamGuard::new(self, attributes.clone(), permit.serving.clone(), record);
+                let guard = StreamGuard::new(self, attributes.clone(), Basis::Whole(permit.serving.clone()), record);
                 Ok(upgrade::deliver(response, upgrade, guard, hangup))
             }
             _ => Ok(response),
         }
-    }
-
-    /// Whether the projector may still be writing what the request needs, or what its implied `create` needs.
-    fn may_be_ahead_of_projector(
-        &self,
-        attributes: &Attributes,
-        permit: &Permit<ResourceRequest>,
-        creation: Option<&Permit<ImpliedCreation>>,
-    ) -> bool {
-        if second_check::may_be_ahead_of_projector(&self.link, attributes, &permit.backing) {
-            return true;
-        }
-        creation.is_some_and(|creation| {
-            second_check::may_be_ahead_of_projector(&self.link, &creation.attributes, &creation.backing)
-        })
-    }
-
-    /// Waits briefly for the cluster's RBAC to allow the request, and then decides it again. Returns why the cluster
-    /// will refuse it, if it still would.
-    async fn wait_for_projector(
-        &self,
-        attributes: &Attributes,
-        permit: &Permit<ResourceRequest>,
-        creation: Option<&Permit<ImpliedCreation>>,
-    ) -> Result<Option<String>> {
-        let mut checks = vec![(attributes, &permit.backing)];
-        if let Some(creation) = creation {
-            checks.push((&creation.attributes, &creation.backing));
-        }
-
-        let mut objection = None;
-        for &(attributes, backing) in &checks {
-            if let SecondCheck::Fails(why) = second_check::ask(&self.link, permit, attributes, backing).await? {
-                objection = Some(why);
-                break;
-            }
-        }
-
-        // A lock or a deny may have come in the meantime.
-        let state = self.operation.state()?;
-        for &(attributes, _) in &checks {
-            let routed = self.route_or_refuse(&state, attributes).await?;
-            ResourceRequest::recheck(&self.operation, &routed, permit.serving.mode())?;
-        }
-        Ok(objection)
     }
 }
 
@@ -146,13 +129,7 @@ fn payload(
     match serving {
         Serving::Masked => secrets::ask_for_maskable_answer(&mut head.headers, form),
         Serving::OwnNamespaces(_) if attributes.verb == "watch" => accept::only_json(&mut head.headers),
-        Serving::OwnNamespaces(_) | Serving::Plain => {}
+        _ => {}
     }
     Payload::new(&head.headers, body.into_upstream(), is_spliced)
-}
-
-/// A pod's pages must not act as Keelward's own origin.
-fn sandbox(headers: &mut HeaderMap) {
-    headers.remove(header::SET_COOKIE);
-    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
 }

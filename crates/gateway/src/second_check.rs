@@ -5,9 +5,15 @@
 
 use std::time::{Duration, Instant};
 
-use keelward_authority::{Permit, Result, actions::InCluster, routing::Backing};
+use keelward_authority::{
+    Permit, Result,
+    actions::{ImpliedCreation, InCluster, ResourceRequest},
+    routing::Backing,
+};
 use keelward_fleet::Link;
 use keelward_kubernetes::request::Attributes;
+
+use crate::cluster_request::ClusterRequest;
 
 /// For this long after a change, the cluster is asked first.
 const RECENT: Duration = Duration::from_secs(5);
@@ -60,6 +66,9 @@ pub(crate) async fn ask<A: InCluster>(
         if is_allowed {
             return Ok(SecondCheck::Passes);
         }
+        if backing.is_administering() {
+            return Ok(SecondCheck::Fails(format!("{cluster} was installed without the right to administer it")));
+        }
         if let Some(namespace) = namespace
             && link.has_namespace(namespace).await == Ok(false)
         {
@@ -75,5 +84,50 @@ pub(crate) async fn ask<A: InCluster>(
             )));
         }
         tokio::time::sleep(POLL_INTERVAL).await;
+    }
+}
+
+impl ClusterRequest {
+    /// Whether the projector may still be writing what the request needs, or what its implied `create` needs.
+    pub(crate) fn may_be_ahead_of_projector(
+        &self,
+        attributes: &Attributes,
+        permit: &Permit<ResourceRequest>,
+        creation: Option<&Permit<ImpliedCreation>>,
+    ) -> bool {
+        if may_be_ahead_of_projector(&self.link, attributes, &permit.backing) {
+            return true;
+        }
+        creation.is_some_and(|creation| may_be_ahead_of_projector(&self.link, &creation.attributes, &creation.backing))
+    }
+
+    /// Waits briefly for the cluster's RBAC to allow the request, and then decides it again. Returns why the cluster
+    /// will refuse it, if it still would.
+    pub(crate) async fn wait_for_projector(
+        &self,
+        attributes: &Attributes,
+        permit: &Permit<ResourceRequest>,
+        creation: Option<&Permit<ImpliedCreation>>,
+    ) -> Result<Option<String>> {
+        let mut checks = vec![(attributes, &permit.backing)];
+        if let Some(creation) = creation {
+            checks.push((&creation.attributes, &creation.backing));
+        }
+
+        let mut objection = None;
+        for &(attributes, backing) in &checks {
+            if let SecondCheck::Fails(why) = ask(&self.link, permit, attributes, backing).await? {
+                objection = Some(why);
+                break;
+            }
+        }
+
+        // A lock or a deny may have come in the meantime.
+        let state = self.operation.state()?;
+        for &(attributes, _) in &checks {
+            let routed = self.route_or_refuse(&state, attributes).await?;
+            ResourceRequest::recheck(&self.operation, &routed, permit.serving.mode())?;
+        }
+        Ok(objection)
     }
 }

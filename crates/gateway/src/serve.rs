@@ -5,7 +5,7 @@ use keelward_authority::{Error, Permit, Result, Snapshot, actions::OpenRequest};
 use keelward_fleet::{Body, Payload};
 use keelward_kubernetes::request::{ApiRequest, Target};
 
-use crate::{cluster_request::ClusterRequest, location, own, request_body::RequestBody, review};
+use crate::{administering, cluster_request::ClusterRequest, location, own, request_body::RequestBody, review};
 
 impl ClusterRequest {
     /// Answers the request. `path` is the part of its path after the cluster's name.
@@ -15,22 +15,19 @@ impl ClusterRequest {
         path: &str,
         query: Option<&str>,
     ) -> Result<Response<Body>> {
-        if request.headers().keys().any(|name| name.as_str().starts_with("impersonate-")) {
-            let why = "--as and other impersonation do not work through Keelward; try `keelward check --as`";
-            return Err(self.refuse(Error::Refused(why.into())));
-        }
+        let impersonates = administering::impersonates(request.headers());
         let state = self.operation.state()?;
-        if let Some(endpoint) = path.strip_prefix(own::PREFIX) {
-            return Box::pin(own::answer(&self, &state, endpoint, query.unwrap_or_default())).await;
+        if let Some(endpoint) = path.strip_prefix(own::PREFIX)
+            && !impersonates
+        {
+            return Box::pin(own::answer(&self, &state, request.method(), endpoint, query.unwrap_or_default())).await;
         }
 
         let parsed = ApiRequest::parse(request.method().clone(), path, query);
         let api_request = parsed.map_err(|why| self.refuse(Error::bad_input(why)))?;
         match api_request.target() {
-            Target::Unknown => {
-                let why = format!("no action carries {} {path}", request.method());
-                Err(self.refuse(Error::Refused(why)))
-            }
+            _ if impersonates => Box::pin(administering::answer_as(&self, &state, &api_request, request)).await,
+            Target::Unknown => Box::pin(administering::answer_url(&self, &state, &api_request, request)).await,
             Target::Discovery => self.forward_open(&state, &api_request, request).await,
             Target::Resource(attributes) if !is_self_review(api_request.target()) => {
                 self.serve_resource(&state, &api_request, attributes, request).await
@@ -48,8 +45,7 @@ impl ClusterRequest {
 
     /// A permit for what is open to whoever has any right in the cluster.
     fn permit_open(&self, state: &Snapshot, api_request: &ApiRequest) -> Result<Permit<OpenRequest>> {
-        let cluster = self.cluster(state).map_err(|error| self.refuse(error))?;
-        OpenRequest::permit(&self.operation, state, cluster, api_request)
+        OpenRequest::permit(&self.operation, state, self.cluster_or_refuse(state)?, api_request)
     }
 
     async fn forward_open(

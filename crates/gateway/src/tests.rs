@@ -54,8 +54,8 @@ async fn a_request_is_forwarded_or_else_refused_with_one_record() {
     let cases = [
         (get(STRANGER, PODS), forbidden, "no binding gives", "k8s/pods/read"),
         (get(ANA, "/k8s/prod/api/v1/namespaces/other/pods"), forbidden, "no binding gives", "k8s/pods/read"),
-        (get(ANA, PODS).header("impersonate-user", "someone"), forbidden, "impersonation", gateway),
-        (get(ANA, "/k8s/prod/metrics"), forbidden, "no action carries GET /metrics", gateway),
+        (get(ANA, PODS).header("impersonate-user", "someone"), forbidden, "--as works through Keelward only", gateway),
+        (get(ANA, "/k8s/prod/metrics"), forbidden, "no action carries GET /metrics", "k8s/cluster/administer"),
         (get(STRANGER, "/k8s/prod/version"), forbidden, "has no right in a cluster named \"prod\"", gateway),
         (get(ANA, "/k8s/absent/version"), forbidden, "has no right in a cluster named \"absent\"", gateway),
         (get(ANA, &format!("{PODS}?watch=1&watch=0")), bad_request, "given twice", gateway),
@@ -92,10 +92,10 @@ async fn can_i_says_no_to_what_would_be_refused() {
     };
     let cases = [
         (json!({"nonResourceAttributes": {"verb": "get", "path": "/version"}}), true, "open to whoever"),
-        (json!({"nonResourceAttributes": {"verb": "get", "path": "/metrics"}}), false, "no action carries that URL"),
+        (json!({"nonResourceAttributes": {"verb": "get", "path": "/metrics"}}), false, "k8s/cluster/administer"),
         (in_payments("delete", "pods"), false, "no binding gives"),
         (in_payments("get", "secrets"), false, "Names can be seen without it"),
-        (in_payments("*", "widgets"), false, "no action carries widgets"),
+        (in_payments("*", "widgets"), false, "no action carries * widgets"),
     ];
     let mut results = Vec::new();
     for (spec, allowed, words) in cases {

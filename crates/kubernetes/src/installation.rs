@@ -7,8 +7,11 @@ use std::{
 
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, ServiceAccount};
 use keelward_policy::{
-    catalogue::{Catalogue, Permission},
-    rbac::{Bound, Cell, GATEWAY_GROUP, Id, Plan, Rbac, RoleRef, Step, Subject, TEAM_PREFIX, direct_audience},
+    catalogue::{Catalogue, Permission, RBAC_GROUP},
+    rbac::{
+        ADMINISTER_GROUP, Bound, Cell, GATEWAY_GROUP, Id, NAME_PREFIX, Plan, Rbac, RoleRef, Step, Subject, TEAM_PREFIX,
+        direct_audience,
+    },
 };
 use serde_json::{Value, json};
 
@@ -25,6 +28,37 @@ pub const SYSTEM_NAMESPACE: &str = "keelward-system";
 pub const CONFIG_MAP: &str = "keelward-kubeapi-oidc";
 /// Where the guard's configuration expects the file from `keelward cluster guard-kubeconfig`.
 pub const GUARD_KUBECONFIG: &str = "/etc/kubernetes/keelward/guard.kubeconfig";
+
+/// The annotation of [`SYSTEM_NAMESPACE`] that says whether the cluster's admin lets Keelward administer it.
+pub const ADMINISTER_ANNOTATION: &str = "keelward.dev/administer";
+
+/// The ClusterRoleBinding that gives `cluster-admin` to the gateway's group for administering.
+const ADMINISTER_BINDING: &str = "keelward-administer";
+/// The ClusterRole and binding by which the gateway asks what a ServiceAccount may do.
+const REVIEWS_ROLE: &str = "keelward-gateway-reviews";
+
+/// One of Kubernetes' own ClusterRoles that a team can bind in its namespaces.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct StockRole(&'static str);
+
+impl StockRole {
+    /// Each of them, the narrowest first.
+    pub const ALL: [Self; 2] = [Self("view"), Self("edit")];
+
+    /// The ClusterRole's name.
+    pub fn name(self) -> &'static str {
+        self.0
+    }
+
+    /// The group that may bind it. The gateway asserts it only for a RoleBinding.
+    pub fn group(self) -> String {
+        format!("keelward:bind:{}", self.0)
+    }
+
+    fn installed_name(self) -> String {
+        format!("keelward-gateway-bind-{}", self.0)
+    }
+}
 
 /// One of Keelward's two ServiceAccounts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,6 +77,10 @@ impl Account {
             Self::Projector => "keelward-projector",
         }
     }
+
+    fn subject(self) -> Subject {
+        Subject::ServiceAccount(SYSTEM_NAMESPACE.into(), self.name().into())
+    }
 }
 
 /// What a cluster must be told about Keelward, so that people can sign in to it directly.
@@ -59,21 +97,60 @@ pub struct Issuer<'a> {
 /// Every permission that the catalogue can express. Kubernetes lets the projector grant only what it holds itself, so
 /// it is given all of these.
 pub fn ceiling(catalogue: &Catalogue) -> BTreeSet<Permission> {
-    catalogue.iter().flat_map(|(_, action)| action.carries.iter().cloned()).collect()
+    catalogue.permissions().map(|(permission, _)| permission.clone()).collect()
 }
 
 /// Whether a role or binding is a part of the installation, and so of no projection.
 pub fn is_installed(id: &Id) -> bool {
     let has_account_name = id.name == Account::Gateway.name() || id.name == Account::Projector.name();
-    has_account_name && matches!(id.namespace.as_deref(), None | Some(SYSTEM_NAMESPACE))
+    if has_account_name {
+        return matches!(id.namespace.as_deref(), None | Some(SYSTEM_NAMESPACE));
+    }
+    !id.name.starts_with(NAME_PREFIX) && groups_rbac(true).iter().any(|step| step.id() == id)
+}
+
+/// The roles and bindings of the gateway's groups that the projector could not write. They are all cluster-wide.
+pub fn groups_rbac(with_administering: bool) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for role in StockRole::ALL {
+        let rights = [(Permission::new(RBAC_GROUP, "clusterroles", "bind"), Some(role.name().into()))];
+        steps.extend(give(&role.installed_name(), None, rights.into(), Subject::Group(role.group())));
+    }
+    if with_administering {
+        steps.extend(administering_rbac());
+    }
+    steps
+}
+
+/// The roles and bindings that `--no-administer` leaves out.
+pub fn administering_rbac() -> Vec<Step> {
+    let bound = Bound {
+        role: RoleRef { cluster_wide: true, name: "cluster-admin".into() },
+        subjects: BTreeSet::from([Subject::Group(ADMINISTER_GROUP.into())]),
+    };
+    let mut steps = vec![Step::Binding(Id { namespace: None, name: ADMINISTER_BINDING.into() }, Some(bound))];
+    let rights = [(Permission::new("", "serviceaccounts", "impersonate"), None)];
+    steps.extend(give(REVIEWS_ROLE, None, rights.into(), Account::Gateway.subject()));
+    steps
+}
+
+/// The projector's ClusterRole, which is the ceiling.
+pub fn ceiling_role(catalogue: &Catalogue) -> Value {
+    role_and_binding(Account::Projector, None, projector_rights(catalogue)).remove(0)
 }
 
 /// The objects to install in a cluster, in the order in which to apply them.
 ///
 /// The installer skips an object if the cluster's copy has every field of it, so no field is set here that the API
 /// server would drop or rewrite.
-pub fn installation(cluster: &str, catalogue: &Catalogue, settings: Issuer) -> Vec<Value> {
-    let namespace = Namespace { metadata: managed_metadata(None, SYSTEM_NAMESPACE), ..Default::default() };
+///
+/// `administer` says whether Keelward may administer the cluster. An installer that does not ask its user gives `None`,
+/// and that is then left as it is.
+pub fn installation(cluster: &str, catalogue: &Catalogue, settings: Issuer, administer: Option<bool>) -> Vec<Value> {
+    let mut namespace = Namespace { metadata: managed_metadata(None, SYSTEM_NAMESPACE), ..Default::default() };
+    if let Some(administer) = administer {
+        namespace.metadata.annotations = Some([(ADMINISTER_ANNOTATION.into(), administer.to_string())].into());
+    }
     let mut objects = vec![
         to_json(&namespace),
         to_json(&service_account(Account::Gateway)),
@@ -82,6 +159,7 @@ pub fn installation(cluster: &str, catalogue: &Catalogue, settings: Issuer) -> V
     objects.extend(role_and_binding(Account::Gateway, None, impersonation_rights()));
     objects.extend(role_and_binding(Account::Gateway, Some(SYSTEM_NAMESPACE), renewal_rights()));
     objects.extend(role_and_binding(Account::Projector, None, projector_rights(catalogue)));
+    objects.extend(groups_rbac(administer == Some(true)).iter().filter_map(render));
     objects.push(config_map(cluster, settings));
     objects
 }
@@ -130,13 +208,15 @@ fn projector_rights(catalogue: &Catalogue) -> BTreeSet<Cell> {
 
 /// The two objects that give an account these rights in one namespace, or with `None` in the whole cluster.
 fn role_and_binding(account: Account, namespace: Option<&str>, rights: BTreeSet<Cell>) -> Vec<Value> {
-    let id = Id { namespace: namespace.map(Into::into), name: account.name().into() };
-    let bound = Bound {
-        role: RoleRef { cluster_wide: namespace.is_none(), name: account.name().into() },
-        subjects: BTreeSet::from([Subject::ServiceAccount(SYSTEM_NAMESPACE.into(), account.name().into())]),
-    };
-    let steps = [Step::Role(id.clone(), Some(Arc::new(rights))), Step::Binding(id, Some(bound))];
-    steps.iter().filter_map(render).collect()
+    give(account.name(), namespace, rights, account.subject()).iter().filter_map(render).collect()
+}
+
+/// A role with these rights, and a binding of it to the subject. Both have this name.
+fn give(name: &str, namespace: Option<&str>, rights: BTreeSet<Cell>, subject: Subject) -> [Step; 2] {
+    let id = Id { namespace: namespace.map(Into::into), name: name.into() };
+    let role = RoleRef { cluster_wide: namespace.is_none(), name: name.into() };
+    let bound = Bound { role, subjects: BTreeSet::from([subject]) };
+    [Step::Role(id.clone(), Some(Arc::new(rights))), Step::Binding(id, Some(bound))]
 }
 
 /// The file that makes an API server accept Keelward's direct tokens for this cluster.
@@ -203,7 +283,7 @@ mod tests {
 
     fn installed_objects() -> Vec<Value> {
         let policy = Policy::compile(Objects::default(), Facts::default());
-        installation("prod", policy.catalogue(), ISSUER)
+        installation("prod", policy.catalogue(), ISSUER, None)
     }
 
     fn installed_rbac() -> Rbac {
@@ -238,7 +318,7 @@ mod tests {
     #[test]
     fn installed_roles_and_bindings_are_told_from_namesakes_in_other_namespaces() {
         let rbac = installed_rbac();
-        assert_eq!(rbac.len(), 6);
+        assert_eq!(rbac.len(), 10);
         check_each(rbac.roles.keys().chain(rbac.bindings.keys()), |id| assert!(is_installed(id)));
         assert!(!is_installed(&Id { namespace: Some("payments".into()), name: "keelward-gateway".into() }));
     }

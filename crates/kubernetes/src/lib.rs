@@ -18,12 +18,16 @@
 //! **An object that cannot be read.** One of those would stop every list that holds it. [`times`] deals with the one
 //! sort of value that a cluster takes and our types do not.
 //!
+//! **A Namespace that does more than hold labels.** [`namespace`] names each other field that its author has set.
+//!
 //! [`rbac`], [`installation`] and [`crds`] build the objects that Keelward puts into a cluster.
 
 pub mod collection;
 pub mod crds;
+pub mod escalation;
 pub mod installation;
 pub mod masking;
+pub mod namespace;
 mod object;
 pub mod rbac;
 pub mod release;

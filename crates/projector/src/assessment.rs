@@ -1,5 +1,7 @@
 //! From what the reconciler knows of a cluster to the status that it reports.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use keelward_policy::rbac::Plan;
 
@@ -22,6 +24,8 @@ pub(crate) struct Assessment<'a> {
     pub goal: Option<&'a Goal>,
     /// There is no plan until its RBAC has been seen too.
     pub plan: Option<&'a Plan>,
+    /// The API groups that the cluster serves, if it has been asked.
+    pub served_groups: Option<&'a BTreeSet<String>>,
     /// What the probes have found.
     pub connectivity: &'a Connectivity,
     /// Whether the plan starts from what the cluster holds at this moment, and can be written.
@@ -47,7 +51,7 @@ impl Assessment<'_> {
             last_sync: self.last.last_sync,
             objects: self.last.objects,
             remaining: 0,
-            missing_rules: Vec::new(),
+            missing_rules: self.missing_rules(),
             credentials_expire: self.credentials_expire,
             credentials_generation: self.credentials_generation(),
             is_uninstalled: false,
@@ -56,7 +60,6 @@ impl Assessment<'_> {
         };
         if let Some(goal) = self.goal {
             status.objects = goal.rbac.len();
-            status.missing_rules.clone_from(&goal.missing_rules);
             if let Some(plan) = self.plan {
                 status.planned_until = Some(goal.until);
                 status.remaining = plan.revocations.len() + plan.grants.len();
@@ -78,6 +81,14 @@ impl Assessment<'_> {
         if has_learned_nothing { self.last.credentials_generation } else { self.connectivity.generation }
     }
 
+    /// The rules over the ceiling. Those of a group that the cluster does not serve are missed by nobody.
+    fn missing_rules(&self) -> Vec<String> {
+        let over_ceiling = self.goal.into_iter().flat_map(|goal| &goal.over_ceiling);
+        let is_served =
+            |group: &String| group.is_empty() || self.served_groups.is_none_or(|served| served.contains(group));
+        over_ceiling.filter(|rule| is_served(&rule.group)).map(ToString::to_string).collect()
+    }
+
     fn is_synced(&self) -> bool {
         self.is_connected && self.plan.is_some_and(Plan::is_empty)
     }
@@ -94,7 +105,7 @@ impl Assessment<'_> {
         if self.connectivity.gateway_fault.is_some() {
             return (Health::NeedsClusterAdmin, "the gateway's token has expired or was revoked".into());
         }
-        if self.goal.is_some_and(|goal| !goal.missing_rules.is_empty()) {
+        if !self.missing_rules().is_empty() {
             return (Health::NeedsClusterAdmin, "the catalogue has outgrown the installed ceiling".into());
         }
         if self.is_synced() {
@@ -158,6 +169,7 @@ mod tests {
                 reads_namespace_labels: false,
                 goal: Some(&self.goal),
                 plan: Some(&self.plan),
+                served_groups: None,
                 connectivity: &self.connectivity,
                 is_connected: self.connectivity.outage.is_none(),
                 is_retrying: false,
@@ -208,7 +220,7 @@ mod tests {
     #[test]
     fn a_low_ceiling_or_a_dead_gateway_token_needs_an_admin_and_blocks_nothing() {
         let mut low_ceiling = Scene::new();
-        low_ceiling.goal.missing_rules.push("get widgets".into());
+        low_ceiling.goal.over_ceiling.push(Permission::new("acme.example", "widgets", "get"));
         let mut dead_token = Scene::new();
         dead_token.connectivity.gateway_fault = Some(answered(401));
         check_each([low_ceiling.assessment().status(), dead_token.assessment().status()], |status| {
@@ -216,6 +228,20 @@ mod tests {
             assert_eq!(status.synced, 5);
             assert!(!status.is_blocked);
         });
+    }
+
+    #[test]
+    fn a_low_ceiling_is_no_trouble_in_a_cluster_that_lacks_the_group() {
+        let mut scene = Scene::new();
+        scene.goal.over_ceiling.push(Permission::new("acme.example", "widgets", "get"));
+        check_each(
+            [("acme.example", Health::NeedsClusterAdmin, 1), ("apps", Health::InSync, 0)],
+            |(group, health, missing)| {
+                let served = BTreeSet::from([group.to_owned()]);
+                let status = Assessment { served_groups: Some(&served), ..scene.assessment() }.status();
+                assert_eq!((status.health, status.missing_rules.len()), (health, missing));
+            },
+        );
     }
 
     #[test]

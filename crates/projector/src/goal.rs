@@ -5,10 +5,10 @@ use std::{
     sync::Arc,
 };
 
+use itertools::{EitherOrBoth, Itertools};
 use jiff::Timestamp;
 use keelward_authority::{Cluster, RbacStamp, State};
 use keelward_fleet::NamespaceView;
-use keelward_kubernetes::installation;
 use keelward_policy::{
     catalogue::{Catalogue, Permission},
     rbac::{self, Rbac, Rules},
@@ -24,7 +24,7 @@ pub(crate) struct Goal {
     /// When the next right expires, and the goal with it.
     pub until: Timestamp,
     /// The rules of the catalogue that the installed ceiling lacks. They are left out of `rbac`.
-    pub missing_rules: Vec<String>,
+    pub over_ceiling: Vec<Permission>,
     /// Once it has been reached, any further difference is somebody else's doing.
     pub was_reached: bool,
     /// What the installed ClusterRole held.
@@ -46,7 +46,7 @@ impl Goal {
         let now = Timestamp::now();
         let policy = &state.policy;
 
-        let (grantable, missing_rules) = split_by_ceiling(policy.catalogue(), &ceiling);
+        let (grantable, over_ceiling) = split_by_ceiling(policy.catalogue(), &ceiling);
         let target = rbac::Cluster {
             id: cluster.id(),
             namespaces: &namespaces.labels,
@@ -67,7 +67,7 @@ impl Goal {
         Self {
             rbac,
             until,
-            missing_rules,
+            over_ceiling,
             was_reached: false,
             ceiling,
             cluster: cluster.name.clone(),
@@ -85,22 +85,25 @@ impl Goal {
     }
 }
 
-/// The rules of the catalogue that a ceiling holds, or `None` for all of them, and the names of those that it lacks.
+/// The rules of the catalogue that a ceiling holds, or `None` for all of them, and those that it lacks.
 fn split_by_ceiling(
     catalogue: &Catalogue,
     ceiling: &BTreeSet<Permission>,
-) -> (Option<BTreeSet<Permission>>, Vec<String>) {
-    let is_held = |wanted: &Permission| ceiling.contains(wanted) || ceiling.iter().any(|held| held.implies(wanted));
-    if catalogue.iter().all(|(_, action)| action.carries.iter().all(is_held)) {
-        return (None, Vec::new());
+) -> (Option<BTreeSet<Permission>>, Vec<Permission>) {
+    let wanted = || catalogue.permissions().map(|(permission, _)| permission);
+    let not_listed = wanted().merge_join_by(ceiling, Ord::cmp).filter_map(EitherOrBoth::just_left);
+    let lacking: Vec<Permission> =
+        not_listed.filter(|rule| !ceiling.iter().any(|held| held.implies(rule))).cloned().collect();
+    if lacking.is_empty() {
+        return (None, lacking);
     }
-    let (held, lacking): (BTreeSet<_>, BTreeSet<_>) = installation::ceiling(catalogue).into_iter().partition(is_held);
-    (Some(held), lacking.iter().map(ToString::to_string).collect())
+    (Some(wanted().filter(|rule| lacking.binary_search(rule).is_err()).cloned().collect()), lacking)
 }
 
 #[cfg(test)]
 mod tests {
     use keelward_authority::testing::{TestAuthority, cluster};
+    use keelward_kubernetes::installation;
 
     use super::*;
     use crate::fixtures::POLICY;
@@ -123,13 +126,13 @@ mod tests {
         let list_pods = Permission::new("", "pods", "list");
 
         let whole = goal(&state, &cluster("prod"), everything());
-        assert!(whole.missing_rules.is_empty());
+        assert!(whole.over_ceiling.is_empty());
         assert!(grants(&whole, &list_pods));
 
         let mut ceiling = installation::ceiling(state.policy.catalogue());
         ceiling.remove(&list_pods);
         let limited = goal(&state, &cluster("prod"), ceiling);
-        assert_eq!(limited.missing_rules, [list_pods.to_string()]);
+        assert_eq!(limited.over_ceiling, std::slice::from_ref(&list_pods));
         assert!(!grants(&limited, &list_pods));
     }
 

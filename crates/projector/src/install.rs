@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
-use keelward_fleet::{Credentials, Failure, Reader, kubeconfig::Operator};
-use keelward_kubernetes::installation::Account;
+use keelward_fleet::{Credentials, Failure, Reader, Writer, kubeconfig::Operator};
+use keelward_kubernetes::{
+    installation::{ADMINISTER_ANNOTATION, Account, administering_rbac},
+    rbac::Kind,
+};
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -32,10 +35,38 @@ pub async fn install(operator: &Operator, objects: &[Value]) -> Result<(Credenti
         }
     }
 
+    if objects.iter().any(|object| object["metadata"]["annotations"][ADMINISTER_ANNOTATION] == "false") {
+        written += remove_administering(writer).await?;
+    }
+
     let gateway = tokens::request_on_new_anchor(writer, Account::Gateway).await?;
     let projector = tokens::request_on_new_anchor(writer, Account::Projector).await?;
     let endpoint = operator.endpoint.clone();
     Ok((Credentials { endpoint, uid, gateway, projector, generation: Timestamp::MIN }, written))
+}
+
+/// Whether an earlier installation was told to leave out the right to administer the cluster.
+pub async fn was_installed_without_administering(reader: &Reader) -> Result<bool, Failure> {
+    let namespace: Option<Value> = reader.find(&paths::system_namespace()).await?;
+    let Some(Value::Object(metadata)) = namespace.map(|mut namespace| namespace["metadata"].take()) else {
+        return Ok(false);
+    };
+    let is_leaving = metadata.contains_key("deletionTimestamp");
+    Ok(!is_leaving
+        && metadata.get("annotations").is_some_and(|annotations| annotations[ADMINISTER_ANNOTATION] == "false"))
+}
+
+/// Takes that right away, if the cluster had it. Returns how many objects had to be deleted.
+async fn remove_administering(writer: &Writer<'_>) -> Result<usize, Failure> {
+    let mut deleted = 0;
+    for step in administering_rbac() {
+        let path = Kind::of(&step).path(step.id());
+        if writer.find::<Value>(&path).await?.is_some() {
+            writer.delete(&path).await?;
+            deleted += 1;
+        }
+    }
+    Ok(deleted)
 }
 
 /// What tells one cluster from another, whatever address it is reached at: the UID of its `kube-system` namespace.

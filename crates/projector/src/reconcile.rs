@@ -1,11 +1,13 @@
 //! The loop for one cluster: project, compare with the mirror, say what is owed, revoke, grant, and wait.
 
 use std::{
+    collections::BTreeSet,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroupList;
 use keelward_authority::{
     Cluster, Error, Permit, Result, Snapshot, State, SystemActor, Topic,
     actions::{ProjectorTask, ProjectorWrite},
@@ -14,7 +16,11 @@ use keelward_authority::{
 use keelward_fleet::{Connection, Link, NamespaceView};
 use keelward_kubernetes::{installation::Account, rbac::Kind};
 use keelward_policy::rbac::Plan;
-use tokio::{sync::watch, task::block_in_place, time::sleep};
+use tokio::{
+    sync::watch,
+    task::block_in_place,
+    time::{sleep, timeout},
+};
 use tracing::Instrument;
 
 use crate::{
@@ -39,6 +45,9 @@ const LONGEST_UNINTERRUPTED_BACKOFF: Duration = Duration::from_secs(2);
 const ERROR_DELAY: Duration = Duration::from_secs(1);
 /// Keeps the loop from spinning while its goal has expired and cannot be replaced.
 const SHORTEST_WAIT_FOR_EXPIRY: Duration = Duration::from_millis(10);
+/// How often a cluster whose ceiling lacks something is asked whether it has gained an API group.
+const GROUPS_INTERVAL: Duration = Duration::from_secs(5);
+const GROUPS_TIMEOUT: Duration = Duration::from_millis(500);
 /// The delay of a pass that has nothing to try again.
 const UNTIL_SOMETHING_CHANGES: Duration = Duration::MAX;
 
@@ -53,6 +62,8 @@ pub(crate) struct Reconciler<'a> {
     /// The last that were seen. They are kept through an outage.
     namespaces: Option<Arc<NamespaceView>>,
     goal: Option<Goal>,
+    /// The API groups that the cluster serves. It is asked only while the ceiling lacks something.
+    served_groups: Option<BTreeSet<String>>,
     backoff: Backoff,
     /// What the last attempt to reach this goal left, if it failed.
     unfinished: Option<UnfinishedPlan>,
@@ -70,6 +81,7 @@ impl<'a> Reconciler<'a> {
             reporter: Reporter::new(charge.shared.board.clone()),
             namespaces: None,
             goal: None,
+            served_groups: None,
             backoff: Backoff::new(LONGEST_BACKOFF),
             unfinished: None,
             uninstall_permit: HeldPermit::default(),
@@ -133,6 +145,14 @@ impl<'a> Reconciler<'a> {
         let has_tried_credentials = connectivity.generation >= cluster.supplied_at;
         let is_connected =
             has_tried_credentials && is_live && watched_namespaces.is_some() && connectivity.outage.is_none();
+        let is_over_ceiling = self.goal.as_ref().is_some_and(|goal| !goal.over_ceiling.is_empty());
+        // Once the groups are known, asking again must not hold up a revocation.
+        if is_connected
+            && is_over_ceiling
+            && (self.served_groups.is_none() || plan.as_ref().is_some_and(Plan::is_empty))
+        {
+            self.update_served_groups().await;
+        }
         let last = self.reporter.last_status(cluster).await?;
         let assessment = Assessment {
             last: &last,
@@ -140,6 +160,7 @@ impl<'a> Reconciler<'a> {
             reads_namespace_labels: state.policy.reads_namespace_labels(),
             goal: self.goal.as_ref(),
             plan: plan.as_ref(),
+            served_groups: self.served_groups.as_ref(),
             connectivity: &connectivity,
             is_connected,
             is_retrying: self.is_retrying(),
@@ -158,7 +179,16 @@ impl<'a> Reconciler<'a> {
             }
         }
         self.report(&state, cluster, status).await;
-        Ok(UNTIL_SOMETHING_CHANGES)
+        Ok(if is_over_ceiling { self.charge.paced(GROUPS_INTERVAL) } else { UNTIL_SOMETHING_CHANGES })
+    }
+
+    /// If the cluster does not say, what it said before stands.
+    async fn update_served_groups(&mut self) {
+        let Some(connection) = self.link.connection() else { return };
+        let reader = connection.reader(self.actor, Account::Projector);
+        if let Ok(Ok(list)) = timeout(GROUPS_TIMEOUT, reader.get::<APIGroupList>("/apis")).await {
+            self.served_groups = Some(list.groups.into_iter().map(|group| group.name).collect());
+        }
     }
 
     async fn report(&mut self, state: &State, cluster: &Cluster, status: Status) {

@@ -13,7 +13,7 @@ use k8s_openapi::{
 };
 use keelward_fleet::{Anchor, Failure, Writer};
 use keelward_kubernetes::{
-    installation::{Account, SYSTEM_NAMESPACE},
+    installation::{Account, SYSTEM_NAMESPACE, groups_rbac},
     rbac::Kind,
 };
 use serde::{
@@ -44,6 +44,9 @@ pub(crate) async fn uninstall(writer: &Writer<'_>, own_anchor: &Anchor) -> Resul
         if anchor.name != own_anchor.name {
             writer.delete(&paths::secret(&anchor.name)).await?;
         }
+    }
+    for step in groups_rbac(true) {
+        writer.delete(&Kind::of(&step).path(step.id())).await?;
     }
     for kind in Kind::ALL {
         writer.delete(&paths::rbac_of(Account::Gateway, kind)).await?;

@@ -4,24 +4,28 @@
 //! `decide` function puts one inside a [`Permit`](crate::Permit). Changes to the ledger are not here: they are the
 //! methods of [`Draft`](crate::Draft).
 
+mod administering;
 mod catalogue;
 mod clusters;
 mod connections;
 mod helm;
 mod identity;
 mod looks;
+mod namespaces;
 mod oversight;
 mod playbooks;
 mod projector;
 mod relayed;
 mod requests;
 
+pub use administering::{AdministerRequest, ReviewAsServiceAccount};
 pub use catalogue::{ChangeCatalogue, catalogue_key};
 pub use clusters::{InstallCluster, InstallPurpose, ReadManifest, Sight, VerifyCluster};
 pub use connections::UseConnection;
 pub use helm::{ChangeRelease, ReadReleases};
 pub use identity::{AskProvider, IssueDirectToken, IssueToken, ListTokens, RotateIssuerKey};
 pub use looks::Look;
+pub use namespaces::{ManageNamespace, NamespaceWrite};
 pub use oversight::{BackUp, ReadAudit, ReviewAccess};
 pub use playbooks::{CancelRun, RunFacts, RunPlaybook};
 pub use projector::{ProjectorTask, ProjectorWrite};

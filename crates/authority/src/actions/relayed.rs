@@ -5,11 +5,12 @@ use keelward_kubernetes::collection::Collection;
 use keelward_policy::syntax::Name;
 
 use super::{
+    administering::AdministerRequest,
     clusters::VerifyCluster,
     helm::{ChangeRelease, ReadReleases},
     requests::{ResourceRequest, Serving},
 };
-use crate::{Cluster, Operation, Permit, Result, Snapshot, judge::Judge};
+use crate::{Cluster, Error, Operation, Permit, Result, Snapshot, judge::Judge};
 
 /// To send one request to the gateway as the caller. Most such permits follow from another.
 pub struct Relayed {
@@ -63,6 +64,16 @@ impl Permit<ResourceRequest> {
         };
         let method = self.request.method().clone();
         self.derive(Relayed { cluster: self.cluster.clone(), method, url, is_masked: self.serving == Serving::Masked })
+    }
+}
+
+impl Permit<AdministerRequest> {
+    /// The request that has the gateway raise the ceiling, if that is what the permit is for.
+    pub fn raising_ceiling(&self) -> Result<Permit<Relayed>> {
+        if self.applied.is_none() {
+            return Err(Error::internal("the permit is not for the ceiling"));
+        }
+        Ok(self.derive(Relayed { method: Method::POST, ..Relayed::get(&self.cluster, "/keelward/v1/ceiling".into()) }))
     }
 }
 

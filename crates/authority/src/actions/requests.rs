@@ -4,10 +4,11 @@ use keelward_kubernetes::request::{self, ApiRequest, Attributes, Target};
 use keelward_policy::syntax::Name;
 
 use crate::{
-    Cluster, Decision, Error, Operation, Permit, Result, Snapshot,
+    Cluster, Decision, Error, Operation, Permit, Result, Right, Snapshot,
+    audit::clip,
     judge::{Allowance, Entry, Judge},
     permit::Durability,
-    routing::{Backing, Routed, ServingMode, VisibleNamespaces},
+    routing::{Backing, BindableRole, Routed, ServingMode, VisibleNamespaces},
 };
 
 /// An action that a caller takes in one cluster.
@@ -25,13 +26,27 @@ pub enum Serving {
     Masked,
     /// Narrowed to these namespaces.
     OwnNamespaces(VisibleNamespaces),
+    /// As asked, with the right to bind this stock role.
+    BindingStockRole(BindableRole),
+    /// As asked, by `k8s/cluster/administer`. The text says why that is needed.
+    Administered(String),
+    /// With only the objects that the caller may see handed on.
+    Filtered {
+        /// Whether the values are taken out of them too.
+        is_masked: bool,
+    },
+    /// As a dry run.
+    NamespaceTrial,
 }
 
 impl Serving {
     /// The mode alone.
     pub fn mode(&self) -> ServingMode {
         match self {
-            Self::Plain => ServingMode::Plain,
+            Self::Plain | Self::BindingStockRole(_) => ServingMode::Plain,
+            Self::Administered(_) => ServingMode::Administered,
+            Self::Filtered { is_masked } => ServingMode::Filtered { is_masked: *is_masked },
+            Self::NamespaceTrial => ServingMode::NamespaceTrial,
             Self::Masked => ServingMode::Masked,
             Self::OwnNamespaces(_) => ServingMode::OwnNamespaces,
         }
@@ -72,9 +87,20 @@ impl ResourceRequest {
             allowance.record.command = request::values(query, "command").map(Into::into).collect();
         }
 
-        let only_reads = attributes.is_read() && !attributes.is_interactive() && !routed.reveals_secrets();
+        let mut backing = Backing::new(routed.state, judge.principal()?, attributes, serving.mode(), allowance.verdict);
+        match &serving {
+            Serving::Administered(why) => allowance = allowance.because(why),
+            Serving::BindingStockRole(BindableRole(role)) => {
+                allowance = allowance.because(&format!("it may bind the stock role {}", role.name()));
+                backing.add_stock_role(*role);
+            }
+            _ => {}
+        }
+
+        // What a request with no action reads may be as secret as a Secret.
+        let only_reads =
+            attributes.is_read() && !attributes.is_interactive() && !routed.reveals_secrets() && routed.is_carried();
         let durability = if only_reads { Durability::Queued } else { Durability::Durable };
-        let backing = Backing::new(routed.state, judge.principal()?, attributes, serving.mode(), allowance.verdict);
         let action = Self { cluster: routed.cluster.name.clone(), request: request.clone(), serving, backing };
         Ok(judge.decision(allowance, action, durability))
     }
@@ -95,7 +121,34 @@ impl Judge<'_> {
                 let name = routed.attributes.name.as_deref().unwrap_or_default();
                 self.by_rule(Entry::new("gateway/ownNamespaces").named(name).in_cluster(&routed.cluster.name))
             }
+            ServingMode::Filtered { is_masked } => self.filtered(routed, is_masked),
+            ServingMode::NamespaceTrial if routed.may_try_namespace(self.principal()?) => {
+                let name = routed.attributes.name.as_deref().unwrap_or_default();
+                self.by_rule(Entry::new("gateway/tryNamespace").named(name).in_cluster(&routed.cluster.name))
+            }
+            ServingMode::NamespaceTrial => Err(Error::internal("that request is no trial of a Namespace")),
+            ServingMode::Administered => self.administered(routed),
+            ServingMode::OwnNamespaces | ServingMode::Plain if !routed.is_carried() => self.administered(routed),
             ServingMode::OwnNamespaces | ServingMode::Plain => self.by_policy(routed.right()),
+        }
+    }
+
+    /// The right is the same for the whole cluster, so the record is told which object it is used on.
+    fn administered(&self, routed: &Routed) -> Result<Allowance> {
+        let allowance = self.by_policy(Right::Administer(routed.cluster.id()));
+        let allowance = allowance.map_err(|error| error.reworded(|why| routed.explain(why)))?;
+        let mut allowance = allowance.about(routed.attributes.object_name().unwrap_or_default());
+        allowance.record.namespace = clip(routed.attributes.namespace.as_deref().unwrap_or_default());
+        Ok(allowance)
+    }
+
+    fn filtered(&self, routed: &Routed, is_masked: bool) -> Result<Allowance> {
+        let right = routed.right_to_list(is_masked, routed.place());
+        match routed.allow_of_some(self.principal()?, is_masked) {
+            Some(allow) if self.operation.is_by_person() => {
+                self.by_allow(right, allow, "only the objects that they may see")
+            }
+            _ => self.by_policy(right),
         }
     }
 }
@@ -120,10 +173,10 @@ impl ImpliedCreation {
     /// Takes the action that carries `create`.
     pub async fn permit(operation: &Operation, creation: &Routed<'_>) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, creation.state);
-        let allowance = judge.by_policy(creation.right())?;
+        let allowance = judge.resource_request(creation, ServingMode::Plain)?;
         let attributes = creation.attributes.clone();
-        let backing =
-            Backing::new(creation.state, judge.principal()?, &attributes, ServingMode::Plain, allowance.verdict);
+        let mode = if creation.is_carried() { ServingMode::Plain } else { ServingMode::Administered };
+        let backing = Backing::new(creation.state, judge.principal()?, &attributes, mode, allowance.verdict);
         judge
             .permit_after_durable_record(
                 allowance,

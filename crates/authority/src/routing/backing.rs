@@ -3,11 +3,10 @@
 
 use std::{sync::Arc, time::Instant};
 
-use keelward_kubernetes::request::Attributes;
+use keelward_kubernetes::{installation::StockRole, request::Attributes};
 use keelward_policy::{
     Match, Policy, Verdict,
-    catalogue::RBAC_GROUP,
-    rbac::{DATA_GROUP, TEAM_PREFIX, TERMINATING_DATA_GROUP},
+    rbac::{ADMINISTER_GROUP, DATA_GROUP, NAMESPACES_GROUP, TEAM_PREFIX, TERMINATING_DATA_GROUP},
     syntax::Principal,
 };
 
@@ -28,6 +27,10 @@ enum Through {
     /// The groups of the caller's teams. Kubernetes lets a writer of RBAC hand on whatever they hold, and teams hold
     /// their rights with denies subtracted.
     Teams(Vec<String>),
+    /// The group that the installer has bound to `cluster-admin`.
+    Administering,
+    /// The group that may change Namespaces.
+    Namespaces,
     /// The group that every request has.
     Gateway,
 }
@@ -42,17 +45,34 @@ impl Backing {
         verdict: Option<Verdict>,
     ) -> Self {
         let deciding = verdict.and_then(Verdict::deciding);
-        let writes_rbac = request.group == RBAC_GROUP && matches!(&*request.verb, "create" | "update" | "patch");
         let through = match (mode, deciding) {
-            (ServingMode::Masked, _) => Through::Data,
-            (ServingMode::Plain, _) if writes_rbac => Through::Teams(
+            (ServingMode::Administered, _) => return Self::administering(),
+            (ServingMode::NamespaceTrial, _) => Through::Namespaces,
+            (ServingMode::Masked | ServingMode::Filtered { is_masked: true }, _) => Through::Data,
+            (ServingMode::Plain, _) if request.writes_rbac() => Through::Teams(
                 state.policy.token_groups(who).iter().map(|team| format!("{TEAM_PREFIX}{team}")).collect(),
             ),
-            (ServingMode::Plain, Some(deciding)) => Through::Binding(state.policy.clone(), deciding),
-            (ServingMode::Plain, None) | (ServingMode::OwnNamespaces, _) => Through::Gateway,
+            (ServingMode::Plain | ServingMode::Filtered { .. }, Some(deciding)) => {
+                Through::Binding(state.policy.clone(), deciding)
+            }
+            (ServingMode::Plain | ServingMode::Filtered { .. }, None) | (ServingMode::OwnNamespaces, _) => {
+                Through::Gateway
+            }
         };
         let binding = deciding.map(|deciding| state.policy.binding(deciding));
         Self { through, changed_at: state.rbac_changed_at(binding) }
+    }
+
+    /// The backing of whatever takes `k8s/cluster/administer`.
+    pub fn administering() -> Self {
+        Self { through: Through::Administering, changed_at: None }
+    }
+
+    /// Lets a write that the caller's teams back also bind a stock role.
+    pub(crate) fn add_stock_role(&mut self, role: StockRole) {
+        if let Through::Teams(groups) = &mut self.through {
+            groups.push(role.group());
+        }
     }
 
     /// The groups to impersonate. A namespace that is terminating loses its RoleBindings, and so needs one more.
@@ -69,6 +89,8 @@ impl Backing {
             Through::Data if in_terminating_namespace => vec![DATA_GROUP.into(), TERMINATING_DATA_GROUP.into()],
             Through::Data => vec![DATA_GROUP.into()],
             Through::Teams(groups) => groups.clone(),
+            Through::Administering => vec![ADMINISTER_GROUP.into()],
+            Through::Namespaces => vec![NAMESPACES_GROUP.into()],
             Through::Gateway => Vec::new(),
         }
     }
@@ -76,6 +98,11 @@ impl Backing {
     /// Whether the caller's teams back the request, and not one binding.
     pub fn is_through_teams(&self) -> bool {
         matches!(self.through, Through::Teams(_))
+    }
+
+    /// Whether the group that is bound to `cluster-admin` backs the request.
+    pub fn is_administering(&self) -> bool {
+        matches!(self.through, Through::Administering)
     }
 
     /// When the policy last changed in a way that may alter what the groups are bound to.

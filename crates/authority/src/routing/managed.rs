@@ -6,7 +6,7 @@ use keelward_policy::{catalogue::RBAC_GROUP, rbac::NAME_PREFIX};
 use super::routed::Routed;
 
 /// What the names of the installed objects begin with.
-const INSTALLED: [&str; 3] = ["keelward-gateway", "keelward-projector", "keelward-kubeapi-oidc"];
+const INSTALLED: [&str; 4] = ["keelward-administer", "keelward-gateway", "keelward-projector", "keelward-kubeapi-oidc"];
 
 impl Routed<'_> {
     /// Why the request must be refused whatever the policy says, if it would touch Keelward's own objects. The
@@ -21,7 +21,7 @@ impl Routed<'_> {
         }
 
         let name = name.as_deref().unwrap_or_default();
-        let in_system_namespace = namespace.as_deref() == Some(SYSTEM_NAMESPACE) && self.class().is_namespaced();
+        let in_system_namespace = namespace.as_deref() == Some(SYSTEM_NAMESPACE) && !self.attributes.is_namespace();
         let has_installed_name = INSTALLED.iter().any(|installed| name.starts_with(installed));
         let is_managed = match (group.as_str(), resource.split('/').next().unwrap_or_default()) {
             (RBAC_GROUP, _) => {

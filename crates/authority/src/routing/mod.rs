@@ -3,7 +3,11 @@
 
 mod backing;
 mod managed;
+mod portion;
 mod routed;
+mod stock_roles;
 
 pub use backing::Backing;
+pub use portion::{Portion, Shown};
 pub use routed::{Routed, ServingMode, VisibleNamespaces};
+pub use stock_roles::BindableRole;

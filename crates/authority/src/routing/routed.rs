@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use keelward_kubernetes::request::Attributes;
 use keelward_policy::{
     Kubernetes, Request, Resource, Verdict,
-    catalogue::{ActionId, Class},
+    catalogue::{ActionId, Class, Permission},
     syntax::{Labels, Name, Principal},
 };
 
-use crate::{Cluster, DataAction, Error, Result, Right, Snapshot};
+use crate::{Cluster, DataAction, Result, Right, Snapshot};
 
 /// The ways in which the gateway can serve a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,6 +21,15 @@ pub enum ServingMode {
     Masked,
     /// Just the namespaces in which the caller has some right.
     OwnNamespaces,
+    /// As asked, by `k8s/cluster/administer`.
+    Administered,
+    /// A list or a watch, of which the gateway hands on only the objects that the caller may see.
+    Filtered {
+        /// Whether they are Secrets, with their values taken out.
+        is_masked: bool,
+    },
+    /// A write to a Namespace as a dry run, which shows the gateway what it would come to.
+    NamespaceTrial,
 }
 
 /// The namespaces that a caller may see in a list of their own.
@@ -35,7 +44,7 @@ impl Deref for VisibleNamespaces {
     }
 }
 
-/// A request that maps to an action, with all that its decision needs.
+/// A request and its action, with all that its decision needs.
 pub struct Routed<'a> {
     pub(crate) state: &'a Snapshot,
     pub(crate) cluster: &'a Cluster,
@@ -45,16 +54,48 @@ pub struct Routed<'a> {
 }
 
 impl<'a> Routed<'a> {
-    /// Finds the one action that carries the request. Give it labels next, if it has [`Routed::labels_needed`].
+    /// Finds the one action that carries the request, or else takes `k8s/cluster/administer`. Give it labels next, if it
+    /// has [`Routed::labels_needed`].
     pub fn new(state: &'a Snapshot, cluster: &Name, attributes: &'a Attributes) -> Result<Self> {
         let cluster = state.find_cluster(cluster)?;
         let Attributes { verb, group, resource, .. } = attributes;
-        let Some(action) = state.policy.catalogue().for_request(group, resource, verb) else {
-            let of = if group.is_empty() { String::new() } else { format!(" in {group}") };
-            let why = format!("no action carries {verb} {resource}{of}; an Action object can add a custom resource");
-            return Err(Error::Refused(why));
-        };
+        let catalogue = state.policy.catalogue();
+        let action = catalogue.for_request(group, resource, verb).unwrap_or(catalogue.administer());
         Ok(Self { state, cluster, attributes, action, labels: None })
+    }
+
+    /// Whether an action carries the request. If none does, it takes `k8s/cluster/administer`.
+    pub fn is_carried(&self) -> bool {
+        self.action != self.state.policy.catalogue().administer()
+    }
+
+    /// Says that no action carries the request.
+    pub fn not_carried(&self) -> String {
+        let Attributes { verb, group, resource, .. } = self.attributes;
+        format!("no action carries {}", Permission::new(group, resource, verb))
+    }
+
+    /// Adds to the reason for a refusal that no action carries the request, if that is so.
+    pub(crate) fn explain(&self, reason: String) -> String {
+        if self.is_carried() {
+            return reason;
+        }
+        format!("{} (an Action object can add a custom resource), and {reason}", self.not_carried())
+    }
+
+    /// Whether an Action object defines its action.
+    pub fn is_custom(&self) -> bool {
+        self.state.policy.catalogue().is_custom(self.action)
+    }
+
+    /// Whether its action is for a whole API group, and so does not say if the resource is namespaced.
+    pub fn is_for_whole_group(&self) -> bool {
+        self.state.policy.catalogue()[self.action].is_for_whole_group()
+    }
+
+    /// Whether the principal may administer its cluster.
+    pub fn may_administer(&self, principal: &Principal) -> bool {
+        self.state.allows(principal, Right::Administer(self.cluster.id()))
     }
 
     /// The state that it is decided by.
@@ -106,7 +147,7 @@ impl<'a> Routed<'a> {
             cluster: self.cluster.id(),
             namespace: if self.class().is_namespaced() { self.attributes.namespace.as_deref() } else { None },
             namespace_labels: self.labels.as_ref(),
-            name: self.attributes.object_name(),
+            name: if self.is_carried() { self.attributes.object_name() } else { None },
         }
     }
 
@@ -153,11 +194,14 @@ impl<'a> Routed<'a> {
 
     /// The engine's answer, in words.
     pub fn reason(&self, principal: &Principal) -> String {
-        self.state.policy.reason(&self.request(principal), self.verdict(principal))
+        self.explain(self.state.policy.reason(&self.request(principal), self.verdict(principal)))
     }
 
     /// [`ServingMode::Plain`], unless that would be refused and another mode is open to the principal.
     pub fn open_mode(&self, principal: &Principal) -> ServingMode {
+        if !self.is_carried() {
+            return ServingMode::Administered;
+        }
         let attributes = self.attributes;
         let reads_namespaces = attributes.resource == "namespaces" && attributes.is_namespace() && attributes.is_read();
         let has_other_mode = reads_namespaces || self.reveals_secrets();
@@ -210,8 +254,9 @@ impl<'a> Routed<'a> {
     /// hand-written Actions: in the built-in catalogue, one action carries all three verbs.
     pub fn implied_creation(&self, is_apply: bool) -> Option<Attributes> {
         let Attributes { verb, group, resource, .. } = self.attributes;
-        let can_create =
-            self.attributes.subresource().is_empty() && (verb == "update" || (verb == "patch" && is_apply));
+        let can_create = self.is_carried()
+            && self.attributes.subresource().is_empty()
+            && (verb == "update" || (verb == "patch" && is_apply));
         if !can_create || self.state.policy.catalogue().for_request(group, resource, "create") == Some(self.action) {
             return None;
         }

@@ -19,7 +19,13 @@ use serde_json::Value;
 use crate::{control::Control, relay::Relay};
 
 /// The installation and the projected RBAC. A cluster that is not registered has `labels`, and no namespaces yet.
-pub async fn manifest(control: &Control, operation: &Operation, name: &str, labels: &Labels) -> Result<Vec<Value>> {
+pub async fn manifest(
+    control: &Control,
+    operation: &Operation,
+    name: &str,
+    labels: &Labels,
+    administer: bool,
+) -> Result<Vec<Value>> {
     let state = operation.state()?;
     let permit = ReadManifest::permit(operation, &state, name)?;
     let name = &permit.cluster;
@@ -30,7 +36,7 @@ pub async fn manifest(control: &Control, operation: &Operation, name: &str, labe
     let settings = control.authority().settings();
     let target = rbac::Cluster { id, namespaces: &namespaces, user_prefix: &settings.user_prefix, ceiling: None };
 
-    let mut objects = installation::installation(name, state.policy.catalogue(), settings.issuer());
+    let mut objects = installation::installation(name, state.policy.catalogue(), settings.issuer(), Some(administer));
     objects.extend(tokio::task::block_in_place(|| {
         installation::projected(&state.policy.project(target, Timestamp::now()))
     }));

@@ -2,14 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use keelward_authority::{ClusterEdit, Error, Operation, Result, State};
+use keelward_authority::{ClusterEdit, Error, Operation, Result, State, actions::AdministerRequest};
 use keelward_policy::syntax::{Labels, Name};
 use keelward_projector::Status;
+use serde::de::IgnoredAny;
 
 use super::enforcement::await_status;
-use crate::control::Control;
+use crate::{control::Control, relay::Relay};
 
 const ROTATION_TIMEOUT: Duration = Duration::from_secs(60);
+/// The projector reads the ceiling when it probes a cluster, which in a large fleet is once a minute.
+const CEILING_TIMEOUT: Duration = Duration::from_secs(90);
 const UNINSTALL_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Sets some labels, and removes others.
@@ -35,6 +38,26 @@ pub async fn rotate(control: &Control, operation: &Operation, name: &Name) -> Re
         return Err(Error::Unavailable(why));
     }
     Ok(state.revision)
+}
+
+/// Has the gateway raise the ceiling, with the caller's right to administer the cluster. It returns once the cluster
+/// enforces the whole catalogue.
+pub async fn raise_ceiling(control: &Arc<Control>, operation: Operation, name: &str) -> Result<i64> {
+    let relay = Relay::new(control, operation, name)?;
+    let permit = AdministerRequest::for_ceiling(relay.operation(), relay.state(), relay.cluster()).await?;
+    let _role: IgnoredAny = relay.fetch(&permit.raising_ceiling()?).await?;
+
+    let revision = relay.state().revision;
+    let is_enforced =
+        |status: &Status| status.missing_rules.is_empty() && status.synced >= revision && status.remaining == 0;
+    let status =
+        await_status(control, relay.cluster(), CEILING_TIMEOUT, |status| is_enforced(status) || status.is_blocked)
+            .await?;
+    if !is_enforced(&status) {
+        let why = format!("the ceiling of {name} was raised, but the projector has yet to use it: {}", status.message);
+        return Err(Error::Unavailable(why));
+    }
+    Ok(revision)
 }
 
 /// Has the projector take everything of ours out, and then forgets the cluster. With `force`, it is forgotten

@@ -11,5 +11,5 @@ pub use direct::direct_token;
 pub use enforcement::{Enforcement, enforcement};
 pub use inspection::{manifest, verify};
 pub use listing::{VisibleCluster, find, kubeconfig, list};
-pub use maintenance::{label, remove, rotate};
+pub use maintenance::{label, raise_ceiling, remove, rotate};
 pub use registration::{connect, install_inline, prepare};

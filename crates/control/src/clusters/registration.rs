@@ -21,15 +21,17 @@ use serde_json::Value;
 use crate::control::Control;
 
 /// Records the intent, and returns the objects to install. `uid` is that of the cluster's `kube-system` namespace.
+/// `administer` is as for [`installation`].
 pub async fn prepare(
     operation: &Operation,
     name: &Name,
     purpose: &InstallPurpose,
     uid: Option<&str>,
+    administer: Option<bool>,
 ) -> Result<Vec<Value>> {
     let state = operation.state()?;
     let permit = InstallCluster::permit(operation, &state, name, purpose, uid).await?;
-    Ok(installation(&permit.name, state.policy.catalogue(), operation.authority().settings().issuer()))
+    Ok(installation(&permit.name, state.policy.catalogue(), operation.authority().settings().issuer(), administer))
 }
 
 /// Stores the credentials that an installation gave, from their JSON. Returns the revision.
@@ -56,8 +58,9 @@ pub async fn install_inline(
     purpose: &InstallPurpose,
     kubeconfig: &str,
     context: Option<String>,
+    administer: Option<bool>,
 ) -> Result<i64> {
-    let objects = prepare(operation, name, purpose, None).await?;
+    let objects = prepare(operation, name, purpose, None, administer).await?;
     let kubeconfig = kubeconfig::inline(kubeconfig)?;
     let context = context.or_else(|| kubeconfig::context_for(&kubeconfig, name, None));
     let operator = Operator::connect(kubeconfig, context).await?;

@@ -35,7 +35,9 @@ impl Relay {
     pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Collection> {
         let catalogue = self.state().policy.catalogue();
         let guess = Collection::new(api_version, &format!("{}s", kind.to_lowercase()));
-        if let Some(read) = catalogue.for_request(guess.group(), &guess.plural, "get") {
+        if let Some(read) = catalogue.for_request(guess.group(), &guess.plural, "get")
+            && !catalogue[read].is_for_whole_group()
+        {
             return Ok(Collection { namespaced: catalogue[read].class.is_namespaced(), ..guess });
         }
 

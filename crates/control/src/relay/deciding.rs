@@ -76,7 +76,7 @@ impl Relay {
         Ok(places)
     }
 
-    /// Finds a request's action as the gateway would, and records a refusal if it has none.
+    /// Finds a request's action as the gateway would.
     pub(crate) async fn route<'a>(&'a self, attributes: &'a Attributes) -> Result<Routed<'a>> {
         let mut routed = Routed::new(self.state(), &self.cluster().name, attributes)
             .map_err(|error| self.operation().refuse_at_api(&self.cluster().name, error))?;

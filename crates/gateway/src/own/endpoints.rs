@@ -1,12 +1,12 @@
 //! The list of the gateway's own endpoints.
 
-use http::{Response, StatusCode};
+use http::{Method, Response, StatusCode};
 use keelward_authority::{Error, Result, Snapshot, actions::VerifyCluster};
 use keelward_fleet::Body;
 use keelward_projector::verify::{self, Report};
 
 use super::releases;
-use crate::{cluster_request::ClusterRequest, reply};
+use crate::{administering, cluster_request::ClusterRequest, reply};
 
 /// What the paths of these endpoints begin with, after the cluster's name.
 pub(crate) const PREFIX: &str = "/keelward/v1/";
@@ -15,6 +15,7 @@ pub(crate) const PREFIX: &str = "/keelward/v1/";
 pub(crate) async fn answer(
     request: &ClusterRequest,
     state: &Snapshot,
+    method: &Method,
     endpoint: &str,
     query: &str,
 ) -> Result<Response<Body>> {
@@ -31,6 +32,7 @@ pub(crate) async fn answer(
             releases::confirm_change(request, state, query).await?;
             Ok(reply::json(StatusCode::OK, &true))
         }
+        "ceiling" if method == Method::POST => administering::raise_ceiling(request, state).await,
         _ => Err(Error::NotFound(format!("the gateway has no endpoint {endpoint:?}"))),
     }
 }

@@ -1,13 +1,26 @@
 //! One question: may I do this? A yes needs both the policy and the cluster's own RBAC.
 
+use jiff::Timestamp;
 use k8s_openapi::api::authorization::v1::SubjectAccessReviewStatus;
-use keelward_authority::{Error, Permit, Result, Snapshot, actions::OpenRequest};
-use keelward_kubernetes::request::{Attributes, Target};
-use keelward_policy::catalogue::Catalogue;
+use keelward_authority::{
+    Error, Permit, Result, Snapshot,
+    actions::{OpenRequest, Serving},
+    routing::{Backing, Routed, ServingMode},
+};
+use keelward_kubernetes::{
+    masking::Form,
+    request::{Attributes, Target},
+};
+use keelward_policy::{
+    NamespaceEdit, Verdict,
+    catalogue::{Catalogue, Permission},
+};
 
 use super::{question::as_sent, rehearsal::rehearse};
 use crate::{
+    across,
     cluster_request::ClusterRequest,
+    escalation,
     second_check::{self, SecondCheck},
 };
 
@@ -21,17 +34,18 @@ pub(super) async fn status(
     if target.is_open() {
         return Ok(yes("open to whoever has a right in this cluster".into()));
     }
-    let Target::Resource(asked) = target else { return Ok(no("no action carries that URL".into())) };
-    if asked.group == "*" || asked.resource.contains('*') {
-        let why = "Keelward gives no right to every resource, so ask about one, or use --list";
-        return Ok(SubjectAccessReviewStatus {
-            allowed: false,
-            evaluation_error: Some(why.into()),
-            ..Default::default()
-        });
+    // Any other URL takes what a request with no action does.
+    let asked = match target {
+        Target::Resource(asked) => asked,
+        Target::Discovery | Target::Unknown => {
+            Attributes { verb: "*".into(), group: "*".into(), resource: "*".into(), ..Attributes::default() }
+        }
+    };
+    if asked.verb == "impersonate" {
+        return Ok(no("nobody can impersonate through Keelward".into()));
     }
 
-    // Every verb that is meant must be allowed, and there must be at least one.
+    // Every verb that is meant must be allowed.
     let catalogue = state.policy.catalogue();
     let mut status = no(format!("no action carries {}", asked.resource));
     for verb in verbs_meant(catalogue, &asked) {
@@ -53,14 +67,16 @@ fn no(reason: String) -> SubjectAccessReviewStatus {
     SubjectAccessReviewStatus { allowed: false, reason: Some(reason), ..Default::default() }
 }
 
-/// The verb `*` stands for every verb that the catalogue has for the resource.
+/// The verb `*` stands for every verb that the catalogue has for the resource, if it has any.
 fn verbs_meant(catalogue: &Catalogue, asked: &Attributes) -> Vec<String> {
     if asked.verb != "*" {
         return vec![asked.verb.to_string()];
     }
     let permissions = catalogue.iter().flat_map(|(_, action)| &action.carries);
-    let on_resource = permissions.filter(|held| held.group == asked.group && held.resource == asked.resource);
-    on_resource.map(|held| held.verb.clone()).collect()
+    let is_on_resource =
+        |held: &&Permission| held.group == asked.group && [&asked.resource, "*"].contains(&&*held.resource);
+    let verbs: Vec<String> = permissions.filter(is_on_resource).map(|held| held.verb.clone()).collect();
+    if verbs.is_empty() { vec!["*".into()] } else { verbs }
 }
 
 /// The `status` of a yes, or a refusal.
@@ -73,12 +89,64 @@ async fn confirm(
     let who = request.operation.principal()?;
     let cluster = request.cluster(state)?;
     let routed = request.link.route(state, cluster, attributes).await?;
+    if let Some((attributes, backing, reason)) = narrower_way(request, &routed).await? {
+        return ask_cluster(request, permit, &attributes, &backing, reason).await;
+    }
     let rehearsal = rehearse(request, &routed).await?;
     let reason = match rehearsal.verdict {
         Some(verdict) => state.policy.reason(&routed.request(who), verdict),
         None => "only namespaces in which you have a right".into(),
     };
-    match second_check::ask(&request.link, permit, attributes, &rehearsal.backing).await? {
+    match ask_cluster(request, permit, attributes, &rehearsal.backing, reason.clone()).await {
+        // The real request would be sent again.
+        Err(Error::Refused(_))
+            if escalation::may_follow(&routed, &Serving::Plain, who) && routed.may_administer(who) =>
+        {
+            ask_cluster(request, permit, attributes, &Backing::administering(), reason).await
+        }
+        answer => answer,
+    }
+}
+
+/// How a request that the policy refuses as a whole would still be served: the request that the cluster would check,
+/// its backing, and the reason to give.
+async fn narrower_way(request: &ClusterRequest, routed: &Routed<'_>) -> Result<Option<(Attributes, Backing, String)>> {
+    let who = request.operation.principal()?;
+    let state = routed.state();
+    let attributes = routed.attributes();
+    if routed.spans_namespaces()
+        && let Some(portion) = across::portion(request, routed, None, Form::Whole).await?
+        && let Some(part) = across::first_part(attributes, &portion)
+    {
+        let allow = request.link.route(state, routed.cluster(), &part).await?.allow_of_some(who, false);
+        let backing = Backing::new(state, who, &part, ServingMode::Plain, allow.map(Verdict::Allowed));
+        return Ok(Some((part, backing, across::PARTIAL.into())));
+    }
+
+    if routed.may_try_namespace(who)
+        && routed.harm_to_managed_objects().is_none()
+        && let Some(name) = &attributes.name
+        && let Some(labels) = request.link.labels(name).await
+    {
+        let after = if attributes.verb == "delete" { None } else { Some(&labels) };
+        let edit = NamespaceEdit { principal: who, cluster: routed.cluster().id(), name, before: Some(&labels), after };
+        if state.policy.check_namespace_edit(&edit, Timestamp::now()).is_ok() {
+            let backing = Backing::new(state, who, attributes, ServingMode::NamespaceTrial, None);
+            return Ok(Some((attributes.clone(), backing, "you manage this namespace".into())));
+        }
+    }
+    Ok(None)
+}
+
+/// The `status` of a yes for this reason, unless the cluster's own RBAC would refuse.
+async fn ask_cluster(
+    request: &ClusterRequest,
+    permit: &Permit<OpenRequest>,
+    attributes: &Attributes,
+    backing: &Backing,
+    reason: String,
+) -> Result<SubjectAccessReviewStatus> {
+    match second_check::ask(&request.link, permit, attributes, backing).await? {
         SecondCheck::Passes => Ok(yes(reason)),
         SecondCheck::Fails(why) => Err(Error::Refused(why)),
         SecondCheck::Unknown => {

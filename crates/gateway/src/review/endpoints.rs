@@ -8,7 +8,7 @@ use keelward_authority::{Permit, Result, Snapshot, actions::OpenRequest};
 use keelward_fleet::Body;
 
 use super::{access, messages, question::target_of, rules};
-use crate::{cluster_request::ClusterRequest, reply, request_body::RequestBody};
+use crate::{across, cluster_request::ClusterRequest, reply, request_body::RequestBody};
 
 /// Answers a SelfSubjectAccessReview or a SelfSubjectRulesReview. `resource` says which.
 pub(crate) async fn answer(
@@ -23,8 +23,14 @@ pub(crate) async fn answer(
         let spec = messages::access_review_spec(&body)?;
         let target = target_of(spec.resource_attributes.as_ref(), spec.non_resource_attributes.as_ref());
         let status = access::status(request, state, permit, target).await?;
+        // kubectl prints no reason for a yes.
+        let is_partial = status.reason.as_deref() == Some(across::PARTIAL);
         let review = SelfSubjectAccessReview { spec, status: Some(status), ..Default::default() };
-        Ok(reply::json(StatusCode::CREATED, &review))
+        let mut response = reply::json(StatusCode::CREATED, &review);
+        if is_partial {
+            reply::warn(&mut response, "you would get only a part of the cluster: what you may see");
+        }
+        Ok(response)
     } else {
         let namespace = messages::rules_review_namespace(&body)?;
         let status = rules::status(request, state, permit, &namespace).await?;

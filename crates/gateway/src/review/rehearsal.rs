@@ -22,7 +22,6 @@ pub(super) async fn rehearse(request: &ClusterRequest, routed: &Routed<'_>) -> R
     let who = request.operation.principal()?;
     let mode = routed.open_mode(who);
     let verdict = match mode {
-        ServingMode::Plain => Some(rehearse_plain(request, routed).await?),
         // A question about reading Secrets is about reading them whole.
         ServingMode::Masked => {
             return Err(Error::Refused(format!("{}{}", routed.reason(who), advice::NAMES_OF_SECRETS)));
@@ -31,6 +30,7 @@ pub(super) async fn rehearse(request: &ClusterRequest, routed: &Routed<'_>) -> R
             namespaces::visible(request, routed).await?;
             None
         }
+        _ => Some(rehearse_plain(request, routed).await?),
     };
     let backing = Backing::new(routed.state(), who, routed.attributes(), mode, verdict);
     Ok(Rehearsal { verdict, backing })

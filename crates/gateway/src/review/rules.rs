@@ -11,7 +11,7 @@ use k8s_openapi::api::{
     rbac::v1::PolicyRule,
 };
 use keelward_authority::{
-    Error, Permit, Result, Snapshot,
+    Error, Permit, Result, Right, Snapshot,
     actions::OpenRequest,
     routing::{Routed, ServingMode},
 };
@@ -74,10 +74,17 @@ pub(super) async fn status(
     }
     let open_urls =
         NonResourceRule { verbs: vec!["get".into()], non_resource_urls: Some(OPEN_URLS.map(String::from).to_vec()) };
+    let mut non_resource_rules = vec![open_urls];
+    let may_administer = request.operation.allows(state, Right::Administer(request.cluster(state)?.id()));
+    if may_administer && request.link.can_be_administered(permit).await? == Some(true) {
+        cells.insert((Permission::new("*", "*", "*"), None));
+        non_resource_rules.push(NonResourceRule { verbs: vec!["*".into()], non_resource_urls: Some(vec!["*".into()]) });
+        listing.omissions.clear();
+    }
     let incomplete = !listing.omissions.is_empty();
     Ok(SubjectRulesReviewStatus {
         resource_rules: rules_of(&cells),
-        non_resource_rules: vec![open_urls],
+        non_resource_rules,
         incomplete,
         evaluation_error: if incomplete { Some(listing.omissions.iter().join("; and ")) } else { None },
     })
@@ -164,7 +171,7 @@ impl Listing<'_> {
             }
             // The caller may list their own Namespaces, which is not the right to get any.
             ServingMode::OwnNamespaces if attributes.verb == "get" && name.is_none() => return Ok(None),
-            ServingMode::OwnNamespaces | ServingMode::Plain => {}
+            _ => {}
         }
         let rehearsal = match rehearse(request, &routed).await {
             Ok(rehearsal) => rehearsal,

@@ -9,8 +9,13 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use keelward_authority::{Error, Result, StreamRecord, Topic, actions::Serving, routing::ServingMode, time_until};
-use keelward_kubernetes::request::Attributes;
+use keelward_authority::{
+    Error, Result, Right, StreamRecord, Topic,
+    actions::Serving,
+    routing::{Portion, ServingMode},
+    time_until,
+};
+use keelward_kubernetes::{masking::Form, request::Attributes};
 use keelward_policy::syntax::Principal;
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
@@ -25,10 +30,17 @@ const DECISION_TIMEOUT: Duration = Duration::from_millis(700);
 pub(crate) struct StreamGuard {
     request: ClusterRequest,
     attributes: Attributes,
-    /// How the stream has been served since it opened.
-    serving: Serving,
+    basis: Basis,
     record: StreamRecord,
     _registration: Registration,
+}
+
+/// How a stream has been served since it opened.
+pub(crate) enum Basis {
+    /// By one request.
+    Whole(Serving),
+    /// By merging the watches of this portion of all namespaces, in this form.
+    Portion(Box<Portion>, Form),
 }
 
 /// Why a stream must end.
@@ -47,7 +59,7 @@ impl From<Error> for End {
 
 impl StreamGuard {
     /// The guard of a stream that the cluster has just accepted.
-    pub fn new(request: ClusterRequest, attributes: Attributes, serving: Serving, record: StreamRecord) -> Self {
+    pub fn new(request: ClusterRequest, attributes: Attributes, basis: Basis, record: StreamRecord) -> Self {
         let registration = request.gateway.registry.register(Stream {
             request_id: request.operation.request_id().to_owned(),
             principal: request.operation.actor_name().into_owned(),
@@ -58,7 +70,7 @@ impl StreamGuard {
             name: attributes.name.clone(),
             opened_at: Timestamp::now(),
         });
-        Self { request, attributes, serving, record, _registration: registration }
+        Self { request, attributes, basis, record, _registration: registration }
     }
 
     /// Returns when the stream must end.
@@ -93,8 +105,9 @@ impl StreamGuard {
                 Ok(next_expiry) => next_expiry,
                 Err(end) => return end,
             };
-            let depends_on_namespaces = self.serving.mode() == ServingMode::OwnNamespaces
-                || authority.last_known().policy.reads_namespace_labels();
+            let depends_on_namespaces =
+                matches!(self.basis, Basis::Whole(Serving::OwnNamespaces(_)) | Basis::Portion(..))
+                    || authority.last_known().policy.reads_namespace_labels();
             tokio::select! {
                 _ = access_changes.changed() => {}
                 _ = namespace_changes.changed(), if depends_on_namespaces => {}
@@ -120,10 +133,25 @@ impl StreamGuard {
         let cluster = self.request.cluster(&state)?;
         let routed = self.request.link.route(&state, cluster, &self.attributes).await?;
 
-        let is_allowed = match &self.serving {
-            Serving::Plain => operation.allows(&state, routed.right()),
-            Serving::Masked => operation.allows(&state, routed.masked_right()),
-            Serving::OwnNamespaces(shown) => {
+        let is_allowed = match &self.basis {
+            Basis::Portion(shown, form) => {
+                let view = namespaces::all(&self.request.link).await?;
+                match routed.portion(who, *form, &view.labels) {
+                    Some(portion) if portion == **shown && !routed.is_wholly_allowed(who, *form) => true,
+                    Some(_) => return Err(End::Outdated),
+                    None => false,
+                }
+            }
+            Basis::Whole(Serving::Administered(_)) => {
+                let administering = Right::Administer(cluster.id()).request(state.policy.catalogue(), who)?;
+                let verdict = state.policy.decide(&administering, now);
+                if !verdict.is_allowed() {
+                    return Err(End::Refused(Error::Refused(state.policy.reason(&administering, verdict))));
+                }
+                true
+            }
+            Basis::Whole(Serving::Masked) => operation.allows(&state, routed.masked_right()),
+            Basis::Whole(Serving::OwnNamespaces(shown)) => {
                 if routed.open_mode(who) != ServingMode::OwnNamespaces {
                     return Err(End::Outdated);
                 }
@@ -133,6 +161,7 @@ impl StreamGuard {
                 }
                 true
             }
+            Basis::Whole(_) => operation.allows(&state, routed.right()),
         };
         if !is_allowed {
             return Err(End::Refused(Error::Refused(routed.reason(who))));

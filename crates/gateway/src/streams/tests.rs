@@ -17,7 +17,10 @@ use keelward_policy::object::Kind;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{guard::StreamGuard, guarded_body::guarded};
+use super::{
+    guard::{Basis, StreamGuard},
+    guarded_body::guarded,
+};
 use crate::{
     cluster_request::ClusterRequest,
     testing::{ANA, TestGateway},
@@ -43,7 +46,7 @@ async fn open_watch(test: &TestGateway) -> Watch {
     let hangup = CancellationToken::new();
     let link = test.gateway.fleet.link("prod").unwrap();
     let request = ClusterRequest { gateway: test.gateway.clone(), operation, link, hangup: hangup.clone() };
-    let guard = StreamGuard::new(request, attributes.clone(), Serving::Plain, record);
+    let guard = StreamGuard::new(request, attributes.clone(), Basis::Whole(Serving::Plain), record);
     let silence = StreamBody::new(futures::stream::pending::<Result<Frame<Bytes>, BoxError>>()).boxed_unsync();
     let mut watch = Watch { body: guarded(silence, guard, hangup.clone()), hangup };
     assert_stays_open(test, &mut watch).await;

@@ -25,10 +25,11 @@ pub(crate) enum Upgrade {
 }
 
 impl Upgrade {
-    /// The upgrade that a request gets, if any. Only a plain request is spliced, because nothing in a spliced
-    /// connection can be masked.
+    /// The upgrade that a request gets, if any. Only one that is served as asked is spliced, because nothing in a
+    /// spliced connection can be masked.
     pub fn asked_in(request: &mut Request<RequestBody>, attributes: &Attributes, mode: ServingMode) -> Option<Self> {
-        if mode == ServingMode::Plain && request.headers().contains_key(header::UPGRADE) {
+        let is_unread = matches!(mode, ServingMode::Plain | ServingMode::Administered);
+        if is_unread && request.headers().contains_key(header::UPGRADE) {
             Some(Self::Spliced(hyper::upgrade::on(request)))
         } else if attributes.verb == "watch" {
             Handshake::take(request).map(Self::Messages)

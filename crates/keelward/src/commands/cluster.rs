@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{
     Context,
     cluster_status::{ClusterDetails, ClusterSummary},
-    install::{self, Admin},
+    install::{self, Admin, Administering},
     wait::Wait,
 };
 use crate::{
@@ -29,6 +29,8 @@ pub enum Command {
         name: Name,
         #[command(flatten)]
         admin: Admin,
+        #[command(flatten)]
+        administering: Administering,
         /// A label for policies to select the cluster by
         #[arg(long = "label", value_name = "K=V", value_parser = key_value)]
         labels: Vec<(String, String)>,
@@ -58,6 +60,9 @@ pub enum Command {
         /// The labels of a cluster that is not registered yet
         #[arg(long = "label", value_name = "K=V", value_parser = key_value)]
         labels: Vec<(String, String)>,
+        /// Leave out the binding to cluster-admin
+        #[arg(long)]
+        no_administer: bool,
     },
     /// Apply the current ceiling and replace the tokens, with your own cluster credentials. Safe to repeat
     Apply {
@@ -66,8 +71,13 @@ pub enum Command {
         /// Every cluster, each through the context that has its name or address
         #[arg(long, conflicts_with_all = ["name", "context"])]
         all: bool,
+        /// Only raise the ceiling, by your right to administer the cluster and with no credentials of its own
+        #[arg(long, conflicts_with_all = ["kubeconfig", "context", "administer", "no_administer"])]
+        through_gateway: bool,
         #[command(flatten)]
         admin: Admin,
+        #[command(flatten)]
+        administering: Administering,
     },
     /// Ask the cluster what it allows, and report whatever goes beyond the policy
     Verify { name: Name },
@@ -81,7 +91,9 @@ impl Command {
     /// Runs a subcommand of `cluster`.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
-            Self::Add { name, admin, labels } => add(context, &name, admin, Labels::from_iter(labels)).await,
+            Self::Add { name, admin, administering, labels } => {
+                add(context, &name, admin, administering, Labels::from_iter(labels)).await
+            }
             Self::List => {
                 let clusters = context.client().await?.clusters().await?;
                 let summaries = clusters.into_iter().map(ClusterSummary::from).collect_vec();
@@ -93,9 +105,12 @@ impl Command {
             }
             Self::Label { name, changes, wait } => label(context, &name, &changes, &wait).await,
             Self::Remove { name, force } => remove(context, &name, force).await,
-            Self::Manifest { name, labels } => manifest(context, &name, Labels::from_iter(labels)).await,
+            Self::Manifest { name, labels, no_administer } => {
+                manifest(context, &name, Labels::from_iter(labels), !no_administer).await
+            }
             // clap lets the name be left out only with `--all`.
-            Self::Apply { name, admin, .. } => install::apply(context, name, admin).await,
+            Self::Apply { name, through_gateway: true, .. } => install::apply_through_gateway(context, name).await,
+            Self::Apply { name, admin, administering, .. } => install::apply(context, name, admin, administering).await,
             Self::Verify { name } => {
                 let report = context.client().await?.verify_cluster(&name).await?;
                 context.output.show(&report, |report| describe_verification(&name, report))?;
@@ -110,9 +125,9 @@ impl Command {
     }
 }
 
-async fn add(context: &Context, name: &Name, admin: Admin, labels: Labels) -> Result<()> {
+async fn add(context: &Context, name: &Name, admin: Admin, administering: Administering, labels: Labels) -> Result<()> {
     let client = context.client().await?;
-    install::register(&client, name, admin, labels).await?;
+    install::register(&client, name, admin, administering, labels).await?;
 
     let details = ClusterDetails::from(client.cluster(name).await?);
     context.output.show(&details, |_| format!("cluster {name} added"))
@@ -149,8 +164,8 @@ async fn remove(context: &Context, name: &Name, force: bool) -> Result<()> {
     context.output.show(&json!({"name": name, "cleaned": cleaned}), |_| format!("cluster {name} removed"))
 }
 
-async fn manifest(context: &Context, name: &Name, labels: Labels) -> Result<()> {
-    let yaml = context.client().await?.cluster_manifest(name, &StringMap(labels)).await?;
+async fn manifest(context: &Context, name: &Name, labels: Labels, administer: bool) -> Result<()> {
+    let yaml = context.client().await?.cluster_manifest(name, &StringMap(labels), administer).await?;
     if context.output.is_for_people() {
         return context.output.show(&yaml, String::clone);
     }

@@ -7,13 +7,13 @@ use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResource, APIResourceList};
 use keelward_policy::{
     Policy,
-    catalogue::Catalogue,
+    catalogue::{Catalogue, Permission},
     object::{API_GROUP, API_VERSION},
     syntax::Name,
 };
 use serde_json::{Value, json};
 
-use super::Context;
+use super::{Context, stock_rules::StockRules};
 use crate::{
     client::Client,
     output::{one_line, say},
@@ -28,9 +28,13 @@ pub enum Command {
         /// Only these API groups
         #[arg(long = "group", value_name = "GROUP")]
         groups: Vec<String>,
-        /// Let the built-in Roles take the actions in
+        /// Let the built-in Roles take the actions in. Where an operator adds to the stock roles view and edit, they take
+        /// in only what those get
         #[arg(long)]
         built_in: bool,
+        /// Print one object for whole API groups, which also covers the kinds that are added to them later
+        #[arg(long)]
+        whole_groups: bool,
     },
 }
 
@@ -49,11 +53,12 @@ type Rules = BTreeMap<String, BTreeSet<String>>;
 impl Command {
     /// Runs `action generate`.
     pub async fn run(self, context: &Context) -> Result<()> {
-        let Self::Generate { cluster, groups, built_in } = self;
+        let Self::Generate { cluster, groups, built_in, whole_groups } = self;
         let client = context.client().await?;
         let empty_policy = Policy::compile(Default::default(), Default::default());
 
         let served: APIGroupList = client.get_from_cluster(&cluster, "/apis").await?;
+        let stock = if built_in { StockRules::read(&client, &cluster).await? } else { StockRules::default() };
         let mut objects = Vec::new();
         for group in &served.groups {
             let group_name = one_line(&group.name);
@@ -61,8 +66,26 @@ impl Command {
                 continue;
             }
             let resources = discover_resources(&client, &cluster, group).await;
-            for (action, rules) in missing_actions(empty_policy.catalogue(), &group_name, &resources) {
-                objects.push(action_object(&group_name, &action, &rules, built_in));
+            let missing = missing_actions(empty_policy.catalogue(), &group_name, &resources);
+            // Writing Keelward's own policy objects is as good as being admin, so the other built-in Roles never get that.
+            let built_in = built_in && group_name != API_GROUP;
+
+            if whole_groups && !missing.is_empty() {
+                match why_not_whole(empty_policy.catalogue(), &stock, &group_name) {
+                    Some(why) => say(format!("{group_name} gets an Action for each kind, because {why}")),
+                    None => {
+                        objects.push(group_object(&group_name, built_in));
+                        continue;
+                    }
+                }
+            }
+            for (action, rules) in missing {
+                let mut carried =
+                    rules.iter().flat_map(|(resource, verbs)| verbs.iter().map(move |verb| (resource, verb)));
+                let is_given = carried.all(|(resource, verb)| {
+                    stock.gives(&Permission::new(&group_name, resource, verb), action.verb == "read")
+                });
+                objects.push(action_object(&group_name, &action, &rules, built_in && is_given));
             }
         }
 
@@ -71,7 +94,7 @@ impl Command {
         } else {
             let count = objects.len();
             say(format!(
-                "{count} Action objects; after applying them, raise each cluster's ceiling with `keelward cluster apply`"
+                "{count} Action objects; after applying them, raise the ceilings with `keelward cluster apply --all --through-gateway`"
             ));
         }
         context.output.objects(&objects)
@@ -133,15 +156,28 @@ fn action_verb<'a>(subresource: &'a str, kubernetes_verb: &str) -> Option<&'a st
     }
 }
 
+/// Why one object cannot stand for all of a group, if it cannot.
+fn why_not_whole(catalogue: &Catalogue, stock: &StockRules, group: &str) -> Option<&'static str> {
+    if catalogue.iter().any(|(_, action)| action.carries.iter().any(|carried| carried.group == group)) {
+        return Some("some of its resources have built-in actions");
+    }
+    let gives = |verb, is_read| stock.gives(&Permission::new(group, "*", verb), is_read);
+    let is_given = ["get", "list", "watch"].into_iter().all(|verb| gives(verb, true))
+        && ["create", "update", "patch", "delete"].into_iter().all(|verb| gives(verb, false));
+    if is_given { None } else { Some("its operator gives view and edit only a part of it") }
+}
+
+fn group_object(group: &str, built_in: bool) -> Value {
+    let spec = json!({"apiGroups": [group], "builtIn": built_in});
+    json!({"apiVersion": API_VERSION, "kind": "Action", "metadata": {"name": group}, "spec": spec})
+}
+
 fn action_object(group: &str, action: &NewAction, rules: &Rules, built_in: bool) -> Value {
     let NewAction { resource_type, verb, namespaced } = action;
     let rules = rules
         .iter()
         .map(|(resource, verbs)| json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}))
         .collect_vec();
-    // Writing Keelward's own policy objects is as good as being admin, so the other built-in Roles never get that.
-    let built_in = built_in && group != API_GROUP;
-
     json!({
         "apiVersion": API_VERSION,
         "kind": "Action",

@@ -33,6 +33,7 @@ mod request;
 mod review;
 mod scan_report;
 mod sign_in;
+mod stock_rules;
 mod token;
 mod unused;
 mod upload;

@@ -79,7 +79,7 @@ fn each_answer_is_what_the_real_request_gets() {
             assert_eq!(says_yes, real.status != 403, "{question}, for person {}: {real:?}", answers.len());
             answers.push(says_yes);
         }
-        assert_eq!(answers.contains(&true), question != "get /metrics", "{question}");
+        assert!(answers.contains(&true), "{question}");
     });
 }
 
@@ -89,10 +89,12 @@ fn a_question_about_every_namespace_verb_or_resource_is_answered_with_its_reason
     stack.add_resource_group("stars");
     let owner = stack.user_with_role("owner", "stars");
     let reader = stack.user_with_role("reader", "stars");
-    reader.kubectl("get secrets -A").refused("It is allowed with -n in: stars");
+    reader.kubectl("auth can-i list pods -A").says("only a part");
+    reader.kubectl("auth can-i list secrets -A").refused("k8s/secrets/reveal");
     owner.kubectl("auth can-i * configmaps").ok();
     reader.kubectl("auth can-i * configmaps").refused("k8s/configmaps/write");
-    stack.admin.kubectl("auth can-i * *").refused("ask about one");
+    owner.kubectl("auth can-i * *").refused("k8s/cluster/administer");
+    stack.admin.kubectl("auth can-i * *").ok();
 }
 
 #[test]

@@ -132,7 +132,7 @@ fn someone_with_two_of_fifty_namespaces_sees_those_two() {
     assert_eq!(ana.kubectl("get namespaces --chunk-size=1 -o name").ok(), "namespace/two\nnamespace/two-b");
     assert_eq!(ana.kubectl("auth can-i list namespaces").ok(), "yes");
     ana.kubectl("get namespace others-1").refused("no right in the namespace");
-    ana.kubectl("get pods -A").refused("It is allowed with -n in: two, two-b");
+    ana.kubectl("get pods -A --field-selector spec.nodeName=x").refused("It is allowed with -n in: two, two-b");
 
     let mut watch = ana.kubectl("get --raw /api/v1/namespaces?watch=1&resourceVersion=0").spawn();
     watch.prints("\"name\":\"two-b\"");

@@ -22,9 +22,9 @@ GET /apis/nothing/v1
 GET /openapi/v3/apis/batch/v1
 GET /openapi/v3/apis/batch/v1?hash=stale
 GET /openapi/v2 | accept: application/com.github.proto-openapi.spec.v2@v1.0+protobuf | accept-encoding: gzip
-GET /metrics | differs for admin: any other URL that is not a resource
-GET /readyz/etcd | differs for admin: any other URL that is not a resource
-GET /apis/nothing/v1/things | differs for admin: a custom resource with no
+GET /metrics/absent
+GET /readyz/etcd
+GET /apis/nothing/v1/things
 GET ~/configmaps
 GET ~/configmaps/
 GET ~/configmaps?limit=1
@@ -48,7 +48,7 @@ GET ~/secrets/db
 GET ~/secrets/db | accept: application/vnd.kubernetes.protobuf
 GET ~apps/deployments/app/scale
 GET ~apps/deployments/app/status
-GET /api/v1/configmaps?fieldSelector=metadata.name%3Dlarge
+GET /api/v1/configmaps?fieldSelector=metadata.name%3Dlarge | differs for narrow: a list or watch with `-A`
 GET /api/v1/namespaces/kube-system/configmaps/missing
 GET /api/v1/nodes/missing
 GET /api/v1/namespaces?labelSelector=kubernetes.io/metadata.name%3Dalike | differs for narrow: `get namespaces`

@@ -96,6 +96,7 @@ mutation deleteObject(kind: "Team", name: "spare") { revision }
 mutation rollbackPolicy(revision: $revision) { revision }
 mutation labelCluster(name: "prod", set: {tier: "one"}) { revision }
 mutation rotateClusterCredentials(name: "prod") { revision }
+mutation raiseCeiling(name: "prod") { revision }
 mutation applyCluster(name: "prod", kubeconfig: $kubeconfig) { revision }
 mutation prepareCluster(name: "prod", uid: $uid)
 mutation connectCluster(name: "prod", credentials: $credentials) { revision }

@@ -111,8 +111,7 @@ fn nothing_that_a_client_sends_changes_who_goes_upstream() {
     let stack = Stack::shared();
     stack.add_resource_group("masks");
     let ana = stack.user_with_role("reader", "masks");
-    ana.kubectl("get pods --as system:admin --as-group system:masters")
-        .refused("--as and other impersonation do not work");
+    ana.kubectl("get pods --as system:admin --as-group system:masters").refused("--as works through Keelward only");
     let whoami = ana
         .request("POST /k8s/prod/apis/authentication.k8s.io/v1/selfsubjectreviews")
         .json(&json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}));

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod across;
+mod administering;
 mod adoption;
 mod api;
 mod audit;
@@ -30,3 +32,4 @@ mod secrets;
 mod server;
 mod sign_in;
 mod streams;
+mod teams;

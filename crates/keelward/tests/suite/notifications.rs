@@ -78,7 +78,7 @@ fn failures_and_an_outgrown_ceiling_are_told_and_can_run_a_playbook_without_loop
         Playbook fail {steps: [{name: s, http: {connection: hook, path: broken}}]}
         Playbook mend {parameters: [{name: why}], steps: [{name: s, http: {connection: hook, path: broken, body: "mending {{ params.why }}"}}]}
         Canary probe {connection: hook, path: broken, interval: 1s}
-        Action widgets {action: k8s/widgets.x.example/read, namespaced: true, rules: [{apiGroups: [x.example], resources: [widgets], verbs: [get]}]}"#)).fails("over the ceiling");
+        Action widgets {action: k8s/widgets.apps/read, namespaced: true, rules: [{apiGroups: [apps], resources: [widgets], verbs: [get]}]}"#)).fails("over the ceiling");
     admin.run("playbook run fail --wait").refused("answered 500");
     check_each(["runFailed!", "checkFailed!", "ceilingOutgrown!"], |words| {
         hook.wait_for_request(words);

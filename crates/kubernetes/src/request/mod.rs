@@ -10,5 +10,5 @@ mod tests;
 
 pub use api_request::ApiRequest;
 pub use parser::parse;
-pub use query::{is_true, only_value, values};
+pub use query::{is_true, only_value, values, with_parameter, without_parameters};
 pub use target::{Ambiguity, Attributes, Target};

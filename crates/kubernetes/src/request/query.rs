@@ -24,6 +24,18 @@ pub fn only_value<'a>(query: &'a str, key: &'a str) -> Result<Option<Cow<'a, str
     Ok(Some(value))
 }
 
+/// The query with this value for a parameter, in place of any that it had.
+pub fn with_parameter(query: &str, key: &str, value: &str) -> String {
+    let others = without_parameters(query, &[key]);
+    form_urlencoded::Serializer::new(others).append_pair(key, value).finish()
+}
+
+/// The query without these parameters.
+pub fn without_parameters(query: &str, keys: &[&str]) -> String {
+    let others = form_urlencoded::parse(query.as_bytes()).filter(|(key, _)| !keys.contains(&&**key));
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(others).finish()
+}
+
 /// Whether Kubernetes reads a parameter's value as true, which it does for all but `0` and `false`.
 pub fn is_true(value: &str) -> bool {
     value != "0" && !value.eq_ignore_ascii_case("false")

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use keelward_policy::{catalogue::Permission, rbac::is_open_to_all};
+use keelward_policy::{
+    catalogue::{Permission, RBAC_GROUP},
+    rbac::is_open_to_all,
+};
 
 /// Why a request cannot be judged, in words for the caller.
 pub type Ambiguity = &'static str;
@@ -59,6 +62,11 @@ impl Attributes {
     /// [`Attributes::is_interactive`].
     pub fn is_read(&self) -> bool {
         matches!(&*self.verb, "get" | "list" | "watch")
+    }
+
+    /// Whether the request creates or changes a role or a binding, and so must pass Kubernetes' escalation check.
+    pub fn writes_rbac(&self) -> bool {
+        self.group == RBAC_GROUP && matches!(&*self.verb, "create" | "update" | "patch")
     }
 
     /// Whether the request reaches into a running container or node, whatever its verb.

@@ -22,11 +22,13 @@ async fn install_inline(
     purpose: InstallPurpose,
     kubeconfig: &str,
     kube_context: Option<String>,
+    administer: Option<bool>,
 ) -> Result<ClusterChange> {
     let name = name.parse()?;
     let operation = context.operation()?;
     let revision =
-        clusters::install_inline(context.control()?, &operation, &name, &purpose, kubeconfig, kube_context).await?;
+        clusters::install_inline(context.control()?, &operation, &name, &purpose, kubeconfig, kube_context, administer)
+            .await?;
     Ok(ClusterChange { revision, cluster: name.to_string() })
 }
 
@@ -35,7 +37,8 @@ pub struct ClusterMutation;
 
 #[Object]
 impl ClusterMutation {
-    /// Installs Keelward with an inline kubeconfig, which is then forgotten.
+    /// Installs Keelward with an inline kubeconfig, which is then forgotten. With `administer`, it also binds one of its
+    /// groups to `cluster-admin`, for `k8s/cluster/administer`.
     #[graphql(complexity = "COSTLY")]
     async fn register_cluster(
         &self,
@@ -44,12 +47,14 @@ impl ClusterMutation {
         #[graphql(secret)] kubeconfig: String,
         kube_context: Option<String>,
         labels: Option<Json<Labels>>,
+        administer: Option<bool>,
     ) -> Result<ClusterChange> {
         let purpose = InstallPurpose::Register(labels.unwrap_or_default().0);
-        install_inline(context, name, purpose, &kubeconfig, kube_context).await
+        install_inline(context, name, purpose, &kubeconfig, kube_context, administer).await
     }
 
-    /// Applies the current ceiling with an inline kubeconfig, which is then forgotten. Safe to repeat.
+    /// Applies the current ceiling with an inline kubeconfig, which is then forgotten. Safe to repeat. `administer`
+    /// adds or removes the binding to `cluster-admin`, which otherwise stays as it is.
     #[graphql(complexity = "COSTLY")]
     async fn apply_cluster(
         &self,
@@ -57,21 +62,32 @@ impl ClusterMutation {
         name: String,
         #[graphql(secret)] kubeconfig: String,
         kube_context: Option<String>,
+        administer: Option<bool>,
     ) -> Result<ClusterChange> {
-        install_inline(context, name, InstallPurpose::Reapply, &kubeconfig, kube_context).await
+        install_inline(context, name, InstallPurpose::Reapply, &kubeconfig, kube_context, administer).await
+    }
+
+    /// Applies the current ceiling through the gateway, by the caller's `k8s/cluster/administer`. Safe to repeat.
+    #[graphql(complexity = "COSTLY")]
+    async fn raise_ceiling(&self, context: &Context<'_>, name: String) -> Result<ClusterChange> {
+        let revision = clusters::raise_ceiling(context.control()?, context.operation()?, &name).await?;
+        Ok(ClusterChange { revision, cluster: name })
     }
 
     /// The first half of an installation that the caller runs themselves: the objects to apply. `uid` is that of the
-    /// cluster's `kube-system` namespace. With `registerWith`, the labels, it is a new cluster.
+    /// cluster's `kube-system` namespace. With `registerWith`, the labels, it is a new cluster. `administer` is as for
+    /// `applyCluster`.
     async fn prepare_cluster(
         &self,
         context: &Context<'_>,
         name: String,
         uid: String,
         register_with: Option<Json<Labels>>,
+        administer: Option<bool>,
     ) -> Result<Vec<Json<Value>>> {
         let objects =
-            clusters::prepare(&context.operation()?, &name.parse()?, &purpose(register_with), Some(&uid)).await?;
+            clusters::prepare(&context.operation()?, &name.parse()?, &purpose(register_with), Some(&uid), administer)
+                .await?;
         Ok(objects.into_iter().map(Json).collect())
     }
 

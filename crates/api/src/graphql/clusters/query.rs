@@ -28,15 +28,17 @@ impl ClusterQuery {
     }
 
     /// Every object that a cluster needs, as YAML. For one that is not registered yet, `labels` stand for its own.
+    /// Without `administer`, it lacks the binding to `cluster-admin`.
     #[graphql(complexity = "COSTLY")]
     async fn cluster_manifest(
         &self,
         context: &Context<'_>,
         name: String,
         labels: Option<Json<Labels>>,
+        #[graphql(default = true)] administer: bool,
     ) -> Result<String> {
         let labels = labels.unwrap_or_default();
-        let objects = clusters::manifest(context.control()?, &context.operation()?, &name, &labels).await?;
+        let objects = clusters::manifest(context.control()?, &context.operation()?, &name, &labels, administer).await?;
         Ok(objects.iter().map(|object| format!("---\n{}", to_yaml(object))).collect())
     }
 

@@ -73,6 +73,9 @@ impl ClusterStatus {
             commands.push(format!("keelward cluster manifest {cluster}"));
             commands.push(format!("keelward cluster apply {cluster} --kubeconfig ADMIN_KUBECONFIG"));
         }
+        if state == ClusterState::NeedsClusterAdmin && !status.missing_rules.is_empty() {
+            commands.push(format!("keelward cluster apply {cluster} --through-gateway"));
+        }
         Self {
             state,
             message: status.message,

@@ -240,12 +240,13 @@ struct EndpointQuery {
 struct ManifestVariables<'a> {
     name: &'a str,
     labels: Option<&'a StringMap>,
+    administer: bool,
 }
 
 #[derive(cynic::QueryFragment)]
 #[cynic(graphql_type = "Query", variables = "ManifestVariables")]
 struct ManifestQuery {
-    #[arguments(name: $name, labels: $labels)]
+    #[arguments(name: $name, labels: $labels, administer: $administer)]
     cluster_manifest: String,
 }
 
@@ -272,13 +273,14 @@ struct EnforcementQuery {
 struct PrepareVariables<'a> {
     name: &'a str,
     uid: &'a str,
+    administer: Option<bool>,
     register_with: Option<&'a StringMap>,
 }
 
 #[derive(cynic::QueryFragment)]
 #[cynic(graphql_type = "Mutation", variables = "PrepareVariables")]
 struct PrepareMutation {
-    #[arguments(name: $name, uid: $uid, registerWith: $register_with)]
+    #[arguments(name: $name, uid: $uid, registerWith: $register_with, administer: $administer)]
     prepare_cluster: Vec<Json>,
 }
 
@@ -315,6 +317,13 @@ struct LabelMutation {
 struct RotateMutation {
     #[arguments(name: $name)]
     rotate_cluster_credentials: ChangedCluster,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Mutation", variables = "ByName")]
+struct RaiseCeilingMutation {
+    #[arguments(name: $name)]
+    raise_ceiling: ChangedCluster,
 }
 
 #[derive(cynic::QueryVariables)]
@@ -370,8 +379,8 @@ impl Client {
     }
 
     /// Every object that a cluster needs, as YAML. `labels` stand in for those of a cluster that is not registered yet.
-    pub async fn cluster_manifest(&self, name: &str, labels: &StringMap) -> Result<String> {
-        let answer: ManifestQuery = self.query(ManifestVariables { name, labels: Some(labels) }).await?;
+    pub async fn cluster_manifest(&self, name: &str, labels: &StringMap, administer: bool) -> Result<String> {
+        let answer: ManifestQuery = self.query(ManifestVariables { name, labels: Some(labels), administer }).await?;
         Ok(answer.cluster_manifest)
     }
 
@@ -390,8 +399,15 @@ impl Client {
     /// The first half of an installation: returns the objects to create in the cluster.
     ///
     /// `register_with` holds the labels of a new cluster, and is `None` for one that is registered already.
-    pub async fn prepare_cluster(&self, name: &str, uid: &str, register_with: Option<&StringMap>) -> Result<Vec<Json>> {
-        let answer: PrepareMutation = self.mutate(PrepareVariables { name, uid, register_with }).await?;
+    pub async fn prepare_cluster(
+        &self,
+        name: &str,
+        uid: &str,
+        register_with: Option<&StringMap>,
+        administer: bool,
+    ) -> Result<Vec<Json>> {
+        let answer: PrepareMutation =
+            self.mutate(PrepareVariables { name, uid, register_with, administer: Some(administer) }).await?;
         Ok(answer.prepare_cluster)
     }
 
@@ -416,6 +432,12 @@ impl Client {
     pub async fn rotate_cluster_credentials(&self, name: &str) -> Result<ChangedCluster> {
         let answer: RotateMutation = self.mutate(ByName { name }).await?;
         Ok(answer.rotate_cluster_credentials)
+    }
+
+    /// Raises a cluster's ceiling by the caller's right to administer it. Returns once the cluster uses it.
+    pub async fn raise_ceiling(&self, name: &str) -> Result<ChangedCluster> {
+        let answer: RaiseCeilingMutation = self.mutate(ByName { name }).await?;
+        Ok(answer.raise_ceiling)
     }
 
     /// Takes Keelward's objects out of a cluster and forgets it. Returns false if `force` left some of them behind.

@@ -1,0 +1,125 @@
+//! A change to a Namespace by someone who may not change them all.
+//!
+//! Its body may be in any encoding, or a patch of any sort. So the cluster is first asked what the request would come
+//! to, as a dry run. That object is judged, and it, not the request, is what is then written.
+
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
+use keelward_authority::{
+    Error, Result,
+    actions::{ManageNamespace, NamespaceWrite, ResourceRequest, Serving},
+    routing::Routed,
+};
+use keelward_fleet::{Body, Payload, full_body};
+use keelward_kubernetes::{namespace::Namespace, request::ApiRequest};
+use keelward_policy::{POD_SECURITY_LABEL, syntax::Labels};
+
+use crate::{bodies, cluster_request::ClusterRequest, reply, request_body::RequestBody};
+
+/// One request to change a Namespace.
+pub(crate) struct NamespaceChange<'a> {
+    pub request: &'a ClusterRequest,
+    pub routed: &'a Routed<'a>,
+    pub api_request: &'a ApiRequest,
+}
+
+impl NamespaceChange<'_> {
+    /// Answers a request for which [`Routed::may_try_namespace`] holds.
+    pub async fn answer(&self, sent: Request<RequestBody>) -> Result<Response<Body>> {
+        let (mut head, body) = sent.into_parts();
+        if let Some(name) = &self.routed.attributes().name {
+            self.require_right_in(name).await?;
+            if self.routed.attributes().verb == "delete" {
+                return self.delete(name, Payload::new(&head.headers, body.into_upstream(), false)).await;
+            }
+        }
+
+        head.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
+        head.headers.remove(header::ACCEPT_ENCODING);
+        let trial =
+            ResourceRequest::decide(&self.request.operation, self.routed, self.api_request, Serving::NamespaceTrial)?;
+        let payload = Payload::new(&head.headers, body.into_upstream(), false);
+        let (answer, outcome) = self.request.link.forward(&trial.record().await?, None, payload).await?.into_parts();
+        let outcome = bodies::collect(outcome, bodies::LARGEST_OBJECT).await?;
+        if answer.status.is_success() {
+            return self.write(serde_json::from_slice(&outcome).map_err(Error::internal)?, &head.headers).await;
+        }
+
+        // Helm takes "it exists already" for success. Only those who can see the namespace are told that.
+        if answer.status == StatusCode::CONFLICT {
+            let status: Status = serde_json::from_slice(&outcome).unwrap_or_default();
+            self.require_right_in(&status.details.and_then(|details| details.name).unwrap_or_default()).await?;
+        }
+        Ok(Response::from_parts(answer, full_body(outcome)))
+    }
+
+    async fn delete(&self, name: &str, payload: Payload) -> Result<Response<Body>> {
+        let Some(before) = self.request.link.namespace(name).await? else {
+            return Err(Error::NotFound(format!("namespaces {name:?} not found")));
+        };
+        if !self.manages(&before) {
+            return Err(self.refusal());
+        }
+        let permit =
+            ManageNamespace::permit(&self.request.operation, self.routed, self.api_request, Some(&before), None)
+                .await?;
+        self.request.link.manage_namespace(&permit, payload).await
+    }
+
+    /// Judges and writes what a trial came to.
+    async fn write(&self, after: Namespace, headers: &HeaderMap) -> Result<Response<Body>> {
+        let before = self.request.link.namespace(&after.metadata.name).await?;
+        if before.as_ref().and_then(Namespace::version) != after.version() {
+            let why = "keelward: the Namespace was changed meanwhile; try again".into();
+            return Ok(reply::json(StatusCode::CONFLICT, &reply::failure(StatusCode::CONFLICT, "Conflict", why)));
+        }
+        if !self.manages(before.as_ref().unwrap_or(&after)) {
+            let Some(before) = before.filter(|before| after.is_same_as(before)) else { return Err(self.refusal()) };
+            let mut response = reply::json(StatusCode::OK, &before);
+            reply::warn(
+                &mut response,
+                &format!("the Namespace {} is unchanged, so nothing was written", before.metadata.name),
+            );
+            return Ok(response);
+        }
+
+        let has_level = after.metadata.labels.contains_key(POD_SECURITY_LABEL);
+        let operation = &self.request.operation;
+        let permit =
+            ManageNamespace::permit(operation, self.routed, self.api_request, before.as_ref(), Some(after)).await?;
+        let mut response =
+            self.request.link.manage_namespace(&permit, Payload::new(headers, Body::default(), false)).await?;
+        if let NamespaceWrite::Create(created) = &permit.write
+            && let Some(level) = created.metadata.labels.get(POD_SECURITY_LABEL)
+            && !has_level
+            && response.status().is_success()
+        {
+            reply::warn(&mut response, &format!("the namespace gets the label {POD_SECURITY_LABEL}={level}"));
+        }
+        Ok(response)
+    }
+
+    fn manages(&self, namespace: &Namespace) -> bool {
+        let right = self.routed.right_to_manage(&namespace.metadata.name, &namespace.metadata.labels);
+        self.request.operation.allows(self.routed.state(), right)
+    }
+
+    /// Refuses someone with no right in a namespace. One that does not exist yet may get labels that make it theirs.
+    async fn require_right_in(&self, name: &str) -> Result<()> {
+        let link = &self.request.link;
+        let labels: Labels = link.labels(name).await.unwrap_or_default();
+        let has_right = self.routed.has_right_in_namespace(self.request.operation.principal()?, name, &labels);
+        let may_create = self.routed.attributes().verb == "patch" && link.has_namespace(name).await == Ok(false);
+        if has_right || may_create { Ok(()) } else { Err(self.refusal()) }
+    }
+
+    /// Records and returns the refusal for want of the request's own action.
+    fn refusal(&self) -> Error {
+        match ResourceRequest::decide(&self.request.operation, self.routed, self.api_request, Serving::Plain) {
+            Err(error) => {
+                error.reworded(|why| format!("{why}. Nor is it in a resource group whose namespaces you manage"))
+            }
+            Ok(_) => Error::internal("a change to a Namespace was both allowed and not"),
+        }
+    }
+}
