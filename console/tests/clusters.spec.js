@@ -2,13 +2,35 @@ import { readFile } from 'node:fs/promises';
 import { button, dialog, expect, expectAccessible, field, link, region, row, test } from './support/fixtures.js';
 import { apply, keelward, kubectl, object } from './support/tools.js';
 
+/** Adds an action for a resource in a group that the cluster serves. */
+async function outgrowCeiling(plural) {
+  const rules = [{ apiGroups: ['apps'], resources: [plural], verbs: ['get', 'list', 'watch'] }];
+  await apply([object('Action', `${plural}-read`, { action: `k8s/${plural}.apps/read`, namespaced: true, rules })]);
+}
+
+test('an outgrown ceiling is raised by the right to administer, for one cluster or all', async ({ visit }) => {
+  const page = await visit('admin', '/clusters/prod');
+  await outgrowCeiling('kilns');
+  await button(page, 'Raise the ceiling').click();
+  await button(dialog(page), 'Raise').click();
+  await expect(dialog(page)).toContainText('Raised');
+  await button(page, 'Done').click();
+  await expect(page.getByText('In sync', { exact: true })).toBeVisible();
+
+  await link(page.getByRole('main'), 'Clusters').click();
+  await outgrowCeiling('glazes');
+  await button(page, 'Raise the ceilings').click();
+  await expectAccessible(page);
+  await button(dialog(page), 'Raise').click();
+  await expect(dialog(page)).toContainText('Raised');
+  await button(page, 'Done').click();
+  await expect(row(page, 'env=prod')).toContainText('In sync');
+});
+
 test('an outgrown ceiling is shown, and mended with credentials given for that call', async ({ visit }, info) => {
   const page = await visit('admin', '/clusters/prod');
   await expect(page.getByText('In sync', { exact: true })).toBeVisible();
-  const rules = [{ apiGroups: ['cert-manager.io'], resources: ['certificates'], verbs: ['get', 'list', 'watch'] }];
-  await apply([
-    object('Action', 'certificates-read', { action: 'k8s/certificates.cert-manager.io/read', namespaced: true, rules }),
-  ]);
+  await outgrowCeiling('certificates');
 
   const duty = region(page, 'What a cluster admin must do');
   await expect(duty.getByRole('table')).toContainText('certificates');

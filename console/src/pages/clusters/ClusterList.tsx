@@ -1,7 +1,7 @@
 import { Plus, Server } from 'lucide-react';
 import { Link } from 'wouter';
 import { useGraph } from '../../api/cache';
-import { useDecisions } from '../../api/decisions';
+import { inCluster, useDecisions } from '../../api/decisions';
 import { graphql } from '../../gql';
 import type { ClustersQuery } from '../../gql/graphql';
 import { count, labelList, path } from '../../lib/text';
@@ -14,6 +14,7 @@ import { Empty, Loaded, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
 import { AddDialog, ApplyDialog } from './install';
+import { RaiseDialog } from './RaiseDialog';
 import { StateBadge, WATCHFUL } from './state';
 
 const Clusters = graphql(`
@@ -25,6 +26,7 @@ const Clusters = graphql(`
         state
         lastSync
         objects
+        missingRules
       }
       gatewayOnly {
         binding
@@ -62,6 +64,10 @@ export function ClusterList() {
   });
   const names = list.data?.clusters.map(({ name }) => name) ?? [];
   const needy = list.data?.clusters.filter(({ status }) => status?.state === 'NeedsClusterAdmin').length ?? 0;
+  const low = list.data?.clusters.filter(({ status }) => status?.missingRules.length).map(({ name }) => name) ?? [];
+  const mayRaise = useDecisions(
+    Object.fromEntries(low.map((cluster) => [cluster, inCluster('k8s/cluster/administer', { cluster })])),
+  );
   const empty = (
     <Empty icon={Server} title="No clusters yet">
       <p>Add one from your own machine, and your admin credential never leaves it.</p>
@@ -74,6 +80,11 @@ export function ClusterList() {
       lead="Keelward writes the policy into each cluster’s own RBAC, and repairs what drifts."
       actions={
         <>
+          {low.some((name) => mayRaise[name]?.allowed) && (
+            <Button onClick={() => open((close) => <RaiseDialog clusters={low} onClose={close} />)}>
+              Raise the ceilings
+            </Button>
+          )}
           {may.apply?.allowed && names.length > 0 && (
             <Button onClick={() => open((close) => <ApplyDialog clusters={names} onClose={close} />)}>
               Apply to all clusters

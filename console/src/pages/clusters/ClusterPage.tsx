@@ -1,6 +1,6 @@
 import { CircleCheck, FileCode, Lock } from 'lucide-react';
 import { useGraph } from '../../api/cache';
-import { useDecisions } from '../../api/decisions';
+import { inCluster, useDecisions } from '../../api/decisions';
 import { graphql } from '../../gql';
 import type { ClusterQuery } from '../../gql/graphql';
 import { labelList } from '../../lib/text';
@@ -13,6 +13,7 @@ import { Empty, Loaded, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
 import { ApplyDialog } from './install';
+import { RaiseDialog } from './RaiseDialog';
 import { StateBadge, WATCHFUL } from './state';
 import { Verify } from './Verify';
 
@@ -113,7 +114,12 @@ function Summary({ cluster: { status, labels, direct } }: { cluster: Cluster }) 
 export function ClusterPage({ name }: { name: string }) {
   const [dialog, open] = useDialog();
   const source = useGraph(OneCluster, { name }, WATCHFUL);
-  const may = useDecisions({ read: { action: 'rbac/projector/read' }, apply: { action: 'rbac/projector/apply' } });
+  const may = useDecisions({
+    read: { action: 'rbac/projector/read' },
+    apply: { action: 'rbac/projector/apply' },
+    administer: inCluster('k8s/cluster/administer', { cluster: name }),
+  });
+  const isOverCeiling = Boolean(source.data?.cluster.status?.missingRules.length);
   const state = source.data?.cluster.status?.state;
   return (
     <Page
@@ -130,9 +136,18 @@ export function ClusterPage({ name }: { name: string }) {
             >
               Manifest
             </Guarded>
+            {isOverCeiling && (
+              <Guarded
+                decision={may.administer}
+                tone="primary"
+                onClick={() => open((close) => <RaiseDialog clusters={[name]} onClose={close} />)}
+              >
+                Raise the ceiling
+              </Guarded>
+            )}
             <Guarded
               decision={may.apply}
-              tone={state === 'NeedsClusterAdmin' ? 'primary' : undefined}
+              tone={state === 'NeedsClusterAdmin' && !isOverCeiling ? 'primary' : undefined}
               onClick={() => open((close) => <ApplyDialog clusters={[name]} onClose={close} />)}
             >
               Apply with my credentials

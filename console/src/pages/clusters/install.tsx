@@ -3,27 +3,26 @@
 import { useMutation } from '@tanstack/react-query';
 import { useState } from 'react';
 import { toast } from 'sonner';
-import { refresh, useChange } from '../../api/cache';
+import { useChange } from '../../api/cache';
 import { request } from '../../api/client';
 import { graphql } from '../../gql';
-import { count, parseLabels } from '../../lib/text';
-import { Badge } from '../../ui/Badge';
+import { parseLabels } from '../../lib/text';
 import { Button } from '../../ui/Button';
-import { Dialog, FormDialog } from '../../ui/Dialog';
-import { FileInput, Input, TextArea } from '../../ui/fields';
-import { Facts } from '../../ui/Page';
+import { FormDialog } from '../../ui/Dialog';
+import { Checkbox, FileInput, Input, Select, TextArea } from '../../ui/fields';
+import { forEachCluster, nameClusters, Outcomes } from './outcomes';
 
 const Register = graphql(`
-  mutation RegisterCluster($name: String!, $kubeconfig: String!, $labels: JSON) {
-    registerCluster(name: $name, kubeconfig: $kubeconfig, labels: $labels) {
+  mutation RegisterCluster($name: String!, $kubeconfig: String!, $labels: JSON, $administer: Boolean!) {
+    registerCluster(name: $name, kubeconfig: $kubeconfig, labels: $labels, administer: $administer) {
       cluster
     }
   }
 `);
 
 const Apply = graphql(`
-  mutation ApplyCluster($name: String!, $kubeconfig: String!) {
-    applyCluster(name: $name, kubeconfig: $kubeconfig) {
+  mutation ApplyCluster($name: String!, $kubeconfig: String!, $administer: Boolean) {
+    applyCluster(name: $name, kubeconfig: $kubeconfig, administer: $administer) {
       cluster
     }
   }
@@ -53,6 +52,7 @@ export function AddDialog({ onClose }: { onClose: () => void }) {
   const [name, setName] = useState('');
   const [labels, setLabels] = useState('');
   const [kubeconfig, setKubeconfig] = useState('');
+  const [administer, setAdminister] = useState(true);
   const register = useChange(Register, () => {
     toast(`Added ${name}`);
     onClose();
@@ -63,7 +63,7 @@ export function AddDialog({ onClose }: { onClose: () => void }) {
       title="Add a cluster"
       verb="Add"
       progress={register}
-      onSubmit={() => register.mutate({ name, kubeconfig, labels: parseLabels(labels) })}
+      onSubmit={() => register.mutate({ name, kubeconfig, administer, labels: parseLabels(labels) })}
       onClose={onClose}
     >
       <div className="fields">
@@ -71,50 +71,33 @@ export function AddDialog({ onClose }: { onClose: () => void }) {
         <Input label="Labels" placeholder="env=prod, region=eu" value={labels} onChange={setLabels} />
       </div>
       <KubeconfigInput value={kubeconfig} onChange={setKubeconfig} />
+      <Checkbox
+        label="Bind a group of Keelward’s to cluster-admin, so that admins need no other kubeconfig"
+        checked={administer}
+        onChange={setAdminister}
+      />
     </FormDialog>
   );
 }
 
-/** One cluster's failure stops no other. Each name comes back with its error, or null. */
-async function applyToEach(clusters: string[], kubeconfig: string) {
-  const outcomes = await Promise.allSettled(clusters.map((name) => request(Apply, { name, kubeconfig })));
-  void refresh();
-  return outcomes.map(
-    (outcome, index) =>
-      [clusters[index] ?? '', outcome.status === 'rejected' ? (outcome.reason as Error) : null] as const,
-  );
-}
+const ADMINISTERING = [
+  ['', 'Leave it as it is'],
+  ['true', 'Bind a group of Keelward’s to cluster-admin'],
+  ['false', 'Remove that binding'],
+] as const;
 
 export function ApplyDialog({ clusters, onClose }: { clusters: string[]; onClose: () => void }) {
   const [kubeconfig, setKubeconfig] = useState('');
+  const [choice, setChoice] = useState('');
+  const administer = choice === '' ? null : choice === 'true';
   const apply = useMutation({
-    mutationFn: () => applyToEach(clusters, kubeconfig),
+    mutationFn: () => forEachCluster(clusters, (name) => request(Apply, { name, kubeconfig, administer })),
     onSettled: () => setKubeconfig(''),
   });
-  const title = `Apply to ${clusters.length === 1 ? clusters.join() : count(clusters.length, 'cluster')}`;
+  const title = `Apply to ${nameClusters(clusters)}`;
   if (apply.data) {
-    const results = apply.data.map(
-      ([name, error]) =>
-        [
-          name,
-          <>
-            <Badge tone={error ? 'bad' : 'good'}>{error ? 'Failed' : 'Applied'}</Badge> {error?.message}
-          </>,
-        ] as const,
-    );
-    return (
-      <Dialog wide title={title} onClose={onClose}>
-        <Facts of={Object.fromEntries(results)} />
-        <div className="row end">
-          {apply.data.some(([, error]) => error) && (
-            <Button onClick={() => apply.reset()}>Try other credentials</Button>
-          )}
-          <Button tone="primary" onClick={onClose}>
-            Done
-          </Button>
-        </div>
-      </Dialog>
-    );
+    const retry = <Button onClick={() => apply.reset()}>Try other credentials</Button>;
+    return <Outcomes title={title} done="Applied" outcomes={apply.data} retry={retry} onClose={onClose} />;
   }
   return (
     <FormDialog wide title={title} verb="Apply" progress={apply} onSubmit={() => apply.mutate()} onClose={onClose}>
@@ -123,6 +106,13 @@ export function ApplyDialog({ clusters, onClose }: { clusters: string[]; onClose
         repeat. For each cluster, the context of its name is used, or else the current one.
       </p>
       <KubeconfigInput value={kubeconfig} onChange={setKubeconfig} />
+      <Select
+        label="Administering through Keelward"
+        hint="With that binding, admins need no other kubeconfig."
+        options={ADMINISTERING}
+        value={choice}
+        onChange={setChoice}
+      />
     </FormDialog>
   );
 }

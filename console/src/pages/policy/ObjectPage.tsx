@@ -28,6 +28,7 @@ function Rules({ role }: { role: PolicyObject }) {
               'But not': chips(rule.notActions),
               'Data actions': chips(rule.dataActions),
               'But not data': chips(rule.notDataActions),
+              Reach: rule.clusterWide && 'Also cluster-scoped objects, and all namespaces at once',
               'On resources in': rule.resource && reference('Scope', rule.resource.scopeRef, role),
               'Against targets in': rule.target && reference('Scope', rule.target.scopeRef, role),
             }}

@@ -19,6 +19,7 @@ export interface Rule {
   notActions?: string[];
   dataActions?: string[];
   notDataActions?: string[];
+  clusterWide?: boolean;
   resource?: ScopeRef;
   target?: ScopeRef;
 }
@@ -44,6 +45,9 @@ export interface Spec {
   clusterSelector?: string;
   namespaces?: string[];
   namespaceSelector?: string;
+  namespaceManagers?: Subjects;
+  podSecurity?: string;
+  apiGroups?: string[];
   issuer?: string;
   url?: string;
   events?: string[];

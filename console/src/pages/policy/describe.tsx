@@ -100,10 +100,16 @@ const TRAITS: Record<string, Trait[] | undefined> = {
       read: (spec) => ((spec.clusters ?? spec.clusterSelector) ? both(spec.clusters, spec.clusterSelector) : 'Any'),
     },
     { name: 'Namespaces', read: (spec) => both(spec.namespaces, spec.namespaceSelector) },
+    { name: 'Namespace managers', read: (spec) => subjectIds(spec.namespaceManagers), isDetail: true },
+    {
+      name: 'Lowest Pod Security level',
+      read: (spec) => spec.podSecurity ?? (spec.namespaceManagers && 'restricted'),
+      isDetail: true,
+    },
   ],
   Team: [description, { name: 'Added by hand', read: (spec) => spec.members }],
   IdentityProvider: [{ name: 'Issuer', read: (spec) => spec.issuer }],
-  Action: [{ name: 'Action', read: (spec) => spec.action }],
+  Action: [{ name: 'Action', read: (spec) => spec.action ?? spec.apiGroups?.map((group) => `k8s/${group}/*`) }],
   Playbook: [
     { name: 'Target', read: (spec) => spec.target?.type },
     { name: 'Parameters', read: (spec) => spec.parameters?.map(({ name }) => name) },

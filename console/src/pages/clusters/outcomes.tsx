@@ -1,0 +1,58 @@
+// Doing one thing to several clusters, and saying how it went in each.
+
+import type { ReactNode } from 'react';
+import { refresh } from '../../api/cache';
+import { count } from '../../lib/text';
+import { Badge } from '../../ui/Badge';
+import { Button } from '../../ui/Button';
+import { Dialog } from '../../ui/Dialog';
+import { Facts } from '../../ui/Page';
+
+/** A cluster's name, with its error or null. */
+type Outcome = readonly [string, Error | null];
+
+export const nameClusters = (clusters: string[]): string =>
+  clusters.length === 1 ? clusters.join() : count(clusters.length, 'cluster');
+
+/** One cluster's failure stops no other. */
+export async function forEachCluster(clusters: string[], work: (name: string) => Promise<unknown>): Promise<Outcome[]> {
+  const settled = await Promise.allSettled(clusters.map(work));
+  void refresh();
+  return settled.map((outcome, index) => [
+    clusters[index] ?? '',
+    outcome.status === 'rejected' ? (outcome.reason as Error) : null,
+  ]);
+}
+
+interface Props {
+  title: string;
+  /** What is said of a cluster in which it worked. */
+  done: string;
+  outcomes: Outcome[];
+  /** A control that is offered if it failed anywhere. */
+  retry?: ReactNode;
+  onClose: () => void;
+}
+
+export function Outcomes({ title, done, outcomes, retry, onClose }: Props) {
+  const results = outcomes.map(
+    ([name, error]) =>
+      [
+        name,
+        <>
+          <Badge tone={error ? 'bad' : 'good'}>{error ? 'Failed' : done}</Badge> {error?.message}
+        </>,
+      ] as const,
+  );
+  return (
+    <Dialog wide title={title} onClose={onClose}>
+      <Facts of={Object.fromEntries(results)} />
+      <div className="row end">
+        {outcomes.some(([, error]) => error) && retry}
+        <Button tone="primary" onClick={onClose}>
+          Done
+        </Button>
+      </div>
+    </Dialog>
+  );
+}
