@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import chart, report
 from .cases import (
+    across,
     bulk,
     catalogue,
     change,
@@ -41,6 +42,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "sync": sync.run,
     "streams": streams.run,
     "gateway": gateway.run,
+    "across": across.run,
     "catalogue": catalogue.run,
     "scan": scan.run,
     "replay": replay.run,
