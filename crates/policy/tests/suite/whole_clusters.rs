@@ -140,3 +140,25 @@ fn a_whole_group_that_could_be_read_in_two_ways_is_refused() {
         assert!(problems.contains(words), "{problems}");
     });
 }
+
+#[test]
+fn lint_warns_of_exceptions_to_administering_and_of_managers_who_do_not_exist() {
+    let cases = [
+        (
+            "Role r {rules: [{name: r, actions: [k8s/cluster/administer], notActions: [k8s/pods/exec]}]}",
+            "leave out none",
+        ),
+        (
+            "ResourceGroup g {boundary: acme, namespaces: [g-*], namespaceManagers: {teams: [nobody]}}",
+            "there is no team",
+        ),
+    ];
+    check_each(cases, |(line, words)| {
+        let warnings = format!("{:?}", policy_of(line).warnings(now(), |_| true));
+        assert!(warnings.contains(words), "{warnings}");
+    });
+    assert_eq!(
+        policy_of("Role r {rules: [{name: r, actions: [k8s/cluster/administer]}]}").warnings(now(), |_| true),
+        []
+    );
+}

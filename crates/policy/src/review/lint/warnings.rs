@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use super::linter::Linter;
 use crate::{
     Invalid, Policy, Problem,
-    catalogue::ActionSet,
+    catalogue::{ADMINISTER, ActionSet},
     invalid::suggest,
-    object::{AccessPolicySpec, IdentityProviderSpec, Key, Object, RoleBindingSpec, Spec, Subjects},
+    object::{AccessPolicySpec, IdentityProviderSpec, Key, Object, RoleBindingSpec, RoleSpec, Spec, Subjects},
     syntax::Pattern,
 };
 
@@ -44,12 +44,16 @@ impl Linter<'_> {
                 self.check_conditions(object, &mut found);
                 self.check_access_policy(spec, &mut found);
             }
-            Spec::Role(_) => {
+            Spec::Role(spec) => {
+                self.check_exceptions_to_administering(key, spec, &mut found);
                 self.check_conditions(object, &mut found);
                 self.check_as_good_as_admin(key, &mut found);
                 self.check_ways_around_not_actions(key, &mut found);
             }
-            Spec::ResourceGroup(_) => {
+            Spec::ResourceGroup(spec) => {
+                if let Some(managers) = &spec.namespace_managers {
+                    self.check_teams_exist(managers, "spec.namespaceManagers", &mut found);
+                }
                 self.check_conditions(object, &mut found);
                 found.extend(self.overlaps_of(&key.name));
             }
@@ -98,6 +102,21 @@ impl Linter<'_> {
                 let invalid =
                     self.guesses.hint(Invalid::new(format!("there is no team {team:?}")), "team", team, guess);
                 found.push(invalid.at(format!("{field}.teams[{index}]")));
+            }
+        }
+    }
+
+    /// A rule that administers has every action in a cluster, though its `not` lists may seem to say otherwise.
+    fn check_exceptions_to_administering(&self, key: &Key, spec: &RoleSpec, found: &mut Vec<Problem>) {
+        let Some(role) = self.policy.roles.get(key) else { return };
+        for (index, (rule, written)) in role.rules.iter().zip(&spec.rules).enumerate() {
+            let has_exceptions = !written.not_actions.is_empty() || !written.not_data_actions.is_empty();
+            if has_exceptions
+                && rule.allows.contains(self.policy.catalogue().administer())
+                && !self.is_bound_only_to_deny(key)
+            {
+                let invalid = Invalid::new(format!("with {ADMINISTER}, the rule allows every action in a cluster"));
+                found.push(invalid.hint("its `not` lists leave out none of those").at(format!("spec.rules[{index}]")));
             }
         }
     }
