@@ -84,11 +84,11 @@ pub(crate) async fn unless_left_out<A: InCluster>(
     Ok(response)
 }
 
-/// The refusal by a cluster that has not bound the group for administering.
+/// Records and returns the refusal by a cluster that has not bound the group for administering.
 fn left_out(request: &ClusterRequest) -> Error {
     let cluster = request.link.name();
-    Error::Refused(format!(
+    request.refuse(Error::Refused(format!(
         "this takes k8s/cluster/administer, which you have, but {cluster} was installed without it. Its admin can add \
          it: keelward cluster apply {cluster} --administer --kubeconfig ADMIN_KUBECONFIG"
-    ))
+    )))
 }

@@ -32,8 +32,6 @@ pub const GUARD_KUBECONFIG: &str = "/etc/kubernetes/keelward/guard.kubeconfig";
 /// The annotation of [`SYSTEM_NAMESPACE`] that says whether the cluster's admin lets Keelward administer it.
 pub const ADMINISTER_ANNOTATION: &str = "keelward.dev/administer";
 
-/// The ClusterRoleBinding that gives `cluster-admin` to the gateway's group for administering.
-const ADMINISTER_BINDING: &str = "keelward-administer";
 /// The ClusterRole and binding by which the gateway asks what a ServiceAccount may do.
 const REVIEWS_ROLE: &str = "keelward-gateway-reviews";
 
@@ -122,13 +120,18 @@ pub fn groups_rbac(with_administering: bool) -> Vec<Step> {
     steps
 }
 
+/// The ClusterRoleBinding that gives `cluster-admin` to the gateway's group for administering.
+pub fn administer_binding() -> Id {
+    Id { namespace: None, name: "keelward-administer".into() }
+}
+
 /// The roles and bindings that `--no-administer` leaves out.
 pub fn administering_rbac() -> Vec<Step> {
     let bound = Bound {
         role: RoleRef { cluster_wide: true, name: "cluster-admin".into() },
         subjects: BTreeSet::from([Subject::Group(ADMINISTER_GROUP.into())]),
     };
-    let mut steps = vec![Step::Binding(Id { namespace: None, name: ADMINISTER_BINDING.into() }, Some(bound))];
+    let mut steps = vec![Step::Binding(administer_binding(), Some(bound))];
     let rights = [(Permission::new("", "serviceaccounts", "impersonate"), None)];
     steps.extend(give(REVIEWS_ROLE, None, rights.into(), Account::Gateway.subject()));
     steps

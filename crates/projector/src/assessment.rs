@@ -52,6 +52,7 @@ impl Assessment<'_> {
             objects: self.last.objects,
             remaining: 0,
             missing_rules: self.missing_rules(),
+            can_administer: self.last.can_administer,
             credentials_expire: self.credentials_expire,
             credentials_generation: self.credentials_generation(),
             is_uninstalled: false,

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use futures::{StreamExt, stream::SelectAll};
 use keelward_fleet::{Failure, Reader};
 use keelward_kubernetes::{
-    installation::is_installed,
+    installation::{administer_binding, is_installed},
     rbac::{Found, Kind},
 };
 use keelward_policy::rbac::{Id, MANAGED_BY, Plan, Rbac, Step};
@@ -73,6 +73,11 @@ impl Mirror {
         Comparison { plan, is_live: contents.is_live }
     }
 
+    /// Whether the installation lets Keelward administer the cluster, once its bindings have been listed.
+    pub fn can_administer(&self) -> Option<bool> {
+        self.contents.lock().can_administer
+    }
+
     /// Takes in the cluster's answer to a write of ours.
     pub fn wrote(&self, kind: Kind, object: &Found) {
         self.contents.lock().observe(kind, object);
@@ -91,6 +96,8 @@ struct Contents {
     is_known: bool,
     /// Whether the watches are running, and have each been through their list.
     is_live: bool,
+    /// Whether the installer's binding to `cluster-admin` is there. It is no part of `rbac`.
+    can_administer: Option<bool>,
     /// A watch lags our own writes, so each object's version says which word on it is the latest.
     versions: HashMap<Key, u64>,
     /// Objects that we have deleted and that the watch has not yet reported gone.
@@ -122,7 +129,10 @@ impl Contents {
 
     /// Returns whether the event was news.
     fn apply_event(&mut self, kind: Kind, event: Event<Found>) -> bool {
+        let is_administering = |object: &Found| kind == Kind::ClusterRoleBinding && object.id() == administer_binding();
         match event {
+            Event::Apply(object) if is_administering(&object) => self.can_administer.replace(true) != Some(true),
+            Event::Delete(object) if is_administering(&object) => self.can_administer.replace(false) != Some(false),
             Event::Init => {
                 let listing = Listing { ids: HashSet::new(), versions_before: self.versions.clone() };
                 // A list that was cut short may have changed the mirror.
@@ -144,6 +154,9 @@ impl Contents {
     /// Forgets what the list does not hold, unless we wrote it after the list began.
     fn finish_listing(&mut self, kind: Kind) {
         let listing = self.listings.remove(&kind).unwrap_or_default();
+        if kind == Kind::ClusterRoleBinding {
+            self.can_administer = Some(listing.ids.contains(&administer_binding()));
+        }
         for (key, version_before) in listing.versions_before {
             let is_missing = key.0 == kind && !listing.ids.contains(&key.1);
             if is_missing && self.versions.get(&key) == Some(&version_before) {

@@ -167,6 +167,7 @@ impl<'a> Reconciler<'a> {
             credentials_expire: self.link.connection().map(|connection| connection.expires_at()),
         };
         let mut status = Status { term: self.charge.tenure.term().into(), ..assessment.status() };
+        status.can_administer = self.mirror.can_administer().or(status.can_administer);
 
         if is_connected && let Some(plan) = plan {
             if !plan.is_empty() {

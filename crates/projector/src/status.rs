@@ -57,6 +57,8 @@ pub struct Status {
     pub remaining: usize,
     /// The rules of the catalogue that the installed ceiling lacks.
     pub missing_rules: Vec<String>,
+    /// Whether the installation lets Keelward administer it, if that has been seen.
+    pub can_administer: Option<bool>,
     /// When the first of its two tokens expires.
     pub credentials_expire: Option<Timestamp>,
     /// Which credentials all of this was learned with.

@@ -31,6 +31,7 @@ const OneCluster = graphql(`
         objects
         remaining
         missingRules
+        canAdminister
         commands
         credentialsExpire
       }
@@ -98,6 +99,8 @@ function Summary({ cluster: { status, labels, direct } }: { cluster: Cluster }) 
     'Last sync': status && <When at={status.lastSync} />,
     'RBAC objects': status?.objects,
     'Writes to go': status?.remaining ? status.remaining : null,
+    'Administered through Keelward':
+      typeof status?.canAdminister === 'boolean' && (status.canAdminister ? 'Yes' : 'No'),
     'Tokens expire': status?.credentialsExpire && (
       <>
         <When at={status.credentialsExpire} />, unless renewed

@@ -72,6 +72,7 @@ impl ClusterDetails {
             ("Labels:", cluster.labels.cell()),
             ("Last sync:", cluster.status_field(|status| status.last_sync.cell())),
             ("Objects:", cluster.status_field(|status| status.objects.to_string())),
+            ("Administer:", cluster.status_field(administering)),
             ("Tokens until:", cluster.status_field(|status| status.credentials_expire.cell())),
         ];
 
@@ -89,6 +90,14 @@ impl ClusterDetails {
             push_list(&mut lines, "Gateway only", gaps, |gap| format!("{}: {}", gap.binding.cell(), gap.reason.cell()));
         }
         lines.join("\n")
+    }
+}
+
+fn administering(status: &ClusterStatus) -> String {
+    match status.can_administer {
+        Some(true) => "yes".into(),
+        Some(false) => "no; `keelward cluster apply --administer` adds it".into(),
+        None => "not known yet".into(),
     }
 }
 

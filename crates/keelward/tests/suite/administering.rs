@@ -160,6 +160,7 @@ fn administering_can_be_asked_for_and_left_out_of_a_cluster() {
 
     apply("--no-administer").says("nobody can administer");
     apply("").says("nobody can administer");
+    eventually("the status", || stack.admin.run("cluster status prod").json()["canAdminister"] == false);
     stack.kubectl("get clusterrolebinding keelward-administer").refused("not found");
     let needing = [
         "get --raw /metrics",
@@ -170,7 +171,9 @@ fn administering_can_be_asked_for_and_left_out_of_a_cluster() {
     check_each(needing, |line| drop(sre.kubectl(line).refused("installed without")));
     sre.run("cluster apply prod --through-gateway").refused("installed without");
     sre.kubectl("get nodes").ok();
+    assert!(stack.admin.audit("--principal sre@x.example --outcome refused").to_string().contains("installed without"));
 
     apply("--administer").says("keelward:administer is bound to cluster-admin");
     eventually("the binding", || sre.kubectl("get --raw /metrics").succeeds());
+    eventually("the status", || stack.admin.run("cluster status prod").json()["canAdminister"] == true);
 }

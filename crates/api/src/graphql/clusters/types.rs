@@ -60,6 +60,8 @@ pub struct ClusterStatus {
     objects: usize,
     remaining: usize,
     missing_rules: Vec<String>,
+    /// Whether its installation lets `k8s/cluster/administer` work. Null until the cluster has been seen.
+    can_administer: Option<bool>,
     /// What to run when it needs a cluster admin.
     commands: Vec<String>,
     credentials_expire: Option<Timestamp>,
@@ -73,7 +75,10 @@ impl ClusterStatus {
             commands.push(format!("keelward cluster manifest {cluster}"));
             commands.push(format!("keelward cluster apply {cluster} --kubeconfig ADMIN_KUBECONFIG"));
         }
-        if state == ClusterState::NeedsClusterAdmin && !status.missing_rules.is_empty() {
+        if state == ClusterState::NeedsClusterAdmin
+            && !status.missing_rules.is_empty()
+            && status.can_administer == Some(true)
+        {
             commands.push(format!("keelward cluster apply {cluster} --through-gateway"));
         }
         Self {
@@ -83,6 +88,7 @@ impl ClusterStatus {
             objects: status.objects,
             remaining: status.remaining,
             missing_rules: status.missing_rules,
+            can_administer: status.can_administer,
             commands,
             credentials_expire: status.credentials_expire,
         }

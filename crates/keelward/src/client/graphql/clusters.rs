@@ -65,6 +65,8 @@ pub struct ClusterStatus {
     pub remaining: Count,
     /// The rules that the policy needs and the cluster's ceiling lacks.
     pub missing_rules: Vec<String>,
+    /// Whether its installation lets Keelward administer it, if that is known.
+    pub can_administer: Option<bool>,
     /// What to run when it needs a cluster admin.
     pub commands: Vec<String>,
     /// When Keelward's ServiceAccount tokens for it expire.
