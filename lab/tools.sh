@@ -79,6 +79,8 @@ set_clients() {
   have helm3 3 || from_path helm3 "$newest3" version --short || from_path helm "$newest3" version --short ||
     from_conda kubernetes-helm=3 helm || helm_release $helm3_version || missing
   have k9s || from_path k9s || from_conda k9s || k9s_release || missing
+  have stern || from_path stern || from_conda stern || missing
+  have helmfile || from_path helmfile || from_conda helmfile || missing
   have python-kube 34 || from_path python3 '^34\.' -c 'import kubernetes; print(kubernetes.__version__)' ||
     from_conda python-kubernetes=34 python || from_pip 'kubernetes==34.*' || missing
 }

@@ -1,15 +1,19 @@
 //! Requests that go to a cluster with more than a binding's rights, each under a permit of its own sort.
 
-use http::{Method, Response};
+use http::{Method, Response, header};
+use http_body_util::BodyExt;
 use keelward_authority::{
     Error, Permit, Result,
     actions::{AdministerRequest, InCluster, ManageNamespace, NamespaceWrite, ReviewAsServiceAccount},
 };
-use keelward_kubernetes::request::{Attributes, without_parameters};
+use keelward_kubernetes::{
+    namespace::Namespace,
+    request::{Attributes, without_parameters},
+};
 use keelward_policy::rbac::{ADMINISTER_GROUP, NAMESPACES_GROUP};
 
 use crate::{
-    body::Body,
+    body::{Body, full_body},
     forward::{Outgoing, Payload},
     link::Link,
 };
@@ -47,18 +51,52 @@ impl Link {
 
     /// Makes the permit's change to a Namespace. Only a deletion has the payload's own body.
     pub async fn manage_namespace(&self, permit: &Permit<ManageNamespace>, payload: Payload) -> Result<Response<Body>> {
-        let (method, path, object) = match &permit.write {
-            NamespaceWrite::Create(object) => (Method::POST, NAMESPACES, Some(object)),
-            NamespaceWrite::Replace(object) => (Method::PUT, permit.request.path(), Some(object)),
-            NamespaceWrite::Delete => (Method::DELETE, permit.request.path(), None),
+        let own_path = permit.request.path();
+        let (response, judged) = match &permit.write {
+            NamespaceWrite::Create(object) => {
+                (self.send_for_namespace(permit, Method::POST, NAMESPACES, holding(payload, object)?).await?, object)
+            }
+            NamespaceWrite::Replace(object) => {
+                (self.send_for_namespace(permit, Method::PUT, own_path, holding(payload, object)?).await?, object)
+            }
+            NamespaceWrite::Delete => return self.send_for_namespace(permit, Method::DELETE, own_path, payload).await,
         };
-        let payload = match object {
-            Some(object) => payload.with_body("application/json", serde_json::to_vec(object).map_err(Error::internal)?),
-            None => payload,
-        };
+        if permit.request.method() != Method::PATCH || permit.request.is_dry_run() || !response.status().is_success() {
+            return Ok(response);
+        }
+
+        // The cluster took a server-side apply for an update, and the next apply would conflict with that. So the
+        // fields are given to the managers that the apply would have left. This write changes nothing else.
+        let (head, body) = response.into_parts();
+        let body = body.collect().await.map_err(Error::internal)?.to_bytes();
+        let stored: Namespace = serde_json::from_slice(&body).map_err(Error::internal)?;
+        if let Some(applied) = stored.with_managers_of(judged) {
+            let payload = holding(Payload::json(Vec::new()), &applied)?;
+            let mended = self.send_for_namespace(permit, Method::PUT, own_path, payload).await?;
+            if mended.status().is_success() {
+                let (_, body) = mended.into_parts();
+                let mut response = Response::from_parts(head, body);
+                response.headers_mut().remove(header::CONTENT_LENGTH);
+                return Ok(response);
+            }
+        }
+        Ok(Response::from_parts(head, full_body(body)))
+    }
+
+    async fn send_for_namespace(
+        &self,
+        permit: &Permit<ManageNamespace>,
+        method: Method,
+        path: &str,
+        payload: Payload,
+    ) -> Result<Response<Body>> {
         let mut outgoing = Outgoing::new(method, path, payload, vec![NAMESPACES_GROUP.into()]);
         // Only a patch can be forced.
         outgoing.query = permit.request.query().map(|query| without_parameters(query, &["force"]).into());
         self.send_as_caller(permit, outgoing).await
     }
+}
+
+fn holding(payload: Payload, namespace: &Namespace) -> Result<Payload> {
+    Ok(payload.with_body("application/json", serde_json::to_vec(namespace).map_err(Error::internal)?))
 }

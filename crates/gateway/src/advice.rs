@@ -10,6 +10,9 @@ use crate::cluster_request::ClusterRequest;
 pub(crate) const NAMES_OF_SECRETS: &str =
     ". Names can be seen without it: `kubectl get secrets`, `kubectl describe secret NAME`, `keelward helm list`";
 
+/// For a list of one namespace, by a person who may see only some of its objects.
+const SOME_NAMES: &str = ". You may see some of them by name, and -A lists those";
+
 const MOST_NAMESPACES_NAMED: usize = 20;
 
 /// Says that a namespace's labels were missing, or where a request across all namespaces would be allowed. It is empty
@@ -20,7 +23,10 @@ pub(crate) fn about_namespaces(request: &ClusterRequest, routed: &Routed, form: 
     }
     let spans_namespaces = routed.attributes().namespace.is_none() && routed.class().is_namespaced();
     if !spans_namespaces {
-        return String::new();
+        let operation = &request.operation;
+        let sees_some = operation.is_by_person()
+            && operation.principal().is_ok_and(|who| routed.allow_of_some(who, false).is_some());
+        return if sees_some { SOME_NAMES.into() } else { String::new() };
     }
     let Some(view) = request.link.namespaces() else { return String::new() };
 

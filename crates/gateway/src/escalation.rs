@@ -92,17 +92,13 @@ impl<'a> HeldRequest<'a> {
             return Ok((refusal.into_response(None), first));
         }
 
-        let need = match refusal.lack {
-            Lack::Request => "the cluster's RBAC does not give the request's own action",
-            Lack::Permissions(_) | Lack::Everything => "it hands on more than their bindings give",
-        };
-        match self.decide(&routed, Serving::Administered(need.into())) {
+        match self.decide(&routed, Serving::Administered(refusal.need())) {
             Ok(decision) => {
                 let permit = decision.record().await?;
                 Ok((self.request.link.forward(&permit, None, self.payload()).await?, permit))
             }
             Err(Error::Refused(why_not_administer)) => {
-                let advice = advice.or_else(|| missing_actions(&routed, who, &refusal.lack));
+                let advice = missing_actions(&routed, who, &refusal.lack).or(advice);
                 let advice =
                     advice.unwrap_or(format!("handing that on takes k8s/cluster/administer, and {why_not_administer}"));
                 Ok((refusal.into_response(Some(&advice)), first))
@@ -154,6 +150,15 @@ impl<'a> HeldRequest<'a> {
 }
 
 impl Refusal {
+    /// Why administering is needed, for the audit log. The name of an object that is being created is only in here.
+    fn need(&self) -> String {
+        let name = self.status.details.as_ref().and_then(|details| details.name.as_deref()).unwrap_or("it");
+        match self.lack {
+            Lack::Request => "the cluster's RBAC does not give the request's own action".into(),
+            Lack::Permissions(_) | Lack::Everything => format!("{name} hands on more than their bindings give"),
+        }
+    }
+
     /// The cluster's refusal, with advice before its own words.
     fn into_response(mut self, advice: Option<&str>) -> Response<Body> {
         if let Some(advice) = advice {

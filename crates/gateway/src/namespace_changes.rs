@@ -11,10 +11,13 @@ use keelward_authority::{
     routing::Routed,
 };
 use keelward_fleet::{Body, Payload, full_body};
-use keelward_kubernetes::{namespace::Namespace, request::ApiRequest};
-use keelward_policy::{POD_SECURITY_LABEL, syntax::Labels};
+use keelward_kubernetes::{
+    namespace::{Metadata, Namespace},
+    request::ApiRequest,
+};
+use keelward_policy::{POD_SECURITY_LABEL, catalogue::MANAGE_NAMESPACES};
 
-use crate::{bodies, cluster_request::ClusterRequest, reply, request_body::RequestBody};
+use crate::{bodies, cluster_request::ClusterRequest, namespaces, reply, request_body::RequestBody};
 
 /// One request to change a Namespace.
 pub(crate) struct NamespaceChange<'a> {
@@ -75,6 +78,8 @@ impl NamespaceChange<'_> {
         }
         if !self.manages(before.as_ref().unwrap_or(&after)) {
             let Some(before) = before.filter(|before| after.is_same_as(before)) else { return Err(self.refusal()) };
+            // It may have been created since the request began.
+            self.require_right_in(&before.metadata.name).await?;
             let mut response = reply::json(StatusCode::OK, &before);
             reply::warn(
                 &mut response,
@@ -99,26 +104,30 @@ impl NamespaceChange<'_> {
         Ok(response)
     }
 
+    /// Whether it is the caller's to manage, denies apart. If one stops them, the refusal names it.
     fn manages(&self, namespace: &Namespace) -> bool {
-        let right = self.routed.right_to_manage(&namespace.metadata.name, &namespace.metadata.labels);
-        self.request.operation.allows(self.routed.state(), right)
+        let Metadata { name, labels, .. } = &namespace.metadata;
+        self.request.operation.principal().is_ok_and(|who| self.routed.is_named_as_manager(who, name, labels))
     }
 
-    /// Refuses someone with no right in a namespace. One that does not exist yet may get labels that make it theirs.
+    /// Refuses someone with no right in a namespace, or from whom a deny hides it or takes its management. One that
+    /// does not exist yet may get labels that make it theirs.
     async fn require_right_in(&self, name: &str) -> Result<()> {
         let link = &self.request.link;
-        let labels: Labels = link.labels(name).await.unwrap_or_default();
-        let has_right = self.routed.has_right_in_namespace(self.request.operation.principal()?, name, &labels);
-        let may_create = self.routed.attributes().verb == "patch" && link.has_namespace(name).await == Ok(false);
-        if has_right || may_create { Ok(()) } else { Err(self.refusal()) }
+        let labels = link.labels(name).await.ok_or_else(|| namespaces::unavailable(link))?;
+        let who = self.request.operation.principal()?;
+        if self.routed.is_named_as_manager(who, name, &labels) {
+            return ManageNamespace::check_caller(&self.request.operation, self.routed, name, &labels);
+        }
+        let is_theirs = self.routed.is_own_namespace(who, name, &labels);
+        let may_create = self.routed.attributes().verb == "patch" && !link.has_namespace(name).await?;
+        if is_theirs || may_create { Ok(()) } else { Err(self.refusal()) }
     }
 
     /// Records and returns the refusal for want of the request's own action.
     fn refusal(&self) -> Error {
         match ResourceRequest::decide(&self.request.operation, self.routed, self.api_request, Serving::Plain) {
-            Err(error) => {
-                error.reworded(|why| format!("{why}. Nor is it in a resource group whose namespaces you manage"))
-            }
+            Err(error) => error.reworded(|why| format!("{why}, or {MANAGE_NAMESPACES} in that namespace")),
             Ok(_) => Error::internal("a change to a Namespace was both allowed and not"),
         }
     }

@@ -20,7 +20,8 @@ pub(crate) async fn all(link: &Link) -> Result<Arc<NamespaceView>> {
     link.watched_namespaces().await.ok_or_else(|| unavailable(link))
 }
 
-fn unavailable(link: &Link) -> Error {
+/// The error for a cluster whose namespaces are not known.
+pub(crate) fn unavailable(link: &Link) -> Error {
     Error::Unavailable(format!("the namespaces of {} cannot be had just now", link.name()))
 }
 

@@ -48,6 +48,11 @@ fn is_recent(change: Instant) -> bool {
     change.elapsed() < RECENT
 }
 
+/// Why a cluster refuses what the policy allows, when nothing more is known.
+pub(crate) fn rbac_disagrees(cluster: &str) -> String {
+    format!("the policy allows this, but the RBAC of {cluster} does not; see `keelward cluster status {cluster}`")
+}
+
 /// Asks the cluster whether it would allow the request. If it may be about to, waits for that.
 pub(crate) async fn ask<A: InCluster>(
     link: &Link,
@@ -79,9 +84,7 @@ pub(crate) async fn ask<A: InCluster>(
             return Ok(SecondCheck::Fails(why.into()));
         }
         if began.elapsed() > SYNC_TIMEOUT || !may_be_ahead_of_projector(link, attributes, backing) {
-            return Ok(SecondCheck::Fails(format!(
-                "the policy allows this, but the RBAC of {cluster} does not; see `keelward cluster status {cluster}`"
-            )));
+            return Ok(SecondCheck::Fails(rbac_disagrees(cluster)));
         }
         tokio::time::sleep(POLL_INTERVAL).await;
     }

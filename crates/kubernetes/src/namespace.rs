@@ -10,8 +10,9 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const HELM_LABEL: &str = "name";
 /// Admission plugins read these annotations for the nodes on which the namespace's pods may run.
 const SCHEDULING_PREFIX: &str = "scheduler.alpha.kubernetes.io/";
+const MANAGED_FIELDS: &str = "managedFields";
 /// The metadata that an API server sets by itself.
-const SERVER_METADATA: [&str; 5] = ["uid", "creationTimestamp", "resourceVersion", "managedFields", "generation"];
+const SERVER_METADATA: [&str; 5] = ["uid", "creationTimestamp", "resourceVersion", MANAGED_FIELDS, "generation"];
 
 /// A Namespace as a cluster gives it. It keeps every field, so that it can be sent back whole.
 #[derive(Debug, Clone, Deserialize, Serialize)]
@@ -40,6 +41,14 @@ impl Namespace {
     /// Its `resourceVersion`. One that has not been stored has none.
     pub fn version(&self) -> Option<&str> {
         self.metadata.other.get("resourceVersion")?.as_str()
+    }
+
+    /// The same object with the `managedFields` of another, if those have a server-side apply and differ.
+    pub fn with_managers_of(mut self, other: &Self) -> Option<Self> {
+        let managers = other.metadata.other.get(MANAGED_FIELDS)?;
+        let has_apply = managers.as_array()?.iter().any(|manager| manager["operation"] == "Apply");
+        let before = self.metadata.other.insert(MANAGED_FIELDS.into(), managers.clone());
+        if has_apply && before.as_ref() != Some(managers) { Some(self) } else { None }
     }
 
     /// A field that differs from `before`, or in a new namespace from its default, and is neither a label nor a plain

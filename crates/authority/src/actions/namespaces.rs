@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use keelward_kubernetes::{namespace::Namespace, request::ApiRequest};
 use keelward_policy::{
-    Kubernetes, NamespaceEdit, POD_SECURITY_LABEL, Verdict,
+    Kubernetes, NamespaceEdit, POD_SECURITY_LABEL, Request, Verdict,
     catalogue::Class,
     syntax::{Labels, Name, Principal},
 };
@@ -33,6 +33,12 @@ pub enum NamespaceWrite {
 }
 
 impl ManageNamespace {
+    /// Refuses a caller who may not manage a namespace at all. Only a refusal is recorded.
+    pub fn check_caller(operation: &Operation, routed: &Routed, name: &str, labels: &Labels) -> Result<()> {
+        let _recorded_later = Judge::new(operation, routed.state).by_policy(routed.right_to_manage(name, labels))?;
+        Ok(())
+    }
+
     /// Takes `k8s/namespaces/manage`, within the rules for names and labels. `before` is the Namespace now, and `after`
     /// what the request would make of it. A new one with no Pod Security level is given the lowest that it may have.
     pub async fn permit(
@@ -58,7 +64,7 @@ impl ManageNamespace {
         }
 
         let right = routed.right_to_manage(name, &known.labels);
-        let allowance = judge.by_policy(right)?.about(name);
+        let allowance = judge.by_policy(right)?;
         let edit = NamespaceEdit { principal, cluster, name, before: None, after: Some(&known.labels) };
         if before.is_none()
             && let Some(new) = &mut after
@@ -84,6 +90,13 @@ impl ManageNamespace {
             Some(object) => NamespaceWrite::Replace(object),
             None => NamespaceWrite::Delete,
         };
+        let doing = match write {
+            NamespaceWrite::Create(_) => "creating it",
+            NamespaceWrite::Replace(_) => "changing it",
+            NamespaceWrite::Delete => "deleting it",
+        };
+        let allowance =
+            allowance.because(&if request.is_dry_run() { format!("{doing}, as a dry run") } else { doing.into() });
         let action = Self { cluster: routed.cluster.name.clone(), request: request.clone(), write };
         judge.permit_after_durable_record(allowance, action).await
     }
@@ -111,9 +124,21 @@ impl Routed<'_> {
             && self.state.policy.has_right_in_cluster(principal, self.cluster.id(), Timestamp::now())
     }
 
-    /// Whether the principal has any right in a namespace of the request's cluster.
-    pub fn has_right_in_namespace(&self, principal: &Principal, name: &str, labels: &Labels) -> bool {
-        self.state.policy.has_right_in_namespace(principal, self.cluster.id(), (name, labels), Timestamp::now())
+    /// Whether the principal has any right in a namespace of the request's cluster, and no deny hides it from them.
+    pub fn is_own_namespace(&self, principal: &Principal, name: &str, labels: &Labels) -> bool {
+        let policy = &self.state.policy;
+        let now = Timestamp::now();
+        let Some(read) = policy.catalogue().for_request("", "namespaces", "get") else { return false };
+        let reading = Request { action: read, ..self.request_on_namespace(principal, name, labels) };
+        !matches!(policy.decide(&reading, now), Verdict::Denied(_))
+            && policy.has_right_in_namespace(principal, self.cluster.id(), (name, labels), now)
+    }
+
+    /// Whether an allow makes the principal a manager of a namespace. A deny may still refuse them.
+    pub fn is_named_as_manager(&self, principal: &Principal, name: &str, labels: &Labels) -> bool {
+        let policy = &self.state.policy;
+        let managing = self.right_to_manage(name, labels).request(policy.catalogue(), principal);
+        managing.is_ok_and(|managing| !policy.matching_allows(&managing, Timestamp::now()).is_empty())
     }
 
     /// `k8s/namespaces/manage`, in a namespace of the request's cluster.

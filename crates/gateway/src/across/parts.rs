@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use http::{HeaderMap, Method, Response};
+use http::{HeaderMap, Method, Response, StatusCode};
 use itertools::Itertools;
 use keelward_authority::{
     Error, Result, Snapshot, StreamRecord,
@@ -22,7 +22,7 @@ use keelward_policy::Names;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::{accept, cluster_request::ClusterRequest, namespaces, secrets};
+use crate::{accept, cluster_request::ClusterRequest, namespaces, reply, second_check, secrets};
 
 /// How many of one client's parts are asked for at a time.
 pub(super) const MOST_IN_FLIGHT: usize = 32;
@@ -157,7 +157,7 @@ impl<'a> Parts<'a> {
             accept::only_json(&mut headers);
         }
 
-        let view = request.link.namespaces().unwrap_or_default();
+        let view = request.link.namespaces().ok_or_else(|| namespaces::unavailable(&request.link))?;
         let all = cut(portion, view.labels.keys());
         let mut query = without_parameters(api_request.query().unwrap_or_default(), &PAGING);
         query = with_parameter(&query, "pretty", "false");
@@ -197,7 +197,11 @@ impl<'a> Parts<'a> {
         if request.may_be_ahead_of_projector(attributes, &permit, None) {
             request.wait_for_projector(attributes, &permit, None).await?;
         }
-        let response = request.link.forward(&permit, None, Payload::new(&self.headers, Body::default(), false)).await?;
+        let mut response =
+            request.link.forward(&permit, None, Payload::new(&self.headers, Body::default(), false)).await?;
+        if response.status() == StatusCode::FORBIDDEN {
+            reply::warn(&mut response, &second_check::rbac_disagrees(request.link.name()));
+        }
         Ok((response, record))
     }
 

@@ -12,8 +12,9 @@ use keelward_kubernetes::{
     request::{Attributes, Target},
 };
 use keelward_policy::{
-    NamespaceEdit, Verdict,
+    NamespaceEdit, POD_SECURITY_LABEL, Verdict,
     catalogue::{Catalogue, Permission},
+    object::PodSecurity,
 };
 
 use super::{question::as_sent, rehearsal::rehearse};
@@ -50,7 +51,7 @@ pub(super) async fn status(
     let mut status = no(format!("no action carries {}", asked.resource));
     for verb in verbs_meant(catalogue, &asked) {
         let attributes = as_sent(catalogue, Attributes { verb: verb.into(), ..asked.clone() });
-        match confirm(request, state, permit, &attributes).await {
+        match confirm(request, state, permit, &attributes, asked.name.as_deref()).await {
             Ok(allowed) => status = allowed,
             Err(Error::Refused(why)) => return Ok(no(why)),
             Err(other) => return Err(other),
@@ -79,18 +80,19 @@ fn verbs_meant(catalogue: &Catalogue, asked: &Attributes) -> Vec<String> {
     if verbs.is_empty() { vec!["*".into()] } else { verbs }
 }
 
-/// The `status` of a yes, or a refusal.
+/// The `status` of a yes, or a refusal. `asked_name` is the name in the question, which a `create` does not carry.
 async fn confirm(
     request: &ClusterRequest,
     state: &Snapshot,
     permit: &Permit<OpenRequest>,
     attributes: &Attributes,
+    asked_name: Option<&str>,
 ) -> Result<SubjectAccessReviewStatus> {
     let who = request.operation.principal()?;
     let cluster = request.cluster(state)?;
     let routed = request.link.route(state, cluster, attributes).await?;
-    if let Some((attributes, backing, reason)) = narrower_way(request, &routed).await? {
-        return ask_cluster(request, permit, &attributes, &backing, reason).await;
+    if let Some(way) = narrower_way(request, &routed, asked_name).await? {
+        return ask_cluster(request, permit, &way.checked, &way.backing, way.reason.into()).await;
     }
     let rehearsal = rehearse(request, &routed).await?;
     let reason = match rehearsal.verdict {
@@ -108,9 +110,19 @@ async fn confirm(
     }
 }
 
-/// How a request that the policy refuses as a whole would still be served: the request that the cluster would check,
-/// its backing, and the reason to give.
-async fn narrower_way(request: &ClusterRequest, routed: &Routed<'_>) -> Result<Option<(Attributes, Backing, String)>> {
+/// How a request that the policy refuses as a whole would still be served.
+struct NarrowerWay {
+    /// The request that the cluster would check.
+    checked: Attributes,
+    backing: Backing,
+    reason: &'static str,
+}
+
+async fn narrower_way(
+    request: &ClusterRequest,
+    routed: &Routed<'_>,
+    asked_name: Option<&str>,
+) -> Result<Option<NarrowerWay>> {
     let who = request.operation.principal()?;
     let state = routed.state();
     let attributes = routed.attributes();
@@ -120,22 +132,33 @@ async fn narrower_way(request: &ClusterRequest, routed: &Routed<'_>) -> Result<O
     {
         let allow = request.link.route(state, routed.cluster(), &part).await?.allow_of_some(who, false);
         let backing = Backing::new(state, who, &part, ServingMode::Plain, allow.map(Verdict::Allowed));
-        return Ok(Some((part, backing, across::PARTIAL.into())));
+        return Ok(Some(NarrowerWay { checked: part, backing, reason: across::PARTIAL }));
     }
 
-    if routed.may_try_namespace(who)
-        && routed.harm_to_managed_objects().is_none()
-        && let Some(name) = &attributes.name
-        && let Some(labels) = request.link.labels(name).await
-    {
-        let after = if attributes.verb == "delete" { None } else { Some(&labels) };
-        let edit = NamespaceEdit { principal: who, cluster: routed.cluster().id(), name, before: Some(&labels), after };
-        if state.policy.check_namespace_edit(&edit, Timestamp::now()).is_ok() {
-            let backing = Backing::new(state, who, attributes, ServingMode::NamespaceTrial, None);
-            return Ok(Some((attributes.clone(), backing, "you manage this namespace".into())));
-        }
+    match asked_name {
+        Some(name) if routed.may_try_namespace(who) => as_manager(request, routed, name).await,
+        _ => Ok(None),
     }
-    Ok(None)
+}
+
+/// The same, for a change to the named Namespace by one of its managers.
+async fn as_manager(request: &ClusterRequest, routed: &Routed<'_>, name: &str) -> Result<Option<NarrowerWay>> {
+    let who = request.operation.principal()?;
+    let state = routed.state();
+    let attributes = routed.attributes();
+    let Some(mut labels) = request.link.labels(name).await else { return Ok(None) };
+    if !routed.is_named_as_manager(who, name, &labels) || routed.harm_to_managed_objects().is_some() {
+        return Ok(None);
+    }
+    if attributes.verb == "create" {
+        labels.insert(POD_SECURITY_LABEL.into(), PodSecurity::Restricted.to_string());
+    }
+    let before = if attributes.verb == "create" { None } else { Some(&labels) };
+    let after = if attributes.verb == "delete" { None } else { Some(&labels) };
+    let edit = NamespaceEdit { principal: who, cluster: routed.cluster().id(), name, before, after };
+    state.policy.check_namespace_edit(&edit, Timestamp::now()).map_err(Error::Refused)?;
+    let backing = Backing::new(state, who, attributes, ServingMode::NamespaceTrial, None);
+    Ok(Some(NarrowerWay { checked: attributes.clone(), backing, reason: "you manage this namespace" }))
 }
 
 /// The `status` of a yes for this reason, unless the cluster's own RBAC would refuse.

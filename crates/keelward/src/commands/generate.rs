@@ -58,6 +58,9 @@ impl Command {
         let empty_policy = Policy::compile(Default::default(), Default::default());
 
         let served: APIGroupList = client.get_from_cluster(&cluster, "/apis").await?;
+        for absent in groups.iter().filter(|wanted| !served.groups.iter().any(|group| group.name == **wanted)) {
+            say(format!("warning: {cluster} does not serve the group {absent:?}"));
+        }
         let stock = if built_in { StockRules::read(&client, &cluster).await? } else { StockRules::default() };
         let mut objects = Vec::new();
         for group in &served.groups {
@@ -89,7 +92,9 @@ impl Command {
             }
         }
 
-        if objects.is_empty() {
+        if objects.is_empty() && !groups.is_empty() {
+            say(format!("in those groups, {cluster} serves no resource that the built-in catalogue lacks"));
+        } else if objects.is_empty() {
             say(format!("{cluster} serves no resource that the built-in catalogue lacks"));
         } else {
             let count = objects.len();

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use keelward_policy::{
     Policy,
+    catalogue::MANAGE_NAMESPACES,
     object::json_schema,
     review::Expectation,
     syntax::{Pattern, Principal},
@@ -101,6 +102,7 @@ impl Command {
             Self::WhoCan { action, at, files, place } => {
                 let source = files.open(context).await?;
                 let holders = source.who_can(place.into_question(&action)?, at).await?;
+                note_managers(&action);
                 context.output.list(&holders, ["PRINCIPAL", "CAN", "HOW"], explain::holder_row)
             }
             Self::Access { id, files } => {
@@ -130,7 +132,19 @@ async fn check(context: &Context, files: &Files, who: Option<Principal>, action:
     let answer = answers.pop().context("the server left it unanswered")?;
     let decision = answer?;
     context.output.show(&decision, explain::decision)?;
+    if !decision.allowed {
+        note_managers(action);
+    }
     finding_if(!decision.allowed)
+}
+
+/// An answer about changing Namespaces would otherwise pass for the whole of who can.
+fn note_managers(action: &str) {
+    if ["k8s/namespaces/write", "k8s/namespaces/delete"].contains(&action.to_lowercase().as_str()) {
+        say(format!(
+            "note: the managers of a resource group change its namespaces by another action, {MANAGE_NAMESPACES}"
+        ));
+    }
 }
 
 async fn list_actions(context: &Context, files: &Files, pattern: Option<Pattern>) -> Result<()> {

@@ -78,6 +78,7 @@ fn a_person_lists_just_what_they_may_see_and_is_told_that_it_is_a_part() {
     assert_eq!(rows(&ana, "configmaps"), of_ana);
     assert_eq!(rows(&ben, "configmaps"), of_ben);
     assert_eq!(rows(&ben, "secrets"), ["a/db", "a/web", "c/db", "c/web"]);
+    ben.kubectl("-n c get configmaps").refused("-A lists those");
     ben.kubectl("get secrets -A -o json").refused("k8s/secrets/reveal");
     let bare =
         ben.request("GET /k8s/prod/api/v1/configmaps?labelSelector=is&includeObject=None").header("accept", TABLE);
@@ -243,4 +244,20 @@ fn under_generated_policies_a_list_is_the_union_of_the_allowed_single_lists() {
         }
     }
     assert!(partial > 10, "only {partial} lists were parts");
+}
+
+#[test]
+fn stern_follows_the_logs_of_all_of_a_persons_namespaces_and_no_others() {
+    needs_pods!();
+    // The lab's etcd is too old for the watch cache to serve a watch that names no version.
+    let stack = Stack::new(Server::start(""), Cluster::start(Size::Node, &["--watch-cache=false"]));
+    stack.add_resource_group("tail");
+    create(&stack.cluster, ["tail-2", "untailed"].map(|name| namespace(name, json!({}))));
+    stack.pod("tail");
+    stack.pod("untailed");
+    let mut stern = stack.user_with_role("reader", "tail").client("stern", "-A web --color never").spawn();
+    stern.prints("tail web web hello");
+    stack.pod("tail-2");
+    stern.prints("tail-2 web web hello");
+    assert!(!stern.output().contains("untailed"));
 }

@@ -82,8 +82,27 @@ fn managers_make_and_delete_namespaces_that_stay_in_their_group() {
     ana.kubectl("auth can-i delete namespace/pr-1").says("yes");
     ana.kubectl("delete namespace pr-1").says("deleted");
     stack.kubectl("get namespace pr-1").refused("not found");
-    let managed = stack.admin.audit("--action k8s/namespaces/manage --name pr-1 --outcome allowed");
+    let managed = stack.admin.audit("--action k8s/namespaces/manage --namespace pr-1 --outcome allowed");
     assert_eq!(column(&managed, "/binding"), ["keelward-builtin/pr.namespace-managers"; 3]);
+    assert_eq!(column(&managed, "/reason"), ["creating it", "changing it", "deleting it"]);
+
+    // Each apply owns its labels, and so can change and remove them.
+    for applied in [json!({"v": "a"}), json!({"v": "b"}), json!({"v": "c"}), json!({})] {
+        ana.kubectl("apply --server-side -f -").stdin(with(applied.clone())).ok();
+        assert_eq!((&labels("pr-2")["v"], &labels("pr-2")[ENFORCE]), (&applied["v"], &json!("baseline")));
+    }
+
+    ana.kubectl("auth can-i create namespace/pr-9").says("yes");
+    ana.kubectl("auth can-i create namespace/pr-vault").refused("/acme/pr-vault");
+    stack.admin.run("who-can k8s/namespaces/delete --cluster prod").says("k8s/namespaces/manage");
+    stack.admin.apply(
+        "Role pr-all {rules: [{name: r, actions: [k8s/*]}]}
+        Scope pr-hidden {targets: [{kubernetes: {namespace: pr-*, name: hidden}}]}
+        RoleBinding pr-stop {deny: true, role: pr-all, subjects: {people: [editor@pr.example]}, constraint: {resource: {scopeRef: pr-hidden}}}",
+    );
+    let stopped =
+        ["create namespace pr-9", "create namespace pr-2", "delete namespace pr-2", "auth can-i delete namespace/pr-2"];
+    check_each(stopped, |line| drop(ana.kubectl(line).refused("RoleBinding default/pr-stop")));
 }
 
 #[test]
@@ -99,6 +118,8 @@ fn tools_that_apply_the_teams_own_namespace_unchanged_work_without_any_right_to_
         ana.client(program, &format!("upgrade --install {release} {folder} -n same --create-namespace"))
             .says("deployed");
     }
+    let releases = format!("releases:\n  - {{name: filed, namespace: same, chart: {}}}\n", chart(ana.home.path(), &[]));
+    ana.client("helmfile", &format!("sync -f {}", ana.file("helmfile.yaml", releases))).says("deployed");
     ana.file("site/namespace.yaml", namespace("same", json!({})).to_string());
     let site = ana.file("site/kustomization.yaml", "{resources: [namespace.yaml], configMapGenerator: [{name: site}]}");
     let site = site.trim_end_matches("/kustomization.yaml");
@@ -110,6 +131,18 @@ fn tools_that_apply_the_teams_own_namespace_unchanged_work_without_any_right_to_
     ana.kubectl("delete namespace same").refused("k8s/namespaces/delete");
     ana.kubectl("create namespace same").refused("already exists");
     ana.kubectl("create namespace kube-public").refused("k8s/namespaces/write");
+
+    // The answer is the Namespace, so it is not for someone who is denied the sight of that.
+    let touch = || {
+        let request = ana.request("PATCH /k8s/prod/api/v1/namespaces/same");
+        Reply::to(request.header("content-type", "application/merge-patch+json").body("{}"))
+    };
+    assert_eq!(touch().status, 200);
+    stack.admin.apply(
+        "Role same-sight {rules: [{name: r, actions: [k8s/namespaces/read]}]}
+        RoleBinding same-unseen {deny: true, role: same-sight, subjects: {people: [editor@same.example]}}",
+    );
+    assert_eq!(touch().status, 403);
     assert_eq!(version(), before);
 }
 

@@ -6,6 +6,7 @@ use http::Method;
 
 use super::{
     parser::parse,
+    query::values,
     target::{Ambiguity, Attributes, Target},
 };
 
@@ -51,6 +52,11 @@ impl ApiRequest {
     /// The query, as it was sent.
     pub fn query(&self) -> Option<&str> {
         self.0.query.as_deref()
+    }
+
+    /// Whether its query asks for a dry run. A deletion can also ask for one in its body.
+    pub fn is_dry_run(&self) -> bool {
+        values(self.query().unwrap_or_default(), "dryRun").next().is_some()
     }
 
     /// What the request asks for.
