@@ -124,7 +124,7 @@ pub struct HelmQuery;
 
 #[Object]
 impl HelmQuery {
-    /// The latest revision of each release that the caller may see.
+    /// The latest revision of each release. Without a namespace, it covers each in which the caller may read them all.
     #[graphql(complexity = "COSTLY + child_complexity")]
     async fn helm_releases(
         &self,

@@ -68,7 +68,7 @@ pub enum Command {
     List {
         #[arg(long)]
         cluster: Name,
-        /// [default: all that you may see]
+        /// [default: each in which you may read every release]
         #[arg(short, long)]
         namespace: Option<Name>,
     },
