@@ -54,9 +54,9 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
-# Each Helm job takes about 100 MB, and a replica runs up to eight.
+# Enough for 100 clusters, 10,000 bindings, 5,000 watches and two Helm jobs. See "Sizing" in docs/deploy.md.
 resources:
-  requests: {cpu: 100m, memory: 256Mi}
+  requests: {cpu: 250m, memory: 512Mi}
 
 podAnnotations: {}
 nodeSelector: {}
