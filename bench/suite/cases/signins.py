@@ -21,7 +21,7 @@ from ..rig.provider import MOST_SIGN_INS, Callback, Provider, cookies_set
 from ..rig.server import Server
 
 LEAVERS = policy.people("leaver", 20)
-PAUSE_BETWEEN_LOCKS = 0.1
+PAUSE_BETWEEN_LOCKS = 0.02
 TEAM = "team-0"
 
 

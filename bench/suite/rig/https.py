@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import select
 import socket
 import ssl
 from dataclasses import dataclass, field
@@ -122,6 +121,15 @@ class Client:
 
 
 def _has_hung_up(idle: ssl.SSLSocket) -> bool:
-    poll = select.poll()
-    poll.register(idle, select.POLLIN)
-    return bool(poll.poll(0))
+    """Tries a read, because the session tickets that follow a handshake make a live socket readable too."""
+    timeout = idle.gettimeout()
+    idle.setblocking(False)
+    try:
+        idle.recv(1)
+    except ssl.SSLWantReadError:
+        return False
+    except OSError:
+        return True
+    finally:
+        idle.settimeout(timeout)
+    return True
