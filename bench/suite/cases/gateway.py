@@ -67,7 +67,10 @@ class Bench:
         self.namespaces.update(company.local_namespaces)
         self.server.apply(company.objects)
         self.server.settle(self.server.apply(PROBE))
-        self.server.fill_audit(audit_rows, [self.route.raw_get("/api/v1/namespaces/default/pods")])
+        pods = policy.names("pod", self.lab.scaled(100_000))
+        self.server.fill_audit(
+            audit_rows, [self.route.raw_get(f"/api/v1/namespaces/default/pods/{pod}") for pod in pods]
+        )
 
     def figures(self) -> Iterator[Figure]:
         yield from self.idle()

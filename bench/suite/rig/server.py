@@ -113,7 +113,10 @@ class Server:
         return int(self.admin.graphql("{ audit(first: 1) { id } }")[-1]["id"])
 
     def fill_audit(self, rows: int, refused: Sequence[str]) -> None:
-        """Sends raw requests until the log has so many rows. Refusals are the quickest, as they skip the cluster."""
+        """Sends raw requests until the log has so many rows. Refusals are the quickest, as they skip the cluster.
+
+        Give many that differ: repeats are folded into one row.
+        """
         while (held := self.audit_rows()) < rows:
             wrk.be_refused(self._lab, self.anonymous, refused, rows - held)
             expect(self.audit_rows() > held, "refusals are not being recorded")
