@@ -15,8 +15,8 @@ use crate::job::{Job, Progress};
 /// How often a watched release is read.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
-/// The latest revision of each release, in every namespace where the caller may list them. If there is none, it is a
-/// refusal.
+/// The latest revision of each release, in every namespace where the caller may list them. If they may list
+/// nowhere, it is a refusal.
 pub async fn list(relay: &Relay, namespace: Option<&str>) -> Result<Vec<Release>> {
     let readable = relay
         .places(namespace, |place| {

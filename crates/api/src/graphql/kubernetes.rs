@@ -1,4 +1,4 @@
-//! Objects in clusters. Without a namespace, a list covers every namespace that the caller may see.
+//! Objects in clusters. Without a namespace, a list covers every namespace in which the caller may list.
 
 use async_graphql::{Context, Json, Object};
 use keelward_authority::Result;

@@ -64,7 +64,7 @@ pub struct Deploy {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List the releases that you may see
+    /// List releases
     List {
         #[arg(long)]
         cluster: Name,
