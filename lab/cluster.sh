@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # A real Kubernetes cluster on loopback, with no Docker and no image registry.
 #
-#   cluster.sh run DIR [--controllers|--node] [-- extra kube-apiserver flags]
+#   cluster.sh run DIR [--controllers|--node|--network] [--image ARCHIVE] [-- extra kube-apiserver flags]
 #
 # Prints the path of an admin kubeconfig when ready, and runs until stdin closes or it is
 # signalled. DIR also gets ca.crt, apiserver.pid and the logs. Run again on the same DIR,
@@ -9,6 +9,9 @@
 #
 # --controllers adds the controller manager. --node (Linux, root) also adds the scheduler,
 # containerd and a kubelet, so that pods of the image localhost/busybox:lab really run.
+# --image gives the node one more image. Its pods have no network, unless the mode is
+# --network, which is for a network namespace that the caller has made: there they reach
+# each other, Services, the API server and the names in /etc/hosts.
 set -euo pipefail
 
 lab=$(cd "$(dirname "$0")" && pwd)
@@ -16,6 +19,8 @@ lab=$(cd "$(dirname "$0")" && pwd)
 . "$lab/supervise.sh"
 # shellcheck source=lab/cluster/credentials.sh
 . "$lab/cluster/credentials.sh"
+# shellcheck source=lab/cluster/network.sh
+. "$lab/cluster/network.sh"
 
 # curl starts in a fraction of kubectl's time, which counts when polling.
 get() { # PATH
@@ -35,9 +40,13 @@ start_etcd() {
 
 start_apiserver() { # FLAGS...
   [[ $* == *--authorization-* ]] || set -- --authorization-mode RBAC "$@"
-  # A loopback advertise address is accepted only with the endpoint reconciler off.
-  spawn apiserver kube-apiserver --etcd-servers unix://etcd.sock:0 --cert-dir . \
-    --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port "$port" --endpoint-reconciler-type none \
+  if [[ $mode == --network ]]; then
+    set -- --bind-address 0.0.0.0 --advertise-address $node_address "$@"
+  else
+    # A loopback advertise address is accepted only with the endpoint reconciler off.
+    set -- --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none "$@"
+  fi
+  spawn apiserver kube-apiserver --etcd-servers unix://etcd.sock:0 --cert-dir . --secure-port "$port" \
     --tls-cert-file server.crt --tls-private-key-file server.key --client-ca-file ca.crt \
     --kubelet-client-certificate admin.crt --kubelet-client-key admin.key --kubelet-preferred-address-types Hostname \
     --service-account-issuer https://kubernetes.default.svc --service-account-key-file sa.key \
@@ -59,7 +68,7 @@ await_controllers() {
 start_node() {
   spawn scheduler kube-scheduler --kubeconfig admin.kubeconfig --secure-port 0 --leader-elect=false
   rm -f node-init.pid
-  spawn node unshare --mount --pid --fork --kill-child "$lab/cluster/node.sh"
+  spawn node unshare --mount --pid --fork --kill-child "$lab/cluster/node.sh" "$mode" "$image"
   node=$!
   # unshare outlives the namespace's first process, which outlives every container.
   # shellcheck disable=SC2317,SC2329
@@ -71,19 +80,32 @@ node_is_ready() {
   status=$(get /api/v1/nodes/localhost) && [[ $status == *KubeletReady* && $status != *'"taints"'* ]]
 }
 
-usage() { die "usage: cluster.sh run DIR [--controllers|--node] [-- kube-apiserver flags]"; }
+has_node() { [[ $mode == --node || $mode == --network ]]; }
+
+usage() { die "usage: cluster.sh run DIR [--controllers|--node|--network] [--image ARCHIVE] [-- kube-apiserver flags]"; }
 
 [[ ${1:-} == run && -n ${2:-} ]] || usage
-dir=$2 mode=
+dir=$2 mode='' image='' server_names='IP:127.0.0.1, DNS:localhost'
 shift 2
-case ${1:-} in --controllers | --node) mode=$1 && shift ;; esac
+case ${1:-} in --controllers | --node | --network) mode=$1 && shift ;; esac
+if [[ ${1:-} == --image ]]; then
+  { has_node && [[ -f ${2:-} ]]; } || usage
+  image=$(realpath "$2")
+  shift 2
+fi
 [[ $# == 0 ]] || { [[ $1 == -- ]] && shift; } || usage
 
 require etcd kube-apiserver openssl curl
 [[ -z $mode ]] || require kube-controller-manager
-if [[ $mode == --node ]]; then
+if has_node; then
   [[ $OSTYPE == linux* && $EUID == 0 ]] || die "pods cannot run here: they need Linux and root"
   require kube-scheduler kubelet containerd ctr runc busybox loopback
+fi
+if [[ $mode == --network ]]; then
+  require ip kube-proxy nft dnsmasq ptp host-local
+  require_empty_network_namespace
+  set_up_network
+  server_names+=", IP:$kubernetes_service_address, DNS:kubernetes.default.svc"
 fi
 
 # Much of start-up is otherwise spent collecting a heap that only grows.
@@ -91,13 +113,17 @@ export GOGC=${GOGC:-300}
 
 supervise "$dir"
 start_etcd
-[[ -e sa.key ]] || make_keys
+[[ -e sa.key ]] || make_keys "$server_names"
 await etcd test -S etcd.sock:0
 listen apiserver 'Serving securely on' start_apiserver "$@"
 write_kubeconfig "https://127.0.0.1:$port"
 await "the API server" get /readyz
 await "the default namespace" get /api/v1/namespaces/default
-[[ $mode != --node ]] || start_node
+if has_node; then start_node; fi
 [[ -z $mode ]] || { start_controllers; await_controllers; }
-[[ $mode != --node ]] || await "the node" node_is_ready
+if has_node; then await "the node" node_is_ready; fi
+if [[ $mode == --network ]]; then
+  start_network_services
+  await "the kubernetes Service" kubernetes_service_answers
+fi
 ready "$PWD/admin.kubeconfig"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Makes sure that sets of tools exist, and prints the directory to put first on PATH.
 #
-#   tools.sh cluster|node|clients|oidc|browser|postgres|bench|lint ...
+#   tools.sh cluster|node|network|helm|clients|oidc|browser|postgres|bench|lint ...
 #
 # A tool comes from PATH when its version suits, else from conda-forge, else from its
 # makers. The choice is remembered in the cache; delete the cache to choose again.
@@ -33,6 +33,11 @@ kubernetes() { # NAME CONDA_PACKAGE VERSION_ARGUMENTS...
     kubernetes_release || missing
 }
 
+cni_plugin() { # NAME
+  have "$1" || from_file "/usr/lib/cni/$1" "/opt/cni/bin/$1" ||
+    from_debian containernetworking-plugins "/usr/lib/cni/$1" || missing
+}
+
 recent_python() { # NAME
   have "$1" 3.11 || from_path python3 '^Python 3\.(1[1-9]|[2-9][0-9])' --version ||
     from_conda python=3.13 python || missing
@@ -58,8 +63,8 @@ set_cluster() {
 
 set_node() {
   [[ $OSTYPE == linux* && $EUID == 0 ]] || die "pods cannot run here: they need Linux and root"
-  unshare --mount --pid --fork --mount-proc true ||
-    die "pods cannot run here: mount and PID namespaces cannot be created"
+  unshare --mount --pid --net --fork --mount-proc true ||
+    die "pods cannot run here: mount, PID and network namespaces cannot be created"
   kubernetes kube-scheduler kubernetes-server --version
   kubernetes kubelet kubernetes-node --version
   local name
@@ -68,14 +73,27 @@ set_node() {
   done
   have runc || from_path runc || from_debian runc /usr/sbin/runc || missing
   have busybox static || static_busybox || from_debian busybox-static /bin/busybox || missing
-  have loopback || from_file /usr/lib/cni/loopback /opt/cni/bin/loopback ||
-    from_debian containernetworking-plugins /usr/lib/cni/loopback || missing
+  cni_plugin loopback
+  have ip || from_path ip || from_debian iproute2 /sbin/ip || missing
+}
+
+# What a node needs besides, for pods that reach each other, Services and names.
+set_network() {
+  kubernetes kube-proxy kubernetes-node --version
+  cni_plugin ptp
+  cni_plugin host-local
+  have nft || from_path nft || from_debian nftables /usr/sbin/nft || missing
+  have dnsmasq || from_path dnsmasq || from_debian dnsmasq-base /usr/sbin/dnsmasq || missing
+}
+
+set_helm() {
+  have helm 4 || from_path helm '^v4\.' version --short || from_conda kubernetes-helm=4 ||
+    helm_release $helm4_version || missing
 }
 
 set_clients() {
   local newest3='^v3\.(19|[2-9][0-9])\.'
-  have helm 4 || from_path helm '^v4\.' version --short || from_conda kubernetes-helm=4 ||
-    helm_release $helm4_version || missing
+  set_helm
   have helm3 3 || from_path helm3 "$newest3" version --short || from_path helm "$newest3" version --short ||
     from_conda kubernetes-helm=3 helm || helm_release $helm3_version || missing
   have k9s || from_path k9s || from_conda k9s || k9s_release || missing
@@ -128,7 +146,7 @@ set_lint() {
   npm_packages "$lab/../console"
 }
 
-[[ $# -gt 0 ]] || die "name a set: cluster, node, clients, oidc, browser, postgres, bench or lint"
+[[ $# -gt 0 ]] || die "name a set: cluster, node, network, helm, clients, oidc, browser, postgres, bench or lint"
 for set in "$@"; do
   declare -F "set_$set" >/dev/null || die "unknown set \"$set\""
   "set_$set" >&2 </dev/null

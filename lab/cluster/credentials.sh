@@ -11,7 +11,7 @@ issue() { # NAME SUBJECT SERIAL
       -extfile openssl.cnf -extensions leaf -out "$1.crt"
 }
 
-make_keys() {
+make_keys() { # SERVER_NAMES
   cat >openssl.cnf <<CONFIG
 [req]
 distinguished_name = name
@@ -21,7 +21,7 @@ basicConstraints = critical, CA:true
 keyUsage = critical, keyCertSign
 subjectKeyIdentifier = hash
 [leaf]
-subjectAltName = IP:127.0.0.1, DNS:localhost
+subjectAltName = $1
 extendedKeyUsage = serverAuth, clientAuth
 authorityKeyIdentifier = keyid
 CONFIG

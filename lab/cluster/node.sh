@@ -2,11 +2,15 @@
 # A node: containerd and a kubelet. cluster.sh runs this in the cluster's directory as the
 # first process of new mount and PID namespaces, so its end takes every container and
 # mount along, and nodes can use the same paths without meeting.
+#
+#   node.sh --node|--network [IMAGE_ARCHIVE]
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=lab/supervise.sh
 . "$here/../supervise.sh"
+# shellcheck source=lab/cluster/network.sh
+. "$here/network.sh"
 
 private_mounts() {
   local path setting
@@ -29,6 +33,15 @@ private_mounts() {
 isolated_network() {
   cp "$(command -v loopback)" "$here/isolated" /run/lab/cni/bin/
   echo '{"cniVersion":"0.4.0","name":"lab","plugins":[{"type":"isolated"}]}' >/run/lab/cni/conf/lab.conflist
+}
+
+routed_network() {
+  cp "$(command -v loopback)" "$(command -v ptp)" "$(command -v host-local)" /run/lab/cni/bin/
+  cat >/run/lab/cni/conf/lab.conflist <<JSON
+{"cniVersion": "0.4.0", "name": "lab", "plugins": [
+  {"type": "ptp", "ipam": {"type": "host-local", "subnet": "$pod_range", "routes": [{"dst": "0.0.0.0/0"}]}}]}
+JSON
+  kubelet_flags=(--node-ip "$node_address" --cluster-dns "$node_address")
 }
 
 busybox_image() ( # writes /run/lab/image.tar as `docker save` would
@@ -57,6 +70,7 @@ delete_containers() {
 }
 
 [[ $$ == 1 ]] || die "only cluster.sh can run this"
+mode=$1 image=${2:-} kubelet_flags=()
 trap exit TERM HUP
 
 # Until /proc is mounted afresh, it gives this process's pid as the machine sees it.
@@ -65,7 +79,7 @@ echo "$pid" >node-init.pid
 
 private_mounts
 trap delete_containers EXIT
-isolated_network
+if [[ $mode == --network ]]; then routed_network; else isolated_network; fi
 busybox_image
 cp ca.crt "$here/kubelet.yaml" /run/lab/
 
@@ -77,10 +91,11 @@ until [[ -S /run/containerd/containerd.sock ]]; do
   sleep 0.05
 done
 ctr --namespace k8s.io images import /run/lab/image.tar
+[[ -z $image ]] || ctr --namespace k8s.io images import "$image"
 
 while :; do
   kubelet --config /run/lab/kubelet.yaml --kubeconfig admin.kubeconfig --hostname-override localhost \
-    --port "$(random_port)" >kubelet.log 2>&1 &
+    --port "$(random_port)" "${kubelet_flags[@]}" >kubelet.log 2>&1 &
   wait $! || true
   grep -q 'address already in use' kubelet.log || exited kubelet
 done
