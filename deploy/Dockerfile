@@ -18,14 +18,13 @@ RUN set -eu; \
 WORKDIR /src
 COPY . .
 RUN cargo build --release --locked -p keelward
+RUN deploy/rootfs.sh /rootfs target/release/keelward /helm/helm && chown 10001:10001 /rootfs/data
 
-FROM debian:trixie-slim
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /helm/helm /src/target/release/keelward /usr/local/bin/
-RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data keelward && \
-    install -d -o keelward -g keelward -m 0700 /data
+# `./x image` reads USER, ENV, EXPOSE, ENTRYPOINT and CMD from here. Keep each on one line.
+FROM scratch
+COPY --from=build /rootfs/ /
 USER 10001:10001
-ENV KEELWARD_DATA_DIR=/data KEELWARD_LISTEN=0.0.0.0:8443 MIMALLOC_ALLOW_THP=0
+ENV PATH=/usr/local/bin:/usr/bin KEELWARD_DATA_DIR=/data KEELWARD_LISTEN=0.0.0.0:8443 MIMALLOC_ALLOW_THP=0
 EXPOSE 8443
 ENTRYPOINT ["keelward"]
 CMD ["serve"]

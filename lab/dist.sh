@@ -1,20 +1,13 @@
 #!/usr/bin/env bash
-# Makes a release archive for this machine's system in dist/, and prints its path.
+# Makes a release archive and the container image for this machine's system in dist/, and prints their paths.
 # KEELWARD_BIN names a binary to pack in place of a release build.
 set -euo pipefail
 
-[[ -z ${KEELWARD_BIN:-} || $KEELWARD_BIN == /* ]] || KEELWARD_BIN=$PWD/$KEELWARD_BIN
-cd "$(dirname "$0")/.."
+# shellcheck source=lab/release-binary.sh
+. "$(dirname "$0")/release-binary.sh"
 
-if [[ -z ${KEELWARD_BIN:-} ]]; then
-  # A release has the console, which takes npm.
-  bin=$(lab/tools.sh oidc)
-  PATH=$bin:$PATH env -u KEELWARD_SKIP_CONSOLE cargo build --release --locked -p keelward
-  KEELWARD_BIN=${CARGO_TARGET_DIR:-target}/release/keelward
-fi
-
-version=$("$KEELWARD_BIN" --version)
-name=keelward-${version#keelward }-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
+choose_binary
+name=keelward-$version-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
@@ -26,5 +19,11 @@ for pair in bash:keelward.bash zsh:_keelward fish:keelward.fish; do
 done
 
 tar -C "$stage" -czf "dist/$name.tar.gz" "$name"
-(cd dist && openssl dgst -sha256 -r "$name.tar.gz" >"$name.tar.gz.sha256")
+write_checksum "dist/$name.tar.gz"
 echo "dist/$name.tar.gz"
+
+# A system that cannot make the image still has a release. Any other failure is one.
+status=0
+KEELWARD_BIN=$KEELWARD_BIN lab/image.sh || status=$?
+[[ $status == 3 ]] || exit $status
+printf '\n*** THIS RELEASE HAS NO CONTAINER IMAGE ***\n\n' >&2
