@@ -41,6 +41,10 @@ accepted() { # NAME KINDS HELM_FLAGS...
   echo "chart: accepted with $1"
 }
 
+renders() { # TEXT HELM_FLAGS...
+  [[ $(render helm "${@:2}") == *"$1"* ]] || die "${*:2} should render: $1"
+}
+
 refused() { # MESSAGE HELM_FLAGS...
   local output
   if output=$(render helm "${@:2}" 2>&1) || [[ $output != *"$1"* ]]; then die "${*:2} should be refused with: $1"; fi
@@ -57,6 +61,14 @@ accepted 'a separate gateway and an Ingress' \
 
 api=$(kubectl create --dry-run=client -f objects.json -l app.kubernetes.io/component=server -o json)
 [[ $api == *--role=api* && $api != *cluster-key* ]] || die "the API's pods must not get the cluster key"
+
+agent_backend=$(kubectl create --dry-run=client -f objects.json -o jsonpath='{..paths[?(@.path=="/agent")]..service.name}')
+[[ $agent_backend == keelward-gateway ]] || die "the Ingress must send /agent to the gateway, and not to: $agent_backend"
+
+renders '{name: KEELWARD_AGENT_IMAGE, value: "localhost/keelward:7"}' --set image.tag=7
+renders '{name: KEELWARD_AGENT_IMAGE, value: "mirror.example/keelward:8"}' --set agent.image=mirror.example/keelward:8
+# As in `helm upgrade --reuse-values` of a release from before there was an agent.
+renders '{name: KEELWARD_AGENT_IMAGE, value: "localhost/keelward:7"}' --set image.tag=7,agent=null
 
 refused 'SQLite serves one pod' --set replicas=2
 refused 'a key that the API lacks' --set databaseSecret=db,gateway.separate=true,gateway.clusterKeySecret=key

@@ -1,5 +1,5 @@
 image:
-  # Required: where you pushed the image built from deploy/Dockerfile.
+  # Required: where you pushed the image that `./x image` makes.
   repository: ""
   # The default is the chart's appVersion.
   tag: ""
@@ -30,11 +30,16 @@ tls:
 
 gateway:
   # Runs the gateway, the guard and the projector in a Deployment of their own. It needs PostgreSQL, and an
-  # Ingress or a proxy of yours that sends /k8s/ and /guard/ to the gateway's Service.
+  # Ingress or a proxy of yours that sends /k8s, /guard and /agent to the gateway's Service.
   separate: false
   replicas: 2
   # A Secret whose entry `key` holds the key to cluster credentials. Required with `separate`.
   clusterKeySecret: ""
+
+agent:
+  # The image that clusters run as their agent, with its tag. The default is the server's own. Set it when clusters
+  # pull from another registry.
+  image: ""
 
 service:
   type: ClusterIP

@@ -23,6 +23,11 @@ labels:
 {{ eq .role "gateway" | ternary .root.Values.gateway.replicas .root.Values.replicas | int }}
 {{- end }}
 
+{{/* This takes the root. */}}
+{{- define "keelward.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
 {{/* This takes the root, and gives the roles to run with a space between them. */}}
 {{- define "keelward.roles" -}}
 {{ .Values.gateway.separate | ternary "api gateway" "all" }}

@@ -1,5 +1,5 @@
 {{- with .Values }}
-  {{- $_ := required "set image.repository to the image built from deploy/Dockerfile" .image.repository }}
+  {{- $_ := required "set image.repository to where you pushed Keelward's image" .image.repository }}
   {{- $_ := required "set encryptionKeySecret to a Secret whose entry `key` holds the key" .encryptionKeySecret }}
   {{- if not (regexMatch "^https://[^/?#]+/?$" .publicUrl) }}
     {{- fail "set publicUrl like https://keelward.example, with no path" }}

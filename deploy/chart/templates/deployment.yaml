@@ -50,7 +50,7 @@ spec:
               {{- include "keelward.selector" $part | nindent 14 }}
       containers:
         - name: keelward
-          image: "{{ .image.repository }}:{{ .image.tag | default $.Chart.AppVersion }}"
+          image: {{ include "keelward.image" $ | quote }}
           args:
             - serve
             - --listen=0.0.0.0:8443
@@ -82,6 +82,12 @@ spec:
               valueFrom:
                 secretKeyRef: {name: {{ quote . }}, key: url}
             {{- end }}
+            {{- /* `helm upgrade --reuse-values` from a chart that had no `agent` leaves it out, hence the brackets. */}}
+            - {name: KEELWARD_AGENT_IMAGE, value: {{ (.agent).image | default (include "keelward.image" $) | quote }}}
+            # An agent is connected to one replica, which the others reach at this address.
+            - name: KEELWARD_PEER_ADDRESS
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
             {{- range .extraEnv }}
             - {{ toJson . }}
             {{- end }}

@@ -2,7 +2,7 @@
 {{- $host := (urlParse .Values.publicUrl).hostname }}
 {{- $paths := dict "/" "api" }}
 {{- if .Values.gateway.separate }}
-{{- $paths = merge $paths (dict "/k8s" "gateway" "/guard" "gateway") }}
+{{- $paths = merge $paths (dict "/k8s" "gateway" "/guard" "gateway" "/agent" "gateway") }}
 {{- end }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
