@@ -70,6 +70,10 @@ renders '{name: KEELWARD_AGENT_IMAGE, value: "mirror.example/keelward:8"}' --set
 # As in `helm upgrade --reuse-values` of a release from before there was an agent.
 renders '{name: KEELWARD_AGENT_IMAGE, value: "localhost/keelward:7"}' --set image.tag=7,agent=null
 
+notes=$(helm install keelward "$here/chart" --namespace keelward --dry-run=client --set image.repository=localhost/keelward \
+  --set publicUrl=https://keelward.example,encryptionKeySecret=key,tls.secret=tls,tls.privateCa=true)
+[[ $notes == *'cat /etc/keelward/tls/ca.crt'* ]] || die "the notes must say how to trust a private CA"
+
 refused 'SQLite serves one pod' --set replicas=2
 refused 'a key that the API lacks' --set databaseSecret=db,gateway.separate=true,gateway.clusterKeySecret=key
 refused 'with no path' --set publicUrl=https://keelward.example/path
