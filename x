@@ -10,10 +10,12 @@ usage() {
 ./x test NAME [ARGS]  run only the Rust tests with NAME in their path: `cargo test NAME ARGS`
 ./x demo [--exit]     show Keelward in front of a real local cluster
 ./x bench [NAME...]   run the benchmarks on a release build
-./x dist              make a release archive in dist/
+./x image             make the container image in dist/, as an OCI archive, without Docker
+./x dist              make a release archive and the image in dist/
 ./x env               print the PATH for running `cargo test` by hand: eval "$(./x env)"
 
 Tools are kept in $KEELWARD_CACHE (default: ~/.cache/keelward). Pods need Linux and root.
+The image needs Debian or Ubuntu. For `image` and `dist`, $KEELWARD_BIN names a binary to pack in place of a release build.
 TEXT
 }
 
@@ -87,7 +89,9 @@ case $task in
     ;;
   test)
     tools cluster clients oidc browser postgres lint
-    if ! pods_can_run; then
+    if [[ -z ${KEELWARD_LAB_NO_NODE:-} ]] && pods_can_run; then
+      tools network
+    else
       [[ -z ${CI:-} ]] || { warn "PODS CANNOT RUN HERE, AND CI MAY NOT SKIP THEIR TESTS" && exit 1; }
       warn "PODS CANNOT RUN HERE: TESTS THAT NEED THEM WILL BE SKIPPED"
     fi
@@ -96,13 +100,15 @@ case $task in
     else
       lint
       cargo_test
+      [[ -n ${KEELWARD_LAB_NO_NODE:-} ]] || KEELWARD_LAB_ROUTE=agent cargo_test --test suite -- kubectl:: streams:: helm::
       PATH=$(target_dir)/debug:$PATH
       (cd console && KEELWARD_BIN=$(type -P keelward) npm test)
       lab/demo.sh --exit
       deploy/check.sh
+      [[ -n ${KEELWARD_LAB_NO_NODE:-} ]] || deploy/check-image.sh
       lab/docs.sh
     fi
-    [[ -z ${KEELWARD_LAB_NO_NODE:-} ]] || warn "TESTS THAT NEED PODS WERE SKIPPED"
+    [[ -z ${KEELWARD_LAB_NO_NODE:-} ]] || warn "TESTS THAT NEED PODS WERE SKIPPED, WITH THOSE OF THE IMAGE AND THE RUN THROUGH AN AGENT"
     ;;
   demo)
     tools cluster oidc
@@ -119,10 +125,11 @@ case $task in
     export KEELWARD_BIN
     CARGO_TARGET_DIR=$(target_dir) PYTHONPATH=bench exec python-bench -B -m suite "$@"
     ;;
+  image) exec lab/image.sh ;;
   dist) exec lab/dist.sh ;;
   env)
     tools cluster clients oidc browser postgres lint
-    pods_can_run || echo 'export KEELWARD_LAB_NO_NODE=1'
+    if pods_can_run; then tools network; else echo 'export KEELWARD_LAB_NO_NODE=1'; fi
     printf "export PATH=%q:\"\$PATH\"\n" "$bin"
     ;;
   help | -h | --help) usage ;;
