@@ -26,7 +26,7 @@ mod share;
 
 pub use cluster::{Cluster, Namespaces};
 pub use gaps::GatewayOnly;
-pub use model::{Bound, Cell, Id, Rbac, RoleRef, Rules, Subject};
+pub use model::{Bound, Cell, Deadlines, Id, Rbac, RoleRef, Rules, Subject};
 pub use names::{
     ADMINISTER_GROUP, DATA_GROUP, GATEWAY_GROUP, MANAGED_BY, NAME_PREFIX, NAMESPACES_GROUP, TEAM_PREFIX,
     TERMINATING_DATA_GROUP, direct_audience,

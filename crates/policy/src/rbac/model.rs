@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::Permission;
@@ -54,6 +55,9 @@ impl fmt::Display for Subject {
         }
     }
 }
+
+/// For each Kubernetes binding that has subjects only for a time, when each of those must leave it.
+pub type Deadlines = BTreeMap<Id, BTreeMap<Subject, Timestamp>>;
 
 /// The role that a Kubernetes binding refers to.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -4,7 +4,7 @@
 //! that the binding's place reaches: first the cluster as a whole, if the binding is at `/`, and then each namespace.
 //! A namespace gets only what the cluster-wide binding does not give already.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -14,7 +14,7 @@ use super::{
     audience::{Audience, Audiences, DenySetId},
     buckets::Part,
     cluster::Cluster,
-    model::{Bound, Cell, Id, Rbac, RoleRef, Rules, Subject},
+    model::{Bound, Cell, Deadlines, Id, Rbac, RoleRef, Rules, Subject},
     names::{DATA_GROUP, GATEWAY_GROUP, NAMESPACES_GROUP, TERMINATING_DATA_GROUP, team_binding_name, team_group, user},
     share::Share,
 };
@@ -44,6 +44,17 @@ impl Policy {
     /// other objects there for good. So each binding that reaches one gets a second group, bound throughout the
     /// cluster, which the gateway asserts only for a request in a terminating namespace. People and teams get nothing.
     pub fn project_with_terminating(&self, cluster: Cluster, terminating: &BTreeSet<String>, now: Timestamp) -> Rbac {
+        self.project_with_deadlines(cluster, terminating, now).0
+    }
+
+    /// As [`Policy::project_with_terminating`], together with what must go as allows expire. Whoever takes each subject
+    /// out at its deadline keeps the cluster within the policy, and needs to know nothing else.
+    pub fn project_with_deadlines(
+        &self,
+        cluster: Cluster,
+        terminating: &BTreeSet<String>,
+        now: Timestamp,
+    ) -> (Rbac, Deadlines) {
         let whole_cluster = Location::whole_cluster(&self.hierarchy, cluster);
         let namespaces = Location::namespaces(&self.hierarchy, cluster, terminating);
         let by_place = locations_by_place(&self.hierarchy, &whole_cluster, &namespaces);
@@ -54,17 +65,23 @@ impl Policy {
             audiences: Audiences::new(self, now),
             roles: HashMap::default(),
             rbac: Rbac::default(),
+            expiry: None,
+            deadlines: Deadlines::new(),
         };
         projection.let_group(GATEWAY_GROUP, READ, "namespaces", None);
         projection.let_group(NAMESPACES_GROUP, CHANGE, "namespaces", None);
 
-        for binding in &self.bindings {
+        // The longest-lived come first, so the binding that first adds a subject is the last to want it there.
+        let lasting = (&self.bindings).into_iter().filter(|binding| binding.expires().is_none());
+        let expiring = (&self.bindings).into_iter().filter(|binding| binding.expires().is_some());
+        for binding in lasting.chain(expiring.sorted_by_key(|binding| Reverse(binding.expires()))) {
             let locations = &by_place[binding.place as usize];
             // A deny makes no object of its own. It is subtracted from each allow.
             if binding.is_deny() || !binding.terms.is_live(now) || locations.is_empty() {
                 continue;
             }
 
+            projection.expiry = binding.expires();
             match binding.origin {
                 Origin::Standing => {
                     projection.add_for_gateway(binding, locations);
@@ -75,7 +92,7 @@ impl Policy {
                 Origin::Grant(_) => projection.add_for_direct_sign_in(binding, locations),
             }
         }
-        projection.rbac
+        (projection.rbac, projection.deadlines)
     }
 }
 
@@ -167,6 +184,9 @@ struct Projection<'a> {
     /// The roles made so far, by Role and share. The same share turns up in many namespaces.
     roles: HashMap<(&'a Key, Share), ProjectedRole>,
     rbac: Rbac,
+    /// When the binding that is being projected expires.
+    expiry: Option<Timestamp>,
+    deadlines: Deadlines,
 }
 
 impl<'a> Projection<'a> {
@@ -406,6 +426,15 @@ impl<'a> Projection<'a> {
         let id = Id { namespace: namespace.map(Into::into), name: binding_name };
         let bound = Bound { role, subjects: BTreeSet::new() };
         self.rbac.roles.entry(bound.role_id(&id)).or_insert(rules);
-        self.rbac.bindings.entry(id).or_insert(bound).subjects.extend(subjects);
+        let Some(expiry) = self.expiry else {
+            self.rbac.bindings.entry(id).or_insert(bound).subjects.extend(subjects);
+            return;
+        };
+        let bound = self.rbac.bindings.entry(id.clone()).or_insert(bound);
+        for subject in subjects {
+            if bound.subjects.insert(subject.clone()) {
+                self.deadlines.entry(id.clone()).or_default().insert(subject, expiry);
+            }
+        }
     }
 }

@@ -254,3 +254,36 @@ fn roles_are_clipped_to_the_ceiling() {
         rbac.roles.values().flat_map(|rules| rules.iter().map(|(permission, _)| permission.clone())).collect();
     assert_eq!(held, ceiling);
 }
+
+#[test]
+fn taking_each_subject_out_at_its_deadline_leaves_what_the_policy_still_gives() {
+    let hours = |hours: i64| now() + jiff::SignedDuration::from_hours(hours);
+    let (labels, namespaces) = (prod_labels(), world_namespaces());
+    let id = ClusterRef { name: "prod", labels: &labels };
+    let cluster = Cluster { id, namespaces: &namespaces, user_prefix: "oidc:", ceiling: None };
+    let mut taken_out = 0;
+    for seed in 0..60 {
+        let mut dice = Dice::new(seed);
+        let mut objects = dice.policy();
+        for object in &mut objects {
+            if object["kind"] == "RoleBinding" && object["spec"]["deny"] == false && dice.chance(70) {
+                object["spec"]["expiresAt"] = hours(dice.pick(&[1, 2, 3])).to_string().into();
+            }
+        }
+        let policy = compile_values(&objects);
+        let (mut rbac, deadlines) = policy.project_with_deadlines(cluster, &BTreeSet::new(), now());
+
+        for later in [1, 2, 3].map(hours) {
+            for (binding, deadlines) in &deadlines {
+                for (subject, _) in deadlines.iter().filter(|(_, deadline)| **deadline == later) {
+                    assert!(rbac.bindings.get_mut(binding).unwrap().subjects.remove(subject));
+                    taken_out += 1;
+                }
+            }
+            let mut left = rbac.bindings.clone();
+            left.retain(|_, bound| !bound.subjects.is_empty());
+            assert_eq!(left, policy.project(cluster, later).bindings, "seed {seed}");
+        }
+    }
+    assert!(taken_out > 500, "only {taken_out} were taken out");
+}
