@@ -16,6 +16,7 @@ use keelward_policy::{
 use serde_json::{Value, json};
 
 use crate::{
+    agent::AGENT,
     crds,
     object::{managed_metadata, to_json},
     rbac::render,
@@ -28,6 +29,9 @@ pub const SYSTEM_NAMESPACE: &str = "keelward-system";
 pub const CONFIG_MAP: &str = "keelward-kubeapi-oidc";
 /// Where the guard's configuration expects the file from `keelward cluster guard-kubeconfig`.
 pub const GUARD_KUBECONFIG: &str = "/etc/kubernetes/keelward/guard.kubeconfig";
+
+/// The type of the empty Secrets to which the tokens that the server holds are bound.
+pub const ANCHOR_TYPE: &str = "keelward.dev/token-anchor";
 
 /// The annotation of [`SYSTEM_NAMESPACE`] that says whether the cluster's admin lets Keelward administer it.
 pub const ADMINISTER_ANNOTATION: &str = "keelward.dev/administer";
@@ -100,6 +104,9 @@ pub fn ceiling(catalogue: &Catalogue) -> BTreeSet<Permission> {
 
 /// Whether a role or binding is a part of the installation, and so of no projection.
 pub fn is_installed(id: &Id) -> bool {
+    if id.name == AGENT {
+        return id.namespace.as_deref() == Some(SYSTEM_NAMESPACE);
+    }
     let has_account_name = id.name == Account::Gateway.name() || id.name == Account::Projector.name();
     if has_account_name {
         return matches!(id.namespace.as_deref(), None | Some(SYSTEM_NAMESPACE));
@@ -156,8 +163,8 @@ pub fn installation(cluster: &str, catalogue: &Catalogue, settings: Issuer, admi
     }
     let mut objects = vec![
         to_json(&namespace),
-        to_json(&service_account(Account::Gateway)),
-        to_json(&service_account(Account::Projector)),
+        to_json(&service_account(Account::Gateway.name())),
+        to_json(&service_account(Account::Projector.name())),
     ];
     objects.extend(role_and_binding(Account::Gateway, None, impersonation_rights()));
     objects.extend(role_and_binding(Account::Gateway, Some(SYSTEM_NAMESPACE), renewal_rights()));
@@ -182,9 +189,9 @@ pub fn config_map(cluster: &str, settings: Issuer) -> Value {
     to_json(&ConfigMap { metadata, data: Some(files), ..Default::default() })
 }
 
-fn service_account(account: Account) -> ServiceAccount {
+pub(crate) fn service_account(name: &str) -> ServiceAccount {
     ServiceAccount {
-        metadata: managed_metadata(Some(SYSTEM_NAMESPACE), account.name()),
+        metadata: managed_metadata(Some(SYSTEM_NAMESPACE), name),
         automount_service_account_token: Some(false),
         ..Default::default()
     }
@@ -215,7 +222,7 @@ fn role_and_binding(account: Account, namespace: Option<&str>, rights: BTreeSet<
 }
 
 /// A role with these rights, and a binding of it to the subject. Both have this name.
-fn give(name: &str, namespace: Option<&str>, rights: BTreeSet<Cell>, subject: Subject) -> [Step; 2] {
+pub(crate) fn give(name: &str, namespace: Option<&str>, rights: BTreeSet<Cell>, subject: Subject) -> [Step; 2] {
     let id = Id { namespace: namespace.map(Into::into), name: name.into() };
     let role = RoleRef { cluster_wide: namespace.is_none(), name: name.into() };
     let bound = Bound { role, subjects: BTreeSet::from([subject]) };

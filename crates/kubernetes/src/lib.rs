@@ -20,8 +20,9 @@
 //!
 //! **A Namespace that does more than hold labels.** [`namespace`] names each other field that its author has set.
 //!
-//! [`rbac`], [`installation`] and [`crds`] build the objects that Keelward puts into a cluster.
+//! [`rbac`], [`installation`], [`agent`] and [`crds`] build the objects that Keelward puts into a cluster.
 
+pub mod agent;
 pub mod collection;
 pub mod crds;
 pub mod escalation;
@@ -35,4 +36,4 @@ pub mod request;
 pub mod times;
 mod yaml;
 
-pub use yaml::to_yaml;
+pub use yaml::{to_manifest, to_yaml};

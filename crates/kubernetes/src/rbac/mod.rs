@@ -3,6 +3,7 @@
 //! [`Found`] reads an object into sets, and [`render`] writes sets as an object. What is rendered and then read again
 //! is the same sets, so the projector can tell whether a cluster has what it should.
 
+pub mod expiry;
 mod found;
 mod kind;
 mod rendering;
