@@ -128,7 +128,7 @@ impl Run {
         let control = self.relay.control();
         let job = self.job();
         let token_life = self.timeout + LONGEST_SILENCE;
-        let token = control.identity().job_token(&self.permit, &self.lease(), &job.id, token_life)?;
+        let token = control.identity().job_token(&self.permit, &self.lease(), &job.id, token_life).await?;
         let kubeconfig = kubeconfig(control.gateway(), &self.permit.cluster, &token)?;
         sandbox.hide([token]);
 

@@ -55,7 +55,7 @@ impl Identity {
         if let TokenAudience::Gateway { cluster } = audience
             && secret.contains('.')
         {
-            return Ok(self.authenticator.caller(self.relay_key.verify(secret, cluster)?));
+            return Ok(self.authenticator.caller(Box::pin(self.verify_relay_token(secret, cluster)).await?));
         }
 
         let verified = match self.verified_tokens.get(&hash(secret)) {

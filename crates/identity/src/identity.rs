@@ -8,8 +8,8 @@ use keelward_store::{Lease, Ledger, Store};
 use moka::sync::Cache;
 
 use crate::{
-    last_answer::LastAnswer, limiter::Limiter, provider::Providers, relay_key::RelayKey, secrets::random_secret,
-    verified_token::VerifiedToken,
+    last_answer::LastAnswer, limiter::Limiter, process_key::ProcessKeys, provider::Providers, relay_key::RelayKey,
+    secrets::random_secret, verified_token::VerifiedToken,
 };
 
 const CACHE_LIFE: Duration = Duration::from_secs(3600);
@@ -23,6 +23,7 @@ pub struct Identity {
     /// Whoever holds this can be anyone, so it never leaves the crate.
     pub(crate) authenticator: Authenticator,
     pub(crate) relay_key: RelayKey,
+    pub(crate) process_keys: ProcessKeys,
     /// By hash. Revocation is in the state, which is checked on every use, so nothing here can go stale.
     pub(crate) verified_tokens: Cache<[u8; 32], Arc<VerifiedToken>>,
     pub(crate) providers: Providers,
@@ -41,6 +42,7 @@ impl Identity {
             ledger,
             authenticator,
             relay_key,
+            process_keys: ProcessKeys::generate()?,
             verified_tokens: Cache::builder().max_capacity(MOST_CACHED_TOKENS).time_to_live(CACHE_LIFE).build(),
             providers: Providers::new(CACHE_LIFE),
             last_answers: Cache::builder().time_to_idle(CACHE_LIFE).build(),
@@ -61,13 +63,7 @@ impl Identity {
     ///
     /// Past the limit, a client's failures are turned away unrecorded, after one record that says so. Good tokens from
     /// the same address keep working.
-    pub(crate) fn record_failure(
-        &self,
-        who: Option<&Principal>,
-        action: &str,
-        client: Option<IpAddr>,
-        error: Error,
-    ) -> Error {
+    pub fn record_failure(&self, who: Option<&Principal>, action: &str, client: Option<IpAddr>, error: Error) -> Error {
         match error {
             Error::Unavailable(_) => error,
             // A locked person is known, and all that they try is worth a record.

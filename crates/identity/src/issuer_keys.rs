@@ -24,7 +24,7 @@ pub(crate) struct IssuerKey {
 }
 
 impl IssuerKey {
-    fn generate() -> keelward_store::Result<Self> {
+    pub fn generate() -> keelward_store::Result<Self> {
         let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING);
         let Ok(pkcs8) = pair.and_then(|pair| pair.to_pkcs8v1()) else {
             return Err(keelward_store::Error::Unusable("cannot make a signing key".into()));
@@ -41,7 +41,7 @@ impl IssuerKey {
         jsonwebtoken::encode(&header, claims, &EncodingKey::from_ec_der(&self.pkcs8)).map_err(Error::internal)
     }
 
-    fn public(&self) -> Result<Jwk> {
+    pub fn public(&self) -> Result<Jwk> {
         let private = EncodingKey::from_ec_der(&self.pkcs8);
         let mut public = Jwk::from_encoding_key(&private, Algorithm::ES256).map_err(Error::internal)?;
         public.common.key_id = Some(self.id.clone());

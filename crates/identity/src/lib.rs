@@ -7,14 +7,15 @@
 //! | --- | --- | --- |
 //! | API or session token | the API and the gateway | random, stored as a hash |
 //! | guard token | the guard, for one cluster | random, stored as a hash |
-//! | relay token | the gateway, for one cluster | HS256, signed for one request or one job |
+//! | relay token | the gateway, for one cluster | signed for one request or one job |
 //! | direct token | one cluster's own API server | ES256, five minutes |
 //!
 //! **A token that is used in the wrong place.** Each place takes only its own sort. A token that a cluster has seen is
 //! worth nothing at the API, or at another cluster.
 //!
 //! **A stolen copy of the database.** Tokens and sign-in codes are kept as hashes. Signing keys and the providers'
-//! refresh tokens are sealed.
+//! refresh tokens are sealed. Relay tokens for a cluster with agents are signed with a key that is never stored, so not
+//! even the encryption key gives one.
 //!
 //! **A token that outlives its revocation.** Only the fact that a token is genuine is cached. Revocations and locks are
 //! in the state, which is checked on every use and watched for as long as a stream is open.
@@ -44,6 +45,7 @@ mod issuer_keys;
 mod issuing;
 mod last_answer;
 mod limiter;
+mod process_key;
 mod provider;
 mod relay_key;
 mod relay_tokens;

@@ -1,4 +1,4 @@
-//! The form of a relay token, and the key that signs it.
+//! The form of a relay token, and the stored key that signs it for a cluster that is reached directly.
 
 use jiff::Timestamp;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
@@ -8,10 +8,16 @@ use serde::{Deserialize, Serialize};
 
 /// This is a wire format, since replicas of two releases run together in an upgrade.
 #[derive(Serialize, Deserialize)]
-struct RelayClaims {
+pub(crate) struct RelayClaims {
     aud: String,
     exp: i64,
     caller: CallerClaims,
+}
+
+impl RelayClaims {
+    pub fn new(caller: CallerClaims, cluster: &str, expires_at: Timestamp) -> Self {
+        Self { aud: audience(cluster), exp: expires_at.as_second(), caller }
+    }
 }
 
 /// The secret that all replicas sign and check relay tokens with.
@@ -33,22 +39,30 @@ impl RelayKey {
         })
     }
 
-    pub fn sign(&self, caller: CallerClaims, cluster: &str, expires_at: Timestamp) -> Result<String> {
-        let claims = RelayClaims { aud: audience(cluster), exp: expires_at.as_second(), caller };
-        jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &self.encoding).map_err(Error::internal)
+    pub fn sign(&self, claims: &RelayClaims) -> Result<String> {
+        jsonwebtoken::encode(&Header::new(Algorithm::HS256), claims, &self.encoding).map_err(Error::internal)
     }
 
     /// The claims of an unexpired token that this key signed for this cluster.
     pub fn verify(&self, token: &str, cluster: &str) -> Result<CallerClaims> {
-        let mut validation = Validation::new(Algorithm::HS256);
-        validation.set_audience(&[audience(cluster)]);
-        validation.set_required_spec_claims(&["aud", "exp"]);
-        validation.leeway = 0;
-        match jsonwebtoken::decode::<RelayClaims>(token, &self.decoding, &validation) {
-            Ok(decoded) => Ok(decoded.claims.caller),
-            Err(_) => Err(Error::Unauthenticated("the token is not valid here".into())),
-        }
+        verify(token, cluster, &self.decoding, Algorithm::HS256)
     }
+}
+
+/// The claims of an unexpired token that a key signed for this cluster.
+pub(crate) fn verify(token: &str, cluster: &str, key: &DecodingKey, algorithm: Algorithm) -> Result<CallerClaims> {
+    let mut validation = Validation::new(algorithm);
+    validation.set_audience(&[audience(cluster)]);
+    validation.set_required_spec_claims(&["aud", "exp"]);
+    validation.leeway = 0;
+    match jsonwebtoken::decode::<RelayClaims>(token, key, &validation) {
+        Ok(decoded) => Ok(decoded.claims.caller),
+        Err(_) => Err(not_valid_here()),
+    }
+}
+
+pub(crate) fn not_valid_here() -> Error {
+    Error::Unauthenticated("the token is not valid here".into())
 }
 
 fn audience(cluster: &str) -> String {
@@ -61,7 +75,7 @@ mod tests {
     use keelward_authority::{CallerClaims, testing::caller};
     use keelward_lab::check_each;
 
-    use super::RelayKey;
+    use super::{RelayClaims, RelayKey};
 
     #[test]
     fn a_token_needs_the_same_key_the_same_cluster_and_time_left() {
@@ -74,7 +88,8 @@ mod tests {
         check_each(cases, |(_, secret, cluster, seconds_left, is_valid)| {
             let claims = CallerClaims::clone(&caller("ana@acme.example"));
             let expires_at = Timestamp::now() + SignedDuration::from_secs(seconds_left);
-            let token = RelayKey::from_secret(&secret).unwrap().sign(claims, cluster, expires_at).unwrap();
+            let token =
+                RelayKey::from_secret(&secret).unwrap().sign(&RelayClaims::new(claims, cluster, expires_at)).unwrap();
 
             let verified = RelayKey::from_secret(&[1; 32]).unwrap().verify(&token, "prod");
             assert_eq!(verified.is_ok(), is_valid);

@@ -81,7 +81,7 @@ async fn each_token_opens_only_what_it_is_meant_for() {
     let guard = test.identity.guard_token(&admin, "prod").await.unwrap().secret;
     let session = test.sign_ana_in().await;
     let relayed = Relayed::discovery(&admin, &state, &cluster("prod"), "v1").unwrap();
-    let relay = test.identity.relay_token(&relayed).unwrap();
+    let relay = test.identity.relay_token(&relayed).await.unwrap();
     let direct = IssueDirectToken::permit(&admin, &state, &cluster("prod"), true).await.unwrap();
     let direct = test.identity.direct_token(&direct, &state).await.unwrap().token;
 
@@ -188,7 +188,7 @@ async fn a_job_token_counts_only_while_its_job_holds_the_lease() {
     let permit = decision.record().await.unwrap();
     let lease = Lease::helm_release("prod", "shop", "web");
     let minute = Duration::from_secs(60);
-    let token = test.identity.job_token(&permit, &lease, "job-1", minute).unwrap();
+    let token = test.identity.job_token(&permit, &lease, "job-1", minute).await.unwrap();
     let store = test.identity.store();
 
     assert!(store.lease(&lease, "job-1", minute).await.unwrap());

@@ -22,6 +22,10 @@ pub enum Folder {
     Namespaces,
     /// The streams that are open on one replica.
     Streams,
+    /// Where one replica takes calls from the others, for the agents that are connected to it.
+    Replica,
+    /// The public half of a key that one process signs relay tokens with.
+    ProcessKey,
     /// A browser that has been sent to its identity provider.
     SignIn,
     /// A finished sign-in that a CLI has yet to collect.
