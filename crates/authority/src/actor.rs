@@ -12,6 +12,8 @@ use crate::Caller;
 pub enum SystemJob {
     /// Writes RBAC into clusters, and renews its own tokens there.
     Projector,
+    /// Admits the agents of clusters, and takes their keys.
+    Agents,
     /// Copies policy objects from the policy cluster into the ledger.
     PolicyFollower,
     /// Forgets what has expired.
@@ -50,6 +52,7 @@ impl Actor {
             Self::Identified(principal) => principal.as_str().into(),
             Self::Unknown => "".into(),
             Self::System(SystemJob::Projector) => "keelward:projector".into(),
+            Self::System(SystemJob::Agents) => "keelward:agents".into(),
             Self::System(SystemJob::PolicyFollower) => "keelward:policy-cluster".into(),
             Self::System(SystemJob::Housekeeping) => "keelward:housekeeping".into(),
             Self::System(SystemJob::Host) => "keelward:host".into(),

@@ -28,6 +28,7 @@ pub fn start(settings: Settings, audit: Arc<dyn AuditSink>) -> (Publisher, Actor
         authenticator: Authenticator(authority.clone()),
         automation: AutomationActor(authority.clone()),
         projector: system_actor(SystemJob::Projector),
+        agents: system_actor(SystemJob::Agents),
         policy_follower: system_actor(SystemJob::PolicyFollower),
         housekeeping: system_actor(SystemJob::Housekeeping),
         host: system_actor(SystemJob::Host),
@@ -43,6 +44,8 @@ pub struct Actors {
     pub automation: AutomationActor,
     /// For [`SystemJob::Projector`].
     pub projector: SystemActor,
+    /// For [`SystemJob::Agents`].
+    pub agents: SystemActor,
     /// For [`SystemJob::PolicyFollower`].
     pub policy_follower: SystemActor,
     /// For [`SystemJob::Housekeeping`].
@@ -128,6 +131,11 @@ impl SystemActor {
     /// Begins an operation of the job.
     pub fn operation(&self, doing: &str) -> Operation {
         Operation::begin(&self.authority, Actor::System(self.job.clone()), doing.into(), None)
+    }
+
+    /// The same, in answer to a request from this address.
+    pub fn operation_for(&self, doing: &str, client: IpAddr) -> Operation {
+        Operation::begin(&self.authority, Actor::System(self.job.clone()), doing.into(), Some(client))
     }
 }
 

@@ -41,6 +41,8 @@ pub struct Settings {
     pub user_prefix: String,
     /// The cluster whose policy objects are followed, and so are read-only elsewhere.
     pub policy_cluster: Option<String>,
+    /// The image that agents are installed with, unless the installer names another.
+    pub agent_image: Option<String>,
     /// How much one principal may ask for.
     pub limits: Limits,
 }

@@ -26,6 +26,7 @@
 pub mod actions;
 mod actor;
 mod actors;
+mod agents;
 pub mod audit;
 mod authentication;
 mod authority;
@@ -56,6 +57,7 @@ pub mod token;
 
 pub use actor::SystemJob;
 pub use actors::{Actors, Authenticator, AutomationActor, DirectUser, Publisher, SystemActor, start};
+pub use agents::{Agent, AgentKey, PendingEnrolment, digest_of};
 pub use authentication::{CallerVerifier, TokenAudience, bearer_token};
 pub use authority::{Authority, MAX_CLOCK_SKEW, MAX_STALENESS, Settings, Snapshot};
 pub use caller::{Caller, CallerClaims, Credential};
@@ -67,7 +69,9 @@ pub use error::{Error, Result};
 pub use limits::Limits;
 pub use operation::Operation;
 pub use permit::{Decision, Permit, StreamRecord};
-pub use records::{AccessRequest, Account, Closure, Cluster, Edit, Lock, Person, Phase, Records, Repository};
+pub use records::{
+    AccessRequest, Account, Closure, Cluster, Edit, Lock, Person, Phase, ProxyRecord, Records, Repository,
+};
 pub use right::{DataAction, HelmChange, PlaybookVerb, Right, Verb};
 pub use share::Share;
 pub use state::{RbacStamp, State};

@@ -11,7 +11,7 @@ use keelward_policy::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Table};
+use crate::{Agent, Error, PendingEnrolment, Result, Table};
 
 /// A record's name with its new body, or with `None` its removal.
 pub type Edit = (String, Option<String>);
@@ -92,7 +92,20 @@ pub struct Cluster {
     pub ca: Option<String>,
     /// The name in its certificate, if that is not the URL's.
     pub tls_server_name: Option<String>,
-    /// The UID of its `kube-system` namespace, so that it cannot be registered twice.
+    /// Someone gave `server` for the server's sake, so a later installer's own address does not replace it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_given_address: bool,
+    /// The proxy through which the server reaches it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<ProxyRecord>,
+    /// Set if it is reached through agents, and not at `server`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Agent>,
+    /// An enrolment that no agent has used yet. Until one does, the cluster is reached as before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub enrolment: Option<PendingEnrolment>,
+    /// The UID of its `kube-system` namespace, so that it cannot be registered twice. One that was registered by a
+    /// manifest has an empty one until its agent enrols.
     pub uid: String,
     /// When it was registered, which tells it from an earlier cluster of the same name.
     pub added_at: Timestamp,
@@ -105,7 +118,37 @@ pub struct Cluster {
     pub removing: bool,
 }
 
+/// What may be shown of a cluster's proxy. The whole URL is sealed with the cluster's credentials.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProxyRecord {
+    /// Its URL, without the user name and the password.
+    pub url: String,
+    /// Whether those were left out.
+    pub has_credentials: bool,
+}
+
 impl Cluster {
+    /// The record of a cluster that is registered at this moment, with no labels and no way to it but its address.
+    pub fn new(name: Name, server: String, uid: String, now: Timestamp) -> Self {
+        Self {
+            name,
+            labels: Labels::new(),
+            server,
+            ca: None,
+            tls_server_name: None,
+            has_given_address: false,
+            proxy: None,
+            agent: None,
+            enrolment: None,
+            uid,
+            added_at: now,
+            credentials_at: now,
+            supplied_at: Some(now),
+            removing: false,
+        }
+    }
+
     /// The cluster as the place of a Kubernetes action.
     pub fn id(&self) -> ClusterRef<'_> {
         ClusterRef { name: &self.name, labels: &self.labels }

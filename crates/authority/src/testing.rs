@@ -127,16 +127,6 @@ pub fn caller(principal: &str) -> Caller {
 
 /// The record of a cluster that has no labels, and that nothing answers for.
 pub fn cluster(name: &str) -> Cluster {
-    Cluster {
-        name: name.parse().expect("a name"),
-        labels: Default::default(),
-        server: "https://127.0.0.1:9".into(),
-        ca: None,
-        tls_server_name: None,
-        uid: format!("uid-of-{name}"),
-        added_at: Timestamp::UNIX_EPOCH,
-        credentials_at: Timestamp::UNIX_EPOCH,
-        supplied_at: None,
-        removing: false,
-    }
+    let (server, uid) = ("https://127.0.0.1:9".into(), format!("uid-of-{name}"));
+    Cluster { supplied_at: None, ..Cluster::new(name.parse().expect("a name"), server, uid, Timestamp::UNIX_EPOCH) }
 }

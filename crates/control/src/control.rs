@@ -20,6 +20,14 @@ pub struct GatewayAddress {
     pub ca: String,
 }
 
+impl GatewayAddress {
+    /// Makes a client send requests for [`GATEWAY_SERVER_NAME`] here, and trust only Keelward's own CA.
+    pub(crate) fn lead_here(&self, client: reqwest::ClientBuilder) -> reqwest::Result<reqwest::ClientBuilder> {
+        let ca = reqwest::Certificate::from_pem(self.ca.as_bytes())?;
+        Ok(client.tls_certs_only([ca]).dns_resolver(self.clone()).no_proxy())
+    }
+}
+
 /// Looks up the gateway's address, whatever name is asked for.
 impl reqwest::dns::Resolve for GatewayAddress {
     fn resolve(&self, _: reqwest::dns::Name) -> reqwest::dns::Resolving {
@@ -40,11 +48,9 @@ pub struct Control {
 impl Control {
     /// Puts the parts together. It starts nothing.
     pub fn new(ledger: Arc<Ledger>, identity: Arc<Identity>, gateway: GatewayAddress) -> Result<Arc<Self>> {
-        let ca = reqwest::Certificate::from_pem(gateway.ca.as_bytes()).map_err(Error::internal)?;
-        let to_gateway = reqwest::Client::builder()
-            .tls_certs_only([ca])
-            .dns_resolver(gateway.clone())
-            .no_proxy()
+        let to_gateway = gateway
+            .lead_here(reqwest::Client::builder())
+            .map_err(Error::internal)?
             // On HTTP/2, one slow subscriber would use up the window of all the others.
             .http1_only()
             .redirect(reqwest::redirect::Policy::none())

@@ -1,4 +1,4 @@
-//! One set of a cluster's credentials, and the clients that are made from it.
+//! One way to a cluster, with the clients that are made from it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,24 +10,35 @@ use keelward_authority::{
 };
 use keelward_kubernetes::installation::Account;
 use keelward_policy::syntax::Name;
+use keelward_tunnel::protocol::{AS_GATEWAY, AS_PROJECTOR};
+use tokio::time::Instant;
 use tower_http::timeout::TimeoutBody;
 
 use crate::{
+    agents::Roster,
     body::{Body, BoxError, full_body},
     client::{LONG_WATCH_SECONDS, RbacInspector, Reader, WATCH_SECONDS, Writer},
-    credentials::{Anchor, ServiceToken, StoredCredentials},
+    credentials::{ServiceToken, StoredCredentials, TokenFacts},
     fence,
     transport::Transport,
+    way::Way,
 };
 
 /// A connection is dead once it has been silent for this much longer than a watch lasts.
 const READ_GRACE: Duration = Duration::from_secs(15);
 
-/// A cluster's address and tokens, opened. When they are replaced, so is the connection.
+/// An agent sends every request to its own API server, whatever host is named.
+pub(crate) const AGENT_URL: &str = "http://agent";
+
+/// A cluster's address and tokens, opened, or else its agents. When those are replaced, so is the connection.
 pub struct Connection {
     cluster: Name,
-    pub(crate) stored: StoredCredentials,
-    pub(crate) transport: Arc<Transport>,
+    /// There are none for a cluster that is reached through its agents.
+    pub(crate) stored: Option<StoredCredentials>,
+    generation: Timestamp,
+    pub(crate) way: Arc<Way>,
+    /// What the URL of every request begins with.
+    pub(crate) server: String,
     /// The `Authorization` of every request that is sent as a caller.
     pub(crate) gateway_authorization: HeaderValue,
     as_gateway: kube::Client,
@@ -35,14 +46,35 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub(crate) fn new(cluster: Name, stored: StoredCredentials) -> Result<Self> {
+    pub(crate) fn direct(cluster: Name, stored: StoredCredentials) -> Result<Self> {
         let credentials = &stored.credentials;
-        let server = &credentials.endpoint.server;
-        let transport = Arc::new(Transport::new(&credentials.endpoint)?);
+        let server = credentials.endpoint.server.clone();
+        let way = Arc::new(Way::Direct(Box::new(Transport::new(&credentials.endpoint)?)));
         let gateway_authorization = authorization(&credentials.gateway)?;
-        let as_gateway = client(&transport, server, gateway_authorization.clone());
-        let as_projector = client(&transport, server, authorization(&credentials.projector)?);
-        Ok(Self { cluster, stored, transport, gateway_authorization, as_gateway, as_projector })
+        Ok(Self {
+            cluster,
+            generation: credentials.generation,
+            as_gateway: client(&way, &server, gateway_authorization.clone()),
+            as_projector: client(&way, &server, authorization(&credentials.projector)?),
+            stored: Some(stored),
+            way,
+            server,
+            gateway_authorization,
+        })
+    }
+
+    pub(crate) fn through_agents(cluster: Name, roster: Arc<Roster>, generation: Timestamp) -> Self {
+        let way = Arc::new(Way::Agent { roster, began: Instant::now() });
+        Self {
+            cluster,
+            generation,
+            as_gateway: client(&way, AGENT_URL, HeaderValue::from_static(AS_GATEWAY)),
+            as_projector: client(&way, AGENT_URL, HeaderValue::from_static(AS_PROJECTOR)),
+            stored: None,
+            way,
+            server: AGENT_URL.into(),
+            gateway_authorization: HeaderValue::from_static(AS_GATEWAY),
+        }
     }
 
     /// Reads as one of the two ServiceAccounts, for one of Keelward's own jobs.
@@ -62,26 +94,14 @@ impl Connection {
         Ok(Writer::for_task(self.client(account), permit))
     }
 
-    /// The cluster record's `credentials_at` that these credentials answer. If that is later, a rotation is due.
+    /// The cluster record's `credentials_at` that it was made for. With tokens, a later one means a rotation is due.
     pub fn generation(&self) -> Timestamp {
-        self.stored.credentials.generation
+        self.generation
     }
 
-    /// The Secret that an account's token is bound to.
-    pub fn anchor(&self, account: Account) -> &Anchor {
-        &self.stored.credentials.token(account).anchor
-    }
-
-    /// When the first of the two tokens should be renewed.
-    pub fn renew_at(&self) -> Timestamp {
-        let credentials = &self.stored.credentials;
-        credentials.gateway.renew_at().min(credentials.projector.renew_at())
-    }
-
-    /// When the first of the two tokens expires.
-    pub fn expires_at(&self) -> Timestamp {
-        let credentials = &self.stored.credentials;
-        credentials.gateway.expires_at.min(credentials.projector.expires_at)
+    /// What is known of its tokens. The server has none for a cluster that is reached through its agents.
+    pub fn tokens(&self) -> Option<TokenFacts<'_>> {
+        Some(TokenFacts(&self.stored.as_ref()?.credentials))
     }
 
     pub(crate) fn own_reader(&self) -> Reader {
@@ -112,19 +132,19 @@ fn authorization(token: &ServiceToken) -> Result<HeaderValue> {
 
 /// A Kubernetes client on our own transport. It never retries: a grant retried in here could land after its
 /// revocation.
-fn client(transport: &Arc<Transport>, server: &str, authorization: HeaderValue) -> kube::Client {
-    let transport = transport.clone();
+fn client(way: &Arc<Way>, server: &str, authorization: HeaderValue) -> kube::Client {
+    let way = way.clone();
     let server = server.to_owned();
     let service = tower::service_fn(move |request: Request<kube::client::Body>| {
         // The slash is ours, so that no path can run on into the server's name.
         let url = format!("{server}/{}", request.uri().to_string().trim_start_matches('/'));
-        send(transport.clone(), url, authorization.clone(), request)
+        send(way.clone(), url, authorization.clone(), request)
     });
     kube::Client::new(service, "default")
 }
 
 async fn send(
-    transport: Arc<Transport>,
+    way: Arc<Way>,
     url: String,
     authorization: HeaderValue,
     request: Request<kube::client::Body>,
@@ -140,9 +160,9 @@ async fn send(
 
     let sending = async {
         match head.extensions.remove::<Arc<Tenure>>() {
-            Some(tenure) => fence::send_within(tenure, &transport, head, body).await,
-            None if head.method == Method::GET => Ok(transport.watch(head).await?),
-            None => Ok(transport.send(Request::from_parts(head, full_body(body))).await?),
+            Some(tenure) => fence::send_within(tenure, &way, head, body).await,
+            None if head.method == Method::GET => way.watch(head).await,
+            None => way.send(Request::from_parts(head, full_body(body))).await,
         }
     };
     let response = tokio::time::timeout(read_timeout, sending).await??;

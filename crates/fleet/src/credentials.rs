@@ -1,9 +1,7 @@
 //! How to reach a cluster, and the two tokens that Keelward holds for it. These are stored formats. They cannot hold an
-//! exec plugin, a file path or a proxy, so a client built from them runs nothing and reads nothing.
+//! exec plugin or a file path, so a client built from them runs nothing and reads nothing.
 
-use std::fmt;
-
-use std::collections::HashMap;
+use std::{collections::HashMap, fmt};
 
 use async_trait::async_trait;
 use http::Uri;
@@ -12,6 +10,8 @@ use keelward_authority::{Permit, Result, actions::ProjectorWrite};
 use keelward_kubernetes::installation::Account;
 use keelward_policy::{Invalid, syntax::Name};
 use serde::{Deserialize, Serialize};
+
+use crate::proxy::Proxy;
 
 /// Where a cluster's API server is, and how it is recognised.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct Endpoint {
     pub roots: Option<Vec<Vec<u8>>>,
     /// The name in its certificate, if that is not the URL's.
     pub tls_server_name: Option<String>,
+    /// The proxy through which it is reached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<Proxy>,
 }
 
 impl Endpoint {
@@ -99,6 +102,27 @@ impl Credentials {
             Account::Gateway => &self.gateway,
             Account::Projector => &self.projector,
         }
+    }
+}
+
+/// What may be known of a cluster's tokens outside this crate.
+#[derive(Clone, Copy)]
+pub struct TokenFacts<'a>(pub(crate) &'a Credentials);
+
+impl<'a> TokenFacts<'a> {
+    /// The Secret that an account's token is bound to.
+    pub fn anchor(self, account: Account) -> &'a Anchor {
+        &self.0.token(account).anchor
+    }
+
+    /// When the first of the two should be renewed.
+    pub fn renew_at(self) -> Timestamp {
+        self.0.gateway.renew_at().min(self.0.projector.renew_at())
+    }
+
+    /// When the first of the two expires.
+    pub fn expires_at(self) -> Timestamp {
+        self.0.gateway.expires_at.min(self.0.projector.expires_at)
     }
 }
 

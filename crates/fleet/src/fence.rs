@@ -8,7 +8,7 @@
 //! 3. The body is let go only if the tenure outlasts the whole timeout.
 //!
 //! Stopped before the third step, the process finds its tenure gone when it wakes. Stopped after it, the process sends
-//! a body that the API server has given up on.
+//! a body that the API server has given up on. An agent asks for the body only once the API server has.
 
 use std::{
     sync::{
@@ -28,7 +28,7 @@ use tokio::sync::Notify;
 
 use crate::{
     body::{Body, BoxError},
-    transport::Transport,
+    way::Way,
 };
 
 /// How long the API server may take over a write.
@@ -39,7 +39,7 @@ const STORAGE_MARGIN: Duration = Duration::from_millis(500);
 /// Sends a write that lands within the tenure, or not at all. It must have a body.
 pub(crate) async fn send_within(
     tenure: Arc<Tenure>,
-    transport: &Transport,
+    way: &Way,
     mut head: Parts,
     body: Bytes,
 ) -> Result<Response<Body>, BoxError> {
@@ -58,7 +58,7 @@ pub(crate) async fn send_within(
         }
     });
 
-    let response = transport.send(request).await?;
+    let response = way.send(request).await?;
     // After a server's error, such as its timeout, the write may still be on its way to etcd.
     if gate.has_let_go.load(Ordering::Acquire) && !response.status().is_server_error() {
         gate.tenure.end_write();

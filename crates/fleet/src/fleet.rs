@@ -9,15 +9,20 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use crate::{credentials::CredentialStore, link::Link};
+use crate::{
+    agents::{ClusterId, Rosters},
+    credentials::CredentialStore,
+    link::Link,
+};
 
 /// How soon a replica notices credentials that another has renewed.
 const CREDENTIAL_POLL: Duration = Duration::from_secs(2);
 
 /// The links of this process.
 pub struct Fleet {
-    authority: Arc<Authority>,
+    pub(crate) authority: Arc<Authority>,
     credentials: Arc<dyn CredentialStore>,
+    pub(crate) rosters: Rosters,
     links: ArcSwap<HashMap<Name, Arc<Link>>>,
     changed: watch::Sender<()>,
 }
@@ -29,8 +34,13 @@ impl Fleet {
     /// Follows the registered clusters for as long as the process runs.
     pub fn start(authority: Arc<Authority>, credentials: Arc<dyn CredentialStore>) -> Arc<Self> {
         let mut changes = authority.changes(Topic::Clusters);
-        let fleet =
-            Arc::new(Self { authority, credentials, links: ArcSwap::default(), changed: watch::Sender::new(()) });
+        let fleet = Arc::new(Self {
+            authority,
+            credentials,
+            rosters: Rosters::default(),
+            links: ArcSwap::default(),
+            changed: watch::Sender::new(()),
+        });
         let mut running = Running::new();
         fleet.update_links(&mut running);
 
@@ -82,7 +92,8 @@ impl Fleet {
         running.retain(|name, (link, _)| clusters.get(name).is_some_and(|cluster| link.is_for(cluster)));
         for (name, cluster) in clusters {
             if !running.contains_key(name) {
-                let link = Arc::new(Link::new(cluster, self.credentials.clone()));
+                let roster = self.rosters.of(ClusterId::of(cluster));
+                let link = Arc::new(Link::new(cluster, self.credentials.clone(), roster));
                 let span = tracing::info_span!("link", cluster = %name);
                 let task = tokio::spawn(link.clone().maintain(self.authority.clone()).instrument(span));
                 running.insert(name.clone(), (link, AbortOnDropHandle::new(task)));

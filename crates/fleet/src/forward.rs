@@ -16,6 +16,7 @@ use keelward_kubernetes::request::{Attributes, only_value, with_parameter};
 use keelward_policy::{rbac::GATEWAY_GROUP, syntax::NAMESPACE_NAME_LABEL};
 
 use crate::{
+    agents::NoAgent,
     body::{Body, full_body},
     failure::causes,
     headers,
@@ -177,19 +178,22 @@ impl Link {
 
         let mut request = Request::new(payload.body);
         *request.method_mut() = method;
-        *request.uri_mut() = url(&connection.stored.credentials.endpoint.server, path, query.as_deref())?;
+        *request.uri_mut() = url(&connection.server, path, query.as_deref())?;
         *request.headers_mut() = headers;
         let answer = async {
             if is_plain_watch {
-                Box::pin(connection.transport.watch(request.into_parts().0)).await
+                Box::pin(connection.way.watch(request.into_parts().0)).await
             } else {
-                connection.transport.send(request).await
+                connection.way.send(request).await
             }
         };
         let mut response = match tokio::time::timeout(ANSWER_TIMEOUT, answer).await {
             Ok(Ok(response)) => response,
+            Ok(Err(error)) if error.is::<NoAgent>() => {
+                return Err(Error::Unavailable(format!("the cluster {cluster} is unreachable: {error}")));
+            }
             Ok(Err(error)) => {
-                tracing::warn!(%cluster, cause = causes(&error), "a request to the cluster failed");
+                tracing::warn!(%cluster, cause = causes(&*error), "a request to the cluster failed");
                 return Err(Error::Unavailable(format!("the cluster {cluster} is unreachable")));
             }
             Err(_) => return Err(Error::Unavailable(format!("the cluster {cluster} does not answer"))),

@@ -39,7 +39,7 @@ fn passes_in_upgrade(name: &str) -> bool {
 }
 
 /// A new set of headers, with those of the client's that may pass, and room for the identity.
-pub(crate) fn passed_on(given: &HeaderMap, is_upgrade: bool) -> HeaderMap {
+pub fn passed_on(given: &HeaderMap, is_upgrade: bool) -> HeaderMap {
     let mut headers = HeaderMap::with_capacity(12);
     for (name, value) in given {
         if passes(name.as_str()) || (is_upgrade && passes_in_upgrade(name.as_str())) {

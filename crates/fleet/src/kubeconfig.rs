@@ -15,7 +15,7 @@ use keelward_policy::{
 };
 use kube::{
     Config,
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+    config::{AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 use serde_json::{Value, json};
 
@@ -23,6 +23,7 @@ use crate::{
     client::{Reader, Writer},
     credentials::Endpoint,
     failure::{Failure, causes},
+    proxy::Proxy,
 };
 
 /// The API version that our exec plugin speaks.
@@ -155,23 +156,22 @@ async fn load(kubeconfig: Kubeconfig, context: Option<String>) -> Result<Config,
     Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)
 }
 
-/// A cluster, reached with the credentials of one of its admins.
+/// A cluster, reached with credentials that are not the server's: those of one of its admins, or of its agent.
 pub struct Operator {
-    /// Acts as that admin.
+    /// Acts with those credentials.
     pub writer: Writer<'static>,
-    /// Where the server will find the cluster.
+    /// Where it was found. The proxy is the kubeconfig's `proxy-url`.
     pub endpoint: Endpoint,
 }
 
 impl Operator {
-    /// Connects as the server will, so that what cannot work there fails here, by name. With no context, it uses the
+    /// Connects as the server would, so that what cannot work there fails here, by name. With no context, it uses the
     /// current one.
     pub async fn connect(kubeconfig: Kubeconfig, context: Option<String>) -> Result<Self, Failure> {
-        if proxy_url(&kubeconfig, context.as_deref()).is_some_and(|url| !url.is_empty()) {
-            let invalid =
-                Invalid::new("the kubeconfig has `proxy-url`, and Keelward connects to clusters only directly");
-            return Err(invalid.hint("give an address that the Keelward server can reach").into());
-        }
+        let proxy = match proxy_url(&kubeconfig, context.as_deref()) {
+            None | Some("") => None,
+            Some(url) => Some(url.parse().map_err(|why| Invalid::new(format!("the kubeconfig's `proxy-url`: {why}")))?),
+        };
         let loaded = load(kubeconfig, context).await?;
         if loaded.accept_invalid_certs {
             let invalid = Invalid::new(
@@ -179,19 +179,43 @@ impl Operator {
             );
             return Err(invalid.hint("set the cluster's certificate-authority instead").into());
         }
+        Self::from_config(loaded, proxy)
+    }
+
+    /// Connects as the ServiceAccount of the pod that this runs in.
+    pub fn in_cluster() -> Result<Self, Failure> {
+        let config = Config::incluster()
+            .map_err(|error| Invalid::new(format!("this is no pod with a ServiceAccount: {}", causes(&error))))?;
+        Self::from_config(config, None)
+    }
+
+    /// The same cluster, with a bearer token in place of these credentials.
+    pub fn with_token(&self, token: &str) -> Result<Self, Failure> {
+        Self::new(self.endpoint.clone(), AuthInfo { token: Some(token.to_owned().into()), ..AuthInfo::default() })
+    }
+
+    fn from_config(loaded: Config, proxy: Option<Proxy>) -> Result<Self, Failure> {
         let endpoint = Endpoint {
             server: loaded.cluster_url.to_string().trim_end_matches('/').into(),
             roots: loaded.root_cert,
             tls_server_name: loaded.tls_server_name,
+            proxy,
         };
+        Self::new(endpoint, loaded.auth_info)
+    }
 
-        // Built from the endpoint, so that only the credentials differ from what the server will use.
+    /// Built from the endpoint, so that only the credentials differ from what a [`Transport`](crate::Transport) uses.
+    fn new(endpoint: Endpoint, credentials: AuthInfo) -> Result<Self, Failure> {
         let mut config = Config::new(endpoint.url()?);
         config.root_cert.clone_from(&endpoint.roots);
         config.tls_server_name.clone_from(&endpoint.tls_server_name);
+        if let Some(proxy) = &endpoint.proxy {
+            let url = proxy.with_credentials().parse();
+            config.proxy_url = Some(url.map_err(|_| Invalid::new("the kubeconfig's `proxy-url` cannot be used"))?);
+        }
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.default_retry = false;
-        config.auth_info = loaded.auth_info;
+        config.auth_info = credentials;
         Ok(Self { writer: Writer::for_operator(kube::Client::try_from(config)?), endpoint })
     }
 }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use keelward_authority::{Authority, Cluster, Permit, Result, Topic, actions::ProjectorWrite};
+use keelward_authority::{Authority, Cluster, Error, Permit, Result, Topic, actions::ProjectorWrite};
 use keelward_policy::syntax::Name;
 use tokio::{
     sync::{Notify, watch},
@@ -11,6 +11,7 @@ use tokio::{
 };
 
 use crate::{
+    agents::{Attendance, Roster},
     connection::Connection,
     credentials::{CredentialStore, Credentials, ServiceToken},
     failure::Failure,
@@ -27,6 +28,7 @@ pub struct Link {
     name: Name,
     added_at: Timestamp,
     credentials: Arc<dyn CredentialStore>,
+    roster: Arc<Roster>,
     /// Signals that the stored credentials may have changed.
     pub(crate) reload: Notify,
     connection: watch::Sender<Option<Arc<Connection>>>,
@@ -34,11 +36,12 @@ pub struct Link {
 }
 
 impl Link {
-    pub(crate) fn new(cluster: &Cluster, credentials: Arc<dyn CredentialStore>) -> Self {
+    pub(crate) fn new(cluster: &Cluster, credentials: Arc<dyn CredentialStore>, roster: Arc<Roster>) -> Self {
         Self {
             name: cluster.name.clone(),
             added_at: cluster.added_at,
             credentials,
+            roster,
             reload: Notify::new(),
             connection: watch::Sender::new(None),
             namespaces: watch::Sender::new(None),
@@ -74,6 +77,11 @@ impl Link {
         connection.ok_or_else(|| Failure::Unreachable("its credentials cannot be opened".into()))
     }
 
+    /// Which of the cluster's agents are connected, to this replica or another, now and after each change.
+    pub fn attendance(&self) -> watch::Receiver<Attendance> {
+        self.roster.attendance()
+    }
+
     /// The namespaces. There are none while the watch is down, because stale labels could let a request past a deny.
     pub fn namespaces(&self) -> Option<Arc<NamespaceView>> {
         self.namespaces.borrow().clone()
@@ -91,7 +99,8 @@ impl Link {
 
     /// Whether the stored credentials are still those that a connection was made from.
     pub async fn is_newest(&self, connection: &Connection) -> Result<bool> {
-        Ok(self.credentials.load_unless(&self.name, Some(&connection.stored.version)).await?.is_none())
+        let Some(stored) = &connection.stored else { return Ok(false) };
+        Ok(self.credentials.load_unless(&self.name, Some(&stored.version)).await?.is_none())
     }
 
     /// Stores new tokens in place of a connection's, unless someone else has replaced those first. `generation` is the
@@ -105,7 +114,7 @@ impl Link {
         generation: Timestamp,
     ) -> Result<()> {
         connection.check_cluster(&permit.cluster)?;
-        let old = &connection.stored;
+        let old = connection.stored.as_ref().ok_or_else(|| Error::internal("a cluster with agents has no tokens"))?;
         let new = Credentials { gateway, projector, generation, ..old.credentials.clone() };
         self.credentials.replace(permit, &old.version, &new).await?;
         self.reload.notify_one();
@@ -120,7 +129,7 @@ impl Link {
     async fn follow_credentials(&self, authority: &Authority) {
         let mut changes = authority.changes(Topic::Cluster(self.name.clone()));
         loop {
-            let outcome = self.reload_credentials().await;
+            let outcome = self.reload_credentials(authority).await;
             if let Err(error) = &outcome {
                 tracing::warn!(%error, "cannot load the cluster's credentials");
             }
@@ -132,11 +141,21 @@ impl Link {
         }
     }
 
-    async fn reload_credentials(&self) -> Result<()> {
+    async fn reload_credentials(&self, authority: &Authority) -> Result<()> {
         let current = self.connection();
-        let known_version = current.as_ref().map(|connection| connection.stored.version.as_str());
+        let cluster = authority.last_known().records.clusters.get(&self.name).cloned();
+        if let Some(Cluster { agent: Some(_), supplied_at, added_at, .. }) = cluster {
+            let generation = supplied_at.unwrap_or(added_at);
+            if current.is_none_or(|current| current.stored.is_some() || current.generation() != generation) {
+                let connection = Connection::through_agents(self.name.clone(), self.roster.clone(), generation);
+                self.connection.send_replace(Some(Arc::new(connection)));
+            }
+            return Ok(());
+        }
+
+        let known_version = current.as_ref().and_then(|connection| Some(connection.stored.as_ref()?.version.as_str()));
         if let Some(stored) = self.credentials.load_unless(&self.name, known_version).await? {
-            self.connection.send_replace(Some(Arc::new(Connection::new(self.name.clone(), stored)?)));
+            self.connection.send_replace(Some(Arc::new(Connection::direct(self.name.clone(), stored)?)));
         }
         Ok(())
     }
@@ -158,7 +177,7 @@ impl Link {
         let failure = namespaces::follow(&connection.own_reader(), &self.namespaces).await;
         tracing::debug!(%failure, "the namespace watch failed");
         self.namespaces.send_if_modified(|view| view.take().is_some());
-        sleep(WATCH_RETRY_DELAY).await;
+        let _ = timeout(WATCH_RETRY_DELAY, self.attendance().changed()).await;
     }
 }
 

@@ -1,4 +1,4 @@
-//! The connections to one cluster. Every request to it goes over these.
+//! The connections to one API server, from the server or from an agent.
 //!
 //! Requests go over HTTP/1.1. An HTTP/2 connection carries only 100 streams and queues the rest in silence, cannot
 //! upgrade for a shell, and is sent GOAWAY in the middle of writes. Watches and Keelward's own reads are the exception:
@@ -10,7 +10,7 @@ use http::{Request, Response, request::Parts};
 use http_body_util::BodyExt;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
-    client::legacy::{self, Builder, connect::HttpConnector},
+    client::legacy::{self, Builder},
     rt::{TokioExecutor, TokioTimer},
 };
 use keelward_authority::{Error, Result};
@@ -24,6 +24,7 @@ use rustls::{
 use crate::{
     body::{Body, full_body},
     credentials::Endpoint,
+    proxy::{Dialer, dialer},
 };
 
 const WATCHES_PER_CONNECTION: usize = 50;
@@ -32,17 +33,16 @@ const WATCHES_PER_CONNECTION: usize = 50;
 const WATCH_WINDOW: u32 = 256 << 10;
 /// After this a watch is taken to be queued, behind a lower limit on streams than the usual one.
 const SHARED_WATCH_TIMEOUT: Duration = Duration::from_secs(3);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEPALIVE: Duration = Duration::from_secs(30);
 /// Under the API server's own 90 seconds, so that it never closes a connection as we begin to use it.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const MOST_IDLE_CONNECTIONS: usize = 256;
 
-type Connector = HttpsConnector<HttpConnector>;
+type Connector = HttpsConnector<Dialer>;
 type Client = legacy::Client<Connector, Body>;
 
 /// Sends requests as they are. It adds no identity.
-pub(crate) struct Transport {
+pub struct Transport {
     client: Client,
     watch_connector: Connector,
     /// Each keeps one HTTP/2 connection. A watch holds its client's `Arc`, which so counts them.
@@ -50,8 +50,9 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
+    /// It connects when the first request is sent.
     pub fn new(endpoint: &Endpoint) -> Result<Self> {
-        endpoint.url()?;
+        let tcp = dialer(&endpoint.url()?, endpoint.proxy.as_ref())?;
         let config = tls_config(endpoint)?;
         let server_name =
             endpoint.tls_server_name.clone().map(ServerName::try_from).transpose().map_err(Error::internal)?;
@@ -62,11 +63,6 @@ impl Transport {
                 None => tls,
             }
         };
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        tcp.set_keepalive(Some(KEEPALIVE));
         Ok(Self {
             client: client_builder().build(tls().enable_http1().wrap_connector(tcp.clone())),
             watch_connector: tls().enable_all_versions().wrap_connector(tcp),
@@ -74,6 +70,7 @@ impl Transport {
         })
     }
 
+    /// Sends a request once, on a connection that no other is using.
     pub async fn send(&self, request: Request<Body>) -> Result<Response<Body>, legacy::Error> {
         Ok(self.client.request(request).await?.map(|body| body.map_err(Into::into).boxed_unsync()))
     }
@@ -115,7 +112,7 @@ fn tls_config(endpoint: &Endpoint) -> Result<ClientConfig> {
     Ok(builder.with_root_certificates(roots).with_no_client_auth())
 }
 
-fn client_builder() -> Builder {
+pub(crate) fn client_builder() -> Builder {
     let mut builder = Builder::new(TokioExecutor::new());
     builder
         .timer(TokioTimer::new())

@@ -79,6 +79,11 @@ pub fn refuse_without_cluster<B>(request: &Request<B>) -> Option<Response<Body>>
     Some(ErrorFormat::asked_in(request.headers()).reply(&Error::bad_input(why)))
 }
 
+/// An error as a Kubernetes `Status`, which is how the gateway words its refusals.
+pub fn refusal(error: &Error) -> Response<Body> {
+    ErrorFormat::Status.reply(error)
+}
+
 /// Splits `/k8s/prod/api/v1` into `prod` and `/api/v1`.
 fn cluster_and_path(path: &str) -> (&str, &str) {
     let rest = path.strip_prefix(CLUSTER_PREFIX).unwrap_or_default();

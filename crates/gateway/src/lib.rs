@@ -61,7 +61,7 @@ mod testing;
 #[cfg(test)]
 mod tests;
 
-pub use dispatch::refuse_without_cluster;
+pub use dispatch::{refusal, refuse_without_cluster};
 pub use gateway::Gateway;
 pub use keelward_fleet::Body;
 pub use request_body::RequestBody;

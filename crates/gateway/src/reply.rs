@@ -30,6 +30,10 @@ impl ErrorFormat {
             Self::Status => json(code, &failure(code, status_reason(error), message)),
             Self::Text => response(code, "text/plain; charset=utf-8", message.into_bytes()),
         };
+        // In place of the words of a 503 to discovery, kubectl shows its own. It does show a warning.
+        if matches!((self, error), (Self::Text, Error::Unavailable(_))) {
+            warn(&mut reply, &error.to_string());
+        }
         if let Some(seconds) = error.retry_after() {
             reply.headers_mut().insert(header::RETRY_AFTER, seconds.into());
         }

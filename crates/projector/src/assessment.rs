@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use keelward_fleet::Attendance;
 use keelward_policy::rbac::Plan;
 
 use crate::{
@@ -32,8 +33,12 @@ pub(crate) struct Assessment<'a> {
     pub is_connected: bool,
     /// Whether the last attempt to write failed.
     pub is_retrying: bool,
-    /// When the first of its two tokens expires.
+    /// When the first of its two tokens expires, or its agents' key.
     pub credentials_expire: Option<Timestamp>,
+    /// Its agents, if it is reached through them.
+    pub attendance: Option<&'a Attendance>,
+    /// Whether an agent that is not connected has the means to.
+    pub can_admit_an_agent: bool,
 }
 
 impl Assessment<'_> {
@@ -53,6 +58,8 @@ impl Assessment<'_> {
             remaining: 0,
             missing_rules: self.missing_rules(),
             can_administer: self.last.can_administer,
+            agents: self.attendance.map(|attendance| attendance.agents.clone()).unwrap_or_default(),
+            no_agent_since: self.attendance.and_then(|attendance| attendance.none_since),
             credentials_expire: self.credentials_expire,
             credentials_generation: self.credentials_generation(),
             is_uninstalled: false,
@@ -96,6 +103,16 @@ impl Assessment<'_> {
 
     /// The worst that is true of the cluster, with the reason.
     fn health(&self) -> (Health, String) {
+        if let Some(attendance) = self.attendance
+            && attendance.agents.is_empty()
+        {
+            let absence = attendance.explain_absence();
+            if !self.can_admit_an_agent {
+                let why = format!("{absence}. None can: the key or the enrolment has expired, or was rotated");
+                return (Health::NeedsClusterAdmin, why);
+            }
+            return (Health::Unreachable, absence);
+        }
         if let Some(failure) = &self.connectivity.outage {
             if matches!(failure.code(), Some(401 | 403)) {
                 let why = format!("the projector's token has expired, was revoked or has lost its rights ({failure})");
@@ -175,6 +192,8 @@ mod tests {
                 is_connected: self.connectivity.outage.is_none(),
                 is_retrying: false,
                 credentials_expire: None,
+                attendance: None,
+                can_admit_an_agent: false,
             }
         }
     }
@@ -216,6 +235,23 @@ mod tests {
             assert_eq!(status.health, expected);
             assert!(status.is_blocked);
         });
+    }
+
+    #[test]
+    fn a_cluster_without_an_agent_says_since_when_and_needs_its_admin_only_if_none_can_come() {
+        let scene = Scene::new();
+        let attendance = Attendance { none_since: Some(Timestamp::UNIX_EPOCH), ..Attendance::default() };
+        check_each(
+            [(true, Health::Unreachable), (false, Health::NeedsClusterAdmin)],
+            |(can_admit_an_agent, health)| {
+                let status =
+                    Assessment { attendance: Some(&attendance), can_admit_an_agent, ..scene.assessment() }.status();
+                assert_eq!((status.health, status.no_agent_since), (health, Some(Timestamp::UNIX_EPOCH)));
+                assert!(
+                    status.message.starts_with("no agent is connected, and none has been since 1970-01-01T00:00:00Z")
+                );
+            },
+        );
     }
 
     #[test]

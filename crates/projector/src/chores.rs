@@ -9,7 +9,7 @@ use keelward_authority::{
     actions::{ProjectorTask, ProjectorWrite},
     time_until,
 };
-use keelward_fleet::{Connection, Link};
+use keelward_fleet::{Connection, Link, TokenFacts};
 use keelward_kubernetes::installation::{Account, config_map};
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
@@ -42,15 +42,27 @@ impl Chores<'_> {
     /// Runs for ever.
     pub async fn run(&self, permits: &mut ChorePermits) {
         let ChorePermits { renewal, revocation, configuration } = permits;
-        tokio::join!(self.keep_tidying(revocation, configuration), self.keep_renewing(renewal));
+        match self.connection.tokens() {
+            Some(tokens) => {
+                tokio::join!(self.keep_tidying(revocation, configuration), self.keep_renewing(tokens, renewal));
+            }
+            // An agent renews its own tokens.
+            None => self.keep_tidying(revocation, configuration).await,
+        }
     }
 
     async fn keep_tidying(&self, revocation: &mut HeldPermit, configuration: &mut HeldPermit) {
         sleep(HANDOVER_DELAY).await;
+        let mut may_have_old_tokens = true;
         loop {
-            let tidied = tokio::try_join!(self.revoke_old_tokens(revocation), self.update_config_map(configuration));
-            match tidied {
-                Ok(_) => sleep(self.charge.paced(TIDY_INTERVAL)).await,
+            let revoking =
+                async { if may_have_old_tokens { self.revoke_old_tokens(revocation).await } else { Ok(()) } };
+            match tokio::try_join!(revoking, self.update_config_map(configuration)) {
+                Ok(_) => {
+                    // With an agent, any later anchor is that of a move back to direct, which is under way.
+                    may_have_old_tokens = self.connection.tokens().is_some();
+                    sleep(self.charge.paced(TIDY_INTERVAL)).await;
+                }
                 Err(error) => {
                     tracing::warn!(cluster = %self.link.name(), %error, "tidying failed");
                     sleep(TIDY_INTERVAL).await;
@@ -59,21 +71,22 @@ impl Chores<'_> {
         }
     }
 
-    async fn keep_renewing(&self, held: &mut HeldPermit) {
+    async fn keep_renewing(&self, tokens: TokenFacts<'_>, held: &mut HeldPermit) {
         let mut changes = self.actor.authority().changes(Topic::Cluster(self.link.name().clone()));
         loop {
-            match self.renew_tokens_if_due(held).await {
+            match self.renew_tokens_if_due(tokens, held).await {
                 Ok(()) => held.release(),
                 Err(error) => tracing::warn!(cluster = %self.link.name(), %error, "renewing its tokens failed"),
             }
             let state = self.actor.authority().last_known();
-            let is_due = state.cluster(self.link.name()).is_some_and(|cluster| self.due_renewal(cluster).is_some());
+            let is_due =
+                state.cluster(self.link.name()).is_some_and(|cluster| self.due_renewal(tokens, cluster).is_some());
             drop(state);
             // The clock can jump, so even a renewal that is far off is looked at now and then.
             let pause = if is_due {
                 RENEWAL_RETRY_DELAY
             } else {
-                time_until(self.connection.renew_at()).clamp(RENEWAL_RETRY_DELAY, TIDY_INTERVAL)
+                time_until(tokens.renew_at()).clamp(RENEWAL_RETRY_DELAY, TIDY_INTERVAL)
             };
             let _ = timeout(pause, changes.changed()).await;
         }
@@ -82,9 +95,13 @@ impl Chores<'_> {
     async fn revoke_old_tokens(&self, held: &mut HeldPermit) -> Result<()> {
         let reader = self.connection.reader(self.actor, Account::Projector);
         let anchors = tokens::list_anchors(&reader).await?;
-        let gateway_anchor = self.connection.anchor(Account::Gateway);
-        let projector_anchor = self.connection.anchor(Account::Projector);
-        let replaced = tokens::replaced_anchors(&anchors, [&gateway_anchor.name, &projector_anchor.name]);
+        let replaced = match self.connection.tokens() {
+            Some(tokens) => {
+                let in_use = [Account::Gateway, Account::Projector].map(|account| tokens.anchor(account).name.as_str());
+                tokens::replaced_anchors(&anchors, in_use)
+            }
+            None => anchors.into_iter().map(|anchor| anchor.name).collect(),
+        };
         if !replaced.is_empty() {
             let permit = held.get_or_record(self.actor, self.link.name(), ProjectorTask::RevokeOldTokens).await?;
             let writer = self.charge.writer(self.connection, &permit, Account::Projector)?;
@@ -109,27 +126,36 @@ impl Chores<'_> {
         Ok(())
     }
 
-    fn due_renewal(&self, cluster: &Cluster) -> Option<ProjectorTask> {
+    fn due_renewal(&self, tokens: TokenFacts, cluster: &Cluster) -> Option<ProjectorTask> {
+        // The link takes a moment to notice that an agent has enrolled.
+        if cluster.agent.is_some() {
+            return None;
+        }
         if self.connection.generation() < cluster.credentials_at {
             return Some(ProjectorTask::RotateTokens);
         }
-        (Timestamp::now() >= self.connection.renew_at()).then_some(ProjectorTask::RenewTokens)
+        (Timestamp::now() >= tokens.renew_at()).then_some(ProjectorTask::RenewTokens)
     }
 
     /// Renews both tokens when one is at half its life, or on request replaces both and their anchors.
-    async fn renew_tokens_if_due(&self, held: &mut HeldPermit) -> Result<()> {
+    async fn renew_tokens_if_due(&self, tokens: TokenFacts<'_>, held: &mut HeldPermit) -> Result<()> {
         let state = self.actor.authority().state()?;
         let Some(cluster) = state.cluster(self.link.name()) else { return Ok(()) };
-        let Some(task) = self.due_renewal(cluster) else { return Ok(()) };
+        let Some(task) = self.due_renewal(tokens, cluster) else { return Ok(()) };
         // The link takes a moment to pick up tokens that have just been stored.
         if !self.link.is_newest(self.connection).await? {
             return Ok(());
         }
         let permit = held.get_or_record(self.actor, self.link.name(), task).await?;
-        self.replace_tokens(&permit, cluster.credentials_at).instrument(permit.operation().span()).await
+        self.replace_tokens(tokens, &permit, cluster.credentials_at).instrument(permit.operation().span()).await
     }
 
-    async fn replace_tokens(&self, permit: &Permit<ProjectorWrite>, generation: Timestamp) -> Result<()> {
+    async fn replace_tokens(
+        &self,
+        old: TokenFacts<'_>,
+        permit: &Permit<ProjectorWrite>,
+        generation: Timestamp,
+    ) -> Result<()> {
         let connection = self.connection;
         let as_projector = self.charge.writer(connection, permit, Account::Projector)?;
         let (gateway, projector) = if permit.task == ProjectorTask::RotateTokens {
@@ -139,8 +165,8 @@ impl Chores<'_> {
         } else {
             let as_gateway = self.charge.writer(connection, permit, Account::Gateway)?;
             tokio::try_join!(
-                tokens::request(&as_gateway, Account::Gateway, connection.anchor(Account::Gateway).clone()),
-                tokens::request(&as_projector, Account::Projector, connection.anchor(Account::Projector).clone()),
+                tokens::request(&as_gateway, Account::Gateway, old.anchor(Account::Gateway).clone()),
+                tokens::request(&as_projector, Account::Projector, old.anchor(Account::Projector).clone()),
             )?
         };
         self.link.store_tokens(permit, connection, gateway, projector, generation).await

@@ -1,7 +1,7 @@
 //! The RBAC that a cluster should hold.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -9,18 +9,24 @@ use itertools::{EitherOrBoth, Itertools};
 use jiff::Timestamp;
 use keelward_authority::{Cluster, RbacStamp, State};
 use keelward_fleet::NamespaceView;
+use keelward_kubernetes::rbac::expiry::mark_for;
 use keelward_policy::{
     catalogue::{Catalogue, Permission},
-    rbac::{self, Rbac, Rules},
+    rbac::{self, Id, Rbac, Rules},
     syntax::Name,
 };
 
 use crate::interning::RULES;
 
+/// For each binding with subjects that expire, the mark by which an agent takes them out.
+pub(crate) type Marks = BTreeMap<Id, String>;
+
 /// A projection of the policy, with all that it was computed from.
 pub(crate) struct Goal {
     /// What the cluster should hold.
     pub rbac: Rbac,
+    /// There are none for a cluster without agents.
+    pub marks: Marks,
     /// When the next right expires, and the goal with it.
     pub until: Timestamp,
     /// The rules of the catalogue that the installed ceiling lacks. They are left out of `rbac`.
@@ -53,11 +59,15 @@ impl Goal {
             user_prefix,
             ceiling: grantable.as_ref(),
         };
-        let mut rbac = if cluster.removing {
-            Rbac::default()
+        let (mut rbac, deadlines) = if cluster.removing {
+            Default::default()
         } else {
-            policy.project_with_terminating(target, &namespaces.terminating, now)
+            policy.project_with_deadlines(target, &namespaces.terminating, now)
         };
+        let mut marks = Marks::new();
+        if cluster.agent.is_some() {
+            marks.extend(deadlines.into_iter().map(|(id, deadlines)| (id, mark_for(&deadlines))));
+        }
         let mut shared: HashMap<*const _, Rules> = HashMap::new();
         for rules in rbac.roles.values_mut() {
             *rules = shared.entry(Arc::as_ptr(rules)).or_insert_with(|| RULES.share(rules.clone())).clone();
@@ -66,6 +76,7 @@ impl Goal {
         let stamp = state.rbac_stamp(&cluster.name);
         Self {
             rbac,
+            marks,
             until,
             over_ceiling,
             was_reached: false,

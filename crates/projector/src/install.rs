@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
-use keelward_fleet::{Credentials, Failure, Reader, Writer, kubeconfig::Operator};
+use keelward_fleet::{Credentials, Endpoint, Failure, Reader, Writer, kubeconfig::Operator};
 use keelward_kubernetes::{
+    agent::{self, ENROLMENT_SECRET, ENVIRONMENT_SECRET},
     installation::{ADMINISTER_ANNOTATION, Account, administering_rbac},
     rbac::Kind,
 };
@@ -19,11 +20,28 @@ const REMOVAL_POLL_INTERVAL: Duration = Duration::from_millis(500);
 const REMOVAL_POLLS: usize = 120;
 
 /// Applies the installation and returns new tokens, with how many objects had to be written. It is safe to repeat.
-///
-/// An object that the cluster has already is not written, so one that was installed by hand needs no right to write it.
 pub async fn install(operator: &Operator, objects: &[Value]) -> Result<(Credentials, usize), Failure> {
     let writer = &operator.writer;
     let uid = cluster_uid(writer).await?;
+    let written = apply(writer, objects).await?;
+    let gateway = tokens::request_on_new_anchor(writer, Account::Gateway).await?;
+    let projector = tokens::request_on_new_anchor(writer, Account::Projector).await?;
+    let endpoint = Endpoint { proxy: None, ..operator.endpoint.clone() };
+    Ok((Credentials { endpoint, uid, gateway, projector, generation: Timestamp::MIN }, written))
+}
+
+/// Revokes tokens that [`install`] gave, and that the server did not keep.
+pub async fn revoke(writer: &Writer<'_>, credentials: &Credentials) -> Result<(), Failure> {
+    for token in [&credentials.gateway, &credentials.projector] {
+        writer.delete(&paths::secret(&token.anchor.name)).await?;
+    }
+    Ok(())
+}
+
+/// Applies the installation, and returns how many objects had to be written. It asks for no token.
+///
+/// An object that the cluster has already is not written, so one that was installed by hand needs no right to write it.
+pub async fn apply(writer: &Writer<'_>, objects: &[Value]) -> Result<usize, Failure> {
     wait_for_earlier_removal(writer).await?;
 
     let mut written = 0;
@@ -38,11 +56,31 @@ pub async fn install(operator: &Operator, objects: &[Value]) -> Result<(Credenti
     if objects.iter().any(|object| object["metadata"]["annotations"][ADMINISTER_ANNOTATION] == "false") {
         written += remove_administering(writer).await?;
     }
+    Ok(written)
+}
 
-    let gateway = tokens::request_on_new_anchor(writer, Account::Gateway).await?;
-    let projector = tokens::request_on_new_anchor(writer, Account::Projector).await?;
-    let endpoint = operator.endpoint.clone();
-    Ok((Credentials { endpoint, uid, gateway, projector, generation: Timestamp::MIN }, written))
+/// The image of the agents' Deployment, if the cluster has one.
+pub async fn agent_image(reader: &Reader) -> Result<Option<String>, Failure> {
+    let deployment: Option<Value> = reader.find(&paths::agent_deployment()).await?;
+    let deployment = deployment.unwrap_or_default();
+    Ok(deployment["spec"]["template"]["spec"]["containers"][0]["image"].as_str().map(String::from))
+}
+
+/// Deletes the agents' Deployment. Returns how many objects had to be deleted.
+pub async fn remove_agent_deployment(writer: &Writer<'_>) -> Result<usize, Failure> {
+    delete_present(writer, [paths::agent_deployment()]).await
+}
+
+/// Deletes all that an agent adds to the installation. Returns how many objects had to be deleted.
+pub async fn remove_agent(writer: &Writer<'_>) -> Result<usize, Failure> {
+    let mut all = vec![paths::agent_deployment(), paths::secret(ENROLMENT_SECRET), paths::secret(ENVIRONMENT_SECRET)];
+    all.extend(agent::account().iter().map(path_of));
+    delete_present(writer, all).await
+}
+
+/// Deletes the Secret that gives the agents' pods a proxy. Returns how many objects had to be deleted.
+pub async fn remove_agent_proxy(writer: &Writer<'_>) -> Result<usize, Failure> {
+    delete_present(writer, [paths::secret(ENVIRONMENT_SECRET)]).await
 }
 
 /// Whether an earlier installation was told to leave out the right to administer the cluster.
@@ -58,9 +96,14 @@ pub async fn was_installed_without_administering(reader: &Reader) -> Result<bool
 
 /// Takes that right away, if the cluster had it. Returns how many objects had to be deleted.
 async fn remove_administering(writer: &Writer<'_>) -> Result<usize, Failure> {
+    let all: Vec<String> = administering_rbac().iter().map(|step| Kind::of(step).path(step.id())).collect();
+    delete_present(writer, all).await
+}
+
+/// What is not there takes no right to delete it.
+async fn delete_present(writer: &Writer<'_>, paths: impl IntoIterator<Item = String>) -> Result<usize, Failure> {
     let mut deleted = 0;
-    for step in administering_rbac() {
-        let path = Kind::of(&step).path(step.id());
+    for path in paths {
         if writer.find::<Value>(&path).await?.is_some() {
             writer.delete(&path).await?;
             deleted += 1;

@@ -1,19 +1,19 @@
 //! What the cluster holds of ours, from watches and from the answers to our own writes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use futures::{StreamExt, stream::SelectAll};
 use keelward_fleet::{Failure, Reader};
 use keelward_kubernetes::{
     installation::{administer_binding, is_installed},
-    rbac::{Found, Kind},
+    rbac::{Found, Kind, expiry::mark_on},
 };
 use keelward_policy::rbac::{Id, MANAGED_BY, Plan, Rbac, Step};
 use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::interning::RULES;
+use crate::{goal::Marks, interning::RULES};
 
 /// Names one object. A role and a binding may have the same ID.
 type Key = (Kind, Id);
@@ -67,9 +67,9 @@ impl Mirror {
     }
 
     /// Compares the mirror with what the cluster should hold.
-    pub fn compare_with(&self, wanted: &Rbac) -> Comparison {
+    pub fn compare_with(&self, wanted: &Rbac, marks: &Marks) -> Comparison {
         let contents = self.contents.lock();
-        let plan = if contents.is_known { Some(Plan::without_interruption(&contents.rbac, wanted)) } else { None };
+        let plan = if contents.is_known { Some(contents.plan_for(wanted, marks)) } else { None };
         Comparison { plan, is_live: contents.is_live }
     }
 
@@ -92,6 +92,7 @@ impl Mirror {
 #[derive(Default)]
 struct Contents {
     rbac: Rbac,
+    marks: Marks,
     /// Whether all four kinds have been listed, now or before the connection was lost.
     is_known: bool,
     /// Whether the watches are running, and have each been through their list.
@@ -118,6 +119,21 @@ struct Listing {
 }
 
 impl Contents {
+    /// A binding that has the right subjects is still written if one of them has gained, lost or moved its deadline.
+    fn plan_for(&self, wanted: &Rbac, marks: &Marks) -> Plan {
+        let mut plan = Plan::without_interruption(&self.rbac, wanted);
+        let marked: BTreeSet<&Id> = self.marks.keys().chain(marks.keys()).collect();
+        for id in marked {
+            if let Some(bound) = wanted.bindings.get(id)
+                && self.rbac.bindings.get(id) == Some(bound)
+                && self.marks.get(id) != marks.get(id)
+            {
+                plan.grants.push(Step::Binding(id.clone(), Some(bound.clone())));
+            }
+        }
+        plan
+    }
+
     fn watches_started(&mut self) {
         // A cluster that was restored from a backup counts its versions anew.
         for version in self.versions.values_mut() {
@@ -181,6 +197,12 @@ impl Contents {
         }
         self.deleted_by_us.remove(&key);
         self.versions.insert(key, object.version());
+        if !kind.is_role() {
+            match mark_on(&object.metadata) {
+                Some(mark) => self.marks.insert(object.id(), mark.into()),
+                None => self.marks.remove(&object.id()),
+            };
+        }
         let step = match object.to_step(kind) {
             Step::Role(id, Some(rules)) => Step::Role(id, Some(RULES.share(rules))),
             other => other,
@@ -212,6 +234,9 @@ impl Contents {
     fn forget(&mut self, key: &Key) {
         self.versions.remove(key);
         self.deleted_by_us.remove(key);
+        if !key.0.is_role() {
+            self.marks.remove(&key.1);
+        }
         self.rbac.apply(removal(key));
     }
 }
@@ -246,15 +271,15 @@ mod tests {
     fn there_is_no_plan_until_every_kind_is_listed_and_one_remains_through_an_outage() {
         let mirror = Mirror::default();
         for kind in Kind::ALL {
-            assert!(mirror.compare_with(&Rbac::default()).plan.is_none());
+            assert!(mirror.compare_with(&Rbac::default(), &Marks::new()).plan.is_none());
             list(&mut mirror.contents.lock(), kind, Vec::new());
         }
-        assert!(mirror.compare_with(&Rbac::default()).is_live);
+        assert!(mirror.compare_with(&Rbac::default(), &Marks::new()).is_live);
 
         mirror.watches_stopped();
         mirror.contents.lock().watches_started();
         list(&mut mirror.contents.lock(), Kind::Role, Vec::new());
-        let comparison = mirror.compare_with(&Rbac::default());
+        let comparison = mirror.compare_with(&Rbac::default(), &Marks::new());
         assert!(comparison.plan.is_some());
         assert!(!comparison.is_live);
     }

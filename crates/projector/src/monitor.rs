@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use keelward_fleet::{Connection, Failure, Reader};
+use keelward_fleet::{Attendance, Connection, Failure, Reader};
 use keelward_kubernetes::{
     installation::Account,
     rbac::{Found, Kind},
@@ -72,13 +72,25 @@ impl Monitor<'_> {
             if began.elapsed() > STABLE_AFTER {
                 backoff.reset();
             }
-            if failure.code() != Some(403) || backoff.failures() >= FAILURES_BEFORE_A_REFUSAL_COUNTS {
+            let attendance = self.charge.link.attendance();
+            let has_agent = !attendance.borrow().agents.is_empty();
+            // A watch ends with its agent. With another at hand that is no outage, unless the next attempt fails too.
+            let may_be_handover = has_agent && backoff.failures() == 0;
+            let may_be_new = failure.code() == Some(403) && backoff.failures() < FAILURES_BEFORE_A_REFUSAL_COUNTS;
+            if !may_be_handover && !may_be_new {
                 self.report(|connectivity| {
                     connectivity.outage = Some(failure);
                     connectivity.generation = generation;
                 });
             }
-            let _ = timeout(backoff.next_delay(), connections.changed()).await;
+            let delay = backoff.next_delay();
+            let news = async {
+                tokio::select! {
+                    _ = connections.changed() => {}
+                    () = agent_arrival(attendance, has_agent) => backoff.reset(),
+                }
+            };
+            let _ = timeout(delay, news).await;
         }
     }
 
@@ -136,6 +148,13 @@ impl Monitor<'_> {
             edit(connectivity);
             before != *connectivity
         });
+    }
+}
+
+/// Returns when an agent connects to a cluster that had none.
+async fn agent_arrival(mut attendance: watch::Receiver<Attendance>, had_agent: bool) {
+    if had_agent || attendance.wait_for(|attendance| !attendance.agents.is_empty()).await.is_err() {
+        std::future::pending().await
     }
 }
 

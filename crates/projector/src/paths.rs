@@ -1,6 +1,7 @@
 //! The URLs of the objects that make up an installation.
 
 use keelward_kubernetes::{
+    agent::AGENT,
     installation::{Account, CONFIG_MAP, SYSTEM_NAMESPACE},
     rbac::Kind,
 };
@@ -24,6 +25,10 @@ pub(crate) fn config_map() -> String {
 
 pub(crate) fn service_account(account: Account) -> String {
     format!("{}/serviceaccounts/{}", system_namespace(), account.name())
+}
+
+pub(crate) fn agent_deployment() -> String {
+    format!("/apis/apps/v1/namespaces/{SYSTEM_NAMESPACE}/deployments/{AGENT}")
 }
 
 /// Where an account's tokens are asked for.

@@ -13,7 +13,7 @@ use keelward_authority::{
     actions::{ProjectorTask, ProjectorWrite},
     time_until,
 };
-use keelward_fleet::{Connection, Link, NamespaceView};
+use keelward_fleet::{Attendance, Connection, Link, NamespaceView};
 use keelward_kubernetes::{installation::Account, rbac::Kind};
 use keelward_policy::rbac::Plan;
 use tokio::{
@@ -92,7 +92,9 @@ impl<'a> Reconciler<'a> {
     pub async fn run(mut self) {
         let mut revisions = self.actor.authority().changes(Topic::RbacOf(self.link.name().clone()));
         let mut namespaces = self.link.namespace_changes();
+        let mut attendance = self.link.attendance();
         while !self.reporter.has_reported_uninstall() {
+            attendance.mark_unchanged();
             revisions.mark_unchanged();
             namespaces.mark_unchanged();
             let delay = match self.pass().await {
@@ -112,6 +114,7 @@ impl<'a> Reconciler<'a> {
                 () = sleep(wait) => {}
                 _ = revisions.changed() => {}
                 _ = namespaces.changed() => {}
+                _ = attendance.changed() => {}
                 _ = self.connectivity.changed() => {}
                 () = self.mirror.changed(), if wakes_on_mirror => {}
             }
@@ -154,6 +157,7 @@ impl<'a> Reconciler<'a> {
             self.update_served_groups().await;
         }
         let last = self.reporter.last_status(cluster).await?;
+        let attendance = self.attendance(cluster, &last);
         let assessment = Assessment {
             last: &last,
             revision: state.revision,
@@ -164,7 +168,9 @@ impl<'a> Reconciler<'a> {
             connectivity: &connectivity,
             is_connected,
             is_retrying: self.is_retrying(),
-            credentials_expire: self.link.connection().map(|connection| connection.expires_at()),
+            credentials_expire: self.credentials_expire(cluster),
+            attendance: attendance.as_ref(),
+            can_admit_an_agent: cluster.can_admit_an_agent(Timestamp::now()),
         };
         let mut status = Status { term: self.charge.tenure.term().into(), ..assessment.status() };
         status.can_administer = self.mirror.can_administer().or(status.can_administer);
@@ -181,6 +187,23 @@ impl<'a> Reconciler<'a> {
         }
         self.report(&state, cluster, status).await;
         Ok(if is_over_ceiling { self.charge.paced(GROUPS_INTERVAL) } else { UNTIL_SOMETHING_CHANGES })
+    }
+
+    /// The cluster's agents, if it is reached through them. A process that has seen none goes by the last report.
+    fn attendance(&self, cluster: &Cluster, last: &Status) -> Option<Attendance> {
+        cluster.agent.as_ref()?;
+        let mut attendance = self.link.attendance().borrow().clone();
+        if attendance.agents.is_empty() && attendance.none_since.is_none() {
+            attendance.none_since = Some(last.last_attended(cluster));
+        }
+        Some(attendance)
+    }
+
+    fn credentials_expire(&self, cluster: &Cluster) -> Option<Timestamp> {
+        match cluster.agent_key() {
+            Some(key) => Some(key.expires_at()),
+            None => Some(self.link.connection()?.tokens()?.expires_at()),
+        }
     }
 
     /// If the cluster does not say, what it said before stands.
@@ -230,7 +253,7 @@ impl<'a> Reconciler<'a> {
 
     fn compare(&self) -> Comparison {
         match &self.goal {
-            Some(goal) => self.mirror.compare_with(&goal.rbac),
+            Some(goal) => self.mirror.compare_with(&goal.rbac, &goal.marks),
             None => Comparison::default(),
         }
     }
@@ -282,7 +305,7 @@ impl<'a> Reconciler<'a> {
     async fn carry_out(&self, connection: &Connection, permit: &Permit<ProjectorWrite>, plan: Plan) -> Result<Outcome> {
         let Some(goal) = &self.goal else { return Err(Error::internal("a plan without a goal")) };
         let writer = self.charge.writer(connection, permit, Account::Projector)?;
-        let cluster_writer = ClusterWriter { writer: &writer, mirror: self.mirror };
+        let cluster_writer = ClusterWriter { writer: &writer, mirror: self.mirror, marks: &goal.marks };
         let still_wanted = || match self.actor.authority().state() {
             Ok(state) => goal.holds_for(&state, self.link.namespaces().as_ref()),
             Err(_) => false,
@@ -295,7 +318,8 @@ impl<'a> Reconciler<'a> {
         let permit =
             self.uninstall_permit.get_or_record(self.actor, self.link.name(), ProjectorTask::Uninstall).await?;
         let writer = self.charge.writer(&connection, &permit, Account::Projector)?;
-        uninstall(&writer, connection.anchor(Account::Projector)).instrument(permit.operation().span()).await?;
+        let own_anchor = connection.tokens().map(|tokens| tokens.anchor(Account::Projector));
+        uninstall(&writer, own_anchor).instrument(permit.operation().span()).await?;
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use keelward_authority::Cluster;
+use keelward_fleet::ConnectedAgent;
 use keelward_policy::rbac::Subject;
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +60,11 @@ pub struct Status {
     pub missing_rules: Vec<String>,
     /// Whether the installation lets Keelward administer it, if that has been seen.
     pub can_administer: Option<bool>,
-    /// When the first of its two tokens expires.
+    /// The agents that take its requests.
+    pub agents: Vec<ConnectedAgent>,
+    /// Since when it has had none, if it is reached through agents.
+    pub no_agent_since: Option<Timestamp>,
+    /// When the first of its two tokens expires, or its agents' key.
     pub credentials_expire: Option<Timestamp>,
     /// Which credentials all of this was learned with.
     pub credentials_generation: Option<Timestamp>,
@@ -87,6 +92,8 @@ impl Status {
                 is_blocked: true,
                 message: "no projector is running".into(),
                 owed: Owed::Unknown,
+                agents: Vec::new(),
+                no_agent_since: cluster.agent.as_ref().map(|_| status.last_attended(cluster)),
                 ..status
             };
         }
@@ -98,12 +105,25 @@ impl Status {
             return Self {
                 health: if is_overdue { Health::Unreachable } else { Health::Syncing },
                 is_blocked: is_overdue,
-                message: "the projector has yet to try its new credentials".into(),
+                message: if cluster.awaits_first_agent() {
+                    "no agent has connected yet".into()
+                } else {
+                    "the projector has yet to try its new credentials".into()
+                },
                 missing_rules: Vec::new(),
                 ..status
             };
         }
         status
+    }
+
+    /// When an agent of the cluster was last known to be connected, or else when the cluster began to wait for one.
+    pub fn last_attended(&self, cluster: &Cluster) -> Timestamp {
+        if self.agents.is_empty() {
+            self.no_agent_since.or(cluster.supplied_at).unwrap_or(cluster.added_at)
+        } else {
+            self.reported_at
+        }
     }
 
     /// Whether the cluster is known to give these subjects nothing that `revision` refuses.

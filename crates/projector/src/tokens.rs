@@ -10,14 +10,13 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use keelward_fleet::{Anchor, Failure, Reader, ServiceToken, Writer};
-use keelward_kubernetes::installation::Account;
+use keelward_kubernetes::installation::{ANCHOR_TYPE, Account};
 use keelward_policy::{Invalid, rbac::MANAGED_BY};
 
 use crate::paths;
 
 /// What is asked for. A managed cluster may grant less.
 const LIFE_SECONDS: i64 = 30 * 24 * 3600;
-const ANCHOR_TYPE: &str = "keelward.dev/token-anchor";
 
 /// An anchor that a cluster holds.
 pub(crate) struct ListedAnchor {

@@ -23,8 +23,10 @@ use serde::{
 
 use crate::{paths, tokens};
 
-/// Removes the installation. `own_anchor` is the anchor of the token that the writer uses.
-pub(crate) async fn uninstall(writer: &Writer<'_>, own_anchor: &Anchor) -> Result<(), Failure> {
+/// Removes the installation. `own_anchor` is the anchor of the token that the writer uses, unless that is an agent's.
+///
+/// An agent carries these very requests, so its own objects are left to go with the namespace.
+pub(crate) async fn uninstall(writer: &Writer<'_>, own_anchor: Option<&Anchor>) -> Result<(), Failure> {
     let own_role = paths::rbac_of(Account::Projector, Kind::ClusterRole);
     let own_binding = paths::rbac_of(Account::Projector, Kind::ClusterRoleBinding);
 
@@ -41,7 +43,7 @@ pub(crate) async fn uninstall(writer: &Writer<'_>, own_anchor: &Anchor) -> Resul
     set_owner::<ClusterRoleBinding>(writer, &own_binding, &owner).await?;
 
     for anchor in tokens::list_anchors(writer).await? {
-        if anchor.name != own_anchor.name {
+        if own_anchor.is_none_or(|own| own.name != anchor.name) {
             writer.delete(&paths::secret(&anchor.name)).await?;
         }
     }
@@ -55,7 +57,8 @@ pub(crate) async fn uninstall(writer: &Writer<'_>, own_anchor: &Anchor) -> Resul
     writer.delete(&paths::config_map()).await?;
     writer.delete(&paths::system_namespace()).await?;
 
-    let last = [own_role, own_binding, paths::secret(&own_anchor.name), paths::service_account(Account::Projector)];
+    let mut last = vec![own_role, own_binding, paths::service_account(Account::Projector)];
+    last.extend(own_anchor.map(|anchor| paths::secret(&anchor.name)));
     delete_together(writer, &last).await;
     Ok(())
 }

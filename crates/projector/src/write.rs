@@ -2,12 +2,13 @@
 
 use async_trait::async_trait;
 use keelward_fleet::{Failure, Writer};
-use keelward_kubernetes::rbac::{Found, Kind, render};
+use keelward_kubernetes::rbac::{Found, Kind, expiry::put_mark, render};
 use keelward_policy::rbac::Step;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::{
+    goal::Marks,
     mirror::Mirror,
     rounds::{Phase, StepWriter},
 };
@@ -16,12 +17,18 @@ use crate::{
 pub(crate) struct ClusterWriter<'a> {
     pub writer: &'a Writer<'a>,
     pub mirror: &'a Mirror,
+    pub marks: &'a Marks,
 }
 
 #[async_trait]
 impl StepWriter for ClusterWriter<'_> {
     async fn write(&self, step: &Step, phase: Phase) -> Result<(), Failure> {
-        let Some(object) = render(step) else { return self.delete(step).await };
+        let Some(mut object) = render(step) else { return self.delete(step).await };
+        if let Step::Binding(id, _) = step
+            && let Some(mark) = self.marks.get(id)
+        {
+            put_mark(&mut object, mark);
+        }
         let Err(failure) = self.put(step, &object).await else { return Ok(()) };
         match (phase, failure.code()) {
             // Deleting needs no right to the rules, so a revocation can always be made that way.

@@ -42,7 +42,8 @@ impl Operation {
 /// What a cluster admin's credentials are about to be used for.
 #[derive(Debug, Clone)]
 pub enum InstallPurpose {
-    /// To register a new cluster with these labels. It takes `create` on the cluster's record.
+    /// To register a new cluster with these labels. It takes `create` on the cluster's record. It replaces a record
+    /// whose agent never came, and then takes `create` on that one too.
     Register(Labels),
     /// To apply the installation again, and replace the tokens. It takes `rbac/projector/apply`.
     Reapply,
@@ -52,6 +53,11 @@ impl InstallPurpose {
     pub(crate) fn judge(&self, judge: &Judge, name: &Name) -> Result<Allowance> {
         match self {
             Self::Register(labels) => {
+                if let Some(waiting) = judge.state.records.clusters.get(name)
+                    && waiting.awaits_first_agent()
+                {
+                    let _recorded_below = judge.by_policy(Right::Item(Verb::Create, &waiting.as_item()))?;
+                }
                 let cluster = Item { labels: labels.clone(), ..judge.state.cluster_item(name) };
                 judge.by_policy(Right::Item(Verb::Create, &cluster))
             }
@@ -68,25 +74,37 @@ impl InstallPurpose {
     /// Refuses a name or a cluster that does not fit the purpose. Two records of one cluster would undo each other's
     /// RBAC, and a wrong kubeconfig would move a name to another cluster.
     pub fn check_cluster(&self, state: &State, name: &Name, uid: Option<&str>) -> Result<()> {
-        let Self::Register(labels) = self else {
-            let registered = state.find_cluster(name)?;
-            if uid.is_some_and(|uid| uid != registered.uid) {
-                return Err(Error::bad_input(format!("the kubeconfig leads to another cluster than {name}")));
+        match self {
+            Self::Reapply => {
+                let registered = state.find_cluster(name)?;
+                if !registered.uid.is_empty() && uid.is_some_and(|uid| uid != registered.uid) {
+                    return Err(Error::bad_input(format!("the kubeconfig leads to another cluster than {name}")));
+                }
             }
-            return Ok(());
-        };
-        if state.records.clusters.contains_key(name) {
-            return Err(Error::bad_input(format!(
-                "the cluster {name} is registered already; `keelward cluster apply {name}` renews its installation"
-            )));
+            Self::Register(labels) => {
+                if state.records.clusters.get(name).is_some_and(|cluster| !cluster.awaits_first_agent()) {
+                    return Err(Error::bad_input(format!(
+                        "the cluster {name} is registered already; `keelward cluster apply {name}` renews its \
+                         installation"
+                    )));
+                }
+                for (key, value) in labels {
+                    check_label(key, value)?;
+                }
+            }
         }
-        if let Some(twin) = state.records.clusters.values().find(|cluster| Some(cluster.uid.as_str()) == uid) {
-            return Err(Error::bad_input(format!("that cluster is registered already, as {}", twin.name)));
+        state.check_for_twin(name, uid.unwrap_or_default())
+    }
+}
+
+impl State {
+    /// Refuses a cluster that is registered under another name. An empty `uid` is one that is not known yet.
+    pub(crate) fn check_for_twin(&self, name: &Name, uid: &str) -> Result<()> {
+        let is_twin = |cluster: &&Cluster| !uid.is_empty() && cluster.uid == uid && cluster.name != *name;
+        match self.records.clusters.values().find(is_twin) {
+            Some(twin) => Err(Error::bad_input(format!("that cluster is registered already, as {}", twin.name))),
+            None => Ok(()),
         }
-        for (key, value) in labels {
-            check_label(key, value)?;
-        }
-        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@
 //! methods of [`Draft`](crate::Draft).
 
 mod administering;
+mod agents;
 mod catalogue;
 mod clusters;
 mod connections;
@@ -19,6 +20,7 @@ mod relayed;
 mod requests;
 
 pub use administering::{AdministerRequest, ReviewAsServiceAccount};
+pub use agents::ConnectAgent;
 pub use catalogue::{ChangeCatalogue, catalogue_key};
 pub use clusters::{InstallCluster, InstallPurpose, ReadManifest, Sight, VerifyCluster};
 pub use connections::UseConnection;

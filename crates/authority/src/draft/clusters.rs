@@ -4,7 +4,7 @@ use keelward_policy::syntax::{Labels, Name, check_label};
 use serde_json::Value;
 
 use super::{commit::SecretName, staging::Draft};
-use crate::{Cluster, Result, Right, Verb, actions::InstallPurpose, next_after};
+use crate::{Cluster, Result, Right, Verb, actions::InstallPurpose, judge::Entry, next_after};
 
 /// A change to a cluster's record that leaves its address alone.
 pub enum ClusterEdit {
@@ -15,7 +15,7 @@ pub enum ClusterEdit {
         /// The keys to remove.
         remove: Vec<String>,
     },
-    /// Has the projector replace both tokens. It takes `update`.
+    /// Has the projector replace both tokens, or the agents their key. An unused enrolment ends. It takes `update`.
     RotateTokens,
     /// Closes the cluster to the gateway, and has the projector take Keelward's objects out. It takes `delete`.
     Uninstall,
@@ -34,6 +34,7 @@ impl Draft<'_> {
         let allowance = purpose.judge(&self.judge(), &name)?;
         purpose.check_cluster(&self.base, &name, Some(&cluster.uid))?;
         self.edit(allowance, format!("stored the tokens of {name}"));
+        self.judge_proxy(&cluster)?;
 
         match purpose {
             InstallPurpose::Register(labels) => cluster.labels = labels.clone(),
@@ -44,6 +45,8 @@ impl Draft<'_> {
                 if old.server != cluster.server
                     || old.ca != cluster.ca
                     || old.tls_server_name != cluster.tls_server_name
+                    || old.proxy != cluster.proxy
+                    || old.agent.is_some()
                 {
                     let allowance = self.judge().by_policy(Right::Item(Verb::Update, &old.as_item()))?;
                     self.edit(allowance, format!("moved {name} to {}", cluster.server));
@@ -54,6 +57,46 @@ impl Draft<'_> {
         }
         self.records_mut().clusters.insert(name.clone(), cluster);
         self.set_secret(SecretName::Cluster(name), Some(credentials));
+        Ok(())
+    }
+
+    /// A proxy has the server connect to any address in the clear, so only an admin names one.
+    fn judge_proxy(&mut self, cluster: &Cluster) -> Result<()> {
+        let Some(proxy) = &cluster.proxy else { return Ok(()) };
+        if self.base.records.clusters.get(&cluster.name).is_some_and(|old| old.proxy == cluster.proxy) {
+            return Ok(());
+        }
+        let judge = self.judge();
+        let entry = Entry::new("cluster/setProxy").in_cluster(&cluster.name);
+        if !self.base.policy.is_admin(judge.principal()?, self.now) {
+            return Err(judge.refuse(entry, "only an admin sets a cluster's proxy"));
+        }
+        let allowance = judge.by_rule(entry)?;
+        self.edit(allowance, proxy.url.clone());
+        Ok(())
+    }
+
+    /// Undoes [`Draft::connect_cluster`], for a cluster that the server could not reach, and takes the same right.
+    /// `stored` is the record that it made. `before` is the one that it replaced, if that needs no tokens.
+    pub fn take_back_cluster(
+        &mut self,
+        purpose: &InstallPurpose,
+        stored: &Cluster,
+        before: Option<&Cluster>,
+    ) -> Result<()> {
+        let name = &stored.name;
+        let allowance = purpose.judge(&self.judge(), name)?;
+        let current = self.base.find_cluster(name)?.clone();
+        if current.supplied_at != stored.supplied_at {
+            return Ok(());
+        }
+        let clusters =
+            &mut self.edit(allowance, format!("dropped the tokens of {name}, which is unreachable")).clusters;
+        match before {
+            Some(before) => clusters.insert(name.clone(), Cluster { labels: current.labels, ..before.clone() }),
+            None => clusters.remove(name),
+        };
+        self.set_secret(SecretName::Cluster(name.clone()), None);
         Ok(())
     }
 
@@ -73,6 +116,7 @@ impl Draft<'_> {
             }
             ClusterEdit::RotateTokens => {
                 cluster.credentials_at = next_after(cluster.credentials_at, self.now);
+                cluster.enrolment = None;
                 "rotate its tokens".into()
             }
             ClusterEdit::Uninstall => {

@@ -4,6 +4,7 @@
 //! edit, and the record commits with the edit or not at all.
 
 mod access_requests;
+mod agents;
 mod clusters;
 mod commit;
 mod consequences;

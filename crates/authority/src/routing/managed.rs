@@ -6,7 +6,8 @@ use keelward_policy::{catalogue::RBAC_GROUP, rbac::NAME_PREFIX};
 use super::routed::Routed;
 
 /// What the names of the installed objects begin with.
-const INSTALLED: [&str; 4] = ["keelward-administer", "keelward-gateway", "keelward-projector", "keelward-kubeapi-oidc"];
+const INSTALLED: [&str; 5] =
+    ["keelward-administer", "keelward-agent", "keelward-gateway", "keelward-projector", "keelward-kubeapi-oidc"];
 
 impl Routed<'_> {
     /// Why the request must be refused whatever the policy says, if it would touch Keelward's own objects. The

@@ -1,5 +1,6 @@
 //! The rules, each with a caller whom it refuses and one whom it allows.
 
+mod agents;
 mod changes;
 mod ledger;
 mod limits;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use keelward_authority::{
-    Operation, Result,
+    Cluster, Operation, Result,
     actions::{ReadManifest, VerifyCluster},
 };
-use keelward_kubernetes::installation;
+use keelward_kubernetes::{agent, installation};
 use keelward_policy::{
     ClusterRef,
     rbac::{self, Namespaces},
@@ -37,6 +37,9 @@ pub async fn manifest(
     let target = rbac::Cluster { id, namespaces: &namespaces, user_prefix: &settings.user_prefix, ceiling: None };
 
     let mut objects = installation::installation(name, state.policy.catalogue(), settings.issuer(), Some(administer));
+    if state.cluster(name).is_some_and(Cluster::has_or_expects_agents) {
+        objects.extend(agent::account());
+    }
     objects.extend(tokio::task::block_in_place(|| {
         installation::projected(&state.policy.project(target, Timestamp::now()))
     }));

@@ -41,6 +41,16 @@ impl VisibleCluster {
         self.record.tls_server_name.as_deref()
     }
 
+    /// Whether the server reaches it through agents.
+    pub fn has_agents(&self) -> bool {
+        self.record.agent.is_some()
+    }
+
+    /// Its whole record, or `None` without `platform/cluster/read`.
+    pub fn record(&self) -> Option<&Cluster> {
+        if self.sight == Sight::Whole { Some(&self.record) } else { None }
+    }
+
     /// Its labels, or `None` without `platform/cluster/read`.
     pub fn labels(&self) -> Option<&Labels> {
         if self.sight == Sight::Whole { Some(&self.record.labels) } else { None }

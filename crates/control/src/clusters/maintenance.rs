@@ -2,15 +2,18 @@
 
 use std::{sync::Arc, time::Duration};
 
-use keelward_authority::{ClusterEdit, Error, Operation, Result, State, actions::AdministerRequest};
+use keelward_authority::{ClusterEdit, Error, Operation, Result, State, Topic, actions::AdministerRequest};
 use keelward_policy::syntax::{Labels, Name};
 use keelward_projector::Status;
 use serde::de::IgnoredAny;
+use tokio::time::timeout;
 
 use super::enforcement::await_status;
 use crate::{control::Control, relay::Relay};
 
 const ROTATION_TIMEOUT: Duration = Duration::from_secs(60);
+/// Longer than a connected agent is given to answer a rotation.
+const NEW_KEY_TIMEOUT: Duration = Duration::from_secs(20);
 /// The projector reads the ceiling when it probes a cluster, which in a large fleet is once a minute.
 const CEILING_TIMEOUT: Duration = Duration::from_secs(90);
 const UNINSTALL_TIMEOUT: Duration = Duration::from_secs(600);
@@ -26,10 +29,14 @@ pub async fn label(
     Ok(edit(control, operation, name, ClusterEdit::Label { set, remove }).await?.revision)
 }
 
-/// Has the projector replace both tokens. The old ones die a little later, when every replica has the new.
+/// Has the projector replace both tokens. The old ones die a little later, when every replica has the new. A
+/// cluster's agents replace their key instead.
 pub async fn rotate(control: &Control, operation: &Operation, name: &Name) -> Result<i64> {
     let state = edit(control, operation, name, ClusterEdit::RotateTokens).await?;
     let cluster = state.find_cluster(name)?;
+    if cluster.agent.is_some() {
+        return await_new_key(control, name).await;
+    }
     let is_rotated = |status: &Status| status.credentials_generation >= Some(cluster.credentials_at);
     let status =
         await_status(control, cluster, ROTATION_TIMEOUT, |status| is_rotated(status) || status.is_blocked).await?;
@@ -38,6 +45,25 @@ pub async fn rotate(control: &Control, operation: &Operation, name: &Name) -> Re
         return Err(Error::Unavailable(why));
     }
     Ok(state.revision)
+}
+
+/// The old key admits nobody any more, so only an agent that was connected can give the new one.
+async fn await_new_key(control: &Control, name: &Name) -> Result<i64> {
+    let mut changes = control.authority().changes(Topic::Cluster(name.clone()));
+    loop {
+        let state = control.authority().last_known();
+        let cluster = state.find_cluster(name)?;
+        if cluster.agent_key().is_some() && !cluster.has_rotated_key() {
+            return Ok(state.revision);
+        }
+        let has_agent = !control.cluster_status(cluster).await?.agents.is_empty();
+        if timeout(if has_agent { NEW_KEY_TIMEOUT } else { NEW_KEY_TIMEOUT / 10 }, changes.changed()).await.is_err() {
+            return Err(Error::Unavailable(format!(
+                "the key and any enrolment of {name} have ended, and no agent was there to give a new key; \
+                 `keelward cluster apply {name}` enrols one again"
+            )));
+        }
+    }
 }
 
 /// Has the gateway raise the ceiling, with the caller's right to administer the cluster. It returns once the cluster

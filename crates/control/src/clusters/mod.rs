@@ -2,14 +2,18 @@
 
 mod direct;
 mod enforcement;
+mod enrolment;
 mod inspection;
 mod listing;
 mod maintenance;
 mod registration;
+mod route;
 
 pub use direct::direct_token;
 pub use enforcement::{Enforcement, enforcement};
+pub use enrolment::{AgentDeployment, AgentInstallation, FoundCluster, enrol_agent};
 pub use inspection::{manifest, verify};
 pub use listing::{VisibleCluster, find, kubeconfig, list};
 pub use maintenance::{label, raise_ceiling, remove, rotate};
 pub use registration::{connect, install_inline, prepare};
+pub use route::DirectRoute;

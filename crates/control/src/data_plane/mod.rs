@@ -3,10 +3,12 @@
 //! A process that runs only the API has no link to any cluster. It reads what the projector and the gateways of other
 //! processes have published here.
 
+mod agents;
 mod credentials;
 mod reports;
 mod streams;
 
+pub use agents::StoredAgents;
 pub use credentials::SealedCredentials;
 pub use reports::StoredReports;
 pub use streams::{open_streams, publish_streams};

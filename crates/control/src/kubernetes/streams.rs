@@ -50,7 +50,7 @@ impl Relay {
     pub async fn terminal_token(&self, namespace: &str, pod: &str) -> Result<String> {
         let path = Collection::new("v1", "pods/exec").path(Some(namespace), Some(pod))?;
         let permit = self.permit(&request(Method::GET, &path, &[])?).await?;
-        self.control().identity().relay_token(&permit)
+        self.control().identity().relay_token(&permit).await
     }
 
     /// Watch events, beginning with what exists. When the cluster closes a watch, the next goes on where it stopped.

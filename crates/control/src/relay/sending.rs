@@ -60,7 +60,7 @@ impl Relay {
     pub(crate) async fn send(&self, permit: &Permit<Relayed>, content: Option<Content>) -> Result<Response> {
         let control = self.control();
         let url = format!("https://{GATEWAY_SERVER_NAME}/k8s/{}{}", permit.cluster, permit.url);
-        let token = control.identity().relay_token(permit)?;
+        let token = control.identity().relay_token(permit).await?;
         let mut request = control.to_gateway.request(permit.method.clone(), url).bearer_auth(token);
         if permit.is_masked {
             request = request.header(REDACT_HEADER, "true");

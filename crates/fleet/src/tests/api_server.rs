@@ -43,6 +43,7 @@ impl ApiServer {
             server: format!("https://{}", socket.local_addr().unwrap()),
             roots: Some(vec![identity.cert.der().to_vec()]),
             tls_server_name: None,
+            proxy: None,
         };
         let server = Arc::new(Self {
             endpoint,

@@ -73,7 +73,7 @@ async fn an_operator_connects_only_in_a_way_that_the_server_can() {
     let cluster = endpoint(&server.endpoint.server, Some(&server.certificate_pem));
 
     let cases = [
-        ("proxy-url", json!(server.endpoint.server), "has `proxy-url`"),
+        ("proxy-url", json!(server.endpoint.server), "`proxy-url`: write the proxy like"),
         ("insecure-skip-tls-verify", json!(true), "has `insecure-skip-tls-verify`"),
         ("server", json!(server.endpoint.server.replace("https:", "http:")), "not a plain https URL"),
     ];

@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
-    Context, adopt, audit, automation, cluster, diff, generate, helm, host, kubeconfig, login, policy, request, review,
-    token,
+    Context, adopt, agent, audit, automation, cluster, diff, generate, helm, host, kubeconfig, login, policy, request,
+    review, token,
 };
 use crate::serve;
 
@@ -30,6 +30,9 @@ enum Command {
     /// Run the server
     #[command(after_help = serve::VARIABLES)]
     Serve(Box<serve::Options>),
+    /// Connect a private cluster to the server, from inside or beside it
+    #[command(after_help = agent::VARIABLES)]
+    Agent(agent::Options),
     #[command(flatten)]
     Login(login::Command),
     #[command(flatten)]
@@ -73,6 +76,7 @@ impl Cli {
         let context = &self.context;
         match self.command {
             Command::Serve(options) => serve::run(*options).await,
+            Command::Agent(options) => agent::run(options).await,
             Command::Login(command) => command.run(context).await,
             Command::Kubeconfig(command) => command.run(context).await,
             Command::Cluster(command) => command.run(context).await,

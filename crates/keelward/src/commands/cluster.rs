@@ -1,9 +1,9 @@
 //! `keelward cluster`: registering clusters and looking after them.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use keelward_fleet::kubeconfig;
-use keelward_kubernetes::installation::GUARD_KUBECONFIG;
+use keelward_kubernetes::{installation::GUARD_KUBECONFIG, to_manifest};
 use keelward_policy::{
     load::{Source, parse_documents},
     syntax::{Labels, Name},
@@ -14,10 +14,15 @@ use super::{
     Context,
     cluster_status::{ClusterDetails, ClusterSummary},
     install::{self, Admin, Administering},
+    install_agent,
+    route::{AgentFlags, Route, Undoing},
     wait::Wait,
 };
 use crate::{
-    client::graphql::{clusters::Verification, scalars::StringMap},
+    client::graphql::{
+        clusters::{ClusterRoute, Verification},
+        scalars::StringMap,
+    },
     input::key_value,
     output::{Cell, finding_if, say},
 };
@@ -34,6 +39,8 @@ pub enum Command {
         /// A label for policies to select the cluster by
         #[arg(long = "label", value_name = "K=V", value_parser = key_value)]
         labels: Vec<(String, String)>,
+        #[command(flatten)]
+        route: Route,
     },
     /// List the clusters that you may see
     List,
@@ -54,7 +61,7 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Print every object that a cluster needs
+    /// Print every object that a cluster needs. With --agent it makes an enrolment, and registers a new cluster
     Manifest {
         name: Name,
         /// The labels of a cluster that is not registered yet
@@ -63,25 +70,31 @@ pub enum Command {
         /// Leave out the binding to cluster-admin
         #[arg(long)]
         no_administer: bool,
+        #[command(flatten)]
+        agents: AgentFlags,
     },
-    /// Apply the current ceiling and replace the tokens, with your own cluster credentials. Safe to repeat
+    /// Apply the current ceiling and replace the tokens, or change the route, with your own cluster credentials. Safe to repeat
     Apply {
         #[arg(required_unless_present = "all")]
         name: Option<Name>,
         /// Every cluster, each through the context that has its name or address
-        #[arg(long, conflicts_with_all = ["name", "context"])]
+        #[arg(long, conflicts_with_all = ["name", "context", "agent", "direct", "no_deployment", "server_address", "proxy", "no_proxy"])]
         all: bool,
         /// Only raise the ceiling, by your right to administer the cluster and with no credentials of its own
-        #[arg(long, conflicts_with_all = ["kubeconfig", "context", "administer", "no_administer"])]
+        #[arg(long, conflicts_with_all = ["kubeconfig", "context", "administer", "no_administer", "Undoing", "AgentFlags", "server_address"])]
         through_gateway: bool,
         #[command(flatten)]
         admin: Admin,
         #[command(flatten)]
         administering: Administering,
+        #[command(flatten)]
+        route: Route,
+        #[command(flatten)]
+        undoing: Undoing,
     },
     /// Ask the cluster what it allows, and report whatever goes beyond the policy
     Verify { name: Name },
-    /// Replace the two ServiceAccount tokens, and revoke the old ones
+    /// Replace the two ServiceAccount tokens, or the agents' key, and end the old ones
     Rotate { name: Name },
     /// Print the kubeconfig, with a new token, through which a cluster's API server calls the guard
     GuardKubeconfig { name: Name },
@@ -91,8 +104,8 @@ impl Command {
     /// Runs a subcommand of `cluster`.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
-            Self::Add { name, admin, administering, labels } => {
-                add(context, &name, admin, administering, Labels::from_iter(labels)).await
+            Self::Add { name, admin, administering, labels, route } => {
+                add(context, &name, admin, administering, &route, Labels::from_iter(labels)).await
             }
             Self::List => {
                 let clusters = context.client().await?.clusters().await?;
@@ -105,32 +118,62 @@ impl Command {
             }
             Self::Label { name, changes, wait } => label(context, &name, &changes, &wait).await,
             Self::Remove { name, force } => remove(context, &name, force).await,
-            Self::Manifest { name, labels, no_administer } => {
+            Self::Manifest { name, labels, no_administer, agents } if agents.agent => {
+                agent_manifest(context, &name, Labels::from_iter(labels), !no_administer, &agents).await
+            }
+            Self::Manifest { name, labels, no_administer, agents } => {
+                agents.check_unused()?;
+                ensure!(agents.proxy()?.is_none(), "in a manifest, --proxy goes with --agent");
                 manifest(context, &name, Labels::from_iter(labels), !no_administer).await
             }
             // clap lets the name be left out only with `--all`.
             Self::Apply { name, through_gateway: true, .. } => install::apply_through_gateway(context, name).await,
-            Self::Apply { name, admin, administering, .. } => install::apply(context, name, admin, administering).await,
+            Self::Apply { name, admin, administering, route, undoing, .. } => {
+                install::apply(context, name, admin, administering, &route, undoing).await
+            }
             Self::Verify { name } => {
                 let report = context.client().await?.verify_cluster(&name).await?;
                 context.output.show(&report, |report| describe_verification(&name, report))?;
                 finding_if(!report.beyond_policy.is_empty())
             }
-            Self::Rotate { name } => {
-                let rotated = context.client().await?.rotate_cluster_credentials(&name).await?;
-                context.output.show(&rotated, |_| format!("the tokens of {name} were replaced"))
-            }
+            Self::Rotate { name } => rotate(context, &name).await,
             Self::GuardKubeconfig { name } => guard_kubeconfig(context, &name).await,
         }
     }
 }
 
-async fn add(context: &Context, name: &Name, admin: Admin, administering: Administering, labels: Labels) -> Result<()> {
+async fn add(
+    context: &Context,
+    name: &Name,
+    admin: Admin,
+    administering: Administering,
+    route: &Route,
+    labels: Labels,
+) -> Result<()> {
     let client = context.client().await?;
-    install::register(&client, name, admin, administering, labels).await?;
+    install::register(&client, name, admin, administering, route, labels).await?;
 
     let details = ClusterDetails::from(client.cluster(name).await?);
-    context.output.show(&details, |_| format!("cluster {name} added"))
+    context.output.show(&details, |details| {
+        if details.lacks_agent() {
+            format!("cluster {name} added; it waits for its agent")
+        } else {
+            format!("cluster {name} added")
+        }
+    })
+}
+
+async fn rotate(context: &Context, name: &Name) -> Result<()> {
+    let client = context.client().await?;
+    let rotated = client.rotate_cluster_credentials(name).await?;
+    let has_agents = client.cluster(name).await.is_ok_and(|cluster| cluster.route == ClusterRoute::Agent);
+    context.output.show(&rotated, |_| {
+        if has_agents {
+            format!("the key of the agents of {name} was replaced")
+        } else {
+            format!("the tokens of {name} were replaced")
+        }
+    })
 }
 
 async fn label(context: &Context, name: &Name, changes: &[String], wait: &Wait) -> Result<()> {
@@ -171,6 +214,20 @@ async fn manifest(context: &Context, name: &Name, labels: Labels, administer: bo
     }
 
     let objects = parse_documents::<Value>(&Source::new("the manifest", yaml)).map_err(|problem| anyhow!(problem))?;
+    context.output.objects(&objects)
+}
+
+async fn agent_manifest(
+    context: &Context,
+    name: &Name,
+    labels: Labels,
+    administer: bool,
+    flags: &AgentFlags,
+) -> Result<()> {
+    let objects = install_agent::manifest(&context.client().await?, name, StringMap(labels), administer, flags).await?;
+    if context.output.is_for_people() {
+        return context.output.show(&objects, |objects| to_manifest(objects));
+    }
     context.output.objects(&objects)
 }
 

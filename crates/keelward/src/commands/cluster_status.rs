@@ -1,10 +1,11 @@
 //! A cluster as `keelward cluster` prints it, with the fields of its status at the top level.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{
     client::graphql::{
-        clusters::{Cluster, ClusterStatus, ClusterWithGaps, GatewayOnly},
+        clusters::{Cluster, ClusterRoute, ClusterStatus, ClusterWithGaps, ConnectedAgent, GatewayOnly},
         scalars::StringMap,
     },
     output::Cell,
@@ -16,6 +17,7 @@ pub struct ClusterSummary {
     name: String,
     labels: Option<StringMap>,
     server: String,
+    route: ClusterRoute,
     /// If the caller may not read the status, its fields are left out.
     #[serde(flatten)]
     status: Option<ClusterStatus>,
@@ -32,15 +34,15 @@ pub struct ClusterDetails {
 
 impl From<Cluster> for ClusterSummary {
     fn from(cluster: Cluster) -> Self {
-        let Cluster { name, labels, direct, status } = cluster;
-        Self { name, labels, server: direct.server, status }
+        let Cluster { name, labels, direct, route, status } = cluster;
+        Self { name, labels, server: direct.server, route, status }
     }
 }
 
 impl From<ClusterWithGaps> for ClusterDetails {
     fn from(cluster: ClusterWithGaps) -> Self {
-        let ClusterWithGaps { name, labels, direct, status, gateway_only } = cluster;
-        Self { summary: ClusterSummary { name, labels, server: direct.server, status }, gateway_only }
+        let ClusterWithGaps { name, labels, direct, route, status, gateway_only } = cluster;
+        Self { summary: ClusterSummary { name, labels, server: direct.server, route, status }, gateway_only }
     }
 }
 
@@ -51,7 +53,12 @@ impl ClusterSummary {
     /// The cluster's line in a table.
     pub fn row(&self) -> [String; 4] {
         let state = self.status_field(|status| status.state.to_string());
-        [self.name.cell(), state, self.labels.cell(), self.server.cell()]
+        [self.name.cell(), state, self.labels.cell(), self.reached_at()]
+    }
+
+    /// Where the server finds it. The address on record for a cluster with agents serves only for direct sign-in.
+    fn reached_at(&self) -> String {
+        if self.route == ClusterRoute::Agent { "(through an agent)".into() } else { self.server.cell() }
     }
 
     /// One field of the status as text, which is empty if the caller may not read the status.
@@ -61,19 +68,28 @@ impl ClusterSummary {
 }
 
 impl ClusterDetails {
+    /// Whether it is known to need an agent and to have none.
+    pub fn lacks_agent(&self) -> bool {
+        let cluster = &self.summary;
+        cluster.route == ClusterRoute::Agent && cluster.status.as_ref().is_some_and(|status| status.agents.is_empty())
+    }
+
     /// The cluster for people: a line for each fact, and then its lists. Whatever is empty is left out.
     pub fn describe(&self) -> String {
         let cluster = &self.summary;
+        let expiring = if cluster.route == ClusterRoute::Agent { "Key until:" } else { "Tokens until:" };
         let facts = [
             ("Name:", cluster.name.cell()),
             ("State:", cluster.status_field(|status| status.state.to_string())),
             ("Why:", cluster.status_field(|status| status.message.cell())),
-            ("Server:", cluster.server.cell()),
+            ("Server:", cluster.reached_at()),
+            ("Proxy:", cluster.status_field(|status| status.proxy.cell())),
             ("Labels:", cluster.labels.cell()),
             ("Last sync:", cluster.status_field(|status| status.last_sync.cell())),
             ("Objects:", cluster.status_field(|status| status.objects.to_string())),
             ("Administer:", cluster.status_field(administering)),
-            ("Tokens until:", cluster.status_field(|status| status.credentials_expire.cell())),
+            (expiring, cluster.status_field(|status| status.credentials_expire.cell())),
+            ("Enrolment:", cluster.status_field(enrolment)),
         ];
 
         let mut lines = Vec::new();
@@ -83,6 +99,7 @@ impl ClusterDetails {
             }
         }
         if let Some(status) = &cluster.status {
+            push_list(&mut lines, "Agents", &status.agents, agent);
             push_list(&mut lines, "Missing from the ceiling", &status.missing_rules, String::cell);
             push_list(&mut lines, "Run", &status.commands, String::cell);
         }
@@ -99,6 +116,19 @@ fn administering(status: &ClusterStatus) -> String {
         Some(false) => "no; `keelward cluster apply --administer` adds it".into(),
         None => "not known yet".into(),
     }
+}
+
+fn enrolment(status: &ClusterStatus) -> String {
+    match status.enrolment_expires {
+        Some(end) if end.0 > Timestamp::now() => format!("unused, and good until {}", end.cell()),
+        Some(end) => format!("expired unused at {}", end.cell()),
+        None => String::new(),
+    }
+}
+
+fn agent(agent: &ConnectedAgent) -> String {
+    let ConnectedAgent { host, version, address, connected_at } = agent;
+    format!("{}: version {}, from {} since {}", host.cell(), version.cell(), address.cell(), connected_at.cell())
 }
 
 /// Adds a title and an indented line for each item, unless there are no items.

@@ -1,7 +1,7 @@
 //! Installing Keelward in a cluster, for `cluster add` and `cluster apply`.
 //!
 //! The admin's kubeconfig is used here, on the admin's own machine. Of all credentials, only the tokens of Keelward's
-//! two ServiceAccounts are sent on to the server.
+//! two ServiceAccounts are sent on to the server, and with an agent not even those.
 
 use std::path::PathBuf;
 
@@ -17,12 +17,17 @@ use keelward_policy::{
 use keelward_projector::install as installer;
 use serde::Serialize;
 
-use super::{Context, wait};
+use super::{
+    Context, install_agent,
+    route::{Route, Undoing},
+    wait,
+};
 use crate::{
     client::{
-        Client,
+        ApiError, Client,
         graphql::{
-            clusters::Enforcement,
+            clusters::{ClusterRoute, Enforcement},
+            installing::DirectRoute,
             scalars::{Int, StringMap},
         },
     },
@@ -54,20 +59,12 @@ pub struct Administering {
     no_administer: bool,
 }
 
-impl Administering {
-    async fn is_wanted(self, operator: &Operator) -> Result<bool> {
-        if self.administer || self.no_administer {
-            return Ok(self.administer);
-        }
-        Ok(!installer::was_installed_without_administering(&operator.writer).await?)
-    }
-}
-
 /// A registered cluster that `cluster apply` is to update.
 struct Target {
     name: String,
     /// The URL of its own API server.
     server: String,
+    route: ClusterRoute,
 }
 
 /// What `cluster apply` did in one cluster.
@@ -103,16 +100,42 @@ pub async fn register(
     name: &str,
     admin: Admin,
     administering: Administering,
+    route: &Route,
     labels: Labels,
 ) -> Result<()> {
     let kubeconfig = kubeconfig::read(admin.kubeconfig.as_deref())?;
     let operator = Operator::connect(kubeconfig, admin.context).await?;
-    install(client, name, &operator, administering, Some(&StringMap(labels))).await?;
+    let labels = StringMap(labels);
+    let installation = Installation {
+        client,
+        name,
+        operator: &operator,
+        administering,
+        route,
+        undoing: Undoing::default(),
+        register_with: Some(&labels),
+    };
+    if !route.agents.agent {
+        route.agents.check_unused()?;
+        ensure!(
+            operator.endpoint.proxy.is_none() || route.server_address.is_some() || route.agents.proxy()?.is_some(),
+            "the kubeconfig has `proxy-url`, which is used only on this machine. Say how the server reaches the \
+             cluster, with --proxy or --server-address, or give --agent"
+        );
+    }
+    installation.run(route.agents.agent).await?;
     Ok(())
 }
 
 /// Installs again in the named cluster, or in every cluster. In the second case, one failure does not stop the rest.
-pub async fn apply(context: &Context, name: Option<Name>, admin: Admin, administering: Administering) -> Result<()> {
+pub async fn apply(
+    context: &Context,
+    name: Option<Name>,
+    admin: Admin,
+    administering: Administering,
+    route: &Route,
+    undoing: Undoing,
+) -> Result<()> {
     let client = context.client().await?;
     let kubeconfig = kubeconfig::read(admin.kubeconfig.as_deref())?;
     let is_for_one_cluster = name.is_some();
@@ -130,7 +153,14 @@ pub async fn apply(context: &Context, name: Option<Name>, admin: Admin, administ
                 "the kubeconfig has no context with its name or address"
             );
             let operator = Operator::connect(kubeconfig.clone(), kube_context).await?;
-            install(&client, &target.name, &operator, administering, None).await
+            let with_agent = route.agents.agent || (target.route == ClusterRoute::Agent && !undoing.direct);
+            if !with_agent && is_for_one_cluster {
+                route.agents.check_unused()?;
+            }
+            let (client, name, operator) = (&client, &*target.name, &operator);
+            Installation { client, name, operator, administering, route, undoing, register_with: None }
+                .run(with_agent)
+                .await
         };
         let result: Result<usize> = attempt.await;
         outcomes.push(Outcome::of(target.name, result, is_for_one_cluster)?);
@@ -162,46 +192,88 @@ fn report(context: &Context, outcomes: &[Outcome]) -> Result<()> {
 async fn targets(client: &Client, name: Option<&str>) -> Result<Vec<Target>> {
     if let Some(name) = name {
         let cluster = client.cluster(name).await?;
-        return Ok(vec![Target { name: cluster.name, server: cluster.direct.server }]);
+        return Ok(vec![Target { name: cluster.name, server: cluster.direct.server, route: cluster.route }]);
     }
     let clusters = client.clusters().await?;
-    Ok(clusters.into_iter().map(|cluster| Target { name: cluster.name, server: cluster.direct.server }).collect())
+    Ok(clusters
+        .into_iter()
+        .map(|cluster| Target { name: cluster.name, server: cluster.direct.server, route: cluster.route })
+        .collect())
 }
 
-/// Installs, hands over the tokens, and waits for the first sync. Returns how many objects had to be written.
-///
-/// `register_with` holds the labels of a new cluster, and is `None` for one that is registered already.
-async fn install(
-    client: &Client,
-    name: &str,
-    operator: &Operator,
-    administering: Administering,
-    register_with: Option<&StringMap>,
-) -> Result<usize> {
-    let gateway = format!("{}/k8s/", client.server.url);
-    ensure!(
-        !operator.endpoint.server.starts_with(&gateway),
-        "that kubeconfig leads through Keelward, which cannot install itself; give a cluster admin's with --kubeconfig, \
-         or raise the ceiling with `cluster apply --through-gateway`"
-    );
+/// One run of the installer, in one cluster.
+pub(super) struct Installation<'a> {
+    pub client: &'a Client,
+    pub name: &'a str,
+    pub operator: &'a Operator,
+    pub administering: Administering,
+    pub route: &'a Route,
+    pub undoing: Undoing,
+    /// The labels of a new cluster, or `None` for one that is registered already.
+    pub register_with: Option<&'a StringMap>,
+}
 
-    let uid = installer::cluster_uid(&operator.writer).await?;
-    let administer = administering.is_wanted(operator).await?;
-    let objects = client.prepare_cluster(name, &uid, register_with, administer).await?;
-    let objects = objects.into_iter().map(|object| object.0).collect_vec();
-    let (credentials, written) = installer::install(operator, &objects).await?;
-    if administer {
-        say(format!(
-            "{name}: the group {ADMINISTER_GROUP} is bound to cluster-admin, for {ADMINISTER}; --no-administer leaves that out"
-        ));
-    } else {
-        say(format!("{name}: nobody can administer this cluster through Keelward; --administer changes that"));
+impl Installation<'_> {
+    /// Returns how many objects had to be written.
+    async fn run(&self, with_agent: bool) -> Result<usize> {
+        let gateway = format!("{}/k8s/", self.client.server.url);
+        ensure!(
+            !self.operator.endpoint.server.starts_with(&gateway),
+            "that kubeconfig leads through Keelward, which cannot install itself; give a cluster admin's with \
+             --kubeconfig, or raise the ceiling with `cluster apply --through-gateway`"
+        );
+        if with_agent {
+            return install_agent::install(self).await;
+        }
+        self.install_with_tokens(&self.route.for_server(self.undoing)?).await
     }
 
-    let credentials = serde_json::to_string(&credentials)?;
-    let connected = client.connect_cluster(name, &credentials, register_with).await?;
-    wait_for_first_sync(client, name, connected.revision).await?;
-    Ok(written)
+    /// Installs, hands over the tokens, and waits for the first sync.
+    async fn install_with_tokens(&self, route: &DirectRoute) -> Result<usize> {
+        let &Self { client, name, operator, register_with, .. } = self;
+        let uid = installer::cluster_uid(&operator.writer).await?;
+        let administer = self.is_to_administer().await?;
+        let objects = client.prepare_cluster(name, &uid, register_with, administer, route).await?;
+        let objects = objects.into_iter().map(|object| object.0).collect_vec();
+        let (credentials, mut written) = installer::install(operator, &objects).await?;
+        self.say_whether_administered(administer);
+
+        let connected = client.connect_cluster(name, &serde_json::to_string(&credentials)?, register_with, route).await;
+        // With no answer, or with a failure of its own, the server may have kept them.
+        if connected.as_ref().is_err_and(has_dropped_tokens) {
+            installer::revoke(&operator.writer, &credentials).await?;
+            say(format!("{name}: the new tokens are revoked, and Keelward's other objects stay in the cluster"));
+        }
+        wait_for_first_sync(client, name, connected?.revision).await?;
+        if self.undoing.direct {
+            written += installer::remove_agent(&operator.writer).await?;
+        }
+        Ok(written)
+    }
+
+    /// Whether Keelward's group is to be bound to `cluster-admin`: as the flags say, or else as the cluster remembers.
+    pub async fn is_to_administer(&self) -> Result<bool> {
+        let Administering { administer, no_administer } = self.administering;
+        if administer || no_administer {
+            return Ok(administer);
+        }
+        Ok(!installer::was_installed_without_administering(&self.operator.writer).await?)
+    }
+
+    pub fn say_whether_administered(&self, administer: bool) {
+        let name = self.name;
+        if administer {
+            say(format!(
+                "{name}: the group {ADMINISTER_GROUP} is bound to cluster-admin, for {ADMINISTER}; --no-administer leaves that out"
+            ));
+        } else {
+            say(format!("{name}: nobody can administer this cluster through Keelward; --administer changes that"));
+        }
+    }
+}
+
+fn has_dropped_tokens(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|error: &ApiError| matches!(&*error.code, "BAD_INPUT" | "FORBIDDEN"))
 }
 
 async fn wait_for_first_sync(client: &Client, name: &str, revision: Int) -> Result<()> {

@@ -4,6 +4,7 @@
 //! for a reader of the code is therefore a plain comment.
 
 mod adopt;
+mod agent;
 mod audit;
 mod automation;
 mod batch;
@@ -20,6 +21,7 @@ mod generate;
 mod helm;
 mod host;
 mod install;
+mod install_agent;
 mod kubeconfig;
 mod log_reader;
 mod login;
@@ -31,6 +33,7 @@ mod policy_source;
 mod question;
 mod request;
 mod review;
+mod route;
 mod scan_report;
 mod sign_in;
 mod stock_rules;

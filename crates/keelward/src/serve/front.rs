@@ -16,20 +16,20 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use keelward_api::{ClientAddress, is_forged};
 use keelward_control::Control;
-use keelward_gateway::{Body, Gateway, RequestBody, refuse_without_cluster};
-use keelward_projector::Projector;
+use keelward_fleet::Switchboard;
+use keelward_gateway::{Body, Gateway, RequestBody, refusal, refuse_without_cluster};
 use tower::ServiceExt;
 
 use super::{
     console, hangup,
     metrics::{Metrics, Part},
+    parts::DataPlane,
 };
 
 /// Takes every request that the listener accepts.
 pub struct Front {
     control: Arc<Control>,
-    gateway: Option<Arc<Gateway>>,
-    projector: Option<Arc<Projector>>,
+    data_plane: Option<DataPlane>,
     api: Option<Router>,
     metrics: Metrics,
     is_stopping: AtomicBool,
@@ -43,15 +43,14 @@ impl Front {
     /// A part that is `None` runs in another process.
     pub fn new(
         control: Arc<Control>,
-        gateway: Option<Arc<Gateway>>,
-        projector: Option<Arc<Projector>>,
+        data_plane: Option<DataPlane>,
         api: Option<Router>,
         console_dir: Option<PathBuf>,
     ) -> Self {
         let api = api.map(|api| {
             api.fallback_service(axum::routing::get(async move |uri| console::serve(console_dir.as_deref(), &uri)))
         });
-        Self { control, gateway, projector, api, metrics: Metrics::new(), is_stopping: AtomicBool::new(false) }
+        Self { control, data_plane, api, metrics: Metrics::new(), is_stopping: AtomicBool::new(false) }
     }
 
     /// Makes `/readyz` fail, so that a load balancer sends no more.
@@ -73,18 +72,21 @@ impl Front {
             return boxed((StatusCode::FORBIDDEN, "requests from pages of other origins are refused\n"));
         }
         let began = Instant::now();
-        let (part, response) = match (request.uri().path(), &self.gateway) {
-            (path, Some(gateway)) if Gateway::serves(path) => {
+        let (part, response) = match (request.uri().path(), &self.data_plane) {
+            (path, Some(DataPlane { gateway, .. })) if Gateway::serves(path) => {
                 (Part::Gateway, gateway.clone().handle(request, client, hangup::current()).await)
             }
-            (path, None) if Gateway::serves(path) => {
+            (path, Some(DataPlane { switchboard, .. })) if Switchboard::serves(path) => {
+                let answer = Box::pin(switchboard.clone().answer(request.map(drop), client)).await;
+                (Part::Gateway, answer.unwrap_or_else(|error| refusal(&error)))
+            }
+            (path, None) if Gateway::serves(path) || Switchboard::serves(path) => {
                 return boxed((StatusCode::NOT_FOUND, "the gateway runs in another process\n"));
             }
             ("/healthz", _) => return boxed("ok\n"),
             ("/readyz", _) => return self.readiness(),
-            ("/metrics", gateway) => {
-                let text =
-                    Box::pin(self.metrics.render(&self.control, gateway.as_deref(), self.projector.as_deref())).await;
+            ("/metrics", data_plane) => {
+                let text = Box::pin(self.metrics.render(&self.control, data_plane.as_ref())).await;
                 return boxed((
                     [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
                     text,

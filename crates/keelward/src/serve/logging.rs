@@ -1,4 +1,4 @@
-//! The server's own log, which goes to standard error.
+//! The log of a server or an agent, which goes to standard error.
 
 use std::io::IsTerminal;
 

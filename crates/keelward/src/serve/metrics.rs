@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use http::StatusCode;
 use keelward_control::Control;
-use keelward_gateway::Gateway;
 use keelward_projector::{Health, Projector};
 use prometheus_client::{
     encoding::{EncodeLabelSet, EncodeLabelValue, text::encode},
@@ -16,6 +15,8 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+
+use super::parts::DataPlane;
 
 /// The part of the server that answered a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, EncodeLabelValue)]
@@ -67,11 +68,12 @@ impl Metrics {
     }
 
     /// All the metrics, as OpenMetrics text.
-    pub async fn render(&self, control: &Control, gateway: Option<&Gateway>, projector: Option<&Projector>) -> String {
+    pub async fn render(&self, control: &Control, data_plane: Option<&DataPlane>) -> String {
         let authority = control.authority();
         let revision = authority.last_known().revision;
         let clusters = clusters_by_health(control).await;
-        let open_streams = gateway.map_or(0, Gateway::open_streams);
+        let open_streams = data_plane.map_or(0, |parts| parts.gateway.open_streams());
+        let projector = data_plane.map(|parts| &*parts.projector);
 
         let mut registry = Registry::with_prefix("keelward");
         registry.register("requests", "Requests answered", self.requests.clone());
@@ -81,6 +83,11 @@ impl Metrics {
             "open_streams",
             "Watches, logs, shells and port-forwards on this replica",
             ConstGauge::new(open_streams as i64),
+        );
+        registry.register(
+            "connected_agents",
+            "Agents whose connections end at this replica",
+            ConstGauge::new(data_plane.map_or(0, |parts| parts.switchboard.connected_agents()) as i64),
         );
         registry.register("revision", "The revision that this replica decides by", ConstGauge::new(revision));
         registry.register(

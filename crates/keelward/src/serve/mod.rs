@@ -5,12 +5,12 @@ pub mod data;
 mod front;
 mod hangup;
 mod listen;
-mod logging;
+pub mod logging;
 mod metrics;
 mod options;
 mod parts;
 mod run;
 mod tls;
 
-pub use options::{Options, VARIABLES};
-pub use run::run;
+pub use options::{LogFormat, Options, VARIABLES};
+pub use run::{host_name, raise_descriptor_limit, run};

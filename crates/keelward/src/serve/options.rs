@@ -81,6 +81,12 @@ pub struct Options {
     /// Where the API finds the gateway, with --role api
     #[arg(long, env = "KEELWARD_GATEWAY_ADDRESS", value_name = "HOST:PORT", required_if_eq("role", "api"))]
     pub gateway_address: Option<String>,
+    /// Where the other replicas reach this one, for its agents [default: the listening address, or this host's name]
+    #[arg(long, env = "KEELWARD_PEER_ADDRESS", value_name = "HOST[:PORT]", value_parser = parse_peer_address)]
+    peer_address: Option<PeerAddress>,
+    /// The image that agents are installed with, unless `cluster add --image` names another
+    #[arg(long, env = "KEELWARD_AGENT_IMAGE", value_name = "IMAGE")]
+    pub agent_image: Option<String>,
     /// Follow the policy objects in this registered cluster. Whoever can write them there is as good as admin
     #[arg(long, env = "KEELWARD_POLICY_CLUSTER", value_name = "NAME", requires = "policy_namespace")]
     pub policy_cluster: Option<Name>,
@@ -113,6 +119,15 @@ impl Options {
         match &self.public_url {
             Some(url) => url.origin().ascii_serialization(),
             None => format!("https://{address}"),
+        }
+    }
+
+    /// Where the other replicas reach a server that is bound to `bound`, as `host:port`.
+    pub fn peer_address(&self, bound: SocketAddr, host_name: &str) -> String {
+        match &self.peer_address {
+            Some(PeerAddress { host, port }) => format!("{host}:{}", port.unwrap_or(bound.port())),
+            None if bound.ip().is_unspecified() => format!("{host_name}:{}", bound.port()),
+            None => bound.to_string(),
         }
     }
 
@@ -156,6 +171,25 @@ pub fn reachable(mut address: SocketAddr) -> SocketAddr {
         address.set_ip(loopback);
     }
     address
+}
+
+/// A host, in brackets if it is an IPv6 address, and perhaps a port.
+#[derive(Debug, Clone)]
+struct PeerAddress {
+    host: String,
+    port: Option<u16>,
+}
+
+/// Accepts a bare IPv6 address too, which is how Kubernetes tells a pod its own.
+fn parse_peer_address(text: &str) -> Result<PeerAddress> {
+    if text.parse::<Ipv6Addr>().is_ok() {
+        return Ok(PeerAddress { host: format!("[{text}]"), port: None });
+    }
+    let authority: http::uri::Authority = text.parse()?;
+    let port = authority.port_u16();
+    let is_whole = text == authority.host() || port.is_some_and(|port| text == format!("{}:{port}", authority.host()));
+    ensure!(is_whole, "write it like 10.0.0.7 or keelward-1.example:8443");
+    Ok(PeerAddress { host: authority.host().into(), port })
 }
 
 /// Accepts an https URL that has only a host, and perhaps a port.

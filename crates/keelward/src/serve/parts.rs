@@ -8,10 +8,10 @@ use keelward_authority::{Actors, Settings, SystemActor};
 use keelward_automation::Automation;
 use keelward_control::{
     Control, GatewayAddress,
-    data_plane::{SealedCredentials, StoredReports, publish_streams},
+    data_plane::{SealedCredentials, StoredAgents, StoredReports, publish_streams},
     follow::follow_policy,
 };
-use keelward_fleet::Fleet;
+use keelward_fleet::{Fleet, Switchboard};
 use keelward_gateway::Gateway;
 use keelward_helm::Helm;
 use keelward_identity::{FIRST_ADMIN_TOKEN_LIFE, Identity};
@@ -29,16 +29,24 @@ const FIRST_ADMIN_LEASE: Duration = Duration::from_secs(60);
 pub struct Parts {
     /// Every process has this, if only to keep its state current.
     pub control: Arc<Control>,
-    /// The gateway, unless this process runs only the API.
-    pub gateway: Option<Arc<Gateway>>,
-    /// The projector, which runs wherever the gateway does.
-    pub projector: Option<Arc<Projector>>,
+    /// There is none if this process runs only the API.
+    pub data_plane: Option<DataPlane>,
     /// The clusters that the projector holds.
     pub sharing: Arc<Sharing>,
     /// What stands behind the API, unless this process runs only the gateway.
     pub services: Option<Services>,
     /// Jobs that run for as long as the process does.
     pub background: JoinSet<()>,
+}
+
+/// The parts that reach clusters, which always run together.
+pub struct DataPlane {
+    /// Serves kubectl and the guard.
+    pub gateway: Arc<Gateway>,
+    /// Writes the clusters' RBAC.
+    pub projector: Arc<Projector>,
+    /// Admits the clusters' agents.
+    pub switchboard: Arc<Switchboard>,
 }
 
 impl Parts {
@@ -49,9 +57,10 @@ impl Parts {
         cluster_key: Option<ClusterKey>,
         settings: Settings,
         gateway_address: GatewayAddress,
+        peer_address: String,
     ) -> Result<Self> {
         let (ledger, actors) = Ledger::start(store, settings).await?;
-        let Actors { authenticator, automation, projector, policy_follower, housekeeping, host } = actors;
+        let Actors { authenticator, automation, projector, agents, policy_follower, housekeeping, host } = actors;
         let identity = Identity::new(ledger.clone(), authenticator).await?;
         let control = Control::new(ledger.clone(), identity.clone(), gateway_address)?;
         write_first_admin_token(&control, &host, &options.data.data_dir).await?;
@@ -61,21 +70,23 @@ impl Parts {
         background.spawn(ledger.clone().prune_regularly(housekeeping, audit_retention));
 
         let sharing = Arc::new(Sharing::new(ledger.clone()));
-        let (mut gateway, mut running_projector) = (None, None);
+        let mut data_plane = None;
         if let Some(key) = cluster_key {
             let authority = ledger.authority();
             let fleet = Fleet::start(authority.clone(), Arc::new(SealedCredentials::new(ledger.clone(), key)));
             let reports = Arc::new(StoredReports::new(ledger.clone()));
-            let started = Arc::new(Projector::new(projector, fleet.clone(), reports));
-            background.spawn(project(started.clone(), sharing.clone()));
-            running_projector = Some(started);
+            let projector = Arc::new(Projector::new(projector, fleet.clone(), reports));
+            background.spawn(project(projector.clone(), sharing.clone()));
+            let registry = Arc::new(StoredAgents::new(control.clone(), agents));
+            let switchboard = Switchboard::new(fleet.clone(), registry, peer_address);
+            background.spawn(switchboard.clone().run());
             if let Some(cluster) = options.policy_cluster.clone() {
                 let namespaces = options.policy_namespace.clone();
                 background.spawn(follow_policy(control.clone(), policy_follower, fleet.clone(), cluster, namespaces));
             }
-            let started = Gateway::new(authority.clone(), identity, fleet);
-            background.spawn(publish_streams(ledger.clone(), started.clone()));
-            gateway = Some(started);
+            let gateway = Gateway::new(authority.clone(), identity, fleet);
+            background.spawn(publish_streams(ledger.clone(), gateway.clone()));
+            data_plane = Some(DataPlane { gateway, projector, switchboard });
         }
 
         let mut services = None;
@@ -85,7 +96,7 @@ impl Parts {
             background.spawn(automation.clone().run());
             services = Some(Services { control: control.clone(), helm, automation });
         }
-        Ok(Self { control, gateway, projector: running_projector, sharing, services, background })
+        Ok(Self { control, data_plane, sharing, services, background })
     }
 }
 

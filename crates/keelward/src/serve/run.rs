@@ -53,10 +53,11 @@ pub async fn run(options: Options) -> Result<()> {
         address: options.gateway_address.clone().unwrap_or_else(|| address.to_string()),
         ca: ca.certificate,
     };
-    let Parts { control, gateway, projector, sharing, services, mut background } =
-        Parts::start(&options, store, cluster_key, settings, gateway_address).await?;
+    let peer_address = options.peer_address(socket.local_addr()?, &host_name());
+    let Parts { control, data_plane, sharing, services, mut background } =
+        Parts::start(&options, store, cluster_key, settings, gateway_address, peer_address).await?;
     let api = services.map(keelward_api::router);
-    let front = Arc::new(Front::new(control.clone(), gateway, projector, api, options.console_dir.clone()));
+    let front = Arc::new(Front::new(control.clone(), data_plane, api, options.console_dir.clone()));
     let listener = Listener::start(socket.listen(BACKLOG)?, tls, front.clone());
     tracing::info!("serving on https://{address}");
 
@@ -77,8 +78,13 @@ pub async fn run(options: Options) -> Result<()> {
     Ok(())
 }
 
+/// The name of this machine, or of this pod.
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
 /// Every stream takes two descriptors.
-fn raise_descriptor_limit() {
+pub fn raise_descriptor_limit() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
@@ -107,11 +113,12 @@ fn settings(options: &Options, address: SocketAddr, ca: &OwnCa) -> Result<Settin
         None => Some(ca.certificate.clone()),
     };
     Ok(Settings {
-        replica: format!("{}/{address}", rustix::system::uname().nodename().to_string_lossy()),
+        replica: format!("{}/{address}", host_name()),
         public_url: options.public_url(address),
         public_ca,
         user_prefix: options.user_prefix.clone(),
         policy_cluster: options.policy_cluster.as_ref().map(ToString::to_string),
+        agent_image: options.agent_image.clone(),
         limits: Limits {
             requests_per_second: options.requests_per_second,
             refusals_per_minute: options.refusals_per_minute,

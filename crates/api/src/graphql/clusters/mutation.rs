@@ -1,12 +1,12 @@
 //! Registering and changing clusters.
 
-use async_graphql::{Context, Json, Object};
+use async_graphql::{Context, InputObject, Json, Object};
 use keelward_authority::{Result, actions::InstallPurpose};
-use keelward_control::clusters;
+use keelward_control::clusters::{self, AgentDeployment, FoundCluster};
 use keelward_policy::syntax::Labels;
 use serde_json::Value;
 
-use super::types::{ClusterChange, DirectToken};
+use super::types::{AgentInstallation, ClusterChange, DirectToken};
 use crate::graphql::context::{Begin, COSTLY};
 
 fn purpose(register_with: Option<Json<Labels>>) -> InstallPurpose {
@@ -14,6 +14,24 @@ fn purpose(register_with: Option<Json<Labels>>) -> InstallPurpose {
         Some(Json(labels)) => InstallPurpose::Register(labels),
         None => InstallPurpose::Reapply,
     }
+}
+
+/// How the server is to reach a cluster directly. Whatever is left out stays as it was.
+#[derive(Default, InputObject)]
+struct DirectRoute {
+    /// The API server's URL, if the server knows it by another than the installer does.
+    server_address: Option<String>,
+    /// An `http://` or `socks5://` proxy, which only an admin may set. An empty text removes it.
+    #[graphql(secret)]
+    proxy: Option<String>,
+    /// Forgets the agent, the address and the proxy that were given before.
+    #[graphql(default)]
+    afresh: bool,
+}
+
+fn direct_route(route: Option<DirectRoute>) -> clusters::DirectRoute {
+    let DirectRoute { server_address, proxy, afresh } = route.unwrap_or_default();
+    clusters::DirectRoute { server_address, proxy, starts_afresh: afresh }
 }
 
 async fn install_inline(
@@ -84,26 +102,61 @@ impl ClusterMutation {
         uid: String,
         register_with: Option<Json<Labels>>,
         administer: Option<bool>,
+        route: Option<DirectRoute>,
     ) -> Result<Vec<Json<Value>>> {
-        let objects =
-            clusters::prepare(&context.operation()?, &name.parse()?, &purpose(register_with), Some(&uid), administer)
-                .await?;
+        let operation = context.operation()?;
+        let purpose = purpose(register_with);
+        let route = direct_route(route);
+        let objects = clusters::prepare(&operation, &name.parse()?, &purpose, Some(&uid), administer, &route).await?;
         Ok(objects.into_iter().map(Json).collect())
     }
 
-    /// The second half: the ServiceAccounts' tokens, and how to connect.
+    /// The second half: the ServiceAccounts' tokens, and how to connect. A new cluster that the server cannot reach is
+    /// not left registered.
     async fn connect_cluster(
         &self,
         context: &Context<'_>,
         name: String,
         #[graphql(secret)] credentials: String,
         register_with: Option<Json<Labels>>,
+        route: Option<DirectRoute>,
     ) -> Result<ClusterChange> {
         let name = name.parse()?;
         let purpose = purpose(register_with);
-        let revision =
-            clusters::connect(context.control()?, &context.operation()?, &name, &purpose, &credentials).await?;
+        let revision = clusters::connect(
+            context.control()?,
+            &context.operation()?,
+            &name,
+            &purpose,
+            &credentials,
+            direct_route(route),
+        )
+        .await?;
         Ok(ClusterChange { revision, cluster: name.to_string() })
+    }
+
+    /// Makes a one-time enrolment for a cluster's agent, in place of any earlier one, and returns what to install. With
+    /// `registerWith`, the labels, it registers a new cluster. One that is reached directly moves when its agent has
+    /// enrolled. `found` is the `uid` and `endpoint` that an installer has found. Without `deployment`, the agents are to
+    /// run beside the cluster. `administer` is as for `applyCluster`.
+    #[expect(clippy::too_many_arguments, reason = "they are the field's arguments")]
+    async fn enrol_agent(
+        &self,
+        context: &Context<'_>,
+        name: String,
+        register_with: Option<Json<Labels>>,
+        found: Option<Json<FoundCluster>>,
+        administer: Option<bool>,
+        #[graphql(default = true)] deployment: bool,
+        image: Option<String>,
+    ) -> Result<AgentInstallation> {
+        let (control, operation) = (context.control()?, context.operation()?);
+        let purpose = purpose(register_with);
+        let found = found.map(|Json(found)| found);
+        let deployment = if deployment { AgentDeployment::Pods(image) } else { AgentDeployment::None };
+        let enrolling =
+            clusters::enrol_agent(control, &operation, &name.parse()?, &purpose, found, administer, deployment).await;
+        Ok(enrolling?.into())
     }
 
     async fn label_cluster(
@@ -119,7 +172,8 @@ impl ClusterMutation {
         Ok(ClusterChange { revision, cluster: name.to_string() })
     }
 
-    /// Replaces both ServiceAccount tokens, and revokes the old ones.
+    /// Replaces both ServiceAccount tokens, and revokes the old ones. For a cluster with agents it ends their key, and
+    /// those that are connected give a new one.
     async fn rotate_cluster_credentials(&self, context: &Context<'_>, name: String) -> Result<ClusterChange> {
         let name = name.parse()?;
         let revision = clusters::rotate(context.control()?, &context.operation()?, &name).await?;

@@ -3,7 +3,7 @@
 use async_graphql::{Context, Json, Object};
 use keelward_authority::Result;
 use keelward_control::clusters;
-use keelward_kubernetes::to_yaml;
+use keelward_kubernetes::to_manifest;
 use keelward_policy::syntax::Labels;
 
 use super::types::{Cluster, Enforcement, Verification};
@@ -39,7 +39,7 @@ impl ClusterQuery {
     ) -> Result<String> {
         let labels = labels.unwrap_or_default();
         let objects = clusters::manifest(context.control()?, &context.operation()?, &name, &labels, administer).await?;
-        Ok(objects.iter().map(|object| format!("---\n{}", to_yaml(object))).collect())
+        Ok(to_manifest(&objects))
     }
 
     /// Asks the cluster's own authorizer what it allows, and compares that with the policy.

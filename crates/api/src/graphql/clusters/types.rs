@@ -4,8 +4,10 @@ use async_graphql::{Context, Enum, Json, Object, SimpleObject};
 use jiff::Timestamp;
 use keelward_authority::Result;
 use keelward_control::clusters::{self, VisibleCluster};
+use keelward_kubernetes::to_manifest;
 use keelward_policy::{rbac, syntax::Labels};
 use keelward_projector::{Status, verify};
+use serde_json::Value;
 
 use crate::graphql::context::Begin;
 
@@ -26,13 +28,18 @@ impl Cluster {
         }
     }
 
+    /// How the server reaches it.
+    async fn route(&self) -> ClusterRoute {
+        if self.0.has_agents() { ClusterRoute::Agent } else { ClusterRoute::Direct }
+    }
+
     async fn labels(&self) -> Option<Json<&Labels>> {
         self.0.labels().map(Json)
     }
 
     async fn status(&self, context: &Context<'_>) -> Result<Option<ClusterStatus>> {
         let status = self.0.status(context.control()?).await?;
-        Ok(status.map(|status| ClusterStatus::new(self.0.name(), status)))
+        Ok(self.0.record().zip(status).map(|(record, status)| ClusterStatus::new(record, status)))
     }
 
     /// Null without `rbac/projector/read`.
@@ -50,6 +57,46 @@ pub enum ClusterState {
     Unreachable,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Enum)]
+#[graphql(rename_items = "PascalCase")]
+pub enum ClusterRoute {
+    /// The server connects to its API server, and holds tokens for it.
+    Direct,
+    /// Its agents connect to the server, which holds no token for it.
+    Agent,
+}
+
+/// An agent that takes a cluster's requests.
+#[derive(SimpleObject)]
+pub struct ConnectedAgent {
+    /// What it calls its pod or its machine.
+    host: String,
+    version: String,
+    /// Where its connection came from, which behind a proxy is the proxy.
+    address: String,
+    connected_at: Timestamp,
+}
+
+/// What to install in a cluster that is to be reached through an agent.
+#[derive(SimpleObject)]
+pub struct AgentInstallation {
+    /// In the order in which to apply them. One is a Secret with the enrolment.
+    objects: Vec<Json<Value>>,
+    /// The same objects, as YAML.
+    manifest: String,
+    /// The image of the Deployment among them.
+    image: Option<String>,
+    /// When the enrolment expires, unless an agent has used it.
+    expires_at: Timestamp,
+}
+
+impl From<clusters::AgentInstallation> for AgentInstallation {
+    fn from(installation: clusters::AgentInstallation) -> Self {
+        let clusters::AgentInstallation { objects, image, expires_at } = installation;
+        Self { manifest: to_manifest(&objects), objects: objects.into_iter().map(Json).collect(), image, expires_at }
+    }
+}
+
 #[derive(SimpleObject)]
 pub struct ClusterStatus {
     state: ClusterState,
@@ -64,11 +111,21 @@ pub struct ClusterStatus {
     can_administer: Option<bool>,
     /// What to run when it needs a cluster admin.
     commands: Vec<String>,
+    /// When the first of its tokens expires, or its agents' key.
     credentials_expire: Option<Timestamp>,
+    /// The proxy through which the server reaches it, without any user name or password.
+    proxy: Option<String>,
+    /// The agents that take its requests, on whichever replica.
+    agents: Vec<ConnectedAgent>,
+    /// Since when it has had no agent. Null while it has one, or is reached directly.
+    no_agent_since: Option<Timestamp>,
+    /// When the enrolment that no agent has used yet expires, or did.
+    enrolment_expires: Option<Timestamp>,
 }
 
 impl ClusterStatus {
-    fn new(cluster: &str, status: Status) -> Self {
+    fn new(record: &keelward_authority::Cluster, status: Status) -> Self {
+        let cluster = &record.name;
         let state = status.health.into();
         let mut commands = Vec::new();
         if state == ClusterState::NeedsClusterAdmin {
@@ -81,6 +138,12 @@ impl ClusterStatus {
         {
             commands.push(format!("keelward cluster apply {cluster} --through-gateway"));
         }
+        let agents = status.agents.into_iter().map(|agent| ConnectedAgent {
+            host: agent.host,
+            version: agent.version,
+            address: agent.address.to_string(),
+            connected_at: agent.connected_at,
+        });
         Self {
             state,
             message: status.message,
@@ -91,6 +154,10 @@ impl ClusterStatus {
             can_administer: status.can_administer,
             commands,
             credentials_expire: status.credentials_expire,
+            proxy: record.proxy.as_ref().map(|proxy| proxy.url.clone()),
+            agents: agents.collect(),
+            no_agent_since: status.no_agent_since,
+            enrolment_expires: record.enrolment.as_ref().map(|enrolment| enrolment.expires_at),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Registering clusters, looking after them, and learning how far each has come with a change.
+//! Reading clusters, looking after them, and learning how far each has come with a change.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{
-    scalars::{Count, DateTime, Int, Json, StringMap},
+    scalars::{Count, DateTime, Int, StringMap},
     schema,
     variables::{ByName, ByNameFields},
 };
@@ -21,6 +21,8 @@ pub struct Cluster {
     pub labels: Option<StringMap>,
     /// Where its own API server is.
     pub direct: ServerAddress,
+    /// How the server reaches it.
+    pub route: ClusterRoute,
     /// Its health. It takes `platform/cluster/read` to see it.
     pub status: Option<ClusterStatus>,
 }
@@ -35,6 +37,8 @@ pub struct ClusterWithGaps {
     pub labels: Option<StringMap>,
     /// Where its own API server is.
     pub direct: ServerAddress,
+    /// How the server reaches it.
+    pub route: ClusterRoute,
     /// Its health.
     pub status: Option<ClusterStatus>,
     /// What only the gateway can serve. It takes `rbac/projector/read` to see it.
@@ -69,8 +73,43 @@ pub struct ClusterStatus {
     pub can_administer: Option<bool>,
     /// What to run when it needs a cluster admin.
     pub commands: Vec<String>,
-    /// When Keelward's ServiceAccount tokens for it expire.
+    /// When Keelward's ServiceAccount tokens for it expire, or its agents' key.
     pub credentials_expire: Option<DateTime>,
+    /// The proxy through which the server reaches it.
+    pub proxy: Option<String>,
+    /// The agents that take its requests.
+    pub agents: Vec<ConnectedAgent>,
+    /// Since when it has had none.
+    pub no_agent_since: Option<DateTime>,
+    /// When the enrolment that no agent has used yet expires.
+    pub enrolment_expires: Option<DateTime>,
+}
+
+/// How the server reaches a cluster.
+#[derive(cynic::Enum, Clone, Copy, PartialEq)]
+#[cynic(rename_all = "PascalCase")]
+pub enum ClusterRoute {
+    /// It connects to the API server.
+    Direct,
+    /// Agents connect to it.
+    Agent,
+    /// A way that only a newer server knows.
+    #[cynic(fallback)]
+    Other,
+}
+
+/// An agent that takes a cluster's requests.
+#[derive(cynic::QueryFragment, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ConnectedAgent {
+    /// What it calls its pod or its machine.
+    pub host: String,
+    /// Its release.
+    pub version: String,
+    /// Where its connection came from.
+    pub address: String,
+    /// When it connected.
+    pub connected_at: DateTime,
 }
 
 /// A cluster's status in one word.
@@ -272,35 +311,6 @@ struct EnforcementQuery {
 }
 
 #[derive(cynic::QueryVariables)]
-struct PrepareVariables<'a> {
-    name: &'a str,
-    uid: &'a str,
-    administer: Option<bool>,
-    register_with: Option<&'a StringMap>,
-}
-
-#[derive(cynic::QueryFragment)]
-#[cynic(graphql_type = "Mutation", variables = "PrepareVariables")]
-struct PrepareMutation {
-    #[arguments(name: $name, uid: $uid, registerWith: $register_with, administer: $administer)]
-    prepare_cluster: Vec<Json>,
-}
-
-#[derive(cynic::QueryVariables)]
-struct ConnectVariables<'a> {
-    name: &'a str,
-    credentials: &'a str,
-    register_with: Option<&'a StringMap>,
-}
-
-#[derive(cynic::QueryFragment)]
-#[cynic(graphql_type = "Mutation", variables = "ConnectVariables")]
-struct ConnectMutation {
-    #[arguments(name: $name, credentials: $credentials, registerWith: $register_with)]
-    connect_cluster: ClusterRevision,
-}
-
-#[derive(cynic::QueryVariables)]
 struct LabelVariables<'a> {
     name: &'a str,
     set: Option<&'a StringMap>,
@@ -396,32 +406,6 @@ impl Client {
     pub async fn enforcement(&self, revision: Int) -> Result<Vec<Enforcement>> {
         let answer: EnforcementQuery = self.query(EnforcementVariables { revision }).await?;
         Ok(answer.enforcement)
-    }
-
-    /// The first half of an installation: returns the objects to create in the cluster.
-    ///
-    /// `register_with` holds the labels of a new cluster, and is `None` for one that is registered already.
-    pub async fn prepare_cluster(
-        &self,
-        name: &str,
-        uid: &str,
-        register_with: Option<&StringMap>,
-        administer: bool,
-    ) -> Result<Vec<Json>> {
-        let answer: PrepareMutation =
-            self.mutate(PrepareVariables { name, uid, register_with, administer: Some(administer) }).await?;
-        Ok(answer.prepare_cluster)
-    }
-
-    /// The second half of an installation: hands over the ServiceAccounts' tokens and the cluster's address, as JSON.
-    pub async fn connect_cluster(
-        &self,
-        name: &str,
-        credentials: &str,
-        register_with: Option<&StringMap>,
-    ) -> Result<ClusterRevision> {
-        let answer: ConnectMutation = self.mutate(ConnectVariables { name, credentials, register_with }).await?;
-        Ok(answer.connect_cluster)
     }
 
     /// Sets some of a cluster's labels, and removes others.

@@ -14,6 +14,7 @@ mod connections;
 pub mod helm;
 pub mod identity;
 pub mod impact;
+pub mod installing;
 mod operation;
 pub mod playbooks;
 pub mod policy;

@@ -1,0 +1,180 @@
+//! Installing Keelward with an agent. No token of the cluster's is asked for, and none is sent to the server.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use keelward_control::clusters::FoundCluster;
+use keelward_fleet::Endpoint;
+use keelward_kubernetes::agent::{self, AGENT};
+use keelward_projector::install as installer;
+use serde_json::Value;
+
+use super::{install::Installation, route::AgentFlags, wait::DEFAULT_TIMEOUT};
+use crate::{
+    client::{
+        ApiError, Client,
+        graphql::{
+            clusters::{ClusterState, ClusterStatus},
+            installing::{AgentInstallation, NewEnrolment},
+            scalars::{Json, StringMap},
+        },
+    },
+    output::{Cell, say},
+};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Installs, and waits until the cluster works through an agent, unless someone has yet to start one. Returns how many
+/// objects had to be written.
+pub async fn install(installation: &Installation<'_>) -> Result<usize> {
+    let &Installation { client, name, operator, route, undoing, register_with, .. } = installation;
+    let (flags, writer) = (&route.agents, &operator.writer);
+    ensure!(
+        route.server_address.is_none(),
+        "{name} is reached through its agent; --server-address goes with --direct, which gives the agent up"
+    );
+    // Without --agent this is a cluster that has agents already, and they stay where they run.
+    let installed_image = installer::agent_image(writer).await?;
+    let deployment = !flags.no_deployment && (flags.agent || installed_image.is_some());
+    let proxy = proxy_secret(flags, deployment)?;
+
+    let uid = installer::cluster_uid(writer).await?;
+    let found = FoundCluster { uid, endpoint: Endpoint { proxy: None, ..operator.endpoint.clone() } };
+    let administer = installation.is_to_administer().await?;
+    let enrolment = NewEnrolment {
+        name,
+        register_with,
+        found: Some(Json(serde_json::to_value(found)?)),
+        administer: Some(administer),
+        deployment,
+        image: flags.image.as_deref().or(installed_image.as_deref()),
+    };
+    let objects = objects_of(client.enrol_agent(enrolment).await?, proxy);
+
+    let mut written = 0;
+    if undoing.no_proxy {
+        written += installer::remove_agent_proxy(writer).await?;
+    }
+    written += match installer::apply(writer, &objects).await {
+        Ok(written) => written,
+        Err(failure) if register_with.is_none() => return Err(failure.into()),
+        Err(failure) => bail!(
+            "{name} is registered, and its installation is incomplete: {failure}. Run this again, or forget it with \
+             `keelward cluster remove {name} --force`"
+        ),
+    };
+    if flags.no_deployment {
+        written += installer::remove_agent_deployment(writer).await?;
+    }
+    installation.say_whether_administered(administer);
+    wait_for_agent(client, name, deployment, route.timeout.unsigned()).await?;
+    Ok(written)
+}
+
+/// The objects for `cluster manifest --agent`. It registers a cluster that is new.
+pub async fn manifest(
+    client: &Client,
+    name: &str,
+    labels: StringMap,
+    administer: bool,
+    flags: &AgentFlags,
+) -> Result<Vec<Value>> {
+    let deployment = !flags.no_deployment;
+    let proxy = proxy_secret(flags, deployment)?;
+    let is_new = match client.cluster(name).await {
+        Ok(_) => !labels.0.is_empty(),
+        // Someone who may register clusters need not be able to read them. The server refuses a name that is taken.
+        Err(error) if is_not_shown(&error) => true,
+        Err(error) => return Err(error),
+    };
+    let enrolment = NewEnrolment {
+        name,
+        register_with: is_new.then_some(&labels),
+        found: None,
+        administer: Some(administer),
+        deployment,
+        image: flags.image.as_deref(),
+    };
+    let installation = client.enrol_agent(enrolment).await?;
+    if is_new {
+        say(format!("{name} is registered, and waits for its agent"));
+    }
+    say(format!(
+        "the manifest holds a secret, with which one agent can enrol until {}. Any earlier one has ended",
+        installation.expires_at.cell()
+    ));
+    Ok(objects_of(installation, proxy))
+}
+
+fn is_not_shown(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|error: &ApiError| matches!(&*error.code, "NOT_FOUND" | "FORBIDDEN"))
+}
+
+/// It is made here, so that a proxy's password does not go to the server.
+fn proxy_secret(flags: &AgentFlags, deployment: bool) -> Result<Option<Value>> {
+    let Some(proxy) = flags.proxy()? else { return Ok(None) };
+    ensure!(deployment, "without a Deployment, set HTTPS_PROXY where `keelward agent` runs, in place of --proxy");
+    ensure!(proxy.is_http(), "an agent dials through an http:// proxy, and not a SOCKS one");
+    Ok(Some(agent::proxy_environment(proxy.with_credentials())))
+}
+
+fn objects_of(installation: AgentInstallation, proxy: Option<Value>) -> Vec<Value> {
+    if let Some(image) = installation.image.filter(|image| image.starts_with("localhost/")) {
+        say(format!("the agents' image is {image}, which no registry has; load it on the nodes, or give --image"));
+    }
+    let mut objects: Vec<Value> = installation.objects.into_iter().map(|object| object.0).collect();
+    if let Some(proxy) = proxy {
+        // The pods read it as they start, so it goes before their Deployment, which is last.
+        objects.insert(objects.len().saturating_sub(1), proxy);
+    }
+    objects
+}
+
+async fn wait_for_agent(client: &Client, name: &str, has_deployment: bool, timeout: Duration) -> Result<()> {
+    let Some(before) = client.cluster(name).await?.status else {
+        say(format!("{name}: you may not read its status, so it is not known whether an agent has connected"));
+        return Ok(());
+    };
+    if !has_deployment && before.agents.is_empty() {
+        say(format!("{name}: now run `keelward agent --kubeconfig FILE` on a host that reaches its API server"));
+        return Ok(());
+    }
+
+    say(format!("{name}: waiting for an agent to enrol"));
+    let has_enrolled = |status: &ClusterStatus| status.enrolment_expires.is_none() && !status.agents.is_empty();
+    let is_usable = |status: &ClusterStatus| has_enrolled(status) && !matches!(status.state, ClusterState::Unreachable);
+    let status = poll_status(client, name, timeout, is_usable).await?;
+    ensure!(
+        has_enrolled(&status),
+        "{name} is installed, and no agent has enrolled in {} seconds; one still can. See `kubectl -n keelward-system \
+         describe pods` and `kubectl -n keelward-system logs deployment/{AGENT}`",
+        timeout.as_secs()
+    );
+
+    let is_settled = |status: &ClusterStatus| !matches!(status.state, ClusterState::Syncing);
+    let status = poll_status(client, name, DEFAULT_TIMEOUT.unsigned(), is_settled).await?;
+    ensure!(
+        matches!(status.state, ClusterState::InSync),
+        "the agent of {name} has enrolled, but the cluster is {}: {}",
+        status.state,
+        status.message
+    );
+    Ok(())
+}
+
+/// Asks until `is_done` or the time is up, and returns the last answer in either case.
+async fn poll_status(
+    client: &Client,
+    name: &str,
+    timeout: Duration,
+    is_done: impl Fn(&ClusterStatus) -> bool,
+) -> Result<ClusterStatus> {
+    let began = Instant::now();
+    loop {
+        let Some(status) = client.cluster(name).await?.status else { bail!("you may no longer read {name}") };
+        if is_done(&status) || began.elapsed() >= timeout {
+            return Ok(status);
+        }
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
+}
