@@ -4,7 +4,10 @@ use std::{path::Path, process::Command};
 
 use tempfile::TempDir;
 
-use crate::service::Service;
+use crate::{
+    network::Network,
+    service::{Service, repository},
+};
 
 /// How much of Kubernetes a [`Cluster`] runs. Each size starts more slowly than the one before.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,19 +24,33 @@ pub enum Size {
 pub struct Cluster {
     service: Service,
     size: Size,
+    /// The network that it is in, if it is private.
+    pub network: Option<Network>,
     /// The folder with the cluster's data, its logs and its certificate authority, `ca.crt`.
     pub dir: TempDir,
 }
 
 impl Cluster {
     /// Starts a new cluster and waits until it is ready. The flags are passed on to kube-apiserver.
+    ///
+    /// With `KEELWARD_LAB_ROUTE=agent`, every cluster is private.
     pub fn start(size: Size, flags: &[&str]) -> Self {
-        let dir = tempfile::tempdir().expect("a temporary folder");
-        let service = Self::run(dir.path(), size, flags);
-        Self { service, size, dir }
+        let is_private = std::env::var_os("KEELWARD_LAB_ROUTE").is_some_and(|route| route == "agent");
+        Self::start_in(is_private.then(Network::start), size, flags)
     }
 
-    fn run(dir: &Path, size: Size, flags: &[&str]) -> Service {
+    /// Starts one in a [`Network`] of its own, where only a program that is run inside can reach it.
+    pub fn start_private(size: Size) -> Self {
+        Self::start_in(Some(Network::start()), size, &[])
+    }
+
+    fn start_in(network: Option<Network>, size: Size, flags: &[&str]) -> Self {
+        let dir = tempfile::tempdir().expect("a temporary folder");
+        let service = Self::run(network.as_ref(), dir.path(), size, flags);
+        Self { service, size, network, dir }
+    }
+
+    fn run(network: Option<&Network>, dir: &Path, size: Size, flags: &[&str]) -> Service {
         let mut arguments = match size {
             Size::ControlPlane => vec![],
             Size::Controllers => vec!["--controllers"],
@@ -41,7 +58,8 @@ impl Cluster {
         };
         arguments.push("--");
         arguments.extend_from_slice(flags);
-        Service::script("cluster.sh", dir, &arguments)
+        let Some(network) = network else { return Service::script("cluster.sh", dir, &arguments) };
+        Service::start(network.command(repository().join("lab/cluster.sh")).arg("run").arg(dir).args(arguments))
     }
 
     /// Stops the cluster, and keeps its data for [`Cluster::restart`].
@@ -52,7 +70,7 @@ impl Cluster {
     /// Starts the cluster again with these kube-apiserver flags. It keeps its address, its keys and its data.
     pub fn restart(&mut self, flags: &[&str]) {
         self.stop();
-        self.service = Self::run(self.dir.path(), self.size, flags);
+        self.service = Self::run(self.network.as_ref(), self.dir.path(), self.size, flags);
     }
 
     /// The path of an admin's kubeconfig.

@@ -6,6 +6,7 @@
 
 mod cases;
 mod cluster;
+mod network;
 mod postgres;
 mod provider;
 mod service;
@@ -13,6 +14,7 @@ pub mod world;
 
 pub use cases::check_each;
 pub use cluster::{Cluster, Size};
+pub use network::Network;
 pub use postgres::Postgres;
 pub use provider::Provider;
 pub use service::{Service, free_port, repository};

@@ -102,6 +102,7 @@ mutation prepareCluster(name: "prod", uid: $uid)
 mutation connectCluster(name: "prod", credentials: $credentials) { revision }
 mutation registerCluster(name: "second", kubeconfig: $secondKubeconfig) { revision }
 mutation removeCluster(name: "second")
+mutation enrolAgent(name: "private", registerWith: {}) { expiresAt }
 "#;
 
 /// What a stranger gets from each route, and why that is right.

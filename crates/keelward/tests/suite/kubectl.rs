@@ -177,6 +177,7 @@ fn each_layer_refuses_by_itself() {
             ),
         )
         .env("HOME", ana.home.path())
+        .beside(&stack.cluster)
     };
     let as_ana = "--as oidc:nobody@layers.example --as-group keelward:gateway --as-group keelward:via:default/layers-apps-operator";
     as_gateway(&format!("{as_ana} -n layers get pods")).ok();

@@ -5,6 +5,10 @@
 mod across;
 mod administering;
 mod adoption;
+mod agent_keys;
+mod agent_limits;
+mod agent_replicas;
+mod agents;
 mod api;
 mod audit;
 mod automation;
@@ -27,6 +31,7 @@ mod load;
 mod notifications;
 mod promises;
 mod requests;
+mod routes;
 mod schemas;
 mod secrets;
 mod server;

@@ -77,7 +77,7 @@ fn expire(tokens: &mut Value) {
 
 #[test]
 fn one_kubeconfig_without_a_secret_serves_twenty_kubectls_with_one_refresh() {
-    let Stack { server, cluster: _cluster, admin } = Stack::own(Size::ControlPlane);
+    let Stack { server, cluster: _cluster, admin, .. } = Stack::own(Size::ControlPlane);
     let company = Company::at(server, "5m");
     admin.apply("RoleBinding ops {role: keelward-builtin/platform-reader, subjects: {teams: [ops]}}");
     let groups: Value = (0..999).map(|number| format!("group-{number}")).chain(["CN=Ops,OU=Eng".into()]).collect();
@@ -305,7 +305,7 @@ fn a_ci_job_exchanges_its_own_token_and_no_other_is_taken() {
 
 #[test]
 fn streams_end_on_a_lock_and_with_the_providers_word_while_the_provider_hangs() {
-    let Stack { server, cluster: _cluster, admin } = Stack::own(Size::ControlPlane);
+    let Stack { server, cluster: _cluster, admin, .. } = Stack::own(Size::ControlPlane);
     let company = Company::at(server, "30s");
     admin.apply("RoleBinding devs {role: keelward-builtin/platform-reader, subjects: {teams: [devs]}}");
     let open = |login: &str| {

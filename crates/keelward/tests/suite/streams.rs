@@ -71,6 +71,35 @@ fn two_hundred_megabytes_go_each_way_in_flat_memory() {
 }
 
 #[test]
+fn a_copy_holds_up_none_of_a_thousand_watches_whether_it_flows_or_has_stalled() {
+    needs_pods!();
+    let stack = Stack::own(Size::Node);
+    stack.pod("default");
+    let client = User::http_client(&stack.admin.ca);
+    let url = format!("{}/k8s/prod/api/v1/namespaces/default/secrets?watch=true&resourceVersion=0", stack.server.url);
+    let open =
+        |_| async { client.get(&url).bearer_auth(&stack.admin.token).timeout(WAIT_TIMEOUT).send().await.unwrap() };
+    let mut watches = block_on(futures::future::join_all((0..1000).map(open)));
+
+    // The reader takes a part, stops until it is told to go on, and cannot finish until it is told again.
+    let reader = "take() { head -c $1 | wc -c; read -r _ <&3; }; take 1048576; take 104857600; wc -c";
+    let copy = format!("exec 3<&0; kubectl exec web -- head -c 209715200 /dev/zero | {{ {reader}; }}");
+    let mut copy = stack.admin.client("sh", "-c").arg(copy).spawn();
+    copy.prints("1048576");
+    for phase in ["stalled", "flowing"] {
+        stack.kubectl(&format!("create secret generic {phase}")).ok();
+        for watch in &mut watches {
+            let mut seen = String::new();
+            while !seen.contains(&format!(r#""name":"{phase}""#)) {
+                seen += str::from_utf8(&block_on(watch.chunk()).unwrap().expect(&seen)).unwrap();
+            }
+        }
+        copy.types("go on");
+    }
+    copy.prints("103809024");
+}
+
+#[test]
 fn a_port_forward_ends_with_an_error_when_its_pod_goes() {
     needs_pods!();
     let stack = Stack::shared();

@@ -19,7 +19,7 @@ pub(crate) use needs_pods;
 
 /// kubectl as the cluster's own admin. It goes straight to the API server, and not through Keelward.
 pub fn kubectl(cluster: &Cluster, line: &str) -> Run {
-    Run::new("kubectl", line).env("KUBECONFIG", cluster.kubeconfig()).env("HOME", cluster.dir.path())
+    Run::new("kubectl", line).env("KUBECONFIG", cluster.kubeconfig()).env("HOME", cluster.dir.path()).beside(cluster)
 }
 
 /// Whether the cluster's own authorizer allows a person what `line` asks of `kubectl auth can-i`.

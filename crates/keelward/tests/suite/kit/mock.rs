@@ -7,6 +7,7 @@ use std::{
 
 use axum::{Router, body::Bytes, response::IntoResponse};
 use http::{HeaderMap, Method, StatusCode, Uri};
+use keelward_lab::Network;
 use serde_json::Value;
 use tokio::{
     net::{TcpListener, TcpStream},
@@ -64,10 +65,15 @@ pub struct Mock {
 }
 
 /// Listens on a free loopback port, and returns the listener and its address.
-fn listen() -> (TcpListener, String) {
+pub(super) fn listen() -> (TcpListener, String) {
     let listener = block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
     let address = listener.local_addr().unwrap().to_string();
     (listener, address)
+}
+
+fn into_runtime(listener: std::net::TcpListener) -> TcpListener {
+    listener.set_nonblocking(true).unwrap();
+    block_on(async { TcpListener::from_std(listener) }).unwrap()
 }
 
 impl Mock {
@@ -123,7 +129,16 @@ pub struct Relay {
 impl Relay {
     /// Starts a relay to this `HOST:PORT`.
     pub fn to(target: &str) -> Self {
-        let (listener, address) = listen();
+        Self::start(listen().0, target)
+    }
+
+    /// Lets programs inside a network reach one address outside it, at the same `127.0.0.1:PORT`.
+    pub fn out_of(network: &Network, target: &str) -> Self {
+        Self::start(into_runtime(network.listen(target)), target)
+    }
+
+    fn start(listener: TcpListener, target: &str) -> Self {
+        let address = listener.local_addr().unwrap().to_string();
         let (is_cut, watching) = watch::channel(false);
         let target = target.to_owned();
         let accept = async move {
@@ -148,6 +163,9 @@ impl Relay {
 /// Copies bytes both ways between a client and the target, until one of them closes or the relay is cut.
 async fn relay_connection(mut client: TcpStream, target: String, mut watching: watch::Receiver<bool>) {
     let Ok(mut server) = TcpStream::connect(target).await else { return };
+    for stream in [&client, &server] {
+        let _ = stream.set_nodelay(true);
+    }
     tokio::select! {
         biased;
         _ = async { watching.wait_for(|is_cut| *is_cut).await.is_ok() } => {}

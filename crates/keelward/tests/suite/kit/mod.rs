@@ -17,18 +17,21 @@
 //! Run a table of cases with [`check_each`], which reports every case that fails. Keep `for` for steps that depend on
 //! each other. Whatever a test starts is stopped when it is dropped.
 
+mod agent;
 mod cluster;
 mod column;
 mod http;
 mod manifests;
 mod mock;
 mod pair;
+mod proxy;
 mod run;
 mod server;
 mod stack;
 mod user;
 mod wait;
 
+pub use agent::agent_command;
 pub(crate) use cluster::needs_pods;
 pub use cluster::{cluster_allows, create, kubectl};
 pub use column::column;
@@ -37,6 +40,7 @@ pub use keelward_lab::{Cluster, Size, check_each, repository, world::short};
 pub use manifests::{IMAGE, chart, deployment, namespace, widget_definition};
 pub use mock::{Mock, Relay};
 pub use pair::Pair;
+pub use proxy::Proxy;
 pub use run::{Run, Running};
 pub use serde_json::{Value, json};
 pub use server::Server;

@@ -8,6 +8,7 @@ use std::{
     thread,
 };
 
+use keelward_lab::Cluster;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -56,6 +57,20 @@ impl Run {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
+    }
+
+    /// Has it run where it can reach the cluster, which for a private one is inside its network.
+    pub fn beside(self, cluster: &Cluster) -> Self {
+        let Some(network) = &cluster.network else { return self };
+        let mut command = network.command(self.command.get_program());
+        command.args(self.command.get_args()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        for (name, value) in self.command.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        Self { command, ..self }
     }
 
     /// Sets `HOME`, and keeps that folder for as long as the program runs.

@@ -88,13 +88,17 @@ impl Server {
 
     /// Runs SQL on the server's SQLite database, without the server knowing.
     pub fn sql(&self, statements: &str) {
-        block_on(async {
-            let url = format!("sqlite:{}", self.dir.path().join("keelward.db").display());
-            sqlx::raw_sql(AssertSqlSafe(statements))
-                .execute(&mut SqliteConnection::connect(&url).await.unwrap())
-                .await
-                .unwrap();
-        });
+        block_on(sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut self.database())).unwrap();
+    }
+
+    /// The one number that a query of that database gives.
+    pub fn count(&self, query: &str) -> i64 {
+        block_on(sqlx::query_scalar(AssertSqlSafe(query)).fetch_one(&mut self.database())).unwrap()
+    }
+
+    fn database(&self) -> SqliteConnection {
+        let url = format!("sqlite:{}", self.dir.path().join("keelward.db").display());
+        block_on(SqliteConnection::connect(&url)).unwrap()
     }
 
     /// The value of a metric that has no labels. `name` is without `keelward_`.

@@ -6,6 +6,7 @@ use keelward_lab::{Cluster, Size};
 use serde_json::json;
 
 use super::{
+    agent::Agent,
     cluster::{create, kubectl},
     manifests::{IMAGE, namespace},
     run::Run,
@@ -18,6 +19,8 @@ use super::{
 pub struct Stack {
     /// The Keelward server.
     pub server: Server,
+    /// The agent, if `prod` is reached through one.
+    pub agent: Option<Agent>,
     /// The cluster `prod`.
     pub cluster: Cluster,
     /// The server's built-in admin, `keelward:admin`.
@@ -25,12 +28,25 @@ pub struct Stack {
 }
 
 impl Stack {
-    /// Registers the cluster with the server, and adds the Boundary `acme`.
+    /// Registers the cluster with the server, and adds the Boundary `acme`. A private cluster gets an agent.
     pub fn new(server: Server, cluster: Cluster) -> Self {
+        if cluster.network.is_some() {
+            return Self::with_agent(server, cluster);
+        }
+        server.admin().add_cluster("prod", &cluster);
+        Self::of_registered(server, None, cluster)
+    }
+
+    /// The same, with an agent whether or not the cluster is private.
+    pub fn with_agent(server: Server, cluster: Cluster) -> Self {
+        let agent = Agent::register(&server, &cluster);
+        Self::of_registered(server, Some(agent), cluster)
+    }
+
+    fn of_registered(server: Server, agent: Option<Agent>, cluster: Cluster) -> Self {
         let admin = server.admin();
-        admin.add_cluster("prod", &cluster);
         admin.apply("Boundary acme {}");
-        Self { server, cluster, admin }
+        Self { server, agent, cluster, admin }
     }
 
     /// Starts a stack for one test alone, which may restart it, break it or change all of its policy.
