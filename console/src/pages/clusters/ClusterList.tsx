@@ -13,20 +13,28 @@ import { Page } from '../../ui/Page';
 import { Empty, Loaded, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
-import { AddDialog, ApplyDialog } from './install';
+import { AddDialog } from './AddDialog';
+import { ApplyDialog } from './ApplyDialog';
 import { RaiseDialog } from './RaiseDialog';
+import { EnrolmentExpiry, routeName } from './route';
 import { StateBadge, WATCHFUL } from './state';
 
 const Clusters = graphql(`
   query Clusters {
     clusters {
       name
+      route
       labels
       status {
         state
         lastSync
         objects
         missingRules
+        proxy
+        agents {
+          connectedAt
+        }
+        enrolmentExpires
       }
       gatewayOnly {
         binding
@@ -37,13 +45,34 @@ const Clusters = graphql(`
 
 type Row = ClustersQuery['clusters'][number];
 
+function RouteCell({ row: { route, status } }: { row: Row }) {
+  return (
+    <>
+      {routeName(route, status?.proxy)}
+      {route === 'Agent' && status && <small className="muted">{status.agents.length || 'None'} connected</small>}
+      {status?.enrolmentExpires && (
+        <small className="muted">
+          Enrolment <EnrolmentExpiry at={status.enrolmentExpires} />
+        </small>
+      )}
+    </>
+  );
+}
+
 const COLUMNS: Column<Row>[] = [
   { name: 'Name', text: (row) => row.name, cell: (row) => <Link href={path`/clusters/${row.name}`}>{row.name}</Link> },
   {
     name: 'State',
+    width: '11rem',
     text: (row) => row.status?.state,
     cell: (row) =>
       row.status ? <StateBadge state={row.status.state} /> : <span className="muted">Not shown to you</span>,
+  },
+  {
+    name: 'Route',
+    width: '12rem',
+    text: (row) => routeName(row.route, row.status?.proxy),
+    cell: (row) => <RouteCell row={row} />,
   },
   {
     name: 'Labels',
@@ -62,7 +91,8 @@ export function ClusterList() {
     add: { action: 'create', resource: { type: 'cluster' } },
     apply: { action: 'rbac/projector/apply' },
   });
-  const names = list.data?.clusters.map(({ name }) => name) ?? [];
+  const direct = list.data?.clusters.filter(({ route }) => route === 'Direct').map(({ name }) => name) ?? [];
+  const withAgents = list.data?.clusters.filter(({ route }) => route === 'Agent').map(({ name }) => name) ?? [];
   const needy = list.data?.clusters.filter(({ status }) => status?.state === 'NeedsClusterAdmin').length ?? 0;
   const low = list.data?.clusters.filter(({ status }) => status?.missingRules.length).map(({ name }) => name) ?? [];
   const mayRaise = useDecisions(
@@ -85,8 +115,10 @@ export function ClusterList() {
               Raise the ceilings
             </Button>
           )}
-          {may.apply?.allowed && names.length > 0 && (
-            <Button onClick={() => open((close) => <ApplyDialog clusters={names} onClose={close} />)}>
+          {may.apply?.allowed && direct.length > 0 && (
+            <Button
+              onClick={() => open((close) => <ApplyDialog clusters={direct} withAgents={withAgents} onClose={close} />)}
+            >
               Apply to all clusters
             </Button>
           )}

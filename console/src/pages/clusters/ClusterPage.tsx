@@ -1,6 +1,7 @@
 import { CircleCheck, FileCode, Lock } from 'lucide-react';
+import { useState } from 'react';
 import { useGraph } from '../../api/cache';
-import { inCluster, useDecisions } from '../../api/decisions';
+import { allOf, inCluster, useDecisions } from '../../api/decisions';
 import { graphql } from '../../gql';
 import type { ClusterQuery } from '../../gql/graphql';
 import { labelList } from '../../lib/text';
@@ -12,14 +13,18 @@ import { Facts, Page, Section } from '../../ui/Page';
 import { Empty, Loaded, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
-import { ApplyDialog } from './install';
+import { ApplyDialog } from './ApplyDialog';
+import { EnrolDialog } from './EnrolDialog';
 import { RaiseDialog } from './RaiseDialog';
+import { RotateDialog } from './RotateDialog';
+import { Agents, routeName, UnusedEnrolment, type Status } from './route';
 import { StateBadge, WATCHFUL } from './state';
 import { Verify } from './Verify';
 
 const OneCluster = graphql(`
   query Cluster($name: String!) {
     cluster(name: $name) {
+      route
       labels
       direct {
         server
@@ -34,6 +39,15 @@ const OneCluster = graphql(`
         canAdminister
         commands
         credentialsExpire
+        proxy
+        agents {
+          host
+          version
+          address
+          connectedAt
+        }
+        noAgentSince
+        enrolmentExpires
       }
       gatewayOnly {
         binding
@@ -56,11 +70,13 @@ const GAPS: Column<NonNullable<Cluster['gatewayOnly']>[number]>[] = [
   { name: 'Why', text: (row) => row.reason },
 ];
 
-function ManifestDialog({ name, onClose }: { name: string; onClose: () => void }) {
+function ManifestDialog({ name, hasAgents, onClose }: { name: string; hasAgents: boolean; onClose: () => void }) {
   return (
     <Dialog wide title={`Manifest of ${name}`} onClose={onClose}>
       <p className="muted">
-        Every object that Keelward needs in this cluster: its installation, and the policy as RBAC.
+        {hasAgents
+          ? 'Keelward’s installation in this cluster, and the policy as RBAC. It has no enrolment and no Deployment, so applying it connects no agent.'
+          : 'Every object that Keelward needs in this cluster: its installation, and the policy as RBAC.'}
       </p>
       <Loaded from={useGraph(Manifest, { name })}>
         {({ clusterManifest }) => <YamlFile name={`keelward-${name}.yaml`} text={clusterManifest} />}
@@ -69,7 +85,8 @@ function ManifestDialog({ name, onClose }: { name: string; onClose: () => void }
   );
 }
 
-function Trouble({ status: { state, message, missingRules, commands } }: { status: NonNullable<Cluster['status']> }) {
+function Trouble({ status, hasAgents }: { status: Status; hasAgents: boolean }) {
+  const { state, message, missingRules, commands } = status;
   if (state !== 'NeedsClusterAdmin')
     return message && <Notice tone={state === 'Unreachable' ? 'bad' : 'info'}>{message}</Notice>;
   return (
@@ -84,7 +101,11 @@ function Trouble({ status: { state, message, missingRules, commands } }: { statu
           empty={null}
         />
       )}
-      <p className="muted">Review the manifest and apply it, with these commands or the buttons above.</p>
+      <p className="muted">
+        {hasAgents
+          ? 'Make a new enrolment above and apply its manifest, or use the command line.'
+          : 'Review the manifest and apply it, with these commands or the buttons above.'}
+      </p>
       {commands.map((command) => (
         <Command key={command}>{command}</Command>
       ))}
@@ -92,16 +113,22 @@ function Trouble({ status: { state, message, missingRules, commands } }: { statu
   );
 }
 
-function Summary({ cluster: { status, labels, direct } }: { cluster: Cluster }) {
+function Summary({ cluster: { route, status, labels, direct } }: { cluster: Cluster }) {
+  const hasAgents = route === 'Agent';
+  // A key that was rotated has ended, though the server still gives its date.
+  const isShutOut = hasAgents && status?.state === 'NeedsClusterAdmin' && status.agents.length === 0;
   const facts = {
-    'API server': <code>{direct.server}</code>,
+    Route: routeName(route, status?.proxy),
+    // With agents the server never dials this address, and it may be one that means something only inside the cluster.
+    'API server': !hasAgents && <code>{direct.server}</code>,
+    Proxy: status?.proxy && <code>{status.proxy}</code>,
     Labels: labelList(labels).length > 0 && <Chips items={labelList(labels)} />,
     'Last sync': status && <When at={status.lastSync} />,
     'RBAC objects': status?.objects,
     'Writes to go': status?.remaining ? status.remaining : null,
     'Administered through Keelward':
       typeof status?.canAdminister === 'boolean' && (status.canAdminister ? 'Yes' : 'No'),
-    'Tokens expire': status?.credentialsExpire && (
+    [hasAgents ? 'Agents’ key expires' : 'Tokens expire']: status?.credentialsExpire && !isShutOut && (
       <>
         <When at={status.credentialsExpire} />, unless renewed
       </>
@@ -116,14 +143,20 @@ function Summary({ cluster: { status, labels, direct } }: { cluster: Cluster }) 
 
 export function ClusterPage({ name }: { name: string }) {
   const [dialog, open] = useDialog();
+  // Not held by `open`, which keeps a dialog as first drawn: its warning must follow the agents as they come and go.
+  const [isRotating, setRotating] = useState(false);
   const source = useGraph(OneCluster, { name }, WATCHFUL);
   const may = useDecisions({
     read: { action: 'rbac/projector/read' },
     apply: { action: 'rbac/projector/apply' },
+    update: { action: 'update', resource: { type: 'cluster', name } },
     administer: inCluster('k8s/cluster/administer', { cluster: name }),
   });
-  const isOverCeiling = Boolean(source.data?.cluster.status?.missingRules.length);
-  const state = source.data?.cluster.status?.state;
+  const status = source.data?.cluster.status;
+  const state = status?.state;
+  const hasAgents = source.data?.cluster.route === 'Agent';
+  const isOverCeiling = Boolean(status?.missingRules.length);
+  const renewalTone = state === 'NeedsClusterAdmin' && !isOverCeiling ? 'primary' : undefined;
   return (
     <Page
       title={name}
@@ -135,7 +168,7 @@ export function ClusterPage({ name }: { name: string }) {
             <Guarded
               decision={may.read}
               icon={FileCode}
-              onClick={() => open((close) => <ManifestDialog name={name} onClose={close} />)}
+              onClick={() => open((close) => <ManifestDialog name={name} hasAgents={hasAgents} onClose={close} />)}
             >
               Manifest
             </Guarded>
@@ -148,13 +181,28 @@ export function ClusterPage({ name }: { name: string }) {
                 Raise the ceiling
               </Guarded>
             )}
-            <Guarded
-              decision={may.apply}
-              tone={state === 'NeedsClusterAdmin' && !isOverCeiling ? 'primary' : undefined}
-              onClick={() => open((close) => <ApplyDialog clusters={[name]} onClose={close} />)}
-            >
-              Apply with my credentials
-            </Guarded>
+            {hasAgents ? (
+              <>
+                <Guarded decision={may.update} onClick={() => setRotating(true)}>
+                  Rotate the key
+                </Guarded>
+                <Guarded
+                  decision={allOf(may.apply, may.update)}
+                  tone={renewalTone}
+                  onClick={() => open((close) => <EnrolDialog name={name} status={status} onClose={close} />)}
+                >
+                  New enrolment
+                </Guarded>
+              </>
+            ) : (
+              <Guarded
+                decision={may.apply}
+                tone={renewalTone}
+                onClick={() => open((close) => <ApplyDialog clusters={[name]} onClose={close} />)}
+              >
+                Apply with my credentials
+              </Guarded>
+            )}
           </>
         )
       }
@@ -163,7 +211,11 @@ export function ClusterPage({ name }: { name: string }) {
         {({ cluster }) => (
           <>
             <Summary cluster={cluster} />
-            {cluster.status && <Trouble status={cluster.status} />}
+            {cluster.status && <Trouble status={cluster.status} hasAgents={hasAgents} />}
+            {cluster.status?.enrolmentExpires && (
+              <UnusedEnrolment route={cluster.route} expires={cluster.status.enrolmentExpires} />
+            )}
+            {hasAgents && cluster.status && <Agents status={cluster.status} />}
             <Section
               title="Gateway-only"
               lead="What the policy allows and the cluster’s RBAC cannot say. It works through the gateway, and not by direct sign-in."
@@ -187,6 +239,7 @@ export function ClusterPage({ name }: { name: string }) {
         )}
       </Loaded>
       {dialog}
+      {isRotating && <RotateDialog name={name} status={status} onClose={() => setRotating(false)} />}
     </Page>
   );
 }

@@ -29,12 +29,14 @@ interface Props {
   /** What is said of a cluster in which it worked. */
   done: string;
   outcomes: Outcome[];
+  /** Clusters in which it was not tried. */
+  skipped?: { clusters: string[]; verdict: string; why: string };
   /** A control that is offered if it failed anywhere. */
   retry?: ReactNode;
   onClose: () => void;
 }
 
-export function Outcomes({ title, done, outcomes, retry, onClose }: Props) {
+export function Outcomes({ title, done, outcomes, skipped, retry, onClose }: Props) {
   const results = outcomes.map(
     ([name, error]) =>
       [
@@ -44,9 +46,18 @@ export function Outcomes({ title, done, outcomes, retry, onClose }: Props) {
         </>,
       ] as const,
   );
+  const untried = (skipped?.clusters ?? []).map(
+    (name) =>
+      [
+        name,
+        <>
+          <Badge tone="warn">{skipped?.verdict}</Badge> {skipped?.why}
+        </>,
+      ] as const,
+  );
   return (
     <Dialog wide title={title} onClose={onClose}>
-      <Facts of={Object.fromEntries(results)} />
+      <Facts of={Object.fromEntries([...results, ...untried])} />
       <div className="row end">
         {outcomes.some(([, error]) => error) && retry}
         <Button tone="primary" onClick={onClose}>
