@@ -11,10 +11,10 @@ import { createInterface } from 'node:readline';
 import { expect } from '@playwright/test';
 import { apply, data, keelward, kubectl, object, podsCanRun, repository, run } from './tools.js';
 
-/** Like the lab's scripts, the server then stops when its stdin closes, so even a killed run leaves nothing. */
+/** Like the lab's scripts, `keelward` then stops when its stdin closes, so even a killed run leaves nothing. */
 const UNTIL_STDIN_CLOSES = '"$@" </dev/null & read -r _; kill $!; wait';
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
@@ -38,6 +38,13 @@ function start(dir, name, program, args) {
   };
 }
 
+export const startKeelward = (dir, name, args) =>
+  start(dir, name, 'sh', ['-c', UNTIL_STDIN_CLOSES, 'sh', process.env.KEELWARD_BIN, ...args]);
+
+/** Its first line is the path of an admin's kubeconfig. */
+export const startCluster = (dir, name, ...flags) =>
+  start(dir, name, join(repository, 'lab/cluster.sh'), ['run', join(dir, name), ...flags]);
+
 async function setScene(dir, issuer, kubeconfig) {
   // People in the provider's domain must come through it, so those who get tokens here are in another.
   const signIn = { clientId: 'keelward', clientSecret: 'lab-secret', emailDomains: ['hq.acme.example'] };
@@ -57,11 +64,11 @@ export default async function startLab() {
   const dir = await mkdtemp(join(tmpdir(), 'keelward-console-'));
   const address = `127.0.0.1:${await freePort()}`;
   const url = `https://${address}`;
-  const serve = [process.env.KEELWARD_BIN, 'serve', '--data-dir', join(dir, 'server'), '--listen', address];
+  const serve = ['serve', '--data-dir', join(dir, 'server'), '--listen', address];
   const size = podsCanRun ? '--node' : '--controllers';
-  const server = start(dir, 'server', 'sh', ['-c', UNTIL_STDIN_CLOSES, 'sh', ...serve]);
+  const server = startKeelward(dir, 'server', serve);
   const provider = start(dir, 'provider', 'node', [join(repository, 'lab/oidc/provider.mjs'), `${url}/auth/callback`]);
-  const cluster = start(dir, 'cluster', join(repository, 'lab/cluster.sh'), ['run', join(dir, 'cluster'), size]);
+  const cluster = startCluster(dir, 'cluster', size);
   const stop = async () => {
     await Promise.all([server.stop(), provider.stop(), cluster.stop()]);
     await rm(dir, { recursive: true, force: true });
