@@ -36,8 +36,9 @@ refused() { # PATTERN COMMAND...
 }
 
 # The folder is about to go, and with it all that would explain a failure.
-show_pods() {
+show_state() {
   local namespace
+  [[ ! -s ana.token ]] || keelward cluster status prod
   directly get pods --all-namespaces -o wide
   directly get events --all-namespaces --field-selector type=Warning
   for namespace in keelward keelward-system; do
@@ -47,7 +48,7 @@ show_pods() {
 
 finish() {
   local status=$?
-  [[ $status == 0 || ! -e $work/cluster/admin.kubeconfig ]] || show_pods || true
+  [[ $status == 0 || ! -e $work/cluster/admin.kubeconfig ]] || show_state || true
   stop
   rm -rf "$work"
 }
