@@ -32,11 +32,8 @@ pub struct Cluster {
 
 impl Cluster {
     /// Starts a new cluster and waits until it is ready. The flags are passed on to kube-apiserver.
-    ///
-    /// With `KEELWARD_LAB_ROUTE=agent`, every cluster is private.
     pub fn start(size: Size, flags: &[&str]) -> Self {
-        let is_private = std::env::var_os("KEELWARD_LAB_ROUTE").is_some_and(|route| route == "agent");
-        Self::start_in(is_private.then(Network::start), size, flags)
+        Self::start_in(None, size, flags)
     }
 
     /// Starts one in a [`Network`] of its own, where only a program that is run inside can reach it.

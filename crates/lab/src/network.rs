@@ -1,4 +1,4 @@
-//! A network namespace with nothing in it but its own loopback.
+//! A network namespace that is connected to nothing.
 
 use std::{fs::File, net::TcpListener, os::fd::AsFd, process::Command};
 
@@ -13,7 +13,10 @@ pub struct Network {
 impl Network {
     /// Makes a new one.
     pub fn start() -> Self {
-        let script = "ip link set lo up && echo $$ && exec cat";
+        // A kubelet needs an address with a default route, so there is a cable of which both ends are inside.
+        let script = "ip link set lo up && ip link add near type veth peer name far && ip link set near up &&
+            ip link set far up && ip address add 192.0.2.1/24 dev near && ip route add default dev near &&
+            echo $$ && exec cat";
         Self { holder: Service::start(Command::new("unshare").args(["--net", "sh", "-c", script])) }
     }
 

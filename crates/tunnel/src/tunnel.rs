@@ -31,7 +31,8 @@ const MOST_STREAMS: usize = 60_000;
 const MOST_STREAMS_IN_YAMUX: usize = 65_536;
 /// Each stream has a window of 256 KiB. Those that are read quickly share this much more, for long distances.
 const SPARE_WINDOW: usize = 64 << 20;
-const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
+/// An end that is dead closes the tunnel sooner, so this is only for one that is very busy.
+const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What is known of the other end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -27,10 +27,15 @@ pub struct Stack {
     pub admin: User,
 }
 
+/// With `KEELWARD_LAB_ROUTE=agent`, every stack has an agent, and a cluster that the stack starts itself is private.
+fn goes_through_agents() -> bool {
+    std::env::var_os("KEELWARD_LAB_ROUTE").is_some_and(|route| route == "agent")
+}
+
 impl Stack {
     /// Registers the cluster with the server, and adds the Boundary `acme`. A private cluster gets an agent.
     pub fn new(server: Server, cluster: Cluster) -> Self {
-        if cluster.network.is_some() {
+        if cluster.network.is_some() || goes_through_agents() {
             return Self::with_agent(server, cluster);
         }
         server.admin().add_cluster("prod", &cluster);
@@ -51,7 +56,8 @@ impl Stack {
 
     /// Starts a stack for one test alone, which may restart it, break it or change all of its policy.
     pub fn own(size: Size) -> Self {
-        Self::new(Server::start(""), Cluster::start(size, &[]))
+        let cluster = if goes_through_agents() { Cluster::start_private(size) } else { Cluster::start(size, &[]) };
+        Self::new(Server::start(""), cluster)
     }
 
     /// The stack of all tests that run at the same time. Each must keep to names of its own, for its namespaces, people
