@@ -1,14 +1,18 @@
 //! Asking a cluster what its own RBAC would let the caller do, with given groups. These change nothing and read no
-//! object, so any permit of the caller's in that cluster will do.
+//! object, so any permit of the caller's in that cluster will do. A question about someone else has its own.
 
 use http::Method;
 use http_body_util::{BodyExt, Limited};
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, ResourceRule, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec, SelfSubjectRulesReview,
-    SelfSubjectRulesReviewSpec,
+    SelfSubjectRulesReviewSpec, SubjectAccessReview, SubjectAccessReviewSpec, SubjectAccessReviewStatus,
 };
-use keelward_authority::{Error, Permit, Result, actions::InCluster};
+use keelward_authority::{
+    Error, Permit, Result,
+    actions::{InCluster, ReviewAsServiceAccount},
+};
 use keelward_kubernetes::request::Attributes;
+use keelward_policy::rbac::ADMINISTER_GROUP;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -52,6 +56,24 @@ impl Link {
         let spec = SelfSubjectRulesReviewSpec { namespace: Some(namespace.into()) };
         let answer = self.review(permit, SelfSubjectRulesReview { spec, ..Default::default() }, groups).await?;
         Ok(answer.and_then(|review| review.status).map(|status| status.resource_rules))
+    }
+
+    /// Whether the cluster would allow the permit's ServiceAccount a request, or `None` if it does not say. It is asked
+    /// by the caller, who administers it, so nobody is impersonated.
+    pub async fn would_allow_account(
+        &self,
+        permit: &Permit<ReviewAsServiceAccount>,
+        question: &SelfSubjectAccessReviewSpec,
+    ) -> Result<Option<SubjectAccessReviewStatus>> {
+        let spec = SubjectAccessReviewSpec {
+            user: Some(permit.user.clone()),
+            groups: Some(permit.groups()),
+            resource_attributes: question.resource_attributes.clone(),
+            non_resource_attributes: question.non_resource_attributes.clone(),
+            ..Default::default()
+        };
+        let review = SubjectAccessReview { spec, ..Default::default() };
+        Ok(self.review(permit, review, vec![ADMINISTER_GROUP.into()]).await?.and_then(|review| review.status))
     }
 
     async fn review<A: InCluster, R>(&self, permit: &Permit<A>, review: R, groups: Vec<String>) -> Result<Option<R>>

@@ -2,6 +2,7 @@
 
 use http::{HeaderMap, Request, Response, StatusCode};
 use itertools::Itertools;
+use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use keelward_authority::{
     Error, Permit, Result, Snapshot,
     actions::{AdministerRequest, InCluster, ReviewAsServiceAccount},
@@ -9,11 +10,13 @@ use keelward_authority::{
 use keelward_fleet::{Body, Payload};
 use keelward_kubernetes::request::ApiRequest;
 
-use crate::{cluster_request::ClusterRequest, location, reply, request_body::RequestBody};
+use crate::{cluster_request::ClusterRequest, location, reply, request_body::RequestBody, review};
 
 const IMPERSONATION_PREFIX: &str = "impersonate-";
 const NO_IMPERSONATION: &str = "--as works through Keelward only with `auth can-i` and `auth whoami`, for a \
                                 ServiceAccount. For anyone else, try `keelward check --as`";
+const NO_IMPERSONATION_BY_AGENT: &str = "this cluster's agent impersonates no ServiceAccount, so --as works only for one \
+                                         question at a time: `kubectl auth can-i VERB RESOURCE --as ...`";
 
 /// Whether a request asks to be sent as someone else.
 pub(crate) fn impersonates(headers: &HeaderMap) -> bool {
@@ -27,14 +30,42 @@ pub(crate) async fn answer_as(
     api_request: &ApiRequest,
     sent: Request<RequestBody>,
 ) -> Result<Response<Body>> {
-    let (head, body) = sent.into_parts();
-    let Some(user) = only_user_in(&head.headers).filter(|user| ReviewAsServiceAccount::fits(api_request, user)) else {
+    let Some(user) = only_user_in(sent.headers()).filter(|user| ReviewAsServiceAccount::fits(api_request, user)) else {
         return Err(request.refuse(Error::Refused(NO_IMPERSONATION.into())));
     };
     let cluster = request.cluster_or_refuse(state)?;
     let permit = ReviewAsServiceAccount::permit(&request.operation, state, cluster, api_request, user).await?;
+    if cluster.agent.is_some() {
+        return answer_without_impersonating(request, state, &permit, sent).await;
+    }
+    let (head, body) = sent.into_parts();
     let response = request.link.review_as(&permit, Payload::new(&head.headers, body.into_upstream(), false)).await?;
     unless_left_out(request, &permit, response).await
+}
+
+/// An agent impersonates no ServiceAccount. Kubernetes has a way to put one question about someone else, and none to
+/// list their rights.
+async fn answer_without_impersonating(
+    request: &ClusterRequest,
+    state: &Snapshot,
+    permit: &Permit<ReviewAsServiceAccount>,
+    sent: Request<RequestBody>,
+) -> Result<Response<Body>> {
+    match permit.request.attributes() {
+        None => request.forward_open(state, &permit.request, sent).await,
+        Some(attributes) if attributes.resource == "selfsubjectaccessreviews" => {
+            let spec = review::access_review_spec(&sent.into_body().read_review().await?)?;
+            if let Some(status) = request.link.would_allow_account(permit, &spec).await? {
+                let answer = SelfSubjectAccessReview { spec, status: Some(status), ..Default::default() };
+                return Ok(reply::json(StatusCode::CREATED, &answer));
+            }
+            if request.link.can_be_administered(permit).await? == Some(false) {
+                return Err(left_out(request));
+            }
+            Err(Error::Unavailable(format!("the cluster {} does not answer that question", permit.cluster)))
+        }
+        Some(_) => Err(request.refuse(Error::Refused(NO_IMPERSONATION_BY_AGENT.into()))),
+    }
 }
 
 /// The user to impersonate, unless the request also names groups or anything else.

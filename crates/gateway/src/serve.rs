@@ -48,7 +48,7 @@ impl ClusterRequest {
         OpenRequest::permit(&self.operation, state, self.cluster_or_refuse(state)?, api_request)
     }
 
-    async fn forward_open(
+    pub(crate) async fn forward_open(
         &self,
         state: &Snapshot,
         api_request: &ApiRequest,

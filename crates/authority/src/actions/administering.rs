@@ -78,6 +78,13 @@ impl ReviewAsServiceAccount {
         is_account && request.target().is_open()
     }
 
+    /// The groups that Kubernetes puts the ServiceAccount in.
+    pub fn groups(&self) -> Vec<String> {
+        let namespace = self.user.rsplit(':').nth(1).unwrap_or_default();
+        let all = "system:serviceaccounts";
+        vec![all.into(), format!("{all}:{namespace}"), "system:authenticated".into()]
+    }
+
     /// Takes `k8s/cluster/administer`. The request must be one that [fits](Self::fits).
     pub async fn permit(
         operation: &Operation,

@@ -97,7 +97,7 @@ impl From<OnUrl> for NonResourceAttributes {
 }
 
 /// The question in a SelfSubjectAccessReview.
-pub(super) fn access_review_spec(body: &[u8]) -> Result<SelfSubjectAccessReviewSpec> {
+pub(crate) fn access_review_spec(body: &[u8]) -> Result<SelfSubjectAccessReviewSpec> {
     let review: AccessReview = decode(body)?;
     Ok(SelfSubjectAccessReviewSpec {
         resource_attributes: review.spec.resource_attributes.map(Into::into),

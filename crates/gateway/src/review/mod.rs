@@ -8,4 +8,5 @@ mod rehearsal;
 mod rules;
 
 pub(crate) use endpoints::answer;
+pub(crate) use messages::access_review_spec;
 pub(crate) use question::target_of;
