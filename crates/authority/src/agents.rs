@@ -2,9 +2,10 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use jiff::{SignedDuration, Timestamp};
+use keelward_policy::syntax::Principal;
 use serde::{Deserialize, Serialize};
 
-use crate::Cluster;
+use crate::{Cluster, State};
 
 /// What stands in the database for a random secret. It cannot be used in the secret's place.
 pub fn digest_of(secret: &str) -> String {
@@ -57,6 +58,10 @@ pub struct PendingEnrolment {
     pub digest: String,
     /// When it stops counting, if it has not been used by then.
     pub expires_at: Timestamp,
+    /// Who was given it. Like their other tokens, it does not count while they are locked.
+    pub holder: Principal,
+    /// Their cutoff at that time. Any later one ends it.
+    pub generation: Timestamp,
 }
 
 impl PendingEnrolment {
@@ -84,15 +89,25 @@ impl Cluster {
     pub fn has_rotated_key(&self) -> bool {
         self.agent_key().is_some_and(|key| key.generation < self.credentials_at)
     }
+}
 
-    /// Whether this token would enrol an agent now.
-    pub fn is_enrolled_by(&self, token: &str, now: Timestamp) -> bool {
-        self.enrolment.as_ref().is_some_and(|pending| pending.digest == digest_of(token) && now < pending.expires_at)
+impl State {
+    /// Whether this token would enrol an agent of the cluster now.
+    pub fn enrols(&self, cluster: &Cluster, token: &str, now: Timestamp) -> bool {
+        self.live_enrolment(cluster, now).is_some_and(|pending| pending.digest == digest_of(token))
     }
 
-    /// Whether any agent could connect now, with a key or with an enrolment.
-    pub fn can_admit_an_agent(&self, now: Timestamp) -> bool {
-        let has_key = self.agent_key().is_some_and(|key| now < key.expires_at()) && !self.has_rotated_key();
-        has_key || self.enrolment.as_ref().is_some_and(|pending| now < pending.expires_at)
+    /// Whether any agent of the cluster could connect now, with a key or with an enrolment.
+    pub fn can_admit_an_agent(&self, cluster: &Cluster, now: Timestamp) -> bool {
+        let has_key = cluster.agent_key().is_some_and(|key| now < key.expires_at()) && !cluster.has_rotated_key();
+        has_key || self.live_enrolment(cluster, now).is_some()
+    }
+
+    fn live_enrolment<'a>(&self, cluster: &'a Cluster, now: Timestamp) -> Option<&'a PendingEnrolment> {
+        cluster.enrolment.as_ref().filter(|pending| {
+            now < pending.expires_at
+                && !self.policy.is_locked(&pending.holder)
+                && self.records.generation_of(&pending.holder) <= pending.generation
+        })
     }
 }

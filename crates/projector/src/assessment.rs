@@ -108,7 +108,7 @@ impl Assessment<'_> {
         {
             let absence = attendance.explain_absence();
             if !self.can_admit_an_agent {
-                let why = format!("{absence}. None can: the key or the enrolment has expired, or was rotated");
+                let why = format!("{absence}. None can: the key and any enrolment have ended");
                 return (Health::NeedsClusterAdmin, why);
             }
             return (Health::Unreachable, absence);

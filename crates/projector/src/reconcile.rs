@@ -170,7 +170,7 @@ impl<'a> Reconciler<'a> {
             is_retrying: self.is_retrying(),
             credentials_expire: self.credentials_expire(cluster),
             attendance: attendance.as_ref(),
-            can_admit_an_agent: cluster.can_admit_an_agent(Timestamp::now()),
+            can_admit_an_agent: state.can_admit_an_agent(cluster, Timestamp::now()),
         };
         let mut status = Status { term: self.charge.tenure.term().into(), ..assessment.status() };
         status.can_administer = self.mirror.can_administer().or(status.can_administer);
@@ -201,6 +201,7 @@ impl<'a> Reconciler<'a> {
 
     fn credentials_expire(&self, cluster: &Cluster) -> Option<Timestamp> {
         match cluster.agent_key() {
+            Some(_) if cluster.has_rotated_key() => Some(cluster.credentials_at),
             Some(key) => Some(key.expires_at()),
             None => Some(self.link.connection()?.tokens()?.expires_at()),
         }

@@ -45,7 +45,7 @@ impl ConnectAgent {
     /// The words are the same whether or not the cluster exists, so that strangers cannot list clusters.
     pub fn unknown(name: &str) -> Error {
         Error::Unauthenticated(format!(
-            "this is no agent of a cluster named {name:?}: its enrolment was used or has expired, its key was \
+            "this is no agent of a cluster named {name:?}: its enrolment was used or has ended, its key was \
              replaced, or the cluster was removed"
         ))
     }

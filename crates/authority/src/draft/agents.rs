@@ -44,7 +44,10 @@ impl Draft<'_> {
             }
         };
         let expires_at = self.now + PendingEnrolment::LIFE;
-        cluster.enrolment = Some(PendingEnrolment { digest: digest_of(token), expires_at });
+        let holder = self.operation.principal()?.clone();
+        let generation = self.base.records.generation_of(&holder);
+        cluster.enrolment = Some(PendingEnrolment { digest: digest_of(token), expires_at, holder, generation });
+        cluster.removing = false;
         self.edit(allowance, format!("made an enrolment for the agent of {name}")).clusters.insert(name, cluster);
         Ok(expires_at)
     }
@@ -53,7 +56,7 @@ impl Draft<'_> {
     /// that were stored for it are gone. It does nothing if the token enrols nobody, as when another agent was first.
     pub fn enrol_agent(&mut self, name: &Name, token: &str, key: &str, cluster_uid: &str) -> Result<()> {
         let Some(mut cluster) = self.base.records.clusters.get(name).cloned() else { return Ok(()) };
-        if !cluster.is_enrolled_by(token, self.now) {
+        if !self.base.enrols(&cluster, token, self.now) {
             return Ok(());
         }
         if cluster_uid.is_empty() || !(cluster.uid.is_empty() || cluster.uid == cluster_uid) {

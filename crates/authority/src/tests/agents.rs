@@ -1,10 +1,11 @@
 //! Enrolling agents, and admitting them.
 
 use jiff::{SignedDuration, Timestamp};
+use keelward_policy::syntax::Principal;
 
 use super::{ADMIN, READER, authority};
 use crate::{
-    Cluster, ClusterEdit, Result,
+    Cluster, ClusterEdit, Lock, Result,
     actions::{ConnectAgent, InstallPurpose},
     testing::{TestAuthority, cluster},
 };
@@ -67,4 +68,35 @@ fn only_the_job_for_agents_spends_an_enrolment() {
     assert!(enrols(test.operation(ADMIN)).is_err());
     assert!(enrols(test.actors.projector.operation("test")).is_err());
     enrols(test.actors.agents.operation("test")).unwrap();
+}
+
+#[test]
+fn an_enrolment_does_not_count_while_its_holder_is_locked_or_once_they_are_forgotten() {
+    let test = authority();
+    let holder: Principal = ADMIN.parse().unwrap();
+    let enrols = || test.state().enrols(test.state().find_cluster("edge").unwrap(), "token", Timestamp::now());
+    offer(&test, ADMIN, "edge", "token").unwrap();
+    let lock = Lock { by: "someone".into(), at: Timestamp::now(), reason: String::new() };
+    test.overwrite(|records| drop(records.locks.insert(holder.clone(), lock)));
+    assert!(!enrols());
+    test.overwrite(|records| drop(records.locks.remove(&holder)));
+    assert!(enrols());
+    test.overwrite(|records| records.cut_off(&holder, Timestamp::now()));
+    assert!(!enrols());
+}
+
+/// Never change this text: databases hold it.
+#[test]
+fn the_first_form_of_a_record_with_agents_is_read_whole() {
+    let stored = serde_json::json!({
+        "name": "edge", "labels": {}, "server": "https://edge", "ca": null, "tlsServerName": null,
+        "hasGivenAddress": true, "proxy": {"url": "http://proxy:1", "hasCredentials": true},
+        "agent": {"key": {"digest": "ab", "issuedAt": "2027-01-01T00:00:00Z", "generation": "2027-01-02T00:00:00Z"}},
+        "enrolment": {
+            "digest": "cd", "expiresAt": "2027-01-03T00:00:00Z", "holder": ADMIN, "generation": "1970-01-01T00:00:00Z",
+        },
+        "uid": "u", "addedAt": "2027-01-01T00:00:00Z", "credentialsAt": "2027-01-02T00:00:00Z", "removing": false,
+    });
+    let cluster: Cluster = serde_json::from_value(stored.clone()).unwrap();
+    assert_eq!(serde_json::to_value(cluster).unwrap(), stored);
 }
