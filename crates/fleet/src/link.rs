@@ -171,13 +171,33 @@ impl Link {
         }
     }
 
-    /// Returns, after a pause, when the watch fails.
+    /// Returns when the watch fails, after a pause, or can no longer be trusted.
     async fn watch_namespaces(&self, connection: Option<Arc<Connection>>) {
         let Some(connection) = connection else { return std::future::pending().await };
-        let failure = namespaces::follow(&connection.own_reader(), &self.namespaces).await;
-        tracing::debug!(%failure, "the namespace watch failed");
+        let reader = connection.own_reader();
+        let pause = tokio::select! {
+            failure = namespaces::follow(&reader, &self.namespaces) => {
+                tracing::debug!(%failure, "the namespace watch failed");
+                WATCH_RETRY_DELAY
+            }
+            // It may have carried the watch and fallen silent, while another goes on serving requests.
+            () = self.agent_departure() => Duration::ZERO,
+        };
         self.namespaces.send_if_modified(|view| view.take().is_some());
-        let _ = timeout(WATCH_RETRY_DELAY, self.attendance().changed()).await;
+        let _ = timeout(pause, self.attendance().changed()).await;
+    }
+
+    /// Returns when an agent stops taking requests.
+    async fn agent_departure(&self) {
+        let mut attendance = self.attendance();
+        loop {
+            let before = attendance.borrow_and_update().agents.clone();
+            // The link holds the roster, and so the channel stays open.
+            let _ = attendance.changed().await;
+            if before.iter().any(|agent| !attendance.borrow().agents.contains(agent)) {
+                return;
+            }
+        }
     }
 }
 
