@@ -23,12 +23,17 @@ impl StoredAgents {
         Self { control, actor }
     }
 
+    fn own_note(&self) -> Note<Replica> {
+        Note::new(Folder::Replica, &self.control.authority().settings().replica)
+    }
+
     async fn check(&self, name: &str, hello: Option<&Hello>, client: IpAddr) -> Result<Permit<ConnectAgent>> {
         let Some(hello) = hello else { return Err(ConnectAgent::unknown(name)) };
         let operation = self.actor.operation_for("connect an agent", client);
         // Only a token that counts waits its turn at the ledger.
-        if let Some(cluster) = operation.state()?.records.clusters.get(name)
-            && cluster.is_enrolled_by(&hello.enrolment, Timestamp::now())
+        let state = operation.state()?;
+        if let Some(cluster) = state.records.clusters.get(name)
+            && state.enrols(cluster, &hello.enrolment, Timestamp::now())
             && let Some(key) = hello.keys.first()
         {
             let ledger = self.control.ledger();
@@ -65,8 +70,12 @@ impl AgentRegistry for StoredAgents {
     }
 
     async fn announce(&self, own: &Replica) -> Result<()> {
-        let note = Note::new(Folder::Replica, &self.control.authority().settings().replica);
-        Ok(self.control.store().put_note(&note, own, Replica::LIFE).await?)
+        Ok(self.control.store().put_note(&self.own_note(), own, Replica::LIFE).await?)
+    }
+
+    async fn withdraw(&self) -> Result<()> {
+        self.control.store().take_note(&self.own_note()).await?;
+        Ok(())
     }
 
     async fn replicas(&self) -> Result<Vec<Replica>> {

@@ -41,6 +41,9 @@ pub trait AgentRegistry: Send + Sync {
     /// Says that this process runs. That is forgotten unless it is said again within [`Replica::LIFE`].
     async fn announce(&self, own: &Replica) -> Result<()>;
 
+    /// Takes that back, as the process stops.
+    async fn withdraw(&self) -> Result<()>;
+
     /// Every process that has said so, this one included.
     async fn replicas(&self) -> Result<Vec<Replica>>;
 

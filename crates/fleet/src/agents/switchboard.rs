@@ -169,6 +169,11 @@ impl Switchboard {
         }
     }
 
+    /// Tells the other replicas to stop calling. [`Switchboard::run`] must have been dropped.
+    pub async fn leave(&self) -> Result<()> {
+        self.registry.withdraw().await
+    }
+
     async fn read_replicas(&self, next_announcement: &mut Instant) -> Result<()> {
         if Instant::now() >= *next_announcement {
             self.registry.announce(&self.own).await?;

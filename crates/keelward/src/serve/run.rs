@@ -56,6 +56,7 @@ pub async fn run(options: Options) -> Result<()> {
     let peer_address = options.peer_address(socket.local_addr()?, &host_name());
     let Parts { control, data_plane, sharing, services, mut background } =
         Parts::start(&options, store, cluster_key, settings, gateway_address, peer_address).await?;
+    let switchboard = data_plane.as_ref().map(|parts| parts.switchboard.clone());
     let api = services.map(keelward_api::router);
     let front = Arc::new(Front::new(control.clone(), data_plane, api, options.console_dir.clone()));
     let listener = Listener::start(socket.listen(BACKLOG)?, tls, front.clone());
@@ -73,7 +74,12 @@ pub async fn run(options: Options) -> Result<()> {
     let _ = timeout(JOB_GRACE, control.jobs().wait()).await;
     listener.stop(REQUEST_GRACE).await;
     background.shutdown().await;
-    let stop = async { tokio::try_join!(sharing.leave(), control.ledger().stop()) };
+    let stop = async {
+        if let Some(switchboard) = switchboard {
+            switchboard.leave().await?;
+        }
+        tokio::try_join!(sharing.leave(), control.ledger().stop())
+    };
     timeout(REQUEST_GRACE, stop).await.context("the database does not answer")??;
     Ok(())
 }
