@@ -22,8 +22,9 @@ use crate::{dialing::Dialer, tokens::Tokens};
 /// A server that is connected has this long to do it first. So an agent whose clock is a little ahead does not take out
 /// what the server then puts back.
 const SERVERS_TURN: Duration = Duration::from_secs(30);
-/// How often the cluster is looked at, if no deadline is nearer. Another agent may have brought a new one.
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// How often the cluster is looked at without the server, if no deadline is nearer. A write that was under way, or
+/// another agent, may have brought a new one.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
@@ -46,7 +47,8 @@ impl Sweeper<'_> {
             let delay = if is_connected { SERVERS_TURN } else { Duration::ZERO };
             let outcome = self.sweep(Timestamp::now() - delay).await;
             let pause = match &outcome {
-                Ok(Some(next)) => (time_until(*next) + delay).clamp(delay, LONGEST_PAUSE),
+                Ok(_) if is_connected => SERVERS_TURN,
+                Ok(Some(next)) => time_until(*next).min(LONGEST_PAUSE),
                 Ok(None) => LONGEST_PAUSE,
                 Err(failure) => {
                     if !has_warned {
