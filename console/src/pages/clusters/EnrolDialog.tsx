@@ -82,15 +82,6 @@ export function EnrolDialog({ name, status, onClose }: Props) {
         value={choice}
         onChange={setChoice}
       />
-      {administer === null && status?.canAdminister === true && (
-        <p className="muted">The manifest will lack the binding, so a GitOps tool that prunes would delete it.</p>
-      )}
-      {administer === null && status?.canAdminister === false && (
-        <Notice tone="warn">
-          This cluster does without the binding. Choose that again, or applying the manifest can erase its note of that,
-          and a later <code>keelward cluster apply</code> would then add the binding.
-        </Notice>
-      )}
       {administer === false && status?.canAdminister !== false && (
         <>
           <Notice tone="warn">

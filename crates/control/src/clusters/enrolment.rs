@@ -47,8 +47,8 @@ pub struct AgentInstallation {
     pub expires_at: Timestamp,
 }
 
-/// Makes an enrolment, and registers the cluster if it is new. `found` is `None` for a manifest. `administer` is as for
-/// [`installation`].
+/// Makes an enrolment, and registers the cluster if it is new. `found` is `None` for a manifest. With no word on
+/// `administer`, the cluster's last status decides.
 pub async fn enrol_agent(
     control: &Control,
     operation: &Operation,
@@ -80,7 +80,12 @@ pub async fn enrol_agent(
     let offering = control.ledger().change(operation, |draft| draft.offer_enrolment(purpose, record.clone(), &token));
     let (state, expires_at) = offering.await?;
 
-    let mut objects = installation(name, state.policy.catalogue(), settings.issuer(), administer);
+    // A manifest that said nothing of it would wipe out the cluster's memory of a refusal.
+    let administer = match administer {
+        Some(given) => given,
+        None => control.cluster_status(state.find_cluster(name)?).await?.can_administer == Some(true),
+    };
+    let mut objects = installation(name, state.policy.catalogue(), settings.issuer(), Some(administer));
     objects.extend(agent::account());
     objects.push(Enrolment::new(name, settings.issuer(), &token).to_secret());
     objects.extend(image.as_deref().map(agent::deployment));

@@ -67,9 +67,8 @@ pub enum Command {
         /// The labels of a cluster that is not registered yet
         #[arg(long = "label", value_name = "K=V", value_parser = key_value)]
         labels: Vec<(String, String)>,
-        /// Leave out the binding to cluster-admin
-        #[arg(long)]
-        no_administer: bool,
+        #[command(flatten)]
+        administering: Administering,
         #[command(flatten)]
         agents: AgentFlags,
     },
@@ -118,13 +117,13 @@ impl Command {
             }
             Self::Label { name, changes, wait } => label(context, &name, &changes, &wait).await,
             Self::Remove { name, force } => remove(context, &name, force).await,
-            Self::Manifest { name, labels, no_administer, agents } if agents.agent => {
-                agent_manifest(context, &name, Labels::from_iter(labels), !no_administer, &agents).await
+            Self::Manifest { name, labels, administering, agents } if agents.agent => {
+                agent_manifest(context, &name, Labels::from_iter(labels), administering, &agents).await
             }
-            Self::Manifest { name, labels, no_administer, agents } => {
+            Self::Manifest { name, labels, administering, agents } => {
                 agents.check_unused()?;
                 ensure!(agents.proxy()?.is_none(), "in a manifest, --proxy goes with --agent");
-                manifest(context, &name, Labels::from_iter(labels), !no_administer).await
+                manifest(context, &name, Labels::from_iter(labels), administering.chosen().unwrap_or(true)).await
             }
             // clap lets the name be left out only with `--all`.
             Self::Apply { name, through_gateway: true, .. } => install::apply_through_gateway(context, name).await,
@@ -221,10 +220,11 @@ async fn agent_manifest(
     context: &Context,
     name: &Name,
     labels: Labels,
-    administer: bool,
+    administering: Administering,
     flags: &AgentFlags,
 ) -> Result<()> {
-    let objects = install_agent::manifest(&context.client().await?, name, StringMap(labels), administer, flags).await?;
+    let objects =
+        install_agent::manifest(&context.client().await?, name, StringMap(labels), administering, flags).await?;
     if context.output.is_for_people() {
         return context.output.show(&objects, |objects| to_manifest(objects));
     }

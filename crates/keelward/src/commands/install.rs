@@ -59,6 +59,13 @@ pub struct Administering {
     no_administer: bool,
 }
 
+impl Administering {
+    /// What the flags say, if either was given.
+    pub fn chosen(self) -> Option<bool> {
+        if self.administer || self.no_administer { Some(self.administer) } else { None }
+    }
+}
+
 /// A registered cluster that `cluster apply` is to update.
 struct Target {
     name: String,
@@ -236,7 +243,7 @@ impl Installation<'_> {
         let objects = client.prepare_cluster(name, &uid, register_with, administer, route).await?;
         let objects = objects.into_iter().map(|object| object.0).collect_vec();
         let (credentials, mut written) = installer::install(operator, &objects).await?;
-        self.say_whether_administered(administer);
+        say_whether_administered(name, administer);
 
         let connected = client.connect_cluster(name, &serde_json::to_string(&credentials)?, register_with, route).await;
         // With no answer, or with a failure of its own, the server may have kept them.
@@ -253,22 +260,21 @@ impl Installation<'_> {
 
     /// Whether Keelward's group is to be bound to `cluster-admin`: as the flags say, or else as the cluster remembers.
     pub async fn is_to_administer(&self) -> Result<bool> {
-        let Administering { administer, no_administer } = self.administering;
-        if administer || no_administer {
-            return Ok(administer);
+        match self.administering.chosen() {
+            Some(administer) => Ok(administer),
+            None => Ok(!installer::was_installed_without_administering(&self.operator.writer).await?),
         }
-        Ok(!installer::was_installed_without_administering(&self.operator.writer).await?)
     }
+}
 
-    pub fn say_whether_administered(&self, administer: bool) {
-        let name = self.name;
-        if administer {
-            say(format!(
-                "{name}: the group {ADMINISTER_GROUP} is bound to cluster-admin, for {ADMINISTER}; --no-administer leaves that out"
-            ));
-        } else {
-            say(format!("{name}: nobody can administer this cluster through Keelward; --administer changes that"));
-        }
+/// Tells the user what the installation does about `cluster-admin`.
+pub(super) fn say_whether_administered(name: &str, administer: bool) {
+    if administer {
+        say(format!(
+            "{name}: the group {ADMINISTER_GROUP} is bound to cluster-admin, for {ADMINISTER}; --no-administer leaves that out"
+        ));
+    } else {
+        say(format!("{name}: nobody can administer this cluster through Keelward; --administer changes that"));
     }
 }
 

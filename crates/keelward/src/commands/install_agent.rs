@@ -5,11 +5,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use keelward_control::clusters::FoundCluster;
 use keelward_fleet::Endpoint;
-use keelward_kubernetes::agent::{self, AGENT};
+use keelward_kubernetes::{
+    agent::{self, AGENT},
+    installation::administer_binding,
+};
 use keelward_projector::install as installer;
 use serde_json::Value;
 
-use super::{install::Installation, route::AgentFlags, wait::DEFAULT_TIMEOUT};
+use super::{
+    install::{Administering, Installation, say_whether_administered},
+    route::AgentFlags,
+    wait::DEFAULT_TIMEOUT,
+};
 use crate::{
     client::{
         ApiError, Client,
@@ -66,7 +73,7 @@ pub async fn install(installation: &Installation<'_>) -> Result<usize> {
     if flags.no_deployment {
         written += installer::remove_agent_deployment(writer).await?;
     }
-    installation.say_whether_administered(administer);
+    say_whether_administered(name, administer);
     wait_for_agent(client, name, deployment, route.timeout.unsigned()).await?;
     Ok(written)
 }
@@ -76,17 +83,20 @@ pub async fn manifest(
     client: &Client,
     name: &str,
     labels: StringMap,
-    administer: bool,
+    administering: Administering,
     flags: &AgentFlags,
 ) -> Result<Vec<Value>> {
     let deployment = !flags.no_deployment;
     let proxy = proxy_secret(flags, deployment)?;
-    let is_new = match client.cluster(name).await {
-        Ok(_) => !labels.0.is_empty(),
+    let registered = match client.cluster(name).await {
+        Ok(cluster) => Some(cluster),
         // Someone who may register clusters need not be able to read them. The server refuses a name that is taken.
-        Err(error) if is_not_shown(&error) => true,
+        Err(error) if is_not_shown(&error) => None,
         Err(error) => return Err(error),
     };
+    let is_new = registered.is_none() || !labels.0.is_empty();
+    let can_administer = registered.and_then(|cluster| cluster.status?.can_administer);
+    let administer = administering.chosen().or(can_administer).unwrap_or(true);
     let enrolment = NewEnrolment {
         name,
         register_with: is_new.then_some(&labels),
@@ -96,6 +106,11 @@ pub async fn manifest(
         image: flags.image.as_deref(),
     };
     let installation = client.enrol_agent(enrolment).await?;
+    if !administer && can_administer == Some(true) {
+        say(format!("{name}: the ClusterRoleBinding {} is left out; delete it, or prune it", administer_binding()));
+    } else {
+        say_whether_administered(name, administer);
+    }
     if is_new {
         say(format!("{name} is registered, and waits for its agent"));
     }

@@ -65,6 +65,33 @@ fn not_even_an_admin_gets_the_agents_key_or_a_token_of_keelwards_through_the_gat
 }
 
 #[test]
+fn can_i_answers_for_a_service_account_though_the_agent_impersonates_none() {
+    let stack = Stack::with_agent(Server::start(""), Cluster::start(Size::ControlPlane, &[]));
+    stack.add_resource_group("shop");
+    stack.kubectl("-n shop create role pods --verb get --resource pods").ok();
+    stack.kubectl("-n shop create rolebinding pods --role pods --group system:serviceaccounts:shop").ok();
+    let asks = |user: &User, line: &str| user.kubectl(&format!("-n shop auth can-i {line}"));
+    let web = "--as system:serviceaccount:shop:web";
+    eventually("the binding holds", || asks(&stack.admin, &format!("get pods {web}")).succeeds());
+    asks(&stack.admin, &format!("delete pods {web}")).refused("no");
+    asks(&stack.admin, "get pods --as system:serviceaccount:default:web").refused("no");
+    asks(&stack.admin, &format!("--list {web}")).refused("one question at a time");
+    asks(&stack.user_with_role("owner", "shop"), &format!("get pods {web}")).refused("k8s/cluster/administer");
+}
+
+#[test]
+fn a_new_manifest_keeps_a_refusal_to_be_administered() {
+    let (server, cluster) = (Server::start(""), Cluster::start(Size::ControlPlane, &[]));
+    let admin = server.admin();
+    admin.install("add prod --no-administer", &cluster).ok();
+    let from_api = admin.ask(r#"mutation { enrolAgent(name: "prod") { manifest } }"#)["manifest"].to_string();
+    check_each([from_api, admin.run("cluster manifest prod --agent").ok()], |manifest| {
+        assert!(manifest.contains("keelward.dev/administer") && !manifest.contains("cluster-admin"));
+    });
+    assert!(admin.run("cluster manifest prod --agent --administer").ok().contains("cluster-admin"));
+}
+
+#[test]
 fn without_an_agent_the_refusal_and_the_status_say_since_when_even_after_a_restart() {
     let mut stack = Stack::with_agent(Server::start(""), Cluster::start(Size::ControlPlane, &[]));
     let before = Timestamp::now();

@@ -138,7 +138,8 @@ impl ClusterMutation {
     /// Makes a one-time enrolment for a cluster's agent, in place of any earlier one, and returns what to install. With
     /// `registerWith`, the labels, it registers a new cluster. One that is reached directly moves when its agent has
     /// enrolled. `found` is the `uid` and `endpoint` that an installer has found. Without `deployment`, the agents are to
-    /// run beside the cluster. `administer` is as for `applyCluster`.
+    /// run beside the cluster. `administer` says whether the objects include the binding to `cluster-admin`. If it is null,
+    /// they do only if the cluster was last seen to have it. Applying them removes no binding.
     #[expect(clippy::too_many_arguments, reason = "they are the field's arguments")]
     async fn enrol_agent(
         &self,

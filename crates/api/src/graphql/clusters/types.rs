@@ -129,7 +129,9 @@ impl ClusterStatus {
         let state = status.health.into();
         let mut commands = Vec::new();
         if state == ClusterState::NeedsClusterAdmin {
-            commands.push(format!("keelward cluster manifest {cluster}"));
+            let needs_enrolment = record.agent.is_some() && status.agents.is_empty();
+            commands
+                .push(format!("keelward cluster manifest {cluster}{}", if needs_enrolment { " --agent" } else { "" }));
             commands.push(format!("keelward cluster apply {cluster} --kubeconfig ADMIN_KUBECONFIG"));
         }
         if state == ClusterState::NeedsClusterAdmin
