@@ -13,6 +13,8 @@ from pathlib import Path
 from . import chart, report
 from .cases import (
     across,
+    agent,
+    agents,
     bulk,
     catalogue,
     change,
@@ -42,6 +44,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "sync": sync.run,
     "streams": streams.run,
     "gateway": gateway.run,
+    "agent": agent.run,
     "across": across.run,
     "catalogue": catalogue.run,
     "scan": scan.run,
@@ -49,6 +52,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "review": review.run,
     "pending": pending.run,
     "fleet": fleet.run,
+    "agents": agents.run,
     "watches": watches.run,
     "signins": signins.run,
     "searches": searches.run,

@@ -42,22 +42,28 @@ export class NotSimulated extends Error {}
 
 export type Selector = (object: KubeObject) => boolean;
 
-/** The objects that a list or a watch asks for. Only terms of the form `key=value` are understood. */
+/** The objects that a list or a watch asks for. Only terms of the form `key=value`, and a label's `key`, are understood. */
 export function selectorOf(namespace: string | undefined, query: URLSearchParams): Selector {
   const labels = termsOf(query.get('labelSelector'));
   const fields = termsOf(query.get('fieldSelector'));
   return (object) => {
     if (namespace !== undefined && object.metadata.namespace !== namespace) return false;
-    if (!labels.every(([key, value]) => object.metadata.labels?.[key] === value)) return false;
+    if (!labels.every(([key, value]) => hasLabel(object, key, value))) return false;
     return fields.every(([key, value]) => fieldOf(object, key) === value);
   };
 }
 
-function termsOf(selector: string | null): [string, string][] {
+/** With no value, any will do. */
+function hasLabel(object: KubeObject, key: string, value: string | undefined): boolean {
+  const found = object.metadata.labels?.[key];
+  return value === undefined ? found !== undefined : found === value;
+}
+
+function termsOf(selector: string | null): [string, string | undefined][] {
   if (!selector) return [];
   return selector.split(',').map((term) => {
-    const [, key, value] = /^([^=!]+)=([^=]*)$/.exec(term) ?? [];
-    if (key === undefined || value === undefined) throw new NotSimulated(`the selector ${term}`);
+    const [, key, value] = /^([^=! ]+)(?:=([^=]*))?$/.exec(term) ?? [];
+    if (key === undefined) throw new NotSimulated(`the selector ${term}`);
     return [key, value];
   });
 }

@@ -71,5 +71,9 @@ class Process:
         finally:
             self._child.send_signal(signal.SIGCONT)
 
+    def kill(self) -> None:
+        """Gives it no chance to say goodbye."""
+        self._child.kill()
+
     def stop(self) -> None:
         stop(self._child)

@@ -83,8 +83,14 @@ class Server:
     def api(self, token: str, timeout: float = 300) -> Client:
         return Client(Route(self.port, self._tls, headers=[bearer(token)]), timeout)
 
-    def gateway(self, token: str) -> Route:
-        return Route(self.port, self._tls, f"/k8s/{CLUSTER}", [bearer(token)])
+    def add_cluster_with_agent(self, cluster: Cluster, name: str) -> Process:
+        """Gives the agent, once it has connected."""
+        self.cli("cluster", "add", name, "--agent", "--no-deployment", "--kubeconfig", cluster.kubeconfig)
+        command: list[Word] = [self._lab.keelward, "agent", "--kubeconfig", cluster.kubeconfig]
+        return self._lab.start(f"agent-{name}", *command, ready=r"connected.*\n")
+
+    def gateway(self, token: str, cluster: str = CLUSTER) -> Route:
+        return Route(self.port, self._tls, f"/k8s/{cluster}", [bearer(token)])
 
     def token(self, principal: str) -> str:
         return str(
