@@ -26,7 +26,8 @@
 pub mod actions;
 mod actor;
 mod actors;
-mod agents;
+mod agent_records;
+mod agent_standing;
 pub mod audit;
 mod authentication;
 mod authority;
@@ -57,7 +58,7 @@ pub mod token;
 
 pub use actor::SystemJob;
 pub use actors::{Actors, Authenticator, AutomationActor, DirectUser, Publisher, SystemActor, start};
-pub use agents::{Agent, AgentKey, PendingEnrolment, digest_of};
+pub use agent_records::{Agent, AgentKey, PendingEnrolment, digest_of};
 pub use authentication::{CallerVerifier, TokenAudience, bearer_token};
 pub use authority::{Authority, MAX_CLOCK_SKEW, MAX_STALENESS, Settings, Snapshot};
 pub use caller::{Caller, CallerClaims, Credential};

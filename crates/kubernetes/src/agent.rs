@@ -7,13 +7,11 @@ use keelward_policy::{catalogue::Permission, rbac::Subject};
 use serde_json::{Value, json};
 
 use crate::{
-    installation::{Account, Issuer, SYSTEM_NAMESPACE, give, service_account},
+    installation::{AGENT, Account, Issuer, SYSTEM_NAMESPACE, give, service_account},
     object::{managed_metadata, to_json},
     rbac::render,
 };
 
-/// The name of the agent's ServiceAccount, Role, RoleBinding and Deployment.
-pub const AGENT: &str = "keelward-agent";
 /// The Secret that holds an [`Enrolment`]. Only the installer writes it.
 pub const ENROLMENT_SECRET: &str = "keelward-agent-enrolment";
 /// The Secret in which the agents keep their keys. It is installed empty, so that GitOps has nothing to put back.

@@ -16,7 +16,6 @@ use keelward_policy::{
 use serde_json::{Value, json};
 
 use crate::{
-    agent::AGENT,
     crds,
     object::{managed_metadata, to_json},
     rbac::render,
@@ -25,6 +24,8 @@ use crate::{
 
 /// The namespace that holds Keelward's ServiceAccounts.
 pub const SYSTEM_NAMESPACE: &str = "keelward-system";
+/// The name of the agent's ServiceAccount, Role, RoleBinding and Deployment.
+pub const AGENT: &str = "keelward-agent";
 /// The name of the ConfigMap that [`config_map`] makes.
 pub const CONFIG_MAP: &str = "keelward-kubeapi-oidc";
 /// Where the guard's configuration expects the file from `keelward cluster guard-kubeconfig`.

@@ -1,8 +1,7 @@
 //! The URLs of the objects that make up an installation.
 
 use keelward_kubernetes::{
-    agent::AGENT,
-    installation::{Account, CONFIG_MAP, SYSTEM_NAMESPACE},
+    installation::{AGENT, Account, CONFIG_MAP, SYSTEM_NAMESPACE},
     rbac::Kind,
 };
 use keelward_policy::rbac::Id;

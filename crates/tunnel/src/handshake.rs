@@ -15,13 +15,13 @@ use tokio_tungstenite::{
     },
 };
 
-use crate::messages::LARGEST_MESSAGE;
-
 /// The WebSocket subprotocol. A change that an older agent could not follow takes a new one, served beside this.
 const SUBPROTOCOL: &str = "v1.tunnel.keelward.dev";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A busy server may take this long to answer. Giving up sooner would only send it the same work again.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
+/// It is far over what is sent, which leaves a later release room to send more.
+const LARGEST_MESSAGE: usize = 1 << 20;
 /// A server holds one of these for each agent, and it is zeroed before each read.
 const READ_BUFFER: usize = 16 << 10;
 

@@ -14,6 +14,7 @@
 //! **An agent that floods the server.** The end that opens streams takes none, and a message has a largest size.
 
 mod handshake;
+mod health;
 mod messages;
 pub mod protocol;
 mod stream;
@@ -22,5 +23,6 @@ mod tests;
 mod tunnel;
 
 pub use handshake::{DialError, Invitation, Socket, client_builder, dial};
+pub use health::Health;
 pub use stream::{IncomingStream, Stream};
-pub use tunnel::{Health, Tunnel};
+pub use tunnel::Tunnel;

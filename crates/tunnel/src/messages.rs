@@ -15,7 +15,7 @@ use tokio::{
 use tokio_tungstenite::tungstenite::{self, Message};
 use tokio_util::io::ReaderStream;
 
-use crate::{handshake::Socket, tunnel::Health};
+use crate::{handshake::Socket, health::Health};
 
 /// An end that has had nothing to say for this long sends an empty message.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
@@ -23,8 +23,6 @@ pub(crate) const SILENT_AFTER: Duration = Duration::from_millis(2500);
 pub(crate) const DEAD_AFTER: Duration = Duration::from_secs(15);
 /// How much is sent in one message, at most.
 pub(crate) const BATCH: usize = 32 << 10;
-/// How much is accepted in one, which leaves a later release room to send more.
-pub(crate) const LARGEST_MESSAGE: usize = 1 << 20;
 /// The one text message. It asks the other end to open no more streams.
 const LEAVING: &str = "leaving";
 

@@ -12,10 +12,11 @@ use tokio_tungstenite::tungstenite::protocol::Role;
 
 use crate::{
     handshake::Socket,
+    health::Health,
     messages::{DEAD_AFTER, SILENT_AFTER},
     protocol::Hello,
     stream::{IncomingStream, Stream},
-    tunnel::{Health, Tunnel},
+    tunnel::Tunnel,
 };
 
 const ECHO: u64 = 1;

@@ -22,6 +22,7 @@ use yamux::{ConnectionError, Mode};
 
 use crate::{
     handshake::Socket,
+    health::Health,
     messages::{self, BATCH},
     stream::{IncomingStream, Stream},
 };
@@ -33,19 +34,6 @@ const MOST_STREAMS_IN_YAMUX: usize = 65_536;
 const SPARE_WINDOW: usize = 64 << 20;
 /// An end that is dead closes the tunnel sooner, so this is only for one that is very busy.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// What is known of the other end.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Health {
-    /// It has been heard from just now.
-    Answering,
-    /// It has missed two heartbeats. Its streams stay open, in case it was only slow.
-    Silent,
-    /// It is about to stop, and wants no new streams.
-    Leaving,
-    /// The tunnel has ended, and every stream with it.
-    Closed,
-}
 
 /// One end of a tunnel. Dropping it closes the tunnel.
 pub struct Tunnel {

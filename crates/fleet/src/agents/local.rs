@@ -16,7 +16,7 @@ use tokio::{
     sync::watch,
 };
 
-use super::roster::{ClusterId, ConnectedAgent};
+use super::{attendance::ConnectedAgent, roster::ClusterId};
 
 /// The target of the stream on which a replica tells of its agents. Any other target is the number of an agent.
 pub(super) const NEWS_STREAM: u64 = 0;

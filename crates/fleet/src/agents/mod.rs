@@ -13,6 +13,7 @@
 //! **A stranger who calls as a replica.** A stream from a replica reaches an agent with no further check. So each
 //! process makes a token that it never stores, and publishes the digest. A copy of the database does not give one.
 
+mod attendance;
 mod keeper;
 mod local;
 mod peers;
@@ -21,7 +22,8 @@ mod roster;
 mod route;
 mod switchboard;
 
+pub(crate) use attendance::NoAgent;
+pub use attendance::{Attendance, ConnectedAgent};
 pub use registry::{AgentRegistry, Replica};
-pub use roster::{Attendance, ConnectedAgent};
-pub(crate) use roster::{ClusterId, NoAgent, Roster, Rosters};
+pub(crate) use roster::{ClusterId, Roster, Rosters};
 pub use switchboard::Switchboard;

@@ -2,8 +2,6 @@
 
 use std::{
     collections::BTreeSet,
-    fmt,
-    net::IpAddr,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -20,61 +18,14 @@ use tokio::{
 };
 use weak_table::WeakValueHashMap;
 
-use super::route::Route;
+use super::{
+    attendance::{Attendance, NoAgent},
+    route::Route,
+};
 
 /// For this long after the last agent has gone, a request waits for one. An agent that has only lost its replica is
 /// back well within it.
 const RECONNECT_GRACE: Duration = Duration::from_secs(3);
-
-/// An agent, as a cluster's status shows it. This is a stored format.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ConnectedAgent {
-    /// What it calls its pod or its machine.
-    pub host: String,
-    /// What it says its release is.
-    pub version: String,
-    /// Where its connection came from, which behind a proxy is the proxy.
-    pub address: IpAddr,
-    /// When it connected.
-    pub connected_at: Timestamp,
-}
-
-/// Which agents of a cluster take requests.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Attendance {
-    /// Those that do, the longest connected first.
-    pub agents: Vec<ConnectedAgent>,
-    /// Since when none has, if that is known yet.
-    pub none_since: Option<Timestamp>,
-    /// The addresses of the replicas that this one cannot reach, and whose agents it therefore cannot see.
-    pub unreachable_replicas: BTreeSet<String>,
-}
-
-/// Why a request cannot be sent.
-#[derive(Debug, thiserror::Error)]
-pub(crate) struct NoAgent(Attendance);
-
-impl fmt::Display for NoAgent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.explain_absence())
-    }
-}
-
-impl Attendance {
-    /// Says that no agent is connected, and since when.
-    pub fn explain_absence(&self) -> String {
-        let mut text = "no agent is connected".to_owned();
-        if let Some(since) = self.none_since {
-            text += &format!(", and none has been since {since:.0}");
-        }
-        if !self.unreachable_replicas.is_empty() {
-            let addresses = self.unreachable_replicas.iter().join(" or ");
-            text += &format!(", unless to the replica at {addresses}, which this one cannot reach");
-        }
-        text
-    }
-}
 
 /// Tells a cluster from an earlier or later one of the same name.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]

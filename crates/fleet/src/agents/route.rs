@@ -9,7 +9,7 @@ use hyper_util::{client::legacy, rt::TokioIo};
 use keelward_tunnel::{Stream, Tunnel};
 use tower::util::BoxCloneSyncService;
 
-use super::roster::ConnectedAgent;
+use super::attendance::ConnectedAgent;
 use crate::{body::Body, transport::client_builder};
 
 type Connector = BoxCloneSyncService<Uri, TokioIo<Stream>, io::Error>;

@@ -20,11 +20,12 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::{
+    attendance::ConnectedAgent,
     keeper::Keeper,
     local::{LocalAgent, LocalAgents},
     peers::{Peer, REPLICA_PATH},
     registry::{AgentRegistry, Replica},
-    roster::{ClusterId, ConnectedAgent},
+    roster::ClusterId,
     route::Route,
 };
 use crate::{body::Body, fleet::Fleet};

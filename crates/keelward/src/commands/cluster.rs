@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 use super::{
     Context,
     cluster_status::{ClusterDetails, ClusterSummary},
-    install::{self, Admin, Administering},
+    install::{self, Admin},
     install_agent,
+    installation::Administering,
     route::{AgentFlags, Route, Undoing},
     wait::Wait,
 };

@@ -5,33 +5,23 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use itertools::Itertools;
 use keelward_fleet::kubeconfig::{self, Operator};
-use keelward_policy::{
-    catalogue::ADMINISTER,
-    rbac::ADMINISTER_GROUP,
-    syntax::{Labels, Name},
-};
-use keelward_projector::install as installer;
+use keelward_policy::syntax::{Labels, Name};
 use serde::Serialize;
 
 use super::{
-    Context, install_agent,
+    Context, install_agent, install_direct,
+    installation::{Administering, Installation},
     route::{Route, Undoing},
-    wait,
 };
 use crate::{
     client::{
-        ApiError, Client,
-        graphql::{
-            clusters::{ClusterRoute, Enforcement},
-            installing::DirectRoute,
-            scalars::{Int, StringMap},
-        },
+        Client,
+        graphql::{clusters::ClusterRoute, scalars::StringMap},
     },
-    output::{Cell, say},
+    output::Cell,
 };
 
 /// Raising a ceiling waits for the cluster's next probe, so several are raised side by side.
@@ -46,24 +36,6 @@ pub struct Admin {
     /// A context of that kubeconfig [default: the current one]
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
-}
-
-// The flags that say whether Keelward may administer a cluster.
-#[derive(Clone, Copy, clap::Args)]
-pub struct Administering {
-    /// Bind one of Keelward's groups to cluster-admin, for k8s/cluster/administer [default, unless it was left out before]
-    #[arg(long, conflicts_with = "no_administer")]
-    administer: bool,
-    /// Leave that binding out, or remove it. The cluster remembers this
-    #[arg(long)]
-    no_administer: bool,
-}
-
-impl Administering {
-    /// What the flags say, if either was given.
-    pub fn chosen(self) -> Option<bool> {
-        if self.administer || self.no_administer { Some(self.administer) } else { None }
-    }
 }
 
 /// A registered cluster that `cluster apply` is to update.
@@ -130,7 +102,7 @@ pub async fn register(
              cluster, with --proxy or --server-address, or give --agent"
         );
     }
-    installation.run(route.agents.agent).await?;
+    install(&installation, route.agents.agent).await?;
     Ok(())
 }
 
@@ -165,9 +137,9 @@ pub async fn apply(
                 route.agents.check_unused()?;
             }
             let (client, name, operator) = (&client, &*target.name, &operator);
-            Installation { client, name, operator, administering, route, undoing, register_with: None }
-                .run(with_agent)
-                .await
+            let installation =
+                Installation { client, name, operator, administering, route, undoing, register_with: None };
+            install(&installation, with_agent).await
         };
         let result: Result<usize> = attempt.await;
         outcomes.push(Outcome::of(target.name, result, is_for_one_cluster)?);
@@ -208,88 +180,13 @@ async fn targets(client: &Client, name: Option<&str>) -> Result<Vec<Target>> {
         .collect())
 }
 
-/// One run of the installer, in one cluster.
-pub(super) struct Installation<'a> {
-    pub client: &'a Client,
-    pub name: &'a str,
-    pub operator: &'a Operator,
-    pub administering: Administering,
-    pub route: &'a Route,
-    pub undoing: Undoing,
-    /// The labels of a new cluster, or `None` for one that is registered already.
-    pub register_with: Option<&'a StringMap>,
-}
-
-impl Installation<'_> {
-    /// Returns how many objects had to be written.
-    async fn run(&self, with_agent: bool) -> Result<usize> {
-        let gateway = format!("{}/k8s/", self.client.server.url);
-        ensure!(
-            !self.operator.endpoint.server.starts_with(&gateway),
-            "that kubeconfig leads through Keelward, which cannot install itself; give a cluster admin's with \
-             --kubeconfig, or raise the ceiling with `cluster apply --through-gateway`"
-        );
-        if with_agent {
-            return install_agent::install(self).await;
-        }
-        self.install_with_tokens(&self.route.for_server(self.undoing)?).await
-    }
-
-    /// Installs, hands over the tokens, and waits for the first sync.
-    async fn install_with_tokens(&self, route: &DirectRoute) -> Result<usize> {
-        let &Self { client, name, operator, register_with, .. } = self;
-        let uid = installer::cluster_uid(&operator.writer).await?;
-        let administer = self.is_to_administer().await?;
-        let objects = client.prepare_cluster(name, &uid, register_with, administer, route).await?;
-        let objects = objects.into_iter().map(|object| object.0).collect_vec();
-        let (credentials, mut written) = installer::install(operator, &objects).await?;
-        say_whether_administered(name, administer);
-
-        let connected = client.connect_cluster(name, &serde_json::to_string(&credentials)?, register_with, route).await;
-        // With no answer, or with a failure of its own, the server may have kept them.
-        if connected.as_ref().is_err_and(has_dropped_tokens) {
-            installer::revoke(&operator.writer, &credentials).await?;
-            say(format!("{name}: the new tokens are revoked, and Keelward's other objects stay in the cluster"));
-        }
-        wait_for_first_sync(client, name, connected?.revision).await?;
-        if self.undoing.direct {
-            written += installer::remove_agent(&operator.writer).await?;
-        }
-        Ok(written)
-    }
-
-    /// Whether Keelward's group is to be bound to `cluster-admin`: as the flags say, or else as the cluster remembers.
-    pub async fn is_to_administer(&self) -> Result<bool> {
-        match self.administering.chosen() {
-            Some(administer) => Ok(administer),
-            None => Ok(!installer::was_installed_without_administering(&self.operator.writer).await?),
-        }
-    }
-}
-
-/// Tells the user what the installation does about `cluster-admin`.
-pub(super) fn say_whether_administered(name: &str, administer: bool) {
-    if administer {
-        say(format!(
-            "{name}: the group {ADMINISTER_GROUP} is bound to cluster-admin, for {ADMINISTER}; --no-administer leaves that out"
-        ));
-    } else {
-        say(format!("{name}: nobody can administer this cluster through Keelward; --administer changes that"));
-    }
-}
-
-fn has_dropped_tokens(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(|error: &ApiError| matches!(&*error.code, "BAD_INPUT" | "FORBIDDEN"))
-}
-
-async fn wait_for_first_sync(client: &Client, name: &str, revision: Int) -> Result<()> {
-    let is_this_cluster = |cluster: &Enforcement| cluster.cluster.as_deref() == Some(name);
-    let is_done = |cluster: &Enforcement| !is_this_cluster(cluster) || cluster.is_settled();
-
-    for cluster in wait::poll_enforcement(client, revision, wait::DEFAULT_TIMEOUT, is_done).await? {
-        if is_this_cluster(&cluster) && !cluster.enforced {
-            bail!("{name} is registered, but the server cannot use it yet: {}", cluster.message);
-        }
-    }
-    Ok(())
+/// Returns how many objects had to be written.
+async fn install(installation: &Installation<'_>, with_agent: bool) -> Result<usize> {
+    let gateway = format!("{}/k8s/", installation.client.server.url);
+    ensure!(
+        !installation.operator.endpoint.server.starts_with(&gateway),
+        "that kubeconfig leads through Keelward, which cannot install itself; give a cluster admin's with --kubeconfig, \
+         or raise the ceiling with `cluster apply --through-gateway`"
+    );
+    if with_agent { install_agent::install(installation).await } else { install_direct::install(installation).await }
 }

@@ -6,14 +6,14 @@ use anyhow::{Result, bail, ensure};
 use keelward_control::clusters::FoundCluster;
 use keelward_fleet::Endpoint;
 use keelward_kubernetes::{
-    agent::{self, AGENT},
-    installation::administer_binding,
+    agent,
+    installation::{AGENT, administer_binding},
 };
 use keelward_projector::install as installer;
 use serde_json::Value;
 
 use super::{
-    install::{Administering, Installation, say_whether_administered},
+    installation::{Administering, Installation, say_whether_administered},
     route::AgentFlags,
     wait::DEFAULT_TIMEOUT,
 };

@@ -22,6 +22,8 @@ mod helm;
 mod host;
 mod install;
 mod install_agent;
+mod install_direct;
+mod installation;
 mod kubeconfig;
 mod log_reader;
 mod login;

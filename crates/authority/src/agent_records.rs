@@ -5,8 +5,6 @@ use jiff::{SignedDuration, Timestamp};
 use keelward_policy::syntax::Principal;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cluster, State};
-
 /// What stands in the database for a random secret. It cannot be used in the secret's place.
 pub fn digest_of(secret: &str) -> String {
     hex::encode(digest(&SHA256, secret.as_bytes()))
@@ -67,47 +65,4 @@ pub struct PendingEnrolment {
 impl PendingEnrolment {
     /// Long enough for a pull request to be reviewed.
     pub const LIFE: SignedDuration = SignedDuration::from_hours(24);
-}
-
-impl Cluster {
-    /// The key of its agents, which may have ended.
-    pub fn agent_key(&self) -> Option<&AgentKey> {
-        self.agent.as_ref()?.key.as_ref()
-    }
-
-    /// Whether it is reached through agents, or will be once one has enrolled.
-    pub fn has_or_expects_agents(&self) -> bool {
-        self.agent.is_some() || self.enrolment.is_some()
-    }
-
-    /// Whether it was registered for an agent, and none has ever come.
-    pub fn awaits_first_agent(&self) -> bool {
-        self.agent.is_some() && self.agent_key().is_none()
-    }
-
-    /// Whether `cluster rotate` has ended its agents' key, and they have yet to give another.
-    pub fn has_rotated_key(&self) -> bool {
-        self.agent_key().is_some_and(|key| key.generation < self.credentials_at)
-    }
-}
-
-impl State {
-    /// Whether this token would enrol an agent of the cluster now.
-    pub fn enrols(&self, cluster: &Cluster, token: &str, now: Timestamp) -> bool {
-        self.live_enrolment(cluster, now).is_some_and(|pending| pending.digest == digest_of(token))
-    }
-
-    /// Whether any agent of the cluster could connect now, with a key or with an enrolment.
-    pub fn can_admit_an_agent(&self, cluster: &Cluster, now: Timestamp) -> bool {
-        let has_key = cluster.agent_key().is_some_and(|key| now < key.expires_at()) && !cluster.has_rotated_key();
-        has_key || self.live_enrolment(cluster, now).is_some()
-    }
-
-    fn live_enrolment<'a>(&self, cluster: &'a Cluster, now: Timestamp) -> Option<&'a PendingEnrolment> {
-        cluster.enrolment.as_ref().filter(|pending| {
-            now < pending.expires_at
-                && !self.policy.is_locked(&pending.holder)
-                && self.records.generation_of(&pending.holder) <= pending.generation
-        })
-    }
 }
