@@ -127,8 +127,8 @@ impl Dialer {
         let reading = timeout(CLUSTER_TIMEOUT, self.hello(&target.enrolment)).await;
         // With the cluster down, the server should learn that from the agent, and not take the agent to be gone.
         let hello = match (reading.unwrap_or(Err(Failure::no_answer_in(CLUSTER_TIMEOUT))), &target.hello) {
-            (Ok(hello), _) => target.hello.insert(hello),
-            (Err(_), Some(earlier)) => earlier,
+            (Ok(hello), _) => target.hello.insert(hello).clone(),
+            (Err(_), Some(earlier)) => Hello { keys: self.relay.secrets.last_keys(), ..earlier.clone() },
             (Err(failure), None) => return Err(failure.into()),
         };
         let client = match &target.client {
@@ -182,9 +182,10 @@ fn backoff(longest: Duration) -> ExponentialBackoff {
     builder.with_jitter().without_max_times().build()
 }
 
+/// The system's authorities are trusted too, so that a server can move to a public certificate and keep its agents.
 fn client_for(enrolment: &Enrolment) -> reqwest::Result<reqwest::Client> {
     match &enrolment.ca {
-        Some(pem) => client_builder().tls_certs_only(reqwest::Certificate::from_pem_bundle(pem.as_bytes())?).build(),
+        Some(pem) => client_builder().tls_certs_merge(reqwest::Certificate::from_pem_bundle(pem.as_bytes())?).build(),
         None => client_builder().build(),
     }
 }

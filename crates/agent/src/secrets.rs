@@ -13,6 +13,7 @@ use keelward_kubernetes::{
     installation::SYSTEM_NAMESPACE,
 };
 use keelward_policy::Invalid;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 const KEYS_ENTRY: &str = "keys.json";
@@ -31,11 +32,12 @@ struct Key {
 /// Reads and writes the Secrets, with the agent's own credentials.
 pub(crate) struct Secrets {
     own: Arc<Operator>,
+    last_keys: Mutex<Vec<String>>,
 }
 
 impl Secrets {
     pub fn new(own: Arc<Operator>) -> Self {
-        Self { own }
+        Self { own, last_keys: Mutex::default() }
     }
 
     pub async fn enrolment(&self) -> Result<Enrolment, Failure> {
@@ -46,7 +48,14 @@ impl Secrets {
 
     /// Every key, the newest first.
     pub async fn keys(&self) -> Result<Vec<String>, Failure> {
-        Ok(keys_in(&self.read(KEYS_SECRET).await?).into_iter().map(|key| key.secret).collect())
+        let keys: Vec<String> = keys_in(&self.read(KEYS_SECRET).await?).into_iter().map(|key| key.secret).collect();
+        self.last_keys.lock().clone_from(&keys);
+        Ok(keys)
+    }
+
+    /// What [`Secrets::keys`] last gave. The server asks for that after each change of the key.
+    pub fn last_keys(&self) -> Vec<String> {
+        self.last_keys.lock().clone()
     }
 
     /// The key for an enrolment or a renewal, which is made and stored unless another agent has done that.
