@@ -31,6 +31,8 @@ use crate::{
 /// What the server adds to a client's headers, apart from the account.
 const ADDED_BY_SERVER: [&str; 4] = ["impersonate-user", "impersonate-group", "audit-id", "expect"];
 const PARTIAL_WARNING: &str = "299 - \"keelward: the agent leaves out the Secrets of keelward-system\"";
+/// A write to RBAC has a header for each of the caller's teams.
+const MOST_HEADERS: usize = 2048;
 const LARGEST_KEY_REQUEST: usize = 4096;
 const SPLICE_BUFFER: usize = 32 << 10;
 
@@ -52,7 +54,8 @@ impl Relay {
         let stream = TokioIo::new(incoming.accept().await?);
         // hyper keeps room for this future for as long as the stream lasts.
         let service = service_fn(|request| Box::pin(async { Ok::<_, Infallible>(self.answer(request).await) }));
-        http1::Builder::new().serve_connection(stream, service).with_upgrades().await.map_err(io::Error::other)
+        let connection = http1::Builder::new().max_headers(MOST_HEADERS).serve_connection(stream, service);
+        connection.with_upgrades().await.map_err(io::Error::other)
     }
 
     async fn answer(&self, mut request: Request<Incoming>) -> Response<Body> {

@@ -83,7 +83,9 @@ fn an_agent_reaches_only_its_own_api_server_and_impersonates_no_system_name() {
     let (gateway, projector) = ("authorization: Account gateway", "authorization: Account projector");
     let pods = format!("GET /api/v1/pods HTTP/1.1|{gateway}");
     let token = "POST /api/v1/namespaces/keelward-system/serviceaccounts/keelward-projector/token HTTP/1.1";
+    let teams = "|impersonate-group: keelward:team".repeat(500);
     let cases = [
+        (format!("GET /version HTTP/1.1|{gateway}|impersonate-user: oidc:ana{teams}"), "200", "gitVersion"),
         (format!("GET http://{host}/version HTTP/1.1|host: {host}|{projector}"), "200", "gitVersion"),
         (format!("GET //{host}/version HTTP/1.1|{projector}"), "403", "keelward: "),
         (format!("CONNECT {host} HTTP/1.1|{projector}"), "403", "nothing but its own API server"),
