@@ -7,10 +7,7 @@ use keelward_kubernetes::{
     installation::{ANCHOR_TYPE, Account, SYSTEM_NAMESPACE},
     request::{self, Attributes, Target, only_value, with_parameter},
 };
-use keelward_policy::{
-    catalogue::RBAC_GROUP,
-    rbac::{MANAGED_BY, NAME_PREFIX},
-};
+use keelward_policy::{catalogue::RBAC_GROUP, rbac::NAME_PREFIX};
 use keelward_tunnel::protocol::{AS_GATEWAY, AS_PROJECTOR};
 
 const STAYS_IN_CLUSTER: &str = "the Secrets and tokens of keelward-system never leave a cluster that has an agent";
@@ -101,15 +98,13 @@ fn without_own_secrets<'a>(mut passage: Passage<'a>, attributes: &Attributes) ->
     if passage.account == Account::Projector && is_for_anchors {
         return Ok(passage);
     }
-    let names_own_secret = attributes.namespace.is_some() && attributes.name.is_some();
-    if !matches!(&*attributes.verb, "list" | "watch") || names_own_secret {
+    if attributes.namespace.is_some() || !matches!(&*attributes.verb, "list" | "watch") {
         return Err(STAYS_IN_CLUSTER);
     }
 
+    // No release can be installed there through the agent, so Helm's lists need no warning.
     let labels = only_value(query, "labelSelector")?.unwrap_or_default();
-    // They have one label, so a selector that only asks for others, as Helm's does, misses nothing.
-    let needs_another_label = |term: &str| term.contains('=') && !term.contains('!') && !term.contains(MANAGED_BY.0);
-    passage.is_partial = !labels.split(',').any(needs_another_label);
+    passage.is_partial = !labels.split(',').any(|term| term == "owner=helm");
     // Ours comes first and is closed, so nothing in theirs can reach into it.
     let mut selector = format!("metadata.namespace!={SYSTEM_NAMESPACE}");
     if !given.is_empty() {
@@ -173,6 +168,7 @@ mod tests {
             ("GET OWN/secrets?fieldSelector=metadata.name%3Dkeelward-agent-keys", false),
             ("GET /api/v1/watch/namespaces/keelward-system/secrets/keelward-agent-keys", false),
             ("PATCH OWN/secrets/keelward-agent-keys", false),
+            ("GET OWN/secrets", false),
             ("POST OWN/secrets", false),
             ("DELETE OWN/secrets", false),
             ("GET /api/v1/namespaces/shop/../keelward-system/secrets", false),
@@ -193,9 +189,9 @@ mod tests {
         let ours = "fieldSelector=metadata.namespace%21%3Dkeelward-system";
         let cases = [
             ("/api/v1/secrets", ours.to_owned(), true),
-            ("OWN/secrets?watch=1", format!("watch=1&{ours}"), true),
+            ("/api/v1/secrets?watch=1", format!("watch=1&{ours}"), true),
             ("/api/v1/secrets?fieldSelector=type%3DOpaque", format!("{ours}%2Ctype%3DOpaque"), true),
-            ("/api/v1/secrets?labelSelector=a%21%3Db", format!("labelSelector=a%21%3Db&{ours}"), true),
+            ("/api/v1/secrets?labelSelector=a%3Db", format!("labelSelector=a%3Db&{ours}"), true),
             ("/api/v1/secrets?labelSelector=owner%3Dhelm", format!("labelSelector=owner%3Dhelm&{ours}"), false),
             ("/api/v1/namespaces/shop/secrets?limit=1", "limit=1".into(), false),
         ];
