@@ -128,7 +128,9 @@ impl Contents {
                 && self.rbac.bindings.get(id) == Some(bound)
                 && self.marks.get(id) != marks.get(id)
             {
-                plan.grants.push(Step::Binding(id.clone(), Some(bound.clone())));
+                // A deadline takes something away, so it must not wait behind grants, or be dropped with them.
+                let steps = if marks.contains_key(id) { &mut plan.revocations } else { &mut plan.grants };
+                steps.push(Step::Binding(id.clone(), Some(bound.clone())));
             }
         }
         plan
