@@ -93,7 +93,7 @@ impl Draft<'_> {
         let clusters =
             &mut self.edit(allowance, format!("dropped the tokens of {name}, which is unreachable")).clusters;
         match before {
-            Some(before) => clusters.insert(name.clone(), Cluster { labels: current.labels, ..before.clone() }),
+            Some(before) => clusters.insert(name.clone(), with_edits_since(before.clone(), stored, current)),
             None => clusters.remove(name),
         };
         self.set_secret(SecretName::Cluster(name.clone()), None);
@@ -135,4 +135,15 @@ impl Draft<'_> {
         self.set_secret(SecretName::Cluster(name.clone()), None);
         Ok(())
     }
+}
+
+/// An earlier record, with whatever [`ClusterEdit`]s have made of `stored` since it replaced that one.
+fn with_edits_since(mut earlier: Cluster, stored: &Cluster, current: Cluster) -> Cluster {
+    if current.credentials_at > stored.credentials_at {
+        earlier.credentials_at = current.credentials_at;
+        earlier.enrolment = None;
+    }
+    earlier.labels = current.labels;
+    earlier.removing |= current.removing;
+    earlier
 }

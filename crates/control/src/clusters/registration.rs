@@ -104,10 +104,13 @@ async fn store(
         let old = draft.base().records.clusters.get(name).cloned();
         let last = old.as_ref().map_or(Timestamp::UNIX_EPOCH, |old| old.credentials_at);
         let mut credentials = Credentials { generation: next_after(last, Timestamp::now()), ..credentials.clone() };
-        let has_given_address = route.apply(&mut credentials.endpoint, replaced_by(purpose, old.as_ref()))?;
+        let replaced = replaced_by(purpose, old.as_ref());
+        let has_given_address = route.apply(&mut credentials.endpoint, replaced)?;
         let record = record_of(name, &credentials.endpoint, &credentials.uid, credentials.generation);
         let secret = serde_json::to_value(&credentials).map_err(Error::internal)?;
-        draft.connect_cluster(purpose, Cluster { has_given_address, ..record }, secret)?;
+        // A move to an agent may be waiting for its pull request.
+        let enrolment = if route.starts_afresh { None } else { replaced.and_then(|old| old.enrolment.clone()) };
+        draft.connect_cluster(purpose, Cluster { has_given_address, enrolment, ..record }, secret)?;
         Ok(old)
     });
     let (state, before) = change.await?;
