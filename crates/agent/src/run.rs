@@ -1,6 +1,6 @@
 //! The life of an agent.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use keelward_fleet::{Failure, Transport, kubeconfig::Operator};
 use keelward_kubernetes::agent::Enrolment;
@@ -15,10 +15,15 @@ const ENROLMENT_POLL: Duration = Duration::from_secs(5);
 const STOP_GRACE: Duration = Duration::from_secs(2);
 
 /// Serves a cluster until `stop` is ready. `own` has the rights of the agent's ServiceAccount there, and `host` is
-/// what the cluster's status will call this agent.
+/// what the cluster's status will call this agent. `ready_file` is made when the server has first admitted it.
 ///
 /// It waits for the cluster and for its installation, so it can be started before either is there.
-pub async fn run(own: Operator, host: String, stop: impl Future<Output = ()>) -> keelward_authority::Result<()> {
+pub async fn run(
+    own: Operator,
+    host: String,
+    ready_file: Option<PathBuf>,
+    stop: impl Future<Output = ()>,
+) -> keelward_authority::Result<()> {
     let own = Arc::new(own);
     let transport = Transport::new(&own.endpoint)?;
     let secrets = Arc::new(Secrets::new(own.clone()));
@@ -37,6 +42,7 @@ pub async fn run(own: Operator, host: String, stop: impl Future<Output = ()>) ->
         () = follow_enrolment(&relay.secrets, &enrolment) => {}
         () = tokens.keep_renewing() => {}
         () = sweeper.run() => {}
+        () = report_readiness(&dialer, ready_file) => {}
         () = stop => {}
     }
     tracing::info!("stopping");
@@ -60,6 +66,17 @@ async fn wait_for_installation(own: &Arc<Operator>, secrets: &Secrets) -> (Enrol
         }
         sleep(START_RETRY_DELAY).await;
     }
+}
+
+/// It never returns. A later outage is the server's or the network's, and no reason to hold up a rollout.
+async fn report_readiness(dialer: &Dialer, file: Option<PathBuf>) {
+    if let Some(file) = file {
+        dialer.next_connection().await;
+        if let Err(error) = tokio::fs::write(&file, "").await {
+            tracing::warn!(file = %file.display(), %error, "cannot report that the agent is ready");
+        }
+    }
+    std::future::pending().await
 }
 
 /// While the Secret cannot be read, what it last held stands.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use keelward_policy::{catalogue::Permission, rbac::Subject};
 use serde_json::{Value, json};
@@ -19,6 +20,7 @@ pub const KEYS_SECRET: &str = "keelward-agent-keys";
 /// A Secret that need not exist, whose entries become variables of the agents' pods.
 pub const ENVIRONMENT_SECRET: &str = "keelward-agent-environment";
 
+const READY_FILE: &str = "/tmp/ready";
 const REPLICAS: u32 = 2;
 /// The user of Keelward's image.
 const USER_ID: u32 = 10001;
@@ -97,7 +99,10 @@ pub fn deployment(image: &str) -> Value {
         "name": "agent",
         "image": image,
         "args": ["agent", "--log-format=json"],
+        "env": [{"name": "KEELWARD_READY_FILE", "value": READY_FILE}],
         "envFrom": [{"secretRef": {"name": ENVIRONMENT_SECRET, "optional": true}}],
+        "readinessProbe": {"exec": {"command": ["cat", READY_FILE]}, "periodSeconds": 5, "timeoutSeconds": 5},
+        "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
         "resources": {"requests": {"cpu": "20m", "memory": "64Mi"}},
         "securityContext": {
             "allowPrivilegeEscalation": false,
@@ -123,6 +128,7 @@ pub fn deployment(image: &str) -> Value {
             "labelSelector": {"matchLabels": labels},
         }],
         "containers": [container],
+        "volumes": [{"name": "tmp", "emptyDir": {}}],
     });
     json!({
         "apiVersion": "apps/v1",
@@ -130,13 +136,18 @@ pub fn deployment(image: &str) -> Value {
         "metadata": managed_metadata(Some(SYSTEM_NAMESPACE), AGENT),
         "spec": {
             "replicas": REPLICAS,
-            // An image that does not start must not take the place of one that does: it is the only way in.
+            // A pod that cannot connect must not take the place of one that has: it is the only way in.
             "minReadySeconds": 10,
             "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
             "selector": {"matchLabels": labels},
             "template": {"metadata": {"labels": labels}, "spec": pod},
         },
     })
+}
+
+/// Has a [`deployment`] replace its pods when it is applied. They read their variables only as they start.
+pub fn restart(deployment: &mut Value, now: Timestamp) {
+    deployment["spec"]["template"]["metadata"]["annotations"]["keelward.dev/restarted-at"] = now.to_string().into();
 }
 
 fn secret(name: &str, entries: &[(&str, &str)]) -> Value {

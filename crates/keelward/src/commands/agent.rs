@@ -26,6 +26,9 @@ pub struct Options {
     /// A context of that kubeconfig [default: the current one]
     #[arg(long, value_name = "NAME", requires = "kubeconfig")]
     context: Option<String>,
+    /// A file to make once the server has admitted the agent, for a readiness probe
+    #[arg(long, env = "KEELWARD_READY_FILE", value_name = "FILE")]
+    ready_file: Option<PathBuf>,
     /// The form of the log on stderr
     #[arg(long, env = "KEELWARD_LOG_FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -47,5 +50,5 @@ pub async fn run(options: Options) -> Result<()> {
             _ = interrupt.recv() => {}
         }
     };
-    Ok(keelward_agent::run(own, host_name(), stop).await?)
+    Ok(keelward_agent::run(own, host_name(), options.ready_file, stop).await?)
 }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
 use keelward_control::clusters::FoundCluster;
 use keelward_fleet::Endpoint;
 use keelward_kubernetes::{
@@ -56,7 +57,7 @@ pub async fn install(installation: &Installation<'_>) -> Result<usize> {
         deployment,
         image: flags.image.as_deref().or(installed_image.as_deref()),
     };
-    let objects = objects_of(client.enrol_agent(enrolment).await?, proxy);
+    let objects = objects_of(client.enrol_agent(enrolment).await?, proxy, undoing.no_proxy);
 
     let mut written = 0;
     if undoing.no_proxy {
@@ -70,11 +71,20 @@ pub async fn install(installation: &Installation<'_>) -> Result<usize> {
              `keelward cluster remove {name} --force`"
         ),
     };
-    if flags.no_deployment {
+    let stops_pods = flags.no_deployment && installed_image.is_some();
+    if stops_pods {
         written += installer::remove_agent_deployment(writer).await?;
     }
     say_whether_administered(name, administer);
-    wait_for_agent(client, name, deployment, route.timeout.unsigned()).await?;
+    let Some(status) = client.cluster(name).await?.status else {
+        say(format!("{name}: you may not read its status, so it is not known whether an agent has connected"));
+        return Ok(written);
+    };
+    if deployment || (!status.agents.is_empty() && !stops_pods) {
+        wait_for_agent(client, name, route.timeout.unsigned()).await?;
+    } else {
+        say(format!("{name}: now run `keelward agent --kubeconfig FILE` on a host that reaches its API server"));
+    }
     Ok(written)
 }
 
@@ -118,7 +128,7 @@ pub async fn manifest(
         "the manifest holds a secret, with which one agent can enrol until {}. Any earlier one has ended",
         installation.expires_at.cell()
     ));
-    Ok(objects_of(installation, proxy))
+    Ok(objects_of(installation, proxy, false))
 }
 
 fn is_not_shown(error: &anyhow::Error) -> bool {
@@ -133,28 +143,22 @@ fn proxy_secret(flags: &AgentFlags, deployment: bool) -> Result<Option<Value>> {
     Ok(Some(agent::proxy_environment(proxy.with_credentials())))
 }
 
-fn objects_of(installation: AgentInstallation, proxy: Option<Value>) -> Vec<Value> {
+fn objects_of(installation: AgentInstallation, proxy: Option<Value>, removes_proxy: bool) -> Vec<Value> {
     if let Some(image) = installation.image.filter(|image| image.starts_with("localhost/")) {
         say(format!("the agents' image is {image}, which no registry has; load it on the nodes, or give --image"));
     }
     let mut objects: Vec<Value> = installation.objects.into_iter().map(|object| object.0).collect();
-    if let Some(proxy) = proxy {
-        // The pods read it as they start, so it goes before their Deployment, which is last.
-        objects.insert(objects.len().saturating_sub(1), proxy);
+    if (proxy.is_some() || removes_proxy)
+        && let Some(mut deployment) = objects.pop_if(|object| object["kind"] == "Deployment")
+    {
+        agent::restart(&mut deployment, Timestamp::now());
+        objects.extend(proxy);
+        objects.push(deployment);
     }
     objects
 }
 
-async fn wait_for_agent(client: &Client, name: &str, has_deployment: bool, timeout: Duration) -> Result<()> {
-    let Some(before) = client.cluster(name).await?.status else {
-        say(format!("{name}: you may not read its status, so it is not known whether an agent has connected"));
-        return Ok(());
-    };
-    if !has_deployment && before.agents.is_empty() {
-        say(format!("{name}: now run `keelward agent --kubeconfig FILE` on a host that reaches its API server"));
-        return Ok(());
-    }
-
+async fn wait_for_agent(client: &Client, name: &str, timeout: Duration) -> Result<()> {
     say(format!("{name}: waiting for an agent to enrol"));
     let has_enrolled = |status: &ClusterStatus| status.enrolment_expires.is_none() && !status.agents.is_empty();
     let is_usable = |status: &ClusterStatus| has_enrolled(status) && !matches!(status.state, ClusterState::Unreachable);

@@ -13,7 +13,7 @@ pub struct AgentFlags {
     /// Have agents in the cluster dial out to the server, which then holds no token for it
     #[arg(long)]
     pub agent: bool,
-    /// The agents' image [default: the one that they have, or else the server's --agent-image]
+    /// The agents' image [default: the server's --agent-image. `apply` keeps the one that they have]
     #[arg(long, value_name = "IMAGE", conflicts_with = "no_deployment")]
     pub image: Option<String>,
     /// Leave out the agents' Deployment, to run `keelward agent` on a host beside the cluster

@@ -56,6 +56,7 @@ fn not_even_an_admin_gets_the_agents_key_or_a_token_of_keelwards_through_the_gat
     admin.kubectl("create secret generic theirs").ok();
     admin.kubectl("get secret theirs -o yaml").ok();
     admin.kubectl("-n keelward-system get secret keelward-agent-keys -o yaml").refused("never leave");
+    admin.kubectl("-n keelward-system get secrets").refused("never leave");
     admin.kubectl("-n keelward-system create token keelward-agent").refused("Keelward manages");
     check_each(["get secrets -A", "get secrets -A -o yaml"], |line| {
         let listed = admin.kubectl(line).says("leaves out the Secrets of keelward-system");
@@ -147,17 +148,19 @@ fn cut_off_from_the_server_an_agent_takes_out_what_expires_and_nothing_else() {
     // The agent that acts is one that never saw the server.
     stack.server.process.kill();
     stack.agent.take();
-    let mut agent = agent_command(&stack.cluster).spawn();
+    let ready = stack.cluster.dir.path().join("ready");
+    let mut agent = agent_command(&stack.cluster).arg("--ready-file").arg(&ready).spawn();
     let others = "get roles,clusterroles,clusterrolebindings -A -o jsonpath={..resourceVersion}";
     let before = stack.kubectl(others).ok();
     agent.prints("took out an expired grant");
     eventually("both have gone", || !reads(&stack.cluster, "brief") && !reads(&stack.cluster, "demoted"));
     assert!(reads(&stack.cluster, "long") && reads(&stack.cluster, "lasting"));
     assert_eq!(stack.kubectl(others).ok(), before);
+    assert!(!ready.exists());
 
     stack.server.restart();
     stack.admin.waits_for_agents(1);
-    assert!(!reads(&stack.cluster, "brief") && reads(&stack.cluster, "long"));
+    assert!(!reads(&stack.cluster, "brief") && reads(&stack.cluster, "long") && ready.exists());
 }
 
 #[test]
@@ -177,6 +180,7 @@ fn a_cluster_moves_to_an_agent_and_back_with_its_name_labels_and_history() {
     let opens = |token: &Value| stack.server.with_token(token.as_str().unwrap()).http("GET /k8s/prod/version").status;
     let signed_with_stored_key = relay_token();
     admin.install("apply prod --agent --no-deployment", cluster).says("now run `keelward agent");
+    admin.install("apply prod", cluster).ok();
     assert_eq!((route(), opens(&signed_with_stored_key)), ("Direct".into(), 200));
     ana.kubectl("get pods").ok();
     let mut agent = agent_command(cluster).spawn();
@@ -231,6 +235,15 @@ fn a_manifest_installs_the_same_as_add_and_works_only_in_one_cluster() {
     admin.install("apply prod --image registry.example/keelward:2", &cluster).ok();
     admin.install("apply prod", &cluster).ok();
     assert_eq!(kubectl(&cluster, pods).ok(), "2 registry.example/keelward:2");
+
+    let generation = || {
+        kubectl(&cluster, "-n keelward-system get deployment keelward-agent").json()["metadata"]["generation"].take()
+    };
+    for flag in ["--proxy http://127.0.0.1:1", "--no-proxy"] {
+        let before = generation();
+        admin.install(&format!("apply prod {flag}"), &cluster).ok();
+        assert_ne!(generation(), before, "{flag} must replace the pods");
+    }
 
     let other = Cluster::start(Size::ControlPlane, &[]);
     kubectl(&other, "apply -f -").stdin(admin.run("cluster manifest prod --agent").ok()).ok();
