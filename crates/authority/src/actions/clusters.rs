@@ -82,10 +82,18 @@ impl InstallPurpose {
                 }
             }
             Self::Register(labels) => {
-                if state.records.clusters.get(name).is_some_and(|cluster| !cluster.awaits_first_agent()) {
+                let registered = state.records.clusters.get(name);
+                if registered.is_some_and(|cluster| !cluster.awaits_first_agent()) {
                     return Err(Error::bad_input(format!(
                         "the cluster {name} is registered already; `keelward cluster apply {name}` renews its \
                          installation"
+                    )));
+                }
+                // A deny may select it by a label, and the caller's right to register it may be for other labels.
+                if registered.is_some_and(|cluster| cluster.labels != *labels) {
+                    return Err(Error::bad_input(format!(
+                        "the cluster {name} is registered with other labels, and waits for its agent; give the same \
+                         labels, or change them first with `keelward cluster label {name}`"
                     )));
                 }
                 for (key, value) in labels {
