@@ -1,6 +1,6 @@
 //! Installing Keelward in a cluster that the server reaches itself, with the tokens of its two ServiceAccounts.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use keelward_projector::install as installer;
 
@@ -33,7 +33,14 @@ pub async fn install(installation: &Installation<'_>) -> Result<usize> {
         installer::revoke(&operator.writer, &credentials).await?;
         say(format!("{name}: the new tokens are revoked, and Keelward's other objects stay in the cluster"));
     }
-    wait_for_first_sync(client, name, connected?.revision).await?;
+    if let Some(why) = obstacle_to_first_sync(client, name, connected?.revision).await? {
+        let is_rerouted = route.server_address.is_some() || route.proxy.is_some() || route.afresh;
+        ensure!(is_rerouted, "{name} is registered, but the server cannot use it yet: {why}");
+        bail!(
+            "the new route to {name} has replaced the old one, and the server cannot use it: {why}. Run this again \
+             with the right --server-address or --proxy, or with --direct for neither"
+        );
+    }
     if undoing.direct {
         written += installer::remove_agent(&operator.writer).await?;
     }
@@ -44,14 +51,15 @@ fn has_dropped_tokens(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(|error: &ApiError| matches!(&*error.code, "BAD_INPUT" | "FORBIDDEN"))
 }
 
-async fn wait_for_first_sync(client: &Client, name: &str, revision: Int) -> Result<()> {
+/// Waits for the first sync, and says why if it does not come.
+async fn obstacle_to_first_sync(client: &Client, name: &str, revision: Int) -> Result<Option<String>> {
     let is_this_cluster = |cluster: &Enforcement| cluster.cluster.as_deref() == Some(name);
     let is_done = |cluster: &Enforcement| !is_this_cluster(cluster) || cluster.is_settled();
 
     for cluster in wait::poll_enforcement(client, revision, wait::DEFAULT_TIMEOUT, is_done).await? {
         if is_this_cluster(&cluster) && !cluster.enforced {
-            bail!("{name} is registered, but the server cannot use it yet: {}", cluster.message);
+            return Ok(Some(cluster.message));
         }
     }
-    Ok(())
+    Ok(None)
 }

@@ -25,6 +25,8 @@ fn the_server_keeps_its_own_address_while_the_admin_goes_through_a_tunnel() {
     run(&format!("add prod --server-address {}", server.url)).fails("prod was not registered");
     assert_eq!(admin.run("cluster list").json(), json!([]));
     run(&format!("add prod --server-address {address}/")).says("added");
+    run(&format!("apply prod --server-address {}", server.url)).fails("has replaced the old one");
+    run(&format!("apply prod --server-address {address}")).ok();
     run("apply prod").ok();
     assert_eq!(admin.run("cluster status prod").json()["server"], address);
     tunnel.cut();
