@@ -68,6 +68,8 @@ pub(crate) struct Reconciler<'a> {
     /// What the last attempt to reach this goal left, if it failed.
     unfinished: Option<UnfinishedPlan>,
     uninstall_permit: HeldPermit,
+    /// The cluster's record at the moment when Keelward had been taken out of it.
+    uninstalled_from: Option<Cluster>,
 }
 
 impl<'a> Reconciler<'a> {
@@ -85,15 +87,16 @@ impl<'a> Reconciler<'a> {
             backoff: Backoff::new(LONGEST_BACKOFF),
             unfinished: None,
             uninstall_permit: HeldPermit::default(),
+            uninstalled_from: None,
         }
     }
 
     /// Runs until Keelward has been taken out of the cluster.
-    pub async fn run(mut self) {
+    pub async fn run(&mut self) {
         let mut revisions = self.actor.authority().changes(Topic::RbacOf(self.link.name().clone()));
         let mut namespaces = self.link.namespace_changes();
         let mut attendance = self.link.attendance();
-        while !self.reporter.has_reported_uninstall() {
+        loop {
             attendance.mark_unchanged();
             revisions.mark_unchanged();
             namespaces.mark_unchanged();
@@ -104,6 +107,9 @@ impl<'a> Reconciler<'a> {
                     ERROR_DELAY
                 }
             };
+            if self.uninstalled_from.is_some() {
+                return;
+            }
 
             let mut wait = delay.min(until_next_heartbeat());
             if let Some(goal) = &self.goal {
@@ -118,6 +124,22 @@ impl<'a> Reconciler<'a> {
                 _ = self.connectivity.changed() => {}
                 () = self.mirror.changed(), if wakes_on_mirror => {}
             }
+        }
+    }
+
+    /// Goes on saying that Keelward is out of the cluster, until its record changes, as a new installation does.
+    pub async fn report_uninstalled(mut self) {
+        let Some(record) = self.uninstalled_from.take() else { return };
+        let mut changes = self.actor.authority().changes(Topic::Revisions);
+        loop {
+            let state = self.actor.authority().last_known();
+            if state.records.clusters.get(&record.name) != Some(&record) {
+                return;
+            }
+            if let Ok(last) = self.reporter.last_status(&record).await {
+                self.report(&state, &record, last.after_uninstall(state.revision)).await;
+            }
+            let _ = timeout(until_next_heartbeat(), changes.changed()).await;
         }
     }
 
@@ -182,7 +204,8 @@ impl<'a> Reconciler<'a> {
             self.note_goal_reached();
             if cluster.removing {
                 self.uninstall().await?;
-                status.is_uninstalled = true;
+                self.uninstalled_from = Some(cluster.clone());
+                status = status.after_uninstall(state.revision);
             }
         }
         self.report(&state, cluster, status).await;

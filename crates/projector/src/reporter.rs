@@ -31,11 +31,6 @@ impl Reporter {
         }
     }
 
-    /// Whether it has reported that Keelward is gone from the cluster.
-    pub fn has_reported_uninstall(&self) -> bool {
-        self.last_status.as_ref().is_some_and(|status| status.is_uninstalled)
-    }
-
     /// Publishes a status if it differs from the last, or if a heartbeat is due. Returns whether the board has it.
     pub async fn report_status(&mut self, cluster: &Cluster, mut status: Status) -> bool {
         if let Some(last) = &self.last_status {

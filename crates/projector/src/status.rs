@@ -117,6 +117,31 @@ impl Status {
         status
     }
 
+    /// The same, for people who may not know that the cluster is being removed.
+    pub fn during_removal(self) -> Self {
+        let mut message = "it is being removed, and is closed to the gateway".to_owned();
+        if !self.message.is_empty() {
+            message += &format!(": {}", self.message);
+        }
+        let health = if self.is_blocked || self.is_uninstalled { Health::Unreachable } else { Health::Syncing };
+        Self { health, message, ..self }
+    }
+
+    /// What is left to say, at `revision`, of a cluster that Keelward has been taken out of.
+    pub(crate) fn after_uninstall(self, revision: i64) -> Self {
+        Self {
+            health: Health::Unreachable,
+            message: "Keelward's objects are gone from it".into(),
+            planned: revision,
+            owed: Owed::To(BTreeSet::new()),
+            credentials_generation: self.credentials_generation,
+            is_uninstalled: true,
+            term: self.term,
+            reported_at: self.reported_at,
+            ..Self::default()
+        }
+    }
+
     /// When an agent of the cluster was last known to be connected, or else when the cluster began to wait for one.
     pub fn last_attended(&self, cluster: &Cluster) -> Timestamp {
         if self.agents.is_empty() {

@@ -144,14 +144,17 @@ fn watermark_of(charges: &[Arc<Charge>], state: &State) -> Watermark {
     watermark
 }
 
-/// Runs until Keelward has been taken out of the cluster.
+/// Runs for ever. A cluster that is installed again after a removal is projected afresh.
 async fn project(charge: Arc<Charge>) {
-    let mirror = Mirror::default();
-    let connectivity = watch::Sender::new(Connectivity::default());
-    let monitor = Monitor { charge: &charge, mirror: &mirror, connectivity: &connectivity };
-    let reconciler = Reconciler::new(&charge, &mirror, connectivity.subscribe());
-    tokio::select! {
-        () = monitor.run() => {}
-        () = reconciler.run() => {}
+    loop {
+        let mirror = Mirror::default();
+        let connectivity = watch::Sender::new(Connectivity::default());
+        let monitor = Monitor { charge: &charge, mirror: &mirror, connectivity: &connectivity };
+        let mut reconciler = Reconciler::new(&charge, &mirror, connectivity.subscribe());
+        tokio::select! {
+            () = monitor.run() => {}
+            () = reconciler.run() => {}
+        }
+        reconciler.report_uninstalled().await;
     }
 }

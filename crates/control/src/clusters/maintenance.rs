@@ -90,17 +90,19 @@ pub async fn raise_ceiling(control: &Arc<Control>, operation: Operation, name: &
 /// regardless. This one returns whether the cluster was left clean.
 pub async fn remove(control: &Control, operation: &Operation, name: &Name, force: bool) -> Result<bool> {
     let state = edit(control, operation, name, ClusterEdit::Uninstall).await?;
-    let is_settled = |status: &Status| status.is_uninstalled || status.is_blocked;
+    // An earlier report may speak of an installation that has since been replaced.
+    let is_clean = |status: &Status| status.is_uninstalled && status.planned >= state.revision;
+    let is_settled = |status: &Status| is_clean(status) || status.is_blocked;
     let status = await_status(control, state.find_cluster(name)?, UNINSTALL_TIMEOUT, is_settled).await?;
-    if !status.is_uninstalled && !force {
+    if !is_clean(&status) && !force {
         return Err(Error::Unavailable(format!(
-            "{name} is closed to the gateway, but Keelward's objects are still in it ({}); \
-             try again, or forget it with --force",
+            "{name} is closed to the gateway, but Keelward's objects may still be in it ({}). They go as soon as it \
+             can be reached; then run this again. --force forgets it now, and `keelward cluster apply {name}` keeps it",
             status.message
         )));
     }
     control.ledger().change(operation, |draft| draft.forget_cluster(name)).await?;
-    Ok(status.is_uninstalled)
+    Ok(is_clean(&status))
 }
 
 async fn edit(control: &Control, operation: &Operation, name: &Name, edit: ClusterEdit) -> Result<Arc<State>> {

@@ -201,7 +201,7 @@ async fn remove(context: &Context, name: &Name, force: bool) -> Result<()> {
     let cleaned = context.client().await?.remove_cluster(name, force).await?;
     if !cleaned {
         say(
-            "warning: Keelward's objects are still in the cluster; they carry the label app.kubernetes.io/managed-by=keelward",
+            "warning: Keelward's objects may still be in the cluster; they carry the label app.kubernetes.io/managed-by=keelward",
         );
     }
     context.output.show(&json!({"name": name, "cleaned": cleaned}), |_| format!("cluster {name} removed"))

@@ -50,6 +50,43 @@ fn a_cluster_to_which_the_server_has_no_route_is_refused_directly_and_governed_t
 }
 
 #[test]
+fn a_removal_that_ends_unwatched_shows_in_the_status_and_a_new_installation_undoes_it() {
+    let mut stack = Stack::with_agent(Server::start(""), Cluster::start(Size::Controllers, &[]));
+    let is_installed = |stack: &Stack| stack.kubectl("get namespace keelward-system").succeeds();
+    let remove_unwatched = |stack: &mut Stack| {
+        eventually("the agent is missed", || stack.admin.cluster_state("prod") == "Unreachable");
+        stack.admin.run("cluster remove prod").fails("They go as soon as it can be reached");
+        stack.admin.run("cluster status prod").says("being removed, and is closed to the gateway: no agent");
+        let _agent = agent_command(&stack.cluster).spawn();
+        eventually("the status says so", || stack.admin.run("cluster status prod").ok().contains("objects are gone"));
+        eventually("the namespace has gone", || !is_installed(stack));
+    };
+    stack.agent.take();
+    remove_unwatched(&mut stack);
+
+    stack.admin.install("apply prod", &stack.cluster).ok();
+    let mut agent = agent_command(&stack.cluster).spawn();
+    stack.admin.waits_for_agents(1);
+    stack.admin.kubectl("get namespaces").says("default");
+    assert!(equals_projection(&stack.admin, &stack.cluster));
+
+    agent.kill();
+    remove_unwatched(&mut stack);
+    assert_eq!(stack.admin.run("cluster remove prod").json()["cleaned"], true);
+}
+
+#[test]
+fn a_cluster_that_waits_for_its_agent_is_registered_again_only_with_its_labels() {
+    let server = Server::start("");
+    let admin = server.admin();
+    admin.run("cluster manifest edge --agent --label env=prod").ok();
+    admin.run("cluster manifest edge --agent --label env=dev").fails("registered with other labels");
+    admin.run("cluster manifest edge --agent --label env=prod").ok();
+    admin.run("cluster manifest edge --agent").ok();
+    assert_eq!(admin.run("cluster status edge").json()["labels"], json!({"env": "prod"}));
+}
+
+#[test]
 fn not_even_an_admin_gets_the_agents_key_or_a_token_of_keelwards_through_the_gateway() {
     let stack = Stack::with_agent(Server::start(""), Cluster::start(Size::ControlPlane, &[]));
     let admin = &stack.admin;

@@ -6,7 +6,7 @@ use keelward_authority::Result;
 use keelward_control::clusters::{self, VisibleCluster};
 use keelward_kubernetes::to_manifest;
 use keelward_policy::{rbac, syntax::Labels};
-use keelward_projector::{Status, verify};
+use keelward_projector::{Health, Status, verify};
 use serde_json::Value;
 
 use crate::graphql::context::Begin;
@@ -109,7 +109,7 @@ pub struct ClusterStatus {
     missing_rules: Vec<String>,
     /// Whether its installation lets `k8s/cluster/administer` work. Null until the cluster has been seen.
     can_administer: Option<bool>,
-    /// What to run when it needs a cluster admin.
+    /// What to run when it needs a cluster admin, or its removal is unfinished.
     commands: Vec<String>,
     /// When the first of its tokens expires, or its agents' key.
     credentials_expire: Option<Timestamp>,
@@ -124,22 +124,11 @@ pub struct ClusterStatus {
 }
 
 impl ClusterStatus {
-    fn new(record: &keelward_authority::Cluster, status: Status) -> Self {
-        let cluster = &record.name;
-        let state = status.health.into();
-        let mut commands = Vec::new();
-        if state == ClusterState::NeedsClusterAdmin {
-            let needs_enrolment = record.agent.is_some() && status.agents.is_empty();
-            commands
-                .push(format!("keelward cluster manifest {cluster}{}", if needs_enrolment { " --agent" } else { "" }));
-            commands.push(format!("keelward cluster apply {cluster} --kubeconfig ADMIN_KUBECONFIG"));
+    fn new(record: &keelward_authority::Cluster, mut status: Status) -> Self {
+        if record.removing {
+            status = status.during_removal();
         }
-        if state == ClusterState::NeedsClusterAdmin
-            && !status.missing_rules.is_empty()
-            && status.can_administer == Some(true)
-        {
-            commands.push(format!("keelward cluster apply {cluster} --through-gateway"));
-        }
+        let commands = commands_for(record, &status);
         let agents = status.agents.into_iter().map(|agent| ConnectedAgent {
             host: agent.host,
             version: agent.version,
@@ -147,7 +136,7 @@ impl ClusterStatus {
             connected_at: agent.connected_at,
         });
         Self {
-            state,
+            state: status.health.into(),
             message: status.message,
             last_sync: status.last_sync,
             objects: status.objects,
@@ -162,6 +151,25 @@ impl ClusterStatus {
             enrolment_expires: record.enrolment.as_ref().map(|enrolment| enrolment.expires_at),
         }
     }
+}
+
+fn commands_for(record: &keelward_authority::Cluster, status: &Status) -> Vec<String> {
+    let cluster = &record.name;
+    if record.removing {
+        return vec![format!("keelward cluster remove {cluster}")];
+    }
+    if status.health != Health::NeedsClusterAdmin {
+        return Vec::new();
+    }
+    let needs_enrolment = record.agent.is_some() && status.agents.is_empty();
+    let mut commands = vec![
+        format!("keelward cluster manifest {cluster}{}", if needs_enrolment { " --agent" } else { "" }),
+        format!("keelward cluster apply {cluster} --kubeconfig ADMIN_KUBECONFIG"),
+    ];
+    if !status.missing_rules.is_empty() && status.can_administer == Some(true) {
+        commands.push(format!("keelward cluster apply {cluster} --through-gateway"));
+    }
+    commands
 }
 
 /// Something that the policy allows and the cluster's RBAC cannot say.
