@@ -60,7 +60,7 @@ async fn wait_for_installation(own: &Arc<Operator>, secrets: &Secrets) -> (Enrol
             Ok(installation) => return installation,
             Err(failure) if last_failure.as_ref() == Some(&failure) => {}
             Err(failure) => {
-                tracing::warn!(%failure, "waiting for the cluster");
+                tracing::warn!(api_server = %own.endpoint.server, %failure, "waiting for the cluster");
                 last_failure = Some(failure);
             }
         }

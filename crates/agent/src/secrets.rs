@@ -86,7 +86,7 @@ impl Secrets {
     async fn read(&self, name: &str) -> Result<Secret, Failure> {
         let missing = || {
             let invalid = Invalid::new(format!("there is no Secret {name} in {SYSTEM_NAMESPACE}"));
-            invalid.hint("`keelward cluster add --agent` installs it").into()
+            invalid.hint("`keelward cluster add --agent` installs it, and so does `cluster apply --agent`").into()
         };
         self.own.writer.find(&path_of(name)).await?.ok_or_else(missing)
     }

@@ -115,7 +115,7 @@ impl KubernetesQuery {
         list(context, &cluster, "configmaps", namespace, first, after).await
     }
 
-    /// Always masked.
+    /// Always masked. In a cluster with an agent, those of `keelward-system` are left out.
     #[graphql(complexity = "COSTLY + child_complexity")]
     async fn secrets(
         &self,

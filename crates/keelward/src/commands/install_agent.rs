@@ -83,7 +83,9 @@ pub async fn install(installation: &Installation<'_>) -> Result<usize> {
     if deployment || (!status.agents.is_empty() && !stops_pods) {
         wait_for_agent(client, name, route.timeout.unsigned()).await?;
     } else {
-        say(format!("{name}: now run `keelward agent --kubeconfig FILE` on a host that reaches its API server"));
+        say(format!(
+            "{name}: now run `keelward agent --kubeconfig FILE` on a host that reaches its API server, if none runs"
+        ));
     }
     Ok(written)
 }
@@ -165,9 +167,8 @@ async fn wait_for_agent(client: &Client, name: &str, timeout: Duration) -> Resul
     let status = poll_status(client, name, timeout, is_usable).await?;
     ensure!(
         has_enrolled(&status),
-        "{name} is installed, and no agent has enrolled in {} seconds; one still can. See `kubectl -n keelward-system \
-         describe pods` and `kubectl -n keelward-system logs deployment/{AGENT}`",
-        timeout.as_secs()
+        "{name} is installed, and no agent has enrolled in {timeout:?}; one still can. See `kubectl -n keelward-system \
+         describe pods` and `kubectl -n keelward-system logs deployment/{AGENT}`"
     );
 
     let is_settled = |status: &ClusterStatus| !matches!(status.state, ClusterState::Syncing);
