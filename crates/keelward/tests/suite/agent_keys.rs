@@ -26,7 +26,7 @@ fn connect(server: &Server, path: &str, token: &str) -> Result<Tunnel, String> {
     let client = client_builder().no_proxy().tls_certs_only([ca]).build().unwrap();
     block_on(async {
         let socket = dial(&client, &format!("{}{path}", server.url), token).await.map_err(|error| error.to_string())?;
-        Ok(Tunnel::serving(socket, async |_| Ok(())))
+        Ok(Tunnel::serving(socket, async |stream| stream.accept().await.map(drop)))
     })
 }
 
@@ -82,6 +82,7 @@ fn rotate_ends_a_copied_key_and_spares_the_streams_of_the_real_agent() {
     let mut watch = stack.admin.kubectl("get namespaces --watch").spawn();
     watch.prints("default");
     let copy = connect(&stack.server, "/agent/prod", &hello.to_token()).unwrap();
+    eventually("the copy has connected", || stack.server.metric("connected_agents") == 2.0);
 
     stack.admin.run("cluster rotate prod").says("was replaced");
     block_on(async { tokio::time::timeout(WAIT_TIMEOUT, copy.closed()).await }).unwrap();
