@@ -44,8 +44,12 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<()> {
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(THREAD_STACK_BYTES).build()?;
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    // All of an agent's requests pass through one connection, so more threads would only wake each other.
+    if cli.is_agent() {
+        builder.worker_threads(1);
+    }
+    let runtime = builder.enable_all().thread_stack_size(THREAD_STACK_BYTES).build()?;
     let outcome = runtime.block_on(Box::pin(cli.run()));
     // Dropping the runtime would wait for any blocking task that is still running.
     runtime.shutdown_background();

@@ -71,6 +71,11 @@ enum Command {
 }
 
 impl Cli {
+    /// Whether the command is `keelward agent`.
+    pub fn is_agent(&self) -> bool {
+        matches!(self.command, Command::Agent(_))
+    }
+
     /// Runs the command that was parsed.
     pub async fn run(self) -> Result<()> {
         let context = &self.context;
