@@ -104,17 +104,27 @@ export function FileInput({
 
 export function Checkbox({
   label,
+  hint,
   checked,
   onChange,
-}: {
-  label: string;
-  checked: boolean;
-  onChange: (checked: boolean) => void;
-}) {
-  return (
+}: Labelled & { checked: boolean; onChange: (checked: boolean) => void }) {
+  const hintId = useId();
+  const box = (
     <label className="checkbox">
-      <input type="checkbox" checked={checked} onChange={(event) => onChange(event.target.checked)} />
+      <input
+        type="checkbox"
+        aria-describedby={hint ? hintId : undefined}
+        checked={checked}
+        onChange={(event) => onChange(event.target.checked)}
+      />
       {label}
     </label>
+  );
+  if (!hint) return box;
+  return (
+    <div>
+      {box}
+      <small id={hintId}>{hint}</small>
+    </div>
   );
 }

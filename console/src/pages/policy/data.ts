@@ -30,6 +30,7 @@ export interface Spec {
   role?: string;
   scope?: string;
   deny?: boolean;
+  closeIndirectRoutes?: boolean;
   subjects?: Subjects;
   except?: Subjects;
   eligible?: Subjects;

@@ -72,6 +72,12 @@ const TRAITS: Record<string, Trait[] | undefined> = {
       read: (spec) => (spec.deny ? 'Deny' : 'Allow'),
       show: (text) => <Badge tone={text === 'Deny' ? 'bad' : 'plain'}>{text}</Badge>,
     },
+    {
+      name: 'Indirect routes',
+      read: (spec) =>
+        spec.closeIndirectRoutes ? 'This deny also closes the indirect routes to its Secrets' : undefined,
+      isDetail: true,
+    },
     role,
     { name: 'Subjects', width: '23%', read: (spec) => subjectIds(spec.subjects) },
     { name: 'Except', read: (spec) => subjectIds(spec.except), isDetail: true },

@@ -102,9 +102,37 @@ function Subjects({ at, legend }: { at: string; legend: string }) {
   );
 }
 
+const DENY = ['spec', 'deny'];
+const CLOSE_ROUTES = ['spec', 'closeIndirectRoutes'];
+
+/** Only a deny can close routes, so the two fields change together. */
+function Effect() {
+  const { text, read, onChange } = use(DraftContext) as Draft;
+  const isDeny = read(DENY) === true;
+  const closesRoutes = read(CLOSE_ROUTES) === true;
+  // Turning a deny off and on again must not leave it weaker than it was.
+  const [closedRoutes, setClosedRoutes] = useState(false);
+  const setDeny = (deny: boolean) => {
+    setClosedRoutes(closesRoutes);
+    onChange(writeDraft(writeDraft(text, DENY, deny), CLOSE_ROUTES, deny && (closesRoutes || closedRoutes)));
+  };
+  return (
+    <>
+      <Checkbox label="Deny this Role, whatever else the subjects hold" checked={isDeny} onChange={setDeny} />
+      {(isDeny || closesRoutes) && (
+        <Checkbox
+          label="Also close the indirect routes to its Secrets"
+          hint="Such as a pod that mounts one. The Role must have k8s/secrets/reveal, and only an admin may set this."
+          checked={closesRoutes}
+          onChange={(closes) => onChange(writeDraft(text, CLOSE_ROUTES, closes))}
+        />
+      )}
+    </>
+  );
+}
+
 function BindingForm() {
   const { isNew } = use(DraftContext) as Draft;
-  const [deny, setDeny] = useField('spec.deny');
   const roles = useSuggestions('Role').map(referenceOf);
   const scopes = useSuggestions('Scope').map(referenceOf);
   const boundaries = useSuggestions('Boundary').map(({ name }) => `/${name}`);
@@ -120,7 +148,7 @@ function BindingForm() {
         <Text at="spec.role" label="Role" suggestions={roles} />
         <Text at="spec.scope" label="Where" placeholder="/" suggestions={['/', ...boundaries, ...groups]} />
       </div>
-      <Checkbox label="Deny this Role, whatever else the subjects hold" checked={deny === true} onChange={setDeny} />
+      <Effect />
       <Subjects at="spec.subjects" legend="Subjects" />
       <Subjects at="spec.except" legend="Except" />
       <fieldset className="fields">
