@@ -18,7 +18,7 @@ const PAGES = {
   runs: ['admin', '/automation/runs', /Started by|No runs yet/],
   catalogue: ['admin', '/automation/catalogue', 'team=storefront'],
   explain: ['admin', `/subjects?as=cy@contractor.example&${REVEAL}`, 'Overridden'],
-  'who-can': ['admin', `/subjects/who-can?${REVEAL}`, 'Overridden'],
+  'who-can': ['admin', `/subjects/who-can?${REVEAL}`, 'Indirectly'],
   matrix: ['admin', '/subjects/matrix?action=k8s/pods/exec', 'contractors'],
   holdings: ['admin', '/subjects/holdings?as=cy@contractor.example', 'May ask'],
   bindings: ['admin', '/policy/rolebinding', 'payments-developers'],

@@ -14,7 +14,7 @@ test('a deny is explained as a path, beside the allow that it overrides', async 
     /Team\s*contractors.*no-contractor-secrets.*sensitive.*rule secrets-and-shells.*Denies/,
     /Team\s*payments.*payments-developers.*developer.*Overridden/,
   ]);
-  await expect(verdict(page)).toHaveText('Denied');
+  await expect(verdict(page)).toHaveText(/^Denied/);
   await expectAccessible(page);
 
   await field(page, 'Principal').fill('ana@acme.example');
@@ -28,7 +28,7 @@ test('a deny is explained as a path, beside the allow that it overrides', async 
 
 test('anyone may ask about themselves, and only a reviewer about others', async ({ visit }) => {
   const page = await visit('cy@contractor.example', `/subjects?${REVEAL}`);
-  await expect(verdict(page)).toHaveText('Denied');
+  await expect(verdict(page)).toHaveText(/^Denied/);
   await field(page, 'Principal').fill('ana@acme.example');
   await expect(page.getByText('You do not have access to this')).toBeVisible();
   await expect(lanes(page)).toHaveCount(0);
@@ -37,7 +37,7 @@ test('anyone may ask about themselves, and only a reviewer about others', async 
 test('who-can and the matrix lead to the explanation', async ({ visit }) => {
   const page = await visit('admin', `/subjects/who-can?${REVEAL}`);
   await expect(row(page, 'ana@acme.example')).toContainText('Allowed');
-  await expect(row(page, 'cy@contractor.example')).toContainText('Overridden');
+  await expect(row(page, 'cy@contractor.example')).toContainText('Indirectly');
   await expect(row(page, 'eve@acme.example')).toHaveCount(0);
 
   await link(page, 'Matrix').click();

@@ -30,6 +30,11 @@ export const Check = graphql(`
         through
         grant
       }
+      indirect {
+        how
+        actions
+        bindings
+      }
     }
   }
 `);

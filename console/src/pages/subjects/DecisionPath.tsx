@@ -88,6 +88,8 @@ function placeName({ resource }: Question): string {
 export function DecisionPath({ question, decision }: { question: Question; decision: Decision }) {
   const principal = question.as ?? '';
   const shown = decision.matched.slice(0, MOST_LANES);
+  const undrawn = decision.matched.length - shown.length;
+  const routes = decision.indirect.length;
   const courseOf = ({ deny }: Matched): Course => (deny ? 'deny' : decision.allowed ? 'allow' : 'overridden');
   const courses: Course[] = shown.length > 0 ? shown.map(courseOf) : ['missing'];
   return (
@@ -106,13 +108,15 @@ export function DecisionPath({ question, decision }: { question: Question; decis
           )}
         </ol>
         <Fan courses={courses} side="to" />
-        <div className={decision.allowed ? 'allow' : 'deny'}>
+        <div className={decision.allowed ? 'allow' : routes > 0 ? 'indirect' : 'deny'}>
           <Step icon={MapPin} kind="Place" name={placeName(question)} detail={question.action} />
         </div>
       </div>
-      {decision.matched.length > MOST_LANES && (
+      {(undrawn > 0 || routes > 0) && (
         <figcaption className="muted">
-          {count(decision.matched.length - MOST_LANES, 'more binding')} matched.
+          {undrawn > 0 && `${count(undrawn, 'more binding')} matched. `}
+          {routes > 0 &&
+            `This shows only a direct read. The Secret can still be reached by ${count(routes, 'indirect route')}.`}
         </figcaption>
       )}
     </figure>

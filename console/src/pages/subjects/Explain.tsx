@@ -5,22 +5,30 @@ import { Chips } from '../../ui/Badge';
 import { Section } from '../../ui/Page';
 import { Loaded, Notice } from '../../ui/states';
 import { DecisionPath } from './DecisionPath';
+import { IndirectRoutes, UnlistedRoutes } from './indirect';
 import { useQuestion } from './question';
 import { QuestionForm, Unasked } from './QuestionForm';
 
 function Answer({ question, decision }: { question: Question; decision: Decision }) {
-  const { allowed, error, reason, matched, nearestMisses, requestable } = decision;
+  const { allowed, error, reason, matched, nearestMisses, requestable, indirect } = decision;
   if (error) return <Notice tone="bad">{error}</Notice>;
-  const refusal = matched.some(({ deny }) => deny) ? 'Denied' : 'Not allowed';
+  const isDenied = matched.some(({ deny }) => deny);
+  const refusal = isDenied ? 'Denied' : 'Not allowed';
+  const hasRoutes = indirect.length > 0;
   return (
     <>
       <div role="status">
-        <Notice tone={allowed ? 'good' : 'bad'}>
-          <h2>{allowed ? 'Allowed' : refusal}</h2>
+        <Notice tone={allowed ? 'good' : hasRoutes ? 'warn' : 'bad'}>
+          <h2>
+            {allowed ? 'Allowed' : refusal}
+            {hasRoutes && ', but the Secret can still be reached'}
+          </h2>
           {reason}
         </Notice>
       </div>
       <DecisionPath question={question} decision={decision} />
+      {hasRoutes && <IndirectRoutes routes={indirect} isDenied={isDenied} />}
+      {!allowed && <UnlistedRoutes question={question} />}
       {nearestMisses.length > 0 && (
         <Section title="What came nearest">
           <ul className="card stack">

@@ -1,6 +1,6 @@
 // Teams against namespaces, for one action. Only the window in view is asked about, so size does not slow it.
 
-import { Ban, Check, ChevronLeft, ChevronRight, Clock, Minus } from 'lucide-react';
+import { Ban, Check, ChevronLeft, ChevronRight, Clock, Minus, TriangleAlert } from 'lucide-react';
 import { useState } from 'react';
 import { Link } from 'wouter';
 import { useGraph } from '../../api/cache';
@@ -12,6 +12,7 @@ import { withQuery } from '../../lib/text';
 import { Button } from '../../ui/Button';
 import { Input, Select } from '../../ui/fields';
 import { Empty, Loaded } from '../../ui/states';
+import { isReveal, UnlistedRoutes } from './indirect';
 import { useQuestion } from './question';
 import { useTeamNames } from './QuestionForm';
 
@@ -25,19 +26,24 @@ const Cells = graphql(`
       matched {
         deny
       }
+      indirect {
+        how
+      }
     }
   }
 `);
 
 const MARKS = {
   Allowed: ['good', Check],
+  Indirectly: ['warn', TriangleAlert],
   Denied: ['bad', Ban],
   'May ask': ['info', Clock],
   'No access': ['plain', Minus],
 } as const;
 
-function outcome({ allowed, matched, requestable }: MatrixQuery['check'][number]): keyof typeof MARKS {
+function outcome({ allowed, matched, requestable, indirect }: MatrixQuery['check'][number]): keyof typeof MARKS {
   if (allowed) return 'Allowed';
+  if (indirect.length > 0) return 'Indirectly';
   if (matched.some(({ deny }) => deny)) return 'Denied';
   return requestable.length > 0 ? 'May ask' : 'No access';
 }
@@ -87,12 +93,13 @@ function Grid({
   const cell = (team: string, namespace: string, decision: MatrixQuery['check'][number]) => {
     const word = outcome(decision);
     const [tone, Icon] = MARKS[word];
+    const why = [decision.reason, ...decision.indirect.map(({ how }) => `but ${how}`)].join('\n');
     const href = withQuery('/subjects', { as: `team:${team}`, action, cluster, namespace });
     return (
       <Link
         href={href}
         className={`mark ${tone}`}
-        title={decision.error ?? decision.reason}
+        title={decision.error ?? why}
         aria-label={`${team} in ${namespace}: ${word}`}
       >
         <Icon />
@@ -141,6 +148,7 @@ export function Matrix() {
   const teams = useAxis('Teams', teamList.data?.objects.map(({ name }) => name) ?? [], 25);
   const namespaces = useAxis('Namespaces', namespaceList.data ?? [], 12);
   const offered = actions.filter((listed) => listed.on === 'namespaced').map(({ name }) => name);
+  const legend = Object.entries(MARKS).filter(([word]) => word !== 'Indirectly' || isReveal(action));
   const grid = () =>
     teams.shown.length > 0 && namespaces.shown.length > 0 ? (
       <Grid action={action} cluster={cluster} teams={teams.shown} namespaces={namespaces.shown} />
@@ -162,7 +170,7 @@ export function Matrix() {
       </Loaded>
       <div className="stack">
         <div className="row legend">
-          {Object.entries(MARKS).map(([word, [tone, Icon]]) => (
+          {legend.map(([word, [tone, Icon]]) => (
             <span key={word} className="row">
               <span className={`mark ${tone}`}>
                 <Icon />
@@ -175,7 +183,9 @@ export function Matrix() {
         </div>
         <p className="muted">
           A cell shows what membership of that team alone gives. A member’s other teams can add to it, or deny it.
+          {isReveal(action) && ' They can also give an indirect route around this team’s deny.'}
         </p>
+        <UnlistedRoutes question={{ action }} />
       </div>
     </>
   );

@@ -4,6 +4,7 @@ import { Chips } from '../../ui/Badge';
 import { Facts } from '../../ui/Page';
 import { Loaded, Notice } from '../../ui/states';
 import { AccessOf, Holdings } from '../access/Holdings';
+import { isReveal, REVEAL } from './indirect';
 import { PrincipalInput } from './QuestionForm';
 
 export function PrincipalAccess() {
@@ -20,6 +21,12 @@ export function PrincipalAccess() {
             {access.locked && <Notice tone="bad">{access.principal} is locked, and is refused all of this.</Notice>}
             {access.teams.length > 0 && <Facts of={{ Teams: <Chips items={access.teams} /> }} />}
             <Holdings access={access} withOffers />
+            {access.denies.some(({ actions }) => actions.some(isReveal)) && (
+              <Notice tone="info">
+                A deny of <code>{REVEAL}</code> stops only direct reads, unless it has <code>closeIndirectRoutes</code>.
+                “Explain” lists the indirect routes that are left in a namespace.
+              </Notice>
+            )}
           </div>
         )}
       </Loaded>

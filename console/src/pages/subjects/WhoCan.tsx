@@ -3,22 +3,27 @@ import { Link } from 'wouter';
 import { useGraph } from '../../api/cache';
 import { graphql } from '../../gql';
 import type { WhoCanQuery } from '../../gql/graphql';
-import { shortName, withQuery } from '../../lib/text';
+import { count, sentence, shortName, withQuery } from '../../lib/text';
 import { Badge, Chips } from '../../ui/Badge';
 import { Input } from '../../ui/fields';
 import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
+import { isReveal, UnlistedRoutes } from './indirect';
 import { useQuestion } from './question';
 import { QuestionForm, Unasked } from './QuestionForm';
 
 const Holders = graphql(`
   query WhoCan($question: JSON!, $at: DateTime) {
-    whoCan(question: $question, at: $at) {
+    whoCan(question: $question, at: $at, indirect: true) {
       principal
       allowed
       matched {
         binding
         through
+      }
+      indirect {
+        how
+        bindings
       }
     }
   }
@@ -26,9 +31,46 @@ const Holders = graphql(`
 
 type Holder = WhoCanQuery['whoCan'][number];
 
-const outcome = (row: Holder) => (row.allowed ? 'Allowed' : 'Overridden');
-const bindings = (row: Holder) => row.matched.map(({ binding }) => shortName(binding));
+const TONES = { Allowed: 'good', Indirectly: 'warn', Overridden: 'bad' } as const;
+
+function outcome({ allowed, indirect }: Holder): keyof typeof TONES {
+  if (allowed) return 'Allowed';
+  return indirect.length > 0 ? 'Indirectly' : 'Overridden';
+}
+
+function bindings({ matched, indirect }: Holder): string[] {
+  const all = [...matched.map(({ binding }) => binding), ...indirect.flatMap((route) => route.bindings)];
+  return [...new Set(all)].map(shortName);
+}
+
 const subjects = (row: Holder) => [...new Set(row.matched.map(({ through }) => through))];
+
+/** The rest open in place, since a question about the past has no explanation to link to. */
+function Routes({ routes: [first, ...others] }: { routes: Holder['indirect'] }) {
+  if (!first) return null;
+  return (
+    <>
+      {sentence(first.how)}
+      {others.length > 0 && (
+        <details>
+          <summary>{count(others.length, 'more route')}</summary>
+          <ul className="stack">
+            {others.map(({ how }) => (
+              <li key={how}>{sentence(how)}</li>
+            ))}
+          </ul>
+        </details>
+      )}
+    </>
+  );
+}
+
+const HOW: Column<Holder> = {
+  name: 'How, if indirectly',
+  width: '28%',
+  text: (row) => row.indirect.map(({ how }) => how).join(' '),
+  cell: (row) => <Routes routes={row.indirect} />,
+};
 
 export function WhoCan() {
   const asking = useQuestion();
@@ -51,8 +93,9 @@ export function WhoCan() {
       name: 'Outcome',
       width: '9rem',
       text: outcome,
-      cell: (row) => <Badge tone={row.allowed ? 'good' : 'bad'}>{outcome(row)}</Badge>,
+      cell: (row) => <Badge tone={TONES[outcome(row)]}>{outcome(row)}</Badge>,
     },
+    ...(question && isReveal(question.action) ? [HOW] : []),
     {
       name: 'Bindings',
       text: (row) => bindings(row).join(' '),
@@ -78,13 +121,16 @@ export function WhoCan() {
       {question ? (
         <Loaded from={answer}>
           {({ whoCan }) => (
-            <Table
-              label="Holders"
-              rows={whoCan}
-              columns={columns}
-              rowKey={(row) => row.principal}
-              empty={<Empty title="Nobody can do this" />}
-            />
+            <div className="stack">
+              <Table
+                label="Holders"
+                rows={whoCan}
+                columns={columns}
+                rowKey={(row) => row.principal}
+                empty={<Empty title="Nobody can do this" />}
+              />
+              <UnlistedRoutes question={question} />
+            </div>
           )}
         </Loaded>
       ) : (
