@@ -64,6 +64,8 @@ test('a shell is requested, approved from a phone, used, and cut by revocation',
   await expect(ana.getByText('The session was cut')).toBeVisible();
   await expect(button(ana, 'Request payments-shell')).toBeVisible();
   await expect(row(dee, 'incident closed')).toContainText('Revoked');
+  await link(row(dee, 'incident closed'), 'See changes').tap();
+  await expect(row(dialog(dee), 'exec pods checkout-')).toContainText(/\/bin\/sh.*Could outlive it/);
 });
 
 test('a request is denied by an approver, and never answered by its requester', async ({ visit }) => {

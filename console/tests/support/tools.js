@@ -19,9 +19,9 @@ export function run(program, args, { input = '', env } = {}) {
   });
 }
 
-export function keelward(args, input) {
-  const { url, adminToken, dir } = lab();
-  const env = { KEELWARD_SERVER: url, KEELWARD_TOKEN: adminToken, KEELWARD_CA_FILE: join(dir, 'server/ca.crt') };
+export function keelward(args, input, token = lab().adminToken) {
+  const { url, dir } = lab();
+  const env = { KEELWARD_SERVER: url, KEELWARD_TOKEN: token, KEELWARD_CA_FILE: join(dir, 'server/ca.crt') };
   return run(process.env.KEELWARD_BIN, args, { input, env });
 }
 

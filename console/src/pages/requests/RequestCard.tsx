@@ -16,6 +16,7 @@ import { Facts } from '../../ui/Page';
 import { ErrorNotice } from '../../ui/states';
 import { TimeLeft, When } from '../../ui/Time';
 import type { AccessRequest } from './data';
+import { ChangesLink } from './GrantChanges';
 
 const Approve = graphql(`
   mutation Approve($id: String!) {
@@ -122,6 +123,7 @@ function RequestCard({ request }: { request: AccessRequest }) {
         ) : (
           request.canRevoke && ender(isOwn && state === 'Pending' ? 'Withdraw' : 'Revoke')
         )}
+        <ChangesLink request={request} className="button" />
       </div>
       {dialog}
     </li>

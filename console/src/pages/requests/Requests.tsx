@@ -1,10 +1,12 @@
 import { CircleCheck } from 'lucide-react';
+import { useAddress } from '../../lib/hooks';
 import { shortName } from '../../lib/text';
 import { Page, Section } from '../../ui/Page';
 import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
 import { isOpen, useRequests, type AccessRequest } from './data';
+import { ChangesDialog, ChangesLink } from './GrantChanges';
 import { RequestCards, StateBadge } from './RequestCard';
 
 const ENDED: Column<AccessRequest>[] = [
@@ -23,6 +25,7 @@ const ENDED: Column<AccessRequest>[] = [
     ),
   },
   { name: 'Asked', width: '7rem', text: (row) => row.createdAt, cell: (row) => <When at={row.createdAt} /> },
+  { name: 'Changes', width: '8rem', cell: (row) => <ChangesLink request={row} /> },
 ];
 
 function Groups({ requests }: { requests: AccessRequest[] }) {
@@ -59,9 +62,11 @@ function Groups({ requests }: { requests: AccessRequest[] }) {
 }
 
 export function Requests() {
+  const [{ changes }, update] = useAddress();
   return (
     <Page title="Requests" lead="Access for a limited time. A request that nobody answers lapses after a day.">
       <Loaded from={useRequests()}>{({ accessRequests }) => <Groups requests={accessRequests} />}</Loaded>
+      {changes && <ChangesDialog id={changes} onClose={() => update({ changes: '' })} />}
     </Page>
   );
 }
