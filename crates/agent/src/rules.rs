@@ -7,7 +7,10 @@ use keelward_kubernetes::{
     installation::{ANCHOR_TYPE, Account, SYSTEM_NAMESPACE},
     request::{self, Attributes, Target, only_value, with_parameter},
 };
-use keelward_policy::{catalogue::RBAC_GROUP, rbac::NAME_PREFIX};
+use keelward_policy::{
+    catalogue::RBAC_GROUP,
+    rbac::{NAME_PREFIX, TEAM_PREFIX},
+};
 use keelward_tunnel::protocol::{AS_GATEWAY, AS_PROJECTOR};
 
 const STAYS_IN_CLUSTER: &str = "the Secrets and tokens of keelward-system never leave a cluster that has an agent";
@@ -58,7 +61,7 @@ fn check_impersonation(headers: &HeaderMap, account: Account) -> Result<(), &'st
         }
         let is_expected = match kind {
             "user" => true,
-            "group" => value.starts_with(NAME_PREFIX.as_bytes()),
+            "group" => [NAME_PREFIX, TEAM_PREFIX].iter().any(|prefix| value.starts_with(prefix.as_bytes())),
             _ => false,
         };
         if !is_expected || account != Account::Gateway {
@@ -138,6 +141,7 @@ mod tests {
         let ana = ("impersonate-user", "oidc:ana");
         let cases = [
             (AS_GATEWAY, vec![ana, ("impersonate-group", "keelward:gateway")], true),
+            (AS_GATEWAY, vec![ana, ("impersonate-group", "team:payments")], true),
             (AS_GATEWAY, vec![("impersonate-user", "system:admin")], false),
             (AS_GATEWAY, vec![("impersonate-user", " system:admin")], false),
             (AS_GATEWAY, vec![ana, ("impersonate-user", "system:serviceaccount:a:b")], false),
