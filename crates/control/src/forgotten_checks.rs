@@ -132,6 +132,6 @@ case! {
 case! {
     /// Nobody builds a client of their own.
     the_tokens_of_a_cluster_stay_in_the_fleet(connection: &Connection)
-    compiles { let _when = connection.expires_at(); }
+    compiles { let _when = connection.generation(); }
     fails_with E0616 { let _when = connection.stored.credentials.gateway.expires_at; }
 }
