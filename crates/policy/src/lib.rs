@@ -13,6 +13,7 @@
 //!    matching, so that what a cluster enforces cannot drift from what the engine decides.
 //!
 //! Beside these, [`review`] judges a policy and changes to it: lints, tests, diffs, and who may grant what.
+//! [`routes`] knows the ways around a deny of Secrets, and how to close them.
 //!
 //! Nothing here does I/O. `docs/policy.md` describes the language for its users, and `docs/decisions.md` has the exact
 //! rules that a decision follows.
@@ -28,6 +29,7 @@ mod question;
 pub mod rbac;
 mod request;
 pub mod review;
+pub mod routes;
 pub mod syntax;
 
 pub use engine::{

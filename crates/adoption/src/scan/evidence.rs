@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 
 use keelward_policy::rbac::Id;
 
-use super::{
-    holdings::{Holdings, Link, NeedId},
-    need::Scope,
-    routes::{ChangedRole, ROUTES},
-};
+use keelward_policy::routes::{ChangedRole, ROUTES, Scope};
+
+use super::holdings::{Holdings, Link, NeedId};
 use crate::{
     survey::{HeldBinding, Survey},
     titles::{binding_title, role_title},

@@ -1,36 +1,8 @@
 //! What a scan reports.
 
 use keelward_policy::rbac::Subject;
+pub use keelward_policy::routes::Power;
 use serde::Serialize;
-
-/// Something dangerous that RBAC can let a subject do. Findings are sorted in this order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Power {
-    /// Doing anything in the cluster, or being able to gain the right to.
-    ClusterAdmin,
-    /// Learning the values of Secrets.
-    ReadSecrets,
-    /// Running commands in a pod.
-    Shell,
-    /// Acting as a namespace's ServiceAccounts. No finding that a scan returns has this power: it shows only as a step
-    /// in a chain that leads to cluster-admin.
-    #[serde(skip)]
-    BecomeAccount,
-    /// Impersonating named users. It too shows only as a step in a chain.
-    #[serde(skip)]
-    BecomeUser,
-    /// Impersonating named groups. It too shows only as a step in a chain.
-    #[serde(skip)]
-    BecomeGroup,
-}
-
-impl Power {
-    /// Whether this is a power to act as someone else, which is only a step in a chain.
-    pub(super) fn is_step(self) -> bool {
-        matches!(self, Self::BecomeAccount | Self::BecomeUser | Self::BecomeGroup)
-    }
-}
 
 /// One power that one subject holds in one place, and how they come by it.
 #[derive(Debug, Clone, Serialize)]

@@ -6,11 +6,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use keelward_policy::rbac::{Id, Rules};
 
-use super::{
-    need::{MatchedRule, Need, Scope},
-    routes::ROUTES,
-};
 use crate::survey::{HeldBinding, Survey};
+use keelward_policy::routes::{MatchedRule, Need, ROUTES, Scope};
 
 /// One need of one route, by their positions in `ROUTES`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,6 +1,6 @@
 //! Who is as good as cluster-admin, who can read Secrets, and who can open a shell.
 //!
-//! `routes` lists the ways to come by each power, and each route has one or more needs: permissions that it takes.
+//! The policy crate lists the ways to come by each power, and each route has one or more needs: permissions that it takes.
 //! `holdings` indexes a subject's bindings by the needs that they meet, `evidence` checks one route in one place, and
 //! `scanner` does so for every route and place of a subject. `chains` then follows the subjects who can act as a user,
 //! a group or a ServiceAccount, since that one may be an admin.
@@ -9,8 +9,6 @@ mod chains;
 mod evidence;
 mod finding;
 mod holdings;
-mod need;
-mod routes;
 mod scanner;
 
 use std::collections::BTreeMap;

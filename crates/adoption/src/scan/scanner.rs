@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, btree_map::Entry};
 
 use keelward_policy::rbac::Subject;
 
+use keelward_policy::routes::{ROUTES, Route};
+
 use super::{
     evidence::{Evidence, Place},
     finding::{Finding, Power},
     holdings::{Holdings, RoleMatches},
-    routes::{ROUTES, Route},
 };
 use crate::{
     subjects::{has_system_prefix, implicit_groups, is_implicit_group, is_system},

@@ -1,7 +1,10 @@
 //! The catalogue's actions, sorted by what they act on.
 
 use super::site::Extent;
-use crate::catalogue::{ActionSet, Catalogue, Class, ResourceType};
+use crate::{
+    catalogue::{ActionSet, Catalogue, Class, ResourceType},
+    routes::{Barrier, actions_behind},
+};
 
 /// A set for each class of action, so that one intersection finds, say, the namespaced actions of a Role.
 #[derive(Debug)]
@@ -18,12 +21,25 @@ pub(crate) struct Classes {
     pub unprojected: ActionSet,
     /// Actions on Keelward's own RoleBindings: `platform/roleBinding/*`.
     pub on_bindings: ActionSet,
+    /// Just `k8s/secrets/reveal`.
+    pub reveal: ActionSet,
+    /// Just `k8s/serviceaccounts/token`.
+    pub token: ActionSet,
+    /// What a deny with `closeIndirectRoutes` refuses throughout each cluster in which it holds.
+    pub closed_outright: ActionSet,
+    /// The actions of every indirect route to a Secret.
+    pub routes_to_secrets: ActionSet,
 }
 
 impl Classes {
     pub fn new(catalogue: &Catalogue) -> Self {
         let select = |is_wanted: fn(Class) -> bool| catalogue.select(|action| is_wanted(action.class));
+        let closed_outright = actions_behind(Barrier::Engine, catalogue);
         Self {
+            reveal: catalogue.select(|action| action.name == "k8s/secrets/reveal"),
+            token: catalogue.select(|action| action.name == "k8s/serviceaccounts/token"),
+            routes_to_secrets: [&closed_outright, &actions_behind(Barrier::Admission, catalogue)].into_iter().sum(),
+            closed_outright,
             namespaced: select(Class::is_namespaced),
             cluster_scoped: select(Class::is_cluster_scoped),
             namespace_change: select(|class| class == Class::NamespaceChange),

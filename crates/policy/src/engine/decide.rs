@@ -18,7 +18,8 @@ impl Policy {
     /// 1. The principal is not locked.
     /// 2. An allowing binding or an active grant matches it.
     /// 3. No denying binding matches it. An admin is spared this test for actions on RoleBindings. For
-    ///    `k8s/cluster/administer`, any deny that could apply in the cluster counts.
+    ///    `k8s/cluster/administer`, any deny that could apply in the cluster counts. So does one with
+    ///    `closeIndirectRoutes`, for the actions that it closes outright.
     /// 4. If it has a target, the principal may also `read` that target.
     ///
     /// This takes no lock, and allocates nothing for a principal whom the policy knows and a request with no target.
@@ -42,7 +43,7 @@ impl Policy {
         } else {
             self.deny_views(request).find_map(|view| self.first_match(&view, Effect::Deny, actor, request.action, now))
         };
-        if let Some(deny) = deny
+        if let Some(deny) = deny.or_else(|| self.denies_of_route(actor, request, now).first().copied())
             && !self.ignores_denies(actor, request.action, now)
         {
             return Verdict::Denied(deny);
@@ -68,6 +69,13 @@ impl Policy {
             self.each_match(&view, Effect::Allow, actor, request.action, now, |found| allows.push(found));
         }
         allows
+    }
+
+    /// When the last of the allows that match the request expires. It is `None` if one of them never does, or if there
+    /// are none.
+    pub fn allowed_until(&self, request: &Request, now: Timestamp) -> Option<Timestamp> {
+        let ends = self.matching_allows(request, now).into_iter().map(|allow| self.binding(allow).expires());
+        ends.collect::<Option<Vec<Timestamp>>>()?.into_iter().max()
     }
 
     /// Whether the principal holds the built-in `admin` at `/` with no constraint, and is not locked.

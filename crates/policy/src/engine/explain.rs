@@ -90,6 +90,10 @@ impl Policy {
                 "{who} is denied {what} by {}; administering would beat that deny, so any deny in a cluster refuses it",
                 self.cite_match(found, request)
             ),
+            Verdict::Denied(found) if self.is_refused_as_route(found, request) => format!(
+                "{who} is denied {what} by {}; it closes the indirect routes to its Secrets, and this is one",
+                self.cite_match(found, request)
+            ),
             Verdict::Denied(found) => format!("{who} is denied {what} by {}", self.cite_match(found, request)),
             Verdict::NotGranted => format!("no binding gives {who} {what}"),
             Verdict::Locked => format!("{who} is locked"),
@@ -122,6 +126,7 @@ impl Policy {
                 self.each_match(&view, Effect::Deny, actor, request.action, now, |found| matches.push(found));
             }
         }
+        matches.extend(self.denies_of_route(actor, request, now));
         matches.extend(self.matching_allows_for(actor, request, now));
 
         matches.sort_by_key(|found| (!self.binding(*found).is_deny(), *found));
@@ -157,6 +162,10 @@ impl Policy {
         } else {
             format!("{key} (rule {rule}, through {through})")
         }
+    }
+
+    fn is_refused_as_route(&self, deny: Match, request: &Request) -> bool {
+        self.binding(deny).terms.closes_routes && self.classes.closed_outright.contains(request.action)
     }
 
     /// Whether the request reads a catalogue item. A deny of that does not bind the playbooks that the principal

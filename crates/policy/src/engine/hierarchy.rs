@@ -13,10 +13,11 @@ use crate::{
     syntax::{Labels, Pattern, ScopePath, Selector},
 };
 
-/// Whether a namespace is protected. A wildcard or a selector never puts such a namespace in a group: only its exact
-/// name does.
+/// A wildcard or a selector never puts one of these namespaces in a group: only its exact name does.
+pub(crate) const PROTECTED: [&str; 2] = ["kube-system", "keelward-system"];
+
 pub(crate) fn is_protected(namespace: &str) -> bool {
-    matches!(namespace, "kube-system" | "keelward-system")
+    PROTECTED.contains(&namespace)
 }
 
 /// The number of a place: the root, a boundary or a resource group. The numbers run from zero with no gaps.

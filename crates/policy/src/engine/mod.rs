@@ -22,6 +22,7 @@ mod administer;
 mod amend;
 mod binding;
 mod classes;
+mod closing;
 mod compile;
 mod decide;
 pub(crate) mod directory;

@@ -27,6 +27,8 @@ use crate::{
 pub(crate) struct Terms {
     pub role: Arc<Role>,
     pub deny: bool,
+    /// Whether it is a deny with `closeIndirectRoutes`.
+    pub closes_routes: bool,
     /// Whether the binding's path is a boundary or a resource group, and not `/`.
     pub below_root: bool,
     /// The Scope of `constraint.resource`.

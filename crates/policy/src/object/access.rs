@@ -78,6 +78,9 @@ spec! {
         pub expires_at: Option<Timestamp>,
         /// Refuses the Role's actions to the subjects, whatever else allows them.
         pub deny: bool,
+        /// On a deny of `k8s/secrets/reveal`, also stops its subjects from having a workload, a shell, a ServiceAccount
+        /// or a node give them those Secrets. They can still deploy, scale, restart and delete.
+        pub close_indirect_routes: bool,
     }
 
     /// Narrows every rule of the Role.
@@ -235,6 +238,11 @@ impl Check for RoleBindingSpec {
         self.subjects.check("spec.subjects", problems);
         if let Some(except) = &self.except {
             except.check("spec.except", problems);
+        }
+        if self.close_indirect_routes && !self.deny {
+            let invalid =
+                Invalid::new("`closeIndirectRoutes` is only for a deny").hint("add `deny: true`, or remove it");
+            problems.push(invalid.at("spec.closeIndirectRoutes"));
         }
     }
 }

@@ -26,6 +26,7 @@ struct PrincipalClass {
 #[derive(PartialEq, Eq, Hash)]
 struct ActionClass {
     is_namespaced: bool,
+    is_closed_outright: bool,
     /// For each rule of each bound Role, whether it has the action.
     in_rules: Vec<bool>,
 }
@@ -65,6 +66,7 @@ impl Policy {
             }
             let class = ActionClass {
                 is_namespaced: action.class.is_namespaced(),
+                is_closed_outright: self.classes.closed_outright.contains(id),
                 in_rules: rules.iter().map(|actions| actions.contains(id)).collect(),
             };
             if seen.insert(class) {

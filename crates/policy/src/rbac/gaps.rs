@@ -78,6 +78,9 @@ impl Policy {
         if denies_namespace_changes && is_for_some_namespaces {
             reasons.push("RBAC cannot leave out some Namespaces, so its subjects can change none".into());
         }
+        if terms.closes_routes {
+            reasons.push("admission cannot see the pod of a shell, so its subjects can open none".into());
+        }
         reasons
     }
 
@@ -94,6 +97,9 @@ impl Policy {
         let data_actions = &applicable & &self.classes.data;
         if !data_actions.is_empty() {
             reasons.push(format!("data actions: {}", self.catalogue().sample(&data_actions)));
+        }
+        if terms.expires.is_some() && applicable.intersects(&self.classes.token) {
+            reasons.push("RBAC cannot make a ServiceAccount's token end with it, so it gives none".into());
         }
         for action in self.catalogue().names(&(&applicable & &self.catalogue().named_only())) {
             reasons.push(format!("the action {action}"));

@@ -31,5 +31,6 @@ pub use names::{
     ADMINISTER_GROUP, DATA_GROUP, GATEWAY_GROUP, MANAGED_BY, NAME_PREFIX, NAMESPACES_GROUP, TEAM_PREFIX,
     TERMINATING_DATA_GROUP, direct_audience,
 };
+pub(crate) use names::{can_sign_in_directly, is_implicit_team};
 pub use permission::is_open_to_all;
 pub use plan::{Plan, Step};

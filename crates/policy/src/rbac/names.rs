@@ -112,7 +112,7 @@ impl Policy {
 }
 
 /// Automation has no way to sign in to a cluster, so a cluster has no name for it.
-pub(super) fn can_sign_in_directly(principal: &Principal) -> bool {
+pub(crate) fn can_sign_in_directly(principal: &Principal) -> bool {
     !matches!(principal.kind(), PrincipalKind::Automation { .. })
 }
 
@@ -136,7 +136,7 @@ pub(super) fn team_name(subject: &str) -> Option<&str> {
 }
 
 /// Whether a binding's subject is `*` or `<provider>:*`, and so has members of whom Keelward has never heard.
-pub(super) fn is_implicit_team(subject: &str) -> bool {
+pub(crate) fn is_implicit_team(subject: &str) -> bool {
     team_name(subject).is_some_and(|team| team.ends_with('*'))
 }
 

@@ -16,9 +16,12 @@ impl Permission {
     /// Whether an RBAC rule with this permission gives `wanted`. Any part of this one may be the wildcard `*`, and its
     /// resource may be of the form `*/scale`, which is that subresource of every resource.
     pub fn implies(&self, wanted: &Self) -> bool {
-        part_implies(&self.verb, &wanted.verb)
-            && part_implies(&self.group, &wanted.group)
-            && resource_implies(&self.resource, &wanted.resource)
+        self.gives(&wanted.group, &wanted.resource, &wanted.verb)
+    }
+
+    /// The same, for a permission that is given by its parts.
+    pub(crate) fn gives(&self, group: &str, resource: &str, verb: &str) -> bool {
+        part_implies(&self.verb, verb) && part_implies(&self.group, group) && resource_implies(&self.resource, resource)
     }
 }
 

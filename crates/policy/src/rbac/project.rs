@@ -325,6 +325,10 @@ impl<'a> Projection<'a> {
         }
         let mut safe = allowed - &self.denied(denies, location, name);
         safe -= &self.policy.classes.unprojected;
+        // RBAC cannot limit the life of a token, which would outlast the right to make it.
+        if self.expiry.is_some() {
+            safe -= &self.policy.classes.token;
+        }
         safe
     }
 
@@ -344,6 +348,9 @@ impl<'a> Projection<'a> {
         let mut denied = ActionSet::default();
 
         for deny in self.audiences.denies(denies) {
+            if self.policy.closing_rule(deny, self.cluster.id).is_some() {
+                denied |= &classes.closed_outright;
+            }
             for covered in &location.extents {
                 if covered.places.binary_search(&deny.place).is_err() {
                     continue;

@@ -106,6 +106,17 @@ impl Policy {
                 actions: self.catalogue().names(&actions).map(Into::into).collect(),
             });
         }
+        if binding.terms.closes_routes
+            && let Some(first) = holdings.first().cloned()
+        {
+            holdings.push(Holding {
+                rule: "closeIndirectRoutes".into(),
+                scope: "/".into(),
+                within: vec!["each cluster in which it hides a Secret".into()],
+                actions: self.catalogue().names(&self.classes.closed_outright).map(Into::into).collect(),
+                ..first
+            });
+        }
         holdings
     }
 

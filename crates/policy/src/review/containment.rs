@@ -36,7 +36,9 @@ fn is_role_binding_within(inner: &RoleBindingSpec, outer: &RoleBindingSpec) -> b
         Some(outer_end) => inner.expires_at.is_some_and(|inner_end| inner_end <= outer_end),
     };
 
-    same_effect && adds_no_subject && keeps_every_exception && ends_no_later
+    let closes_no_more = outer.close_indirect_routes || !inner.close_indirect_routes;
+
+    same_effect && closes_no_more && adds_no_subject && keeps_every_exception && ends_no_later
 }
 
 fn is_access_policy_within(inner: &AccessPolicySpec, outer: &AccessPolicySpec) -> bool {

@@ -3,7 +3,7 @@
 //! The right to write bindings must not be a way to more rights. So such an author is held to three rules:
 //!
 //! 1. To add or widen an allow, they must hold all that it gives, in that place and for as long.
-//! 2. They may not add or widen a deny that would hold on an admin.
+//! 2. They may not add or widen a deny that would hold on an admin, or that closes indirect routes.
 //! 3. To remove or narrow a deny that is in force, they must hold all that it refuses, since that gives it back.
 //!
 //! Narrowing an allow, and widening a deny on those who are not admins, give nothing and need no more rights.
@@ -42,6 +42,12 @@ impl Policy {
 
         let refuse = |invalid: Invalid| Box::new(Problem::from(invalid).of(&change.key));
         if let Some(widened) = added_or_widened(change) {
+            if closes_routes(widened) {
+                return Err(refuse(Invalid::new(
+                    "only an admin may add or widen a deny with `closeIndirectRoutes`, because it limits its subjects \
+                     in the whole of a cluster",
+                )));
+            }
             if is_deny(widened) {
                 next.check_denies_no_admin(widened, now).map_err(refuse)?;
             } else {
@@ -162,11 +168,11 @@ impl Policy {
         for deny in authors_bindings.iter().filter(|own| own.is_deny()) {
             // A path that this policy does not have yet could lie anywhere, so every deny counts against it.
             let may_overlap = place.is_none_or(|place| self.hierarchy.may_overlap(deny.place, place));
-            if !may_overlap {
-                continue;
+            let mut denied_actions = if may_overlap { self.all_applicable(&deny.terms) } else { ActionSet::default() };
+            // Whoever they gave a route to would not be under their deny.
+            if deny.terms.closes_routes {
+                denied_actions |= &self.classes.routes_to_secrets;
             }
-
-            let denied_actions = self.all_applicable(&deny.terms);
             let denied: Vec<&str> =
                 self.catalogue().names(&denied_actions).filter(|name| needed.contains(name)).collect();
             if let [first, rest @ ..] = denied.as_slice() {
@@ -207,6 +213,10 @@ fn is_binding(object: &Object) -> bool {
 
 fn is_deny(object: &Object) -> bool {
     matches!(&object.spec, Spec::RoleBinding(spec) if spec.deny)
+}
+
+fn closes_routes(object: &Object) -> bool {
+    matches!(&object.spec, Spec::RoleBinding(spec) if spec.close_indirect_routes)
 }
 
 /// The object after the change, unless the change deletes it or plainly makes it no wider.

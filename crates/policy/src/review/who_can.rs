@@ -53,20 +53,21 @@ impl Policy {
                 continue;
             }
 
-            let principal = Principal::stand_in(who);
-            let decision = self.explain_for(&actor, &Request { principal: &principal, ..*request }, now);
-            let an_allow_matches = decision.matched.iter().any(|found| !found.deny);
+            let holder = self.holder(who, &actor, request, now);
+            let an_allow_matches = holder.matched.iter().any(|found| !found.deny);
             if an_allow_matches {
-                holders.push(Holder {
-                    principal: who.into(),
-                    allowed: decision.allowed,
-                    reason: decision.reason,
-                    matched: decision.matched,
-                });
+                holders.push(holder);
             }
         }
 
         holders.sort_by(|a, b| (!a.allowed, &a.principal).cmp(&(!b.allowed, &b.principal)));
         holders
+    }
+
+    /// The answer for one of [`Policy::everyone`].
+    pub(crate) fn holder(&self, who: &str, actor: &Actor, request: &Request, now: Timestamp) -> Holder {
+        let principal = Principal::stand_in(who);
+        let decision = self.explain_for(actor, &Request { principal: &principal, ..*request }, now);
+        Holder { principal: who.into(), allowed: decision.allowed, reason: decision.reason, matched: decision.matched }
     }
 }

@@ -1,16 +1,22 @@
 //! One permission that a route takes, and whether a role has it.
 
 use itertools::{Itertools, iproduct};
-use keelward_policy::{
-    catalogue::Permission,
+
+use crate::{
+    catalogue::{ActionSet, Catalogue, Permission},
     rbac::{Cell, Rules},
 };
 
 /// A role meets a need if it has any of these verbs on any of these resources, in any of these API groups.
-pub(super) struct Need {
-    verbs: &'static [&'static str],
-    resources: &'static [&'static str],
-    groups: &'static [&'static str],
+pub struct Need {
+    /// RBAC verbs.
+    pub verbs: &'static [&'static str],
+    /// Plural names, with any subresource.
+    pub resources: &'static [&'static str],
+    /// API groups. The core group is the empty string.
+    pub groups: &'static [&'static str],
+    /// Whether it is harmless without the route's other needs, as writing a Role is without `escalate`.
+    pub is_ordinary: bool,
     named_rule: NamedRule,
     /// Which bindings can meet the need.
     pub scope: Scope,
@@ -18,7 +24,7 @@ pub(super) struct Need {
 
 /// Which bindings can meet a need. A ClusterRoleBinding always can.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Scope {
+pub enum Scope {
     /// So can a RoleBinding of the namespace in which the route is to hold.
     SameNamespace,
     /// No RoleBinding can, even if the route is to hold only in its namespace, since the request has no namespace.
@@ -29,7 +35,7 @@ pub(super) enum Scope {
 }
 
 /// Whether a rule that has `resourceNames` meets a need.
-pub(super) enum NamedRule {
+pub enum NamedRule {
     /// It does not.
     IsNotEnough,
     /// It is as good as a rule without names. Whoever can patch one Deployment can make it mount any Secret.
@@ -41,7 +47,7 @@ pub(super) enum NamedRule {
 }
 
 /// How a role meets a need.
-pub(super) struct MatchedRule {
+pub struct MatchedRule {
     /// The permission as the role has it, wildcards included.
     pub permission: Permission,
     /// The only objects on which the power holds. If this is empty, it holds on all.
@@ -55,7 +61,14 @@ impl Need {
         resources: &'static [&'static str],
         groups: &'static [&'static str],
     ) -> Self {
-        Self { verbs, resources, groups, named_rule: NamedRule::IsNotEnough, scope: Scope::SameNamespace }
+        Self {
+            verbs,
+            resources,
+            groups,
+            is_ordinary: false,
+            named_rule: NamedRule::IsNotEnough,
+            scope: Scope::SameNamespace,
+        }
     }
 
     /// The same need, with another answer to a rule that has `resourceNames`.
@@ -66,6 +79,23 @@ impl Need {
     /// The same need, for other bindings to meet.
     pub const fn scope(self, scope: Scope) -> Self {
         Self { scope, ..self }
+    }
+
+    /// The same need, as one that [is ordinary](Need::is_ordinary).
+    pub const fn ordinary(self) -> Self {
+        Self { is_ordinary: true, ..self }
+    }
+
+    /// Whether a permission, which may have wildcards, allows any of the need's requests.
+    pub fn is_met_by(&self, held: &Permission) -> bool {
+        iproduct!(self.groups, self.resources, self.verbs)
+            .any(|(group, resource, verb)| held.gives(group, resource, verb))
+    }
+
+    /// The actions that carry any of its requests.
+    pub fn actions(&self, catalogue: &Catalogue) -> ActionSet {
+        let requests = iproduct!(self.groups, self.resources, self.verbs);
+        requests.filter_map(|(group, resource, verb)| catalogue.for_request(group, resource, verb)).collect()
     }
 
     /// How a role with these rules meets the need, if it does.

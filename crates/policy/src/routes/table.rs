@@ -1,55 +1,19 @@
 //! The routes to each power. A direct one is the very request. The others are the escalations that Kubernetes lists in
 //! its good practices for RBAC.
 
-use keelward_policy::catalogue::RBAC_GROUP;
-
 use super::{
-    finding::Power::{self, BecomeAccount, BecomeGroup, BecomeUser, ClusterAdmin, ReadSecrets, Shell},
     need::{
         NamedRule::{IsEnough, IsEnoughFor, LimitsThePower},
         Need,
         Scope::{AnyNamespace, ClusterWide},
     },
+    route::{
+        Barrier, ChangedRole,
+        Power::{self, BecomeAccount, BecomeGroup, BecomeUser, ClusterAdmin, ReadSecrets, Shell},
+        Route,
+    },
 };
-
-/// A set of permissions that together give some powers.
-pub(super) struct Route {
-    /// What the route gives.
-    pub powers: &'static [Power],
-    /// Whether a RoleBinding will do, and then the powers hold in its namespace. If not, it takes a ClusterRoleBinding.
-    /// A route that holds only in a namespace does not give `ClusterAdmin`.
-    pub namespaced: bool,
-    /// All of these must be met, though not by one role. Only the first may limit the powers to named objects,
-    /// unless the route has a `changed_role`.
-    pub needs: &'static [Need],
-    /// For a route that works only on certain roles, which those are. Its first two needs are to escalate a role and to
-    /// write it, and they must be met for one and the same role.
-    pub changed_role: Option<ChangedRole>,
-    /// How the permissions lead to the powers, in words for the report. A direct route has none.
-    pub escalation: Option<&'static str>,
-}
-
-/// Which role a subject must be able to change, for the rules that they add to come back to them.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum ChangedRole {
-    /// A ClusterRole that they are bound to, in the place where the route is to hold.
-    BoundClusterRole,
-    /// A Role that they are bound to.
-    BoundRole,
-    /// Any ClusterRole, if they are bound to an aggregated one. Whoever writes a role also chooses its labels, and so
-    /// which roles take it in.
-    Aggregated,
-    /// Any role, because the route's other needs let them bind it. Binding a role with no rules takes no `bind`, so
-    /// they can empty it, bind it and then fill it.
-    Any,
-}
-
-impl Route {
-    /// Whether RBAC allows the very request.
-    pub fn is_direct(&self) -> bool {
-        self.escalation.is_none()
-    }
-}
+use crate::catalogue::RBAC_GROUP;
 
 const ALL_POWERS: &[Power] = &[ClusterAdmin, ReadSecrets, Shell];
 const NAMESPACE_POWERS: &[Power] = &[ReadSecrets, Shell, BecomeAccount];
@@ -85,13 +49,24 @@ const IMPERSONATE_SOME_ACCOUNT: Need =
 const ESCALATE_CLUSTER_ROLE: Need =
     Need::new(&["escalate"], &["clusterroles"], RBAC).named_rule(LimitsThePower).scope(ClusterWide);
 const CHANGE_CLUSTER_ROLE: Need =
-    Need::new(CHANGE, &["clusterroles"], RBAC).named_rule(LimitsThePower).scope(ClusterWide);
+    Need::new(CHANGE, &["clusterroles"], RBAC).named_rule(LimitsThePower).scope(ClusterWide).ordinary();
 const ESCALATE_ROLE: Need = Need::new(&["escalate"], &["roles"], RBAC).named_rule(LimitsThePower);
-const CHANGE_ROLE: Need = Need::new(CHANGE, &["roles"], RBAC).named_rule(LimitsThePower);
-const CREATE_ROLE_BINDING: Need = Need::new(&["create"], &["rolebindings"], RBAC);
+const CHANGE_ROLE: Need = Need::new(CHANGE, &["roles"], RBAC).named_rule(LimitsThePower).ordinary();
+const CREATE_ROLE_BINDING: Need = Need::new(&["create"], &["rolebindings"], RBAC).ordinary();
+
+/// Reading a Secret. It leads to a denied one only where that is.
+pub const READ_SECRETS: Need = Need::new(READ, &["secrets"], CORE).ordinary();
+/// Changing a ConfigMap. It leads to a Secret only if a workload that holds one takes its commands from there.
+pub const WRITE_CONFIG_MAPS: Need = Need::new(WRITE, &["configmaps"], CORE).ordinary();
+/// Switching an admission policy off, or another on. It gives nothing by itself, and would open routes again.
+pub const CHANGE_ADMISSION: Need = Need::new(
+    &["create", "update", "patch", "delete", "deletecollection"],
+    &["validatingadmissionpolicies", "validatingadmissionpolicybindings", "mutatingadmissionpolicybindings"],
+    ADMISSION,
+);
 
 /// Every route, the plainest first. For each power, a subject is reported by the first route that they have.
-pub(super) const ROUTES: &[Route] = &[
+pub const ROUTES: &[Route] = &[
     // The direct routes.
     Route {
         powers: &[ClusterAdmin],
@@ -99,13 +74,15 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[Need::new(&["*"], &["*"], &["*"])],
         changed_role: None,
         escalation: None,
+        barrier: Barrier::Engine,
     },
     Route {
         powers: &[ReadSecrets],
         namespaced: true,
-        needs: &[Need::new(READ, &["secrets"], CORE).named_rule(LimitsThePower)],
+        needs: &[READ_SECRETS.named_rule(LimitsThePower)],
         changed_role: None,
         escalation: None,
+        barrier: Barrier::Deny,
     },
     Route {
         powers: &[Shell],
@@ -113,6 +90,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[EXEC.named_rule(LimitsThePower)],
         changed_role: None,
         escalation: None,
+        barrier: Barrier::Admission,
     },
     // Escalations to cluster-admin.
     Route {
@@ -121,6 +99,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[Need::new(&["impersonate"], &["users"], CORE)],
         changed_role: None,
         escalation: Some("can act as any user"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: ALL_POWERS,
@@ -128,6 +107,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[IMPERSONATE_MASTERS, IMPERSONATE_SOME_USER],
         changed_role: None,
         escalation: Some("can act as a member of system:masters"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: ALL_POWERS,
@@ -135,32 +115,39 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[IMPERSONATE_MASTERS, IMPERSONATE_SOME_ACCOUNT],
         changed_role: None,
         escalation: Some("can act as a member of system:masters"),
-    },
-    Route {
-        powers: ALL_POWERS,
-        namespaced: false,
-        needs: &[Need::new(&["escalate"], &["clusterroles"], RBAC), Need::new(CHANGE, &["clusterroles"], RBAC)],
-        changed_role: None,
-        escalation: Some("can add any rule to their own role"),
-    },
-    Route {
-        powers: ALL_POWERS,
-        namespaced: false,
-        needs: &[BIND_CLUSTER_ADMIN, Need::new(WRITE, &["clusterrolebindings"], RBAC)],
-        changed_role: None,
-        escalation: Some("can bind cluster-admin to themselves"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: ALL_POWERS,
         namespaced: false,
         needs: &[
-            Need::new(&["create"], &["certificatesigningrequests"], CERTIFICATES),
+            Need::new(&["escalate"], &["clusterroles"], RBAC),
+            Need::new(CHANGE, &["clusterroles"], RBAC).ordinary(),
+        ],
+        changed_role: None,
+        escalation: Some("can add any rule to their own role"),
+        barrier: Barrier::Engine,
+    },
+    Route {
+        powers: ALL_POWERS,
+        namespaced: false,
+        needs: &[BIND_CLUSTER_ADMIN, Need::new(WRITE, &["clusterrolebindings"], RBAC).ordinary()],
+        changed_role: None,
+        escalation: Some("can bind cluster-admin to themselves"),
+        barrier: Barrier::Engine,
+    },
+    Route {
+        powers: ALL_POWERS,
+        namespaced: false,
+        needs: &[
+            Need::new(&["create"], &["certificatesigningrequests"], CERTIFICATES).ordinary(),
             Need::new(CHANGE, &["certificatesigningrequests/approval"], CERTIFICATES),
             Need::new(&["approve"], &["signers"], CERTIFICATES)
                 .named_rule(IsEnoughFor(&["kubernetes.io/kube-apiserver-client", "kubernetes.io/*"])),
         ],
         changed_role: None,
         escalation: Some("can issue themselves a client certificate for any user"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: ALL_POWERS,
@@ -169,6 +156,7 @@ pub(super) const ROUTES: &[Route] = &[
             .named_rule(IsEnough)],
         changed_role: None,
         escalation: Some("can rewrite every object that the cluster admits"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: ALL_POWERS,
@@ -176,6 +164,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[Need::new(&["get", "create"], &["nodes/proxy"], CORE)],
         changed_role: None,
         escalation: Some("can run commands in every pod, through the kubelet"),
+        barrier: Barrier::Engine,
     },
     // Escalations to Secrets, shells and ServiceAccounts.
     Route {
@@ -184,6 +173,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[Need::new(WRITE, &["validatingwebhookconfigurations"], ADMISSION).named_rule(IsEnough)],
         changed_role: None,
         escalation: Some("can have every Secret that is written sent to them"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: &[ReadSecrets, BecomeAccount],
@@ -191,6 +181,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[Need::new(&["create"], &["pods"], CORE)],
         changed_role: None,
         escalation: Some("can run a pod that mounts any Secret, as any ServiceAccount"),
+        barrier: Barrier::Admission,
     },
     Route {
         powers: &[ReadSecrets, BecomeAccount],
@@ -198,6 +189,23 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[Need::new(WRITE, WORKLOADS, WORKLOAD_GROUPS).named_rule(IsEnough)],
         changed_role: None,
         escalation: Some("can run a workload that mounts any Secret, as any ServiceAccount"),
+        barrier: Barrier::Admission,
+    },
+    Route {
+        powers: &[ReadSecrets, BecomeAccount],
+        namespaced: true,
+        needs: &[Need::new(CHANGE, &["pods"], CORE)],
+        changed_role: None,
+        escalation: Some("can change the image of a running pod"),
+        barrier: Barrier::Admission,
+    },
+    Route {
+        powers: &[ReadSecrets, BecomeAccount],
+        namespaced: true,
+        needs: &[Need::new(&["create"], &["controllerrevisions"], &["apps"])],
+        changed_role: None,
+        escalation: Some("can forge a revision from which a StatefulSet makes its pods"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: &[ReadSecrets],
@@ -205,6 +213,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[Need::new(&["patch", "deletecollection"], &["secrets"], CORE)],
         changed_role: None,
         escalation: Some("gets a Secret's value back in the answer"),
+        barrier: Barrier::Deny,
     },
     Route {
         powers: &[ReadSecrets, BecomeAccount],
@@ -212,6 +221,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[EXEC],
         changed_role: None,
         escalation: Some("can read what running pods have mounted"),
+        barrier: Barrier::Admission,
     },
     Route {
         powers: NAMESPACE_POWERS,
@@ -219,20 +229,23 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[Need::new(CHANGE, &["pods/ephemeralcontainers"], CORE)],
         changed_role: None,
         escalation: Some("can add a container to a running pod"),
+        barrier: Barrier::Admission,
     },
     Route {
         powers: NAMESPACE_POWERS,
         namespaced: true,
-        needs: &[Need::new(&["escalate"], &["roles"], RBAC), Need::new(WRITE, &["roles"], RBAC)],
+        needs: &[Need::new(&["escalate"], &["roles"], RBAC), Need::new(WRITE, &["roles"], RBAC).ordinary()],
         changed_role: None,
         escalation: Some("can add any rule to a role"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: NAMESPACE_POWERS,
         namespaced: true,
-        needs: &[BIND_CLUSTER_ADMIN, Need::new(WRITE, &["rolebindings"], RBAC)],
+        needs: &[BIND_CLUSTER_ADMIN, Need::new(WRITE, &["rolebindings"], RBAC).ordinary()],
         changed_role: None,
         escalation: Some("can bind any ClusterRole to themselves"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: &[BecomeAccount],
@@ -240,6 +253,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[Need::new(&["create"], &["serviceaccounts/token"], CORE).named_rule(LimitsThePower)],
         changed_role: None,
         escalation: Some("can make a token for a ServiceAccount"),
+        barrier: Barrier::Admission,
     },
     Route {
         powers: &[BecomeAccount],
@@ -247,23 +261,26 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[Need::new(&["impersonate"], &["serviceaccounts"], CORE).named_rule(LimitsThePower)],
         changed_role: None,
         escalation: Some("can act as a ServiceAccount"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: &[BecomeAccount],
         namespaced: true,
-        needs: &[Need::new(&["create"], &["secrets"], CORE), Need::new(READ, &["secrets"], CORE).named_rule(IsEnough)],
+        needs: &[Need::new(&["create"], &["secrets"], CORE), READ_SECRETS.named_rule(IsEnough)],
         changed_role: None,
         escalation: Some("can have a ServiceAccount's token put into a Secret"),
+        barrier: Barrier::Admission,
     },
     Route {
         powers: &[ReadSecrets],
         namespaced: false,
         needs: &[
             Need::new(&["create"], &["persistentvolumes"], CORE),
-            Need::new(&["create"], &["persistentvolumeclaims"], CORE).scope(AnyNamespace),
+            Need::new(&["create"], &["persistentvolumeclaims"], CORE).scope(AnyNamespace).ordinary(),
         ],
         changed_role: None,
         escalation: Some("can hand a node's files to a pod, by a hostPath volume"),
+        barrier: Barrier::Engine,
     },
     // Escalations that work only on certain roles.
     Route {
@@ -272,6 +289,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[ESCALATE_CLUSTER_ROLE, CHANGE_CLUSTER_ROLE],
         changed_role: Some(ChangedRole::BoundClusterRole),
         escalation: Some("can add any rule to that role, which they hold"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: NAMESPACE_POWERS,
@@ -279,6 +297,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[ESCALATE_ROLE, CHANGE_ROLE],
         changed_role: Some(ChangedRole::BoundRole),
         escalation: Some("can add any rule to that role, which they hold"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: CLUSTER_OR_NAMESPACE_POWERS,
@@ -286,23 +305,30 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[ESCALATE_CLUSTER_ROLE, CHANGE_CLUSTER_ROLE],
         changed_role: Some(ChangedRole::Aggregated),
         escalation: Some("can write any rule into a role that this one aggregates"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: CLUSTER_OR_NAMESPACE_POWERS,
         namespaced: true,
         needs: &[
             Need::new(&["escalate"], &["clusterroles"], RBAC).scope(ClusterWide),
-            Need::new(&["create"], &["clusterroles"], RBAC).scope(ClusterWide),
+            Need::new(&["create"], &["clusterroles"], RBAC).scope(ClusterWide).ordinary(),
         ],
         changed_role: Some(ChangedRole::Aggregated),
         escalation: Some("can write any rule into a role that this one aggregates"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: ALL_POWERS,
         namespaced: false,
-        needs: &[ESCALATE_CLUSTER_ROLE, CHANGE_CLUSTER_ROLE, Need::new(&["create"], &["clusterrolebindings"], RBAC)],
+        needs: &[
+            ESCALATE_CLUSTER_ROLE,
+            CHANGE_CLUSTER_ROLE,
+            Need::new(&["create"], &["clusterrolebindings"], RBAC).ordinary(),
+        ],
         changed_role: Some(ChangedRole::Any),
         escalation: Some("can bind a role to themselves, and then add any rule to it"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: NAMESPACE_POWERS,
@@ -310,6 +336,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[ESCALATE_CLUSTER_ROLE, CHANGE_CLUSTER_ROLE, CREATE_ROLE_BINDING],
         changed_role: Some(ChangedRole::Any),
         escalation: Some("can bind a role to themselves, and then add any rule to it"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: NAMESPACE_POWERS,
@@ -317,6 +344,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[ESCALATE_ROLE, CHANGE_ROLE, CREATE_ROLE_BINDING],
         changed_role: Some(ChangedRole::Any),
         escalation: Some("can bind a role to themselves, and then add any rule to it"),
+        barrier: Barrier::Engine,
     },
     // Steps to named users and groups, who may be admins.
     Route {
@@ -325,6 +353,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[Need::new(&["impersonate"], &["users"], CORE).named_rule(LimitsThePower)],
         changed_role: None,
         escalation: Some("can act as a named user"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: &[BecomeGroup],
@@ -332,6 +361,7 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[IMPERSONATE_GROUPS, IMPERSONATE_SOME_USER],
         changed_role: None,
         escalation: Some("can act as a member of a named group"),
+        barrier: Barrier::Engine,
     },
     Route {
         powers: &[BecomeGroup],
@@ -339,5 +369,6 @@ pub(super) const ROUTES: &[Route] = &[
         needs: &[IMPERSONATE_GROUPS, IMPERSONATE_SOME_ACCOUNT],
         changed_role: None,
         escalation: Some("can act as a member of a named group"),
+        barrier: Barrier::Engine,
     },
 ];

@@ -16,5 +16,5 @@ pub use name::{BUILTIN_NAMESPACE, Name, Reference};
 pub use path::ScopePath;
 pub use pattern::Pattern;
 pub use principal::{AutomationKind, People, Principal, PrincipalKind, provider_name};
-pub use selector::{Labels, NAMESPACE_NAME_LABEL, Selector, check_label};
+pub use selector::{Labels, NAMESPACE_NAME_LABEL, Requirement, Selector, check_label};
 pub(crate) use text::written_as_text;

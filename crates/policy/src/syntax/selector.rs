@@ -38,16 +38,24 @@ pub struct Selector {
 /// env notin (a,b)      [a, b]    yes
 /// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
-struct Requirement {
-    key: String,
-    values: Option<Vec<String>>,
-    negated: bool,
+pub struct Requirement {
+    /// The label.
+    pub key: String,
+    /// Its value must be one of these, if there are any.
+    pub values: Option<Vec<String>>,
+    /// Whether the test must fail.
+    pub negated: bool,
 }
 
 impl Selector {
     /// Whether the labels meet every requirement. As in Kubernetes, `env!=prod` matches when there is no `env`.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.requirements.iter().all(|requirement| requirement.is_met_by(labels))
+    }
+
+    /// What the labels must meet.
+    pub fn requirements(&self) -> &[Requirement] {
+        &self.requirements
     }
 
     /// The requirements that only labels with their key can meet.

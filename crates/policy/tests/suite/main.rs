@@ -17,6 +17,7 @@ mod names;
 mod oracle;
 mod projection;
 mod review;
+mod routes;
 mod shifts;
 mod syntax;
 mod whole_clusters;

@@ -7,6 +7,8 @@ use keelward_lab::world::KUBERNETES_ACTIONS;
 use serde_json::{Value, json};
 
 const ADMINISTER: &str = "k8s/cluster/administer";
+/// One of the actions that `closeIndirectRoutes` refuses in a whole cluster.
+pub const CLOSED_OUTRIGHT: &str = "k8s/nodes/proxy";
 const MANAGE: &str = "k8s/namespaces/manage";
 
 /// With those of the vocabulary, one action of each sort that the patterns of generated Roles tell apart.
@@ -55,6 +57,10 @@ impl Oracle<'_> {
             return false;
         }
 
+        if question["action"] == CLOSED_OUTRIGHT && bindings.iter().any(|deny| self.closes_routes(deny, question)) {
+            return false;
+        }
+
         let target = &question["target"];
         target.is_null() || self.allows(&json!({"as": who, "action": "platform/config/read", "resource": target}))
     }
@@ -71,6 +77,15 @@ impl Oracle<'_> {
                         || (changes_namespaces(action) && self.reaches(deny, rule, resource, false))
                 })
         })
+    }
+
+    /// Whether a deny with `closeIndirectRoutes` could hide any Secret in the question's cluster.
+    fn closes_routes(&self, deny: &Value, question: &Value) -> bool {
+        let mut any_secret = question.clone();
+        any_secret["action"] = "k8s/secrets/reveal".into();
+        any_secret["resource"]["namespace"] = Value::Null;
+        any_secret["resource"]["name"] = Value::Null;
+        deny["closeIndirectRoutes"] == true && self.binding_matches(deny, &any_secret)
     }
 
     fn makes_admin(&self, binding: &Value, who: &str) -> bool {

@@ -64,7 +64,7 @@ pub(super) fn compile_bindings(
     compiler.compiled
 }
 
-/// All that can differ between terms that have no constraint, expiry or `except`.
+/// All that can differ between terms that have no constraint, expiry, `except` or `closeIndirectRoutes`.
 #[derive(PartialEq, Eq, Hash)]
 struct SharedTermsKey {
     role: Key,
@@ -88,6 +88,7 @@ impl BindingCompiler<'_> {
         let place = self.resolve_place(&spec.scope)?;
 
         terms.deny = spec.deny;
+        terms.closes_routes = spec.deny && spec.close_indirect_routes;
         terms.expires = spec.expires_at;
         if let Some(except) = &spec.except {
             terms.except = except.ids().map(|id| self.directory.intern(&id)).collect();
@@ -141,6 +142,7 @@ impl BindingCompiler<'_> {
         let mut terms = Terms {
             role: role.clone(),
             deny: false,
+            closes_routes: false,
             below_root: !path.is_root(),
             resource: None,
             target: None,
@@ -179,7 +181,8 @@ impl BindingCompiler<'_> {
     fn intern_terms(&mut self, terms: Terms) -> u32 {
         let next = self.compiled.terms.len() as u32;
 
-        let is_shareable = !terms.is_constrained() && terms.expires.is_none() && terms.except.is_empty();
+        let is_shareable =
+            !terms.is_constrained() && terms.expires.is_none() && terms.except.is_empty() && !terms.closes_routes;
         if is_shareable {
             let key = SharedTermsKey { role: terms.role.key.clone(), deny: terms.deny, below_root: terms.below_root };
             if let Some(&position) = self.shared_terms.get(&key) {

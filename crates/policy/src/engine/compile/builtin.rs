@@ -199,6 +199,7 @@ fn binding_object(name: &str, description: String, role: &str, subjects: Subject
         constraint: None,
         expires_at: None,
         deny: false,
+        close_indirect_routes: false,
     };
     Object::new(builtin_key(Kind::RoleBinding, name), Spec::RoleBinding(spec.into()))
 }

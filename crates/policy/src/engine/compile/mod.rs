@@ -19,7 +19,7 @@ use super::{
     classes::Classes, directory::WrittenDirectory, hierarchy::Hierarchy, index::Index, layered::Layered, policy::Policy,
 };
 use crate::{
-    Facts, Problem,
+    Binding, Facts, Invalid, Problem,
     catalogue::Catalogue,
     object::{Objects, Spec, playbook_cycles, rival_providers},
 };
@@ -48,9 +48,12 @@ impl Policy {
         let compiled = compile_bindings(&objects, &roles, &scopes, &hierarchy, &mut directory);
         let directory = directory.finish();
 
+        let classes = Classes::new(&catalogue);
+        errors.extend(compiled.bindings.iter().filter_map(|binding| check_closes_something(binding, &classes)));
+
         let without_facts = Self {
             index: Index::new(&compiled.bindings, &compiled.terms_of, hierarchy.len(), directory.len()),
-            classes: Arc::new(Classes::new(&catalogue)),
+            classes: Arc::new(classes),
             objects: Arc::new(objects),
             catalogue: Arc::new(catalogue),
             roles: Arc::new(roles),
@@ -74,6 +77,17 @@ fn compile_catalogue(objects: &Objects, errors: &mut Vec<Problem>) -> Catalogue 
         _ => None,
     });
     Catalogue::new(custom_actions, errors)
+}
+
+/// A field that did nothing would pass for a protection.
+fn check_closes_something(deny: &Binding, classes: &Classes) -> Option<Problem> {
+    if !deny.terms.closes_routes || deny.terms.role.rules.iter().any(|rule| rule.denies.intersects(&classes.reveal)) {
+        return None;
+    }
+    let message = format!("`closeIndirectRoutes` is for a deny of k8s/secrets/reveal, which {} lacks", deny.role());
+    let hint = "the indirect routes to other actions, such as k8s/pods/exec, are out of its scope: whoever can create \
+                a pod can run any command in it";
+    Some(Invalid::new(message).hint(hint).at("spec.closeIndirectRoutes").of(deny.key()))
 }
 
 /// A directory of the teams, their members and the services. Compiling the bindings completes it.

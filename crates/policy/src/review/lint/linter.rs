@@ -20,21 +20,6 @@ use crate::{
     syntax::Name,
 };
 
-/// Whoever holds one of these can have the cluster read a Secret for them.
-const ROUTES_TO_SECRETS: [&str; 11] = [
-    "k8s/pods/write",
-    "k8s/deployments/write",
-    "k8s/statefulsets/write",
-    "k8s/daemonsets/write",
-    "k8s/replicasets/write",
-    "k8s/replicationcontrollers/write",
-    "k8s/jobs/write",
-    "k8s/cronjobs/write",
-    "k8s/pods/exec",
-    "k8s/serviceaccounts/token",
-    "k8s/nodes/proxy",
-];
-
 /// What follows from a binding's terms alone, whoever its subjects are.
 pub(super) struct TermsSummary {
     /// The conditions that fail and are worth a warning.
@@ -53,10 +38,8 @@ pub(super) struct Linter<'a> {
     pub teams: BTreeSet<&'a str>,
     /// The actions by which a holder can give themselves any other.
     pub as_good_as_admin: ActionSet,
-    /// The action that reads a Secret's value.
-    pub reveal: ActionSet,
-    /// The actions of [`ROUTES_TO_SECRETS`].
-    pub routes_to_secrets: ActionSet,
+    /// The actions that create or change custom resources.
+    pub custom_writes: ActionSet,
     /// The action that changes a namespace's labels.
     pub relabel: ActionSet,
     pub guesses: Guesses,
@@ -76,8 +59,7 @@ impl<'a> Linter<'a> {
             now,
             teams: existing_teams(policy),
             as_good_as_admin: policy.catalogue().select(is_as_good_as_admin),
-            reveal: named(&["k8s/secrets/reveal"]),
-            routes_to_secrets: named(&ROUTES_TO_SECRETS),
+            custom_writes: policy.catalogue().select(writes).filter(|action| policy.catalogue().is_custom(action)),
             relabel: named(&["k8s/namespaces/write"]),
             guesses: Guesses::default(),
             suspects: OnceCell::new(),
@@ -164,6 +146,10 @@ fn is_as_good_as_admin(action: &Action) -> bool {
     changes_what_defines_access
         || action.carries.iter().any(writes_policy_in_a_cluster)
         || matches!(action.name.as_str(), "platform/cluster/update" | "platform/token/issue")
+}
+
+fn writes(action: &Action) -> bool {
+    action.carries.iter().any(|permission| matches!(permission.verb.as_str(), "create" | "update" | "patch"))
 }
 
 /// Whether a Kubernetes permission writes Keelward's own custom resources.

@@ -46,7 +46,11 @@ impl Held {
 
 impl<'a> Linter<'a> {
     pub(super) fn check_ways_around_deny(&self, deny: &'a Binding, found: &mut Vec<Problem>) {
-        self.check_routes_to_secrets(deny, found);
+        if deny.terms.closes_routes {
+            self.check_operators(deny, found);
+        } else {
+            self.check_routes_to_secrets(deny, found);
+        }
         self.check_relabelling(deny, found);
     }
 
@@ -54,9 +58,9 @@ impl<'a> Linter<'a> {
     fn check_routes_to_secrets(&self, deny: &'a Binding, found: &mut Vec<Problem>) {
         let mut open_routes = ActionSet::default();
         for rule in &deny.terms.role.rules {
-            let hides_secrets = self.policy.applicable(&deny.terms, rule).intersects(&self.reveal);
+            let hides_secrets = self.policy.applicable(&deny.terms, rule).intersects(&self.policy.classes.reveal);
             if hides_secrets {
-                open_routes |= &(&self.routes_to_secrets - &self.denied_throughout(deny, rule));
+                open_routes |= &(&self.policy.classes.routes_to_secrets - &self.denied_throughout(deny, rule));
             }
         }
 
@@ -66,8 +70,23 @@ impl<'a> Linter<'a> {
                 let invalid = Invalid::new(format!(
                     "this deny can be got around: {how}, and so can have a workload read the Secret"
                 ))
-                .hint("deny those actions too, or accept that this deny stops only direct reads");
+                .hint("set `closeIndirectRoutes: true`, deny those actions too, or accept that it stops only direct reads");
                 found.push(invalid.into());
+            }
+        }
+    }
+
+    /// Warns if someone under a deny that closes routes can have an operator make pods for them.
+    fn check_operators(&self, deny: &'a Binding, found: &mut Vec<Problem>) {
+        let open_routes = &self.custom_writes - &self.summary(deny).unscoped_actions;
+        for held in [Held::Already, Held::OnRequest] {
+            if let Some(how) = self.find_holder_under(deny, &open_routes, held) {
+                let invalid = Invalid::new(format!(
+                    "an operator may still get around this deny: {how}, and the pods that an operator makes for a \
+                     custom resource are not checked"
+                ))
+                .hint("deny those actions too, unless those resources can neither run a pod nor copy a Secret");
+                found.push(invalid.at("spec.closeIndirectRoutes"));
             }
         }
     }
@@ -168,11 +187,14 @@ impl<'a> Linter<'a> {
             Some(other_end) => deny.expires().is_some_and(|end| end <= other_end),
         };
 
-        if lasts_as_long && other.path().contains(deny.path()) && !other.terms.is_constrained() {
-            self.summary(other).unscoped_actions.clone()
-        } else {
-            ActionSet::default()
+        if !lasts_as_long || !other.path().contains(deny.path()) || other.terms.is_constrained() {
+            return ActionSet::default();
         }
+        let mut denied = self.summary(other).unscoped_actions.clone();
+        if other.terms.closes_routes && denied.intersects(&self.policy.classes.reveal) {
+            denied |= &self.policy.classes.routes_to_secrets;
+        }
+        denied
     }
 
     /// A Role that takes Secrets out by `notActions` is meant to hide them, just as a deny is. This warns if the same
@@ -182,13 +204,13 @@ impl<'a> Linter<'a> {
         let Some(role) = self.policy.roles.get(key) else { return };
 
         let allowed: ActionSet = role.rules.iter().map(|rule| rule.actions(false)).sum();
-        let routes = &allowed & &self.routes_to_secrets;
-        if routes.is_empty() || allowed.intersects(&self.reveal) {
+        let routes = &allowed & &self.policy.classes.routes_to_secrets;
+        if routes.is_empty() || allowed.intersects(&self.policy.classes.reveal) {
             return;
         }
 
         let takes_out_secrets = |entry: &String| {
-            self.policy.catalogue().matching(entry).is_ok_and(|actions| actions.intersects(&self.reveal))
+            self.policy.catalogue().matching(entry).is_ok_and(|actions| actions.intersects(&self.policy.classes.reveal))
         };
         let Some(index) = written.rules.iter().position(|rule| rule.not_actions.iter().any(takes_out_secrets)) else {
             return;

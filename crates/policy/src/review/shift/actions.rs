@@ -62,5 +62,8 @@ fn actions_of_each_rule<'a>(side: &Side<'a>) -> Vec<&'a ActionSet> {
             sets.push(rule.actions(terms.deny));
         }
     }
+    if side.bindings.iter().any(|binding| binding.terms.closes_routes) {
+        sets.push(&side.policy.classes.closed_outright);
+    }
     sets
 }

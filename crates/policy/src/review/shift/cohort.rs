@@ -6,7 +6,11 @@ use jiff::Timestamp;
 
 use crate::{
     Binding, Origin, Policy,
-    engine::{directory::SubjectId, hierarchy::PlaceId, site::Scope},
+    engine::{
+        directory::SubjectId,
+        hierarchy::{PlaceId, ROOT},
+        site::Scope,
+    },
     object::{Key, Kind},
     review::Change,
     syntax::{Principal, ScopePath},
@@ -59,7 +63,8 @@ impl<'a> Side<'a> {
         let others: BTreeSet<&BindingId> = others.iter().collect();
         let is_altered =
             |binding: &&&'a Binding| !others.contains(&BindingId::of(binding)) || changed.may_alter(binding);
-        self.altered_places = self.bindings.iter().filter(is_altered).map(|binding| binding.place).collect();
+        let reach = |binding: &&Binding| if binding.terms.closes_routes { ROOT } else { binding.place };
+        self.altered_places = self.bindings.iter().filter(is_altered).map(reach).collect();
     }
 
     fn binding_ids(&self) -> Vec<BindingId<'a>> {
