@@ -20,8 +20,11 @@
 //!
 //! **A Namespace that does more than hold labels.** [`namespace`] names each other field that its author has set.
 //!
+//! **A pod that reads a Secret for someone who may not.** [`admission`] has the cluster itself refuse it.
+//!
 //! [`rbac`], [`installation`], [`agent`] and [`crds`] build the objects that Keelward puts into a cluster.
 
+pub mod admission;
 pub mod agent;
 pub mod collection;
 pub mod crds;
