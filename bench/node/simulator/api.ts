@@ -18,7 +18,9 @@ const KINDS = new Map(
     'Secret',
     'SelfSubjectAccessReview',
     'ServiceAccount',
-  ].map((kind) => [`${kind.toLowerCase()}s`, kind]),
+    'ValidatingAdmissionPolicy',
+    'ValidatingAdmissionPolicyBinding',
+  ].map((kind) => [`${kind.toLowerCase().replace(/y$/, 'ie')}s`, kind]),
 );
 const RESOURCE_PATH =
   /^\/(?:api|apis(?=\/[^/]+\/v1))\/((?:[^/]+\/)??v1)(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/;

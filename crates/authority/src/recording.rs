@@ -26,6 +26,11 @@ impl Operation {
         self.authority().audit.write(record).await
     }
 
+    /// Writes a second record of a request that has been counted already.
+    pub(crate) async fn write_outcome(&self, record: Record) -> Result<()> {
+        self.authority().audit.write(record).await
+    }
+
     /// Queues a record with the error as its reason, and hands back the error that the caller is to be given.
     pub(crate) fn record_error(&self, record: Record, error: Error) -> Error {
         let authority = self.authority();

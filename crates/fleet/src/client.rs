@@ -11,6 +11,8 @@ use http::{Method, Request, Uri, header::CONTENT_TYPE};
 use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec, SubjectAccessReviewStatus};
 use keelward_authority::{Permit, Tenure, actions::ProjectorWrite};
 use keelward_kubernetes::{
+    admission::{probe_object, refusal_in},
+    installation::SYSTEM_NAMESPACE,
     rbac::{Found, Kind},
     request::{self, Target},
 };
@@ -21,7 +23,10 @@ use kube::{
     core::DynamicResourceScope,
     runtime::watcher::{self, Event},
 };
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::Value;
 
 use crate::failure::Failure;
@@ -54,6 +59,16 @@ impl Reader {
     /// The object at a path, or `None` if there is none.
     pub async fn find<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Failure> {
         unless_missing(self.get(path).await)
+    }
+
+    /// Whether one of our admission policies refuses a probe, and so is in force. It is a dry run.
+    pub async fn refuses_probe(&self, probe: &str) -> Result<bool, Failure> {
+        let path = format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/configmaps?dryRun=All");
+        match self.call::<IgnoredAny>(Method::POST, &path, encode(&probe_object(probe))?, None).await {
+            Ok(_) => Ok(false),
+            Err(Failure::Answered { message, .. }) if refusal_in(&message).is_some() => Ok(true),
+            Err(failure) => Err(failure),
+        }
     }
 
     /// Every Role, ClusterRole and binding.
@@ -175,7 +190,7 @@ impl<'a> Writer<'a> {
     /// Applies an object on the server side, and takes its fields over from any other manager.
     pub async fn apply(&self, path: &str, object: &impl Serialize) -> Result<(), Failure> {
         let url = format!("{path}?fieldManager=keelward&force=true");
-        self.write::<serde::de::IgnoredAny>(Method::PATCH, &url, encode(object)?).await?;
+        self.write::<IgnoredAny>(Method::PATCH, &url, encode(object)?).await?;
         Ok(())
     }
 

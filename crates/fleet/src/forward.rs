@@ -12,8 +12,11 @@ use keelward_authority::{
     actions::{ImpliedCreation, InCluster, OpenRequest, ReadReleases, ResourceRequest, Serving},
     routing::VisibleNamespaces,
 };
-use keelward_kubernetes::request::{Attributes, only_value, with_parameter};
-use keelward_policy::{rbac::GATEWAY_GROUP, syntax::NAMESPACE_NAME_LABEL};
+use keelward_kubernetes::{
+    admission::{INSPECTED_GROUP, is_shell},
+    request::{Attributes, only_value, with_parameter},
+};
+use keelward_policy::{rbac::GATEWAY_GROUP, routes::Seal, syntax::NAMESPACE_NAME_LABEL};
 
 use crate::{
     agents::NoAgent,
@@ -48,7 +51,7 @@ impl Payload {
     }
 
     /// The same headers, with a body of the gateway's own in place of the client's.
-    pub(crate) fn with_body(mut self, media_type: &'static str, body: Vec<u8>) -> Self {
+    pub fn with_body(mut self, media_type: &'static str, body: Vec<u8>) -> Self {
         self.headers.remove(header::CONTENT_LENGTH);
         self.headers.remove(header::CONTENT_ENCODING);
         self.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
@@ -90,17 +93,47 @@ impl Link {
     /// Sends the request that the permit holds. `creation` is the permit for the `create` that it may amount to.
     ///
     /// A list of the caller's own namespaces is narrowed here. Secrets are not masked here: the gateway does that to
-    /// the answer.
+    /// the answer. A shell under a seal is opened only if admission passes its pod, and is otherwise answered with why not.
     pub async fn forward(
         &self,
         permit: &Permit<ResourceRequest>,
         creation: Option<&Permit<ImpliedCreation>>,
         payload: Payload,
     ) -> Result<Response<Body>> {
+        let mut outgoing = self.outgoing(permit, creation, payload)?;
+        if !permit.seals().is_empty() && permit.request.attributes().is_some_and(is_shell) {
+            let inspection = Box::pin(self.inspect_pod(permit, outgoing.groups.clone())).await?;
+            if !inspection.status().is_success() {
+                return Ok(inspection);
+            }
+            outgoing.groups.push(INSPECTED_GROUP.into());
+        }
+        self.send_as_caller(permit, outgoing).await
+    }
+
+    /// Sends the permit's request to create or change an object as a dry run.
+    pub async fn rehearse(
+        &self,
+        permit: &Permit<ResourceRequest>,
+        creation: Option<&Permit<ImpliedCreation>>,
+        payload: Payload,
+    ) -> Result<Response<Body>> {
+        let mut outgoing = self.outgoing(permit, creation, payload)?;
+        outgoing.query = Some(with_parameter(outgoing.query.as_deref().unwrap_or_default(), "dryRun", "All").into());
+        self.send_as_caller(permit, outgoing).await
+    }
+
+    fn outgoing<'a>(
+        &self,
+        permit: &'a Permit<ResourceRequest>,
+        creation: Option<&Permit<ImpliedCreation>>,
+        payload: Payload,
+    ) -> Result<Outgoing<'a>> {
         let request = &permit.request;
         let attributes = request.attributes().ok_or_else(|| Error::internal("the permit is for no resource"))?;
         let is_terminating = self.is_terminating(attributes.namespace.as_deref());
         let mut groups = permit.backing.groups(is_terminating);
+        groups.extend(permit.seals().iter().map(Seal::group));
         if let Some(creation) = creation {
             let belongs_to_request = creation.operation().request_id() == permit.operation().request_id()
                 && creation.cluster == permit.cluster
@@ -110,13 +143,12 @@ impl Link {
             }
             groups.extend(creation.backing.groups(is_terminating));
         }
-        let outgoing = Outgoing {
+        Ok(Outgoing {
             query: query_as_served(request.query(), attributes, &permit.serving)?,
             is_plain_watch: attributes.verb == "watch" && !payload.is_upgrade && payload.body.is_end_stream(),
             is_proxied: attributes.subresource() == "proxy",
             ..Outgoing::new(request.method().clone(), request.path(), payload, groups)
-        };
-        self.send_as_caller(permit, outgoing).await
+        })
     }
 
     /// Sends the permit's request for discovery, or for a review of oneself.

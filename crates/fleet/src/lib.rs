@@ -20,6 +20,7 @@
 //! An operator's own [`kubeconfig`] is the one other means of reaching a cluster. It is used to install and to run an
 //! agent, and is never stored. An agent passes requests on with a bare [`Transport`].
 
+mod admission;
 mod agents;
 mod body;
 mod client;
@@ -42,6 +43,7 @@ mod tests;
 mod transport;
 mod way;
 
+pub use admission::SealFault;
 pub use agents::{AgentRegistry, Attendance, ConnectedAgent, Replica, Switchboard};
 pub use body::{Body, BoxError, full_body};
 pub use client::{RbacInspector, Reader, Writer};

@@ -7,6 +7,7 @@ use keelward_fleet::Attendance;
 use keelward_policy::rbac::Plan;
 
 use crate::{
+    admission::Unsealed,
     connectivity::Connectivity,
     goal::Goal,
     status::{Health, Owed, Status},
@@ -25,6 +26,8 @@ pub(crate) struct Assessment<'a> {
     pub goal: Option<&'a Goal>,
     /// There is no plan until its RBAC has been seen too.
     pub plan: Option<&'a Plan>,
+    /// What it should enforce by admission, and does not.
+    pub unsealed: Option<&'a Unsealed>,
     /// The API groups that the cluster serves, if it has been asked.
     pub served_groups: Option<&'a BTreeSet<String>>,
     /// What the probes have found.
@@ -48,7 +51,7 @@ impl Assessment<'_> {
         let mut status = Status {
             health,
             message,
-            is_blocked: self.connectivity.outage.is_some(),
+            is_blocked: self.connectivity.outage.is_some() || self.seal_trouble().is_some(),
             planned: self.revision,
             owed: self.owed(),
             planned_until: self.last.planned_until,
@@ -98,7 +101,11 @@ impl Assessment<'_> {
     }
 
     fn is_synced(&self) -> bool {
-        self.is_connected && self.plan.is_some_and(Plan::is_empty)
+        self.is_connected && self.plan.is_some_and(Plan::is_empty) && self.unsealed.is_none()
+    }
+
+    fn seal_trouble(&self) -> Option<&str> {
+        if self.is_connected { self.unsealed?.trouble.as_deref() } else { None }
     }
 
     /// The worst that is true of the cluster, with the reason.
@@ -120,6 +127,9 @@ impl Assessment<'_> {
             }
             return (Health::Unreachable, failure.to_string());
         }
+        if let Some(trouble) = self.seal_trouble() {
+            return (Health::NeedsClusterAdmin, trouble.into());
+        }
         if self.connectivity.gateway_fault.is_some() {
             return (Health::NeedsClusterAdmin, "the gateway's token has expired or was revoked".into());
         }
@@ -139,8 +149,9 @@ impl Assessment<'_> {
         if !self.is_connected && self.reads_namespace_labels {
             return Owed::Unknown;
         }
+        let unsealed = self.unsealed.into_iter().flat_map(|unsealed| &unsealed.subjects);
         match self.plan {
-            Some(plan) => Owed::To(plan.owed.clone()),
+            Some(plan) => Owed::To(plan.owed.iter().chain(unsealed).cloned().collect()),
             // A projector that has only just started can repeat what the one before it said of the same revision.
             None if self.last.planned == self.revision => self.last.owed.clone(),
             None => Owed::Unknown,
@@ -187,6 +198,7 @@ mod tests {
                 reads_namespace_labels: false,
                 goal: Some(&self.goal),
                 plan: Some(&self.plan),
+                unsealed: None,
                 served_groups: None,
                 connectivity: &self.connectivity,
                 is_connected: self.connectivity.outage.is_none(),
@@ -265,6 +277,20 @@ mod tests {
             assert_eq!(status.synced, 5);
             assert!(!status.is_blocked);
         });
+    }
+
+    #[test]
+    fn a_seal_that_is_not_in_force_is_owed_to_its_subjects_and_leaves_the_revision_unsynced() {
+        let scene = Scene::new();
+        check_each(
+            [(None, Health::Syncing), (Some("too old".to_owned()), Health::NeedsClusterAdmin)],
+            |(trouble, health)| {
+                let unsealed = Unsealed { subjects: [user("cy")].into(), trouble };
+                let status = Assessment { unsealed: Some(&unsealed), ..scene.assessment() }.status();
+                assert_eq!((status.health, status.synced), (health, 4));
+                assert!(!status.is_clear_of(&[user("cy")], 5) && status.is_clear_of(&[user("ana")], 5));
+            },
+        );
     }
 
     #[test]

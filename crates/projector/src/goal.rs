@@ -12,7 +12,8 @@ use keelward_fleet::NamespaceView;
 use keelward_kubernetes::rbac::expiry::mark_for;
 use keelward_policy::{
     catalogue::{Catalogue, Permission},
-    rbac::{self, Id, Rbac, Rules},
+    rbac::{self, Id, Namespaces, Rbac, Rules},
+    routes::{Seal, SealedPrincipals},
     syntax::Name,
 };
 
@@ -27,6 +28,8 @@ pub(crate) struct Goal {
     pub rbac: Rbac,
     /// There are none for a cluster without agents.
     pub marks: Marks,
+    /// The seals that it should enforce, and on whom.
+    pub seals: Vec<(Seal, SealedPrincipals)>,
     /// When the next right expires, and the goal with it.
     pub until: Timestamp,
     /// The rules of the catalogue that the installed ceiling lacks. They are left out of `rbac`.
@@ -72,11 +75,19 @@ impl Goal {
         for rules in rbac.roles.values_mut() {
             *rules = shared.entry(Arc::as_ptr(rules)).or_insert_with(|| RULES.share(rules.clone())).clone();
         }
+        let mut seals = Vec::new();
+        if !cluster.removing {
+            for seal in policy.seals(cluster.id(), now) {
+                let who = policy.principals_under(&seal);
+                seals.push((seal, who));
+            }
+        }
         let until = policy.next_expiry_in(cluster.id(), now).unwrap_or(Timestamp::MAX);
         let stamp = state.rbac_stamp(&cluster.name);
         Self {
             rbac,
             marks,
+            seals,
             until,
             over_ceiling,
             was_reached: false,
@@ -85,6 +96,11 @@ impl Goal {
             stamp,
             namespaces,
         }
+    }
+
+    /// The namespaces that it was computed for.
+    pub fn namespaces(&self) -> &Namespaces {
+        &self.namespaces.labels
     }
 
     /// Whether nothing that concerns the cluster has changed in the ledger or among its namespaces, and no

@@ -19,12 +19,17 @@
 //! **An edit by hand.** The mirror watches every object that has Keelward's label, and any difference from the policy
 //! is undone. Bindings without the label are left alone, and [`verify`] reports what they give.
 //!
+//! **A right that arrives before its seal.** A deny that closes indirect routes needs an admission policy. That is
+//! written after the revocations, and the grants wait until the cluster is seen to enforce it. If it cannot be put in
+//! force they go ahead, and the deny's subjects count as owed a revocation, so they get no token for direct sign-in.
+//!
 //! **A write that nobody can account for.** Every write with Keelward's own tokens takes a permit for its task, which
 //! is in the audit log first. Work that is tried again keeps its permit, so a failing cluster cannot fill that log.
 //!
 //! **A status that is too good.** Direct tokens are issued on the word that a cluster has carried out a revocation.
 //! Whenever that cannot be known, the status says [`Owed::Unknown`].
 
+mod admission;
 mod assessment;
 mod backoff;
 mod board;
@@ -36,6 +41,7 @@ mod fixtures;
 mod goal;
 pub mod install;
 mod interning;
+mod inventory;
 mod mirror;
 mod monitor;
 mod paths;

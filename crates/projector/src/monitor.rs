@@ -22,6 +22,7 @@ use crate::{
     chores::{ChorePermits, Chores},
     connectivity::Connectivity,
     interning::CEILINGS,
+    inventory::Inventory,
     mirror::Mirror,
     paths,
 };
@@ -34,10 +35,11 @@ const STABLE_AFTER: Duration = Duration::from_secs(60);
 /// The authorizer may not have heard of a new installation yet, so a 403 is an outage only after this many failures.
 const FAILURES_BEFORE_A_REFUSAL_COUNTS: usize = 2;
 
-/// Feeds one cluster's mirror, and reports its connectivity.
+/// Feeds one cluster's mirror and inventory, and reports its connectivity.
 pub(crate) struct Monitor<'a> {
     pub charge: &'a Charge,
     pub mirror: &'a Mirror,
+    pub inventory: &'a Inventory,
     pub connectivity: &'a watch::Sender<Connectivity>,
 }
 
@@ -63,6 +65,7 @@ impl Monitor<'_> {
                 Err(failure) => Stop::Failed { failure, generation: None },
             };
             self.mirror.watches_stopped();
+            self.inventory.clear();
 
             let Stop::Failed { failure, generation } = stop else {
                 backoff.reset();
@@ -106,6 +109,7 @@ impl Monitor<'_> {
         let failure = tokio::select! {
             failure = self.mirror.follow(&reader) => failure,
             failure = self.probe_until_failure(connection) => failure,
+            () = self.inventory.follow(&reader) => unreachable!("the inventory is followed for ever"),
             () = chores.run(permits) => unreachable!("the chores run for ever"),
             () = wait_until_replaced(connection, connections) => return Stop::Replaced,
         };

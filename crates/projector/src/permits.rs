@@ -25,7 +25,7 @@ fn decide(
     task: ProjectorTask,
 ) -> Result<Decision<ProjectorWrite>> {
     let doing = match task {
-        ProjectorTask::SyncRbac | ProjectorTask::RepairRbac(_) => "sync",
+        ProjectorTask::SyncRbac | ProjectorTask::RepairRbac(_) | ProjectorTask::SyncAdmission => "sync",
         ProjectorTask::RenewTokens | ProjectorTask::RotateTokens => "renew",
         ProjectorTask::RevokeOldTokens | ProjectorTask::Configure => "tidy",
         ProjectorTask::Uninstall => "uninstall",

@@ -24,11 +24,13 @@ use tokio::{
 use tracing::Instrument;
 
 use crate::{
+    admission::{Admission, Unsealed},
     assessment::Assessment,
     backoff::Backoff,
     charge::Charge,
     connectivity::Connectivity,
     goal::Goal,
+    inventory::Inventory,
     mirror::{Comparison, Mirror},
     permits::{HeldPermit, UnfinishedPlan, record_plan},
     reporter::Reporter,
@@ -57,6 +59,7 @@ pub(crate) struct Reconciler<'a> {
     actor: &'a SystemActor,
     link: &'a Link,
     mirror: &'a Mirror,
+    admission: Admission<'a>,
     connectivity: watch::Receiver<Connectivity>,
     reporter: Reporter,
     /// The last that were seen. They are kept through an outage.
@@ -73,12 +76,18 @@ pub(crate) struct Reconciler<'a> {
 }
 
 impl<'a> Reconciler<'a> {
-    pub fn new(charge: &'a Charge, mirror: &'a Mirror, connectivity: watch::Receiver<Connectivity>) -> Self {
+    pub fn new(
+        charge: &'a Charge,
+        mirror: &'a Mirror,
+        inventory: &'a Inventory,
+        connectivity: watch::Receiver<Connectivity>,
+    ) -> Self {
         Self {
             charge,
             actor: &charge.shared.actor,
             link: &charge.link,
             mirror,
+            admission: Admission::new(charge, inventory),
             connectivity,
             reporter: Reporter::new(charge.shared.board.clone()),
             namespaces: None,
@@ -123,6 +132,7 @@ impl<'a> Reconciler<'a> {
                 _ = attendance.changed() => {}
                 _ = self.connectivity.changed() => {}
                 () = self.mirror.changed(), if wakes_on_mirror => {}
+                () = self.admission.changed(), if wakes_on_mirror => {}
             }
         }
     }
@@ -178,6 +188,7 @@ impl<'a> Reconciler<'a> {
         {
             self.update_served_groups().await;
         }
+        let unsealed = self.goal.as_ref().and_then(|goal| self.admission.assess(goal));
         let last = self.reporter.last_status(cluster).await?;
         let attendance = self.attendance(cluster, &last);
         let assessment = Assessment {
@@ -186,6 +197,7 @@ impl<'a> Reconciler<'a> {
             reads_namespace_labels: state.policy.reads_namespace_labels(),
             goal: self.goal.as_ref(),
             plan: plan.as_ref(),
+            unsealed: unsealed.as_ref(),
             served_groups: self.served_groups.as_ref(),
             connectivity: &connectivity,
             is_connected,
@@ -197,19 +209,51 @@ impl<'a> Reconciler<'a> {
         let mut status = Status { term: self.charge.tenure.term().into(), ..assessment.status() };
         status.can_administer = self.mirror.can_administer().or(status.can_administer);
 
-        if is_connected && let Some(plan) = plan {
-            if !plan.is_empty() {
-                return self.sync(&state, cluster, plan, status).await;
-            }
-            self.note_goal_reached();
-            if cluster.removing {
-                self.uninstall().await?;
-                self.uninstalled_from = Some(cluster.clone());
-                status = status.after_uninstall(state.revision);
-            }
+        let mut delay = if is_over_ceiling { self.charge.paced(GROUPS_INTERVAL) } else { UNTIL_SOMETHING_CHANGES };
+        match plan {
+            Some(plan) if is_connected => delay = delay.min(self.act(&state, cluster, plan, unsealed, status).await?),
+            _ => self.report(&state, cluster, status).await,
         }
-        self.report(&state, cluster, status).await;
-        Ok(if is_over_ceiling { self.charge.paced(GROUPS_INTERVAL) } else { UNTIL_SOMETHING_CHANGES })
+        Ok(delay)
+    }
+
+    /// Takes the next step in a cluster that answers: revocations, then seals, then grants, and then tidying up.
+    async fn act(
+        &mut self,
+        state: &Snapshot,
+        cluster: &Cluster,
+        mut plan: Plan,
+        unsealed: Option<Unsealed>,
+        status: Status,
+    ) -> Result<Duration> {
+        let awaits_seal = unsealed.as_ref().is_some_and(|unsealed| unsealed.trouble.is_none());
+        if awaits_seal {
+            plan.grants.clear();
+        }
+        if !plan.is_empty() {
+            let delay = self.sync(state, cluster, plan, unsealed, status).await?;
+            // A write to RBAC that keeps failing must not keep a seal out.
+            if self.is_retrying() {
+                self.admission.advance().await?;
+            }
+            return Ok(delay);
+        }
+        self.report(state, cluster, status.clone()).await;
+        let delay = self.admission.advance().await?;
+        if awaits_seal {
+            return Ok(delay.unwrap_or(ERROR_DELAY));
+        }
+
+        self.note_goal_reached();
+        if let Some(goal) = &self.goal {
+            self.admission.sweep(goal).await?;
+        }
+        if cluster.removing {
+            self.uninstall().await?;
+            self.uninstalled_from = Some(cluster.clone());
+            self.report(state, cluster, status.after_uninstall(state.revision)).await;
+        }
+        Ok(delay.unwrap_or(UNTIL_SOMETHING_CHANGES))
     }
 
     /// The cluster's agents, if it is reached through them. A process that has seen none goes by the last report.
@@ -272,6 +316,7 @@ impl<'a> Reconciler<'a> {
         self.charge.shared.projections.fetch_add(1, Ordering::Relaxed);
         let goal = block_in_place(|| Goal::new(state, cluster, namespaces.clone(), ceiling.clone(), user_prefix));
         self.goal = Some(goal);
+        self.admission.note_new_goal();
         self.unfinished = None;
     }
 
@@ -291,7 +336,14 @@ impl<'a> Reconciler<'a> {
     }
 
     /// Reports what is owed, and then carries out a plan. Returns when to look again.
-    async fn sync(&mut self, state: &Snapshot, cluster: &Cluster, plan: Plan, mut status: Status) -> Result<Duration> {
+    async fn sync(
+        &mut self,
+        state: &Snapshot,
+        cluster: &Cluster,
+        plan: Plan,
+        unsealed: Option<Unsealed>,
+        mut status: Status,
+    ) -> Result<Duration> {
         self.report(state, cluster, status.clone()).await;
         let connection = self.link.connected().await?;
         let permit = self.permit_for(state, &plan).await?;
@@ -307,8 +359,9 @@ impl<'a> Reconciler<'a> {
         });
         // The revocations may have been done even so, and that must be said at once.
         status.owed = Owed::Unknown;
-        if let Some(remaining) = self.compare().plan {
+        if let Some(mut remaining) = self.compare().plan {
             self.unfinished = Some(UnfinishedPlan::new(permit, &remaining));
+            remaining.owed.extend(unsealed.into_iter().flat_map(|unsealed| unsealed.subjects));
             status.owed = Owed::To(remaining.owed);
         }
         self.report(state, cluster, status).await;

@@ -24,6 +24,7 @@ use crate::{
     board::StatusBoard,
     charge::{Charge, Shared},
     connectivity::Connectivity,
+    inventory::Inventory,
     mirror::Mirror,
     monitor::Monitor,
     reconcile::Reconciler,
@@ -148,9 +149,10 @@ fn watermark_of(charges: &[Arc<Charge>], state: &State) -> Watermark {
 async fn project(charge: Arc<Charge>) {
     loop {
         let mirror = Mirror::default();
+        let inventory = Inventory::default();
         let connectivity = watch::Sender::new(Connectivity::default());
-        let monitor = Monitor { charge: &charge, mirror: &mirror, connectivity: &connectivity };
-        let mut reconciler = Reconciler::new(&charge, &mirror, connectivity.subscribe());
+        let monitor = Monitor { charge: &charge, mirror: &mirror, inventory: &inventory, connectivity: &connectivity };
+        let mut reconciler = Reconciler::new(&charge, &mirror, &inventory, connectivity.subscribe());
         tokio::select! {
             () = monitor.run() => {}
             () = reconciler.run() => {}

@@ -1,6 +1,6 @@
 //! What Keelward writes to a cluster with the projector's own credentials.
 
-use keelward_kubernetes::{installation::SYSTEM_NAMESPACE, request::Attributes};
+use keelward_kubernetes::{admission::ADMISSION_GROUP, installation::SYSTEM_NAMESPACE, request::Attributes};
 use keelward_policy::{catalogue::RBAC_GROUP, object::API_GROUP, syntax::Name};
 
 use crate::{
@@ -17,6 +17,8 @@ pub enum ProjectorTask {
     SyncRbac,
     /// Undoes what someone did to our RBAC by hand, beginning with the named object.
     RepairRbac(String),
+    /// Writes or deletes the admission policies of denies that close indirect routes.
+    SyncAdmission,
     /// Gets new tokens for the two ServiceAccounts, on the same anchors.
     RenewTokens,
     /// Gets new tokens on new anchors.
@@ -51,6 +53,7 @@ impl ProjectorWrite {
         let (job, action, durability) = match task {
             ProjectorTask::SyncRbac => (SystemJob::Projector, "rbac/sync", Durability::Queued),
             ProjectorTask::RepairRbac(_) => (SystemJob::Projector, "rbac/repair", Durability::Queued),
+            ProjectorTask::SyncAdmission => (SystemJob::Projector, "admission/sync", Durability::Queued),
             ProjectorTask::RenewTokens => (SystemJob::Projector, "cluster/renew", Durability::Durable),
             ProjectorTask::RotateTokens => (SystemJob::Projector, "cluster/rotate", Durability::Durable),
             ProjectorTask::RevokeOldTokens => (SystemJob::Projector, "cluster/revokeTokens", Durability::Queued),
@@ -73,6 +76,9 @@ impl ProjectorWrite {
         let resource = write.resource.as_str();
         match self.task {
             ProjectorTask::SyncRbac | ProjectorTask::RepairRbac(_) => is_rbac,
+            ProjectorTask::SyncAdmission => {
+                write.group == ADMISSION_GROUP && resource.starts_with("validatingadmissionpolic")
+            }
             ProjectorTask::RenewTokens => is_installed && resource == "serviceaccounts/token",
             ProjectorTask::RotateTokens => is_installed && matches!(resource, "serviceaccounts/token" | "secrets"),
             ProjectorTask::RevokeOldTokens => is_installed && resource == "secrets" && write.verb == "delete",

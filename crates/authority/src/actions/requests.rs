@@ -1,8 +1,9 @@
 //! Requests that go to a cluster as the caller.
 
 use keelward_kubernetes::request::{self, ApiRequest, Attributes, Target};
-use keelward_policy::syntax::Name;
+use keelward_policy::{routes::Seal, syntax::Name};
 
+use super::duties::Duties;
 use crate::{
     Cluster, Decision, Error, Operation, Permit, Result, Right, Snapshot,
     audit::clip,
@@ -63,6 +64,8 @@ pub struct ResourceRequest {
     pub serving: Serving,
     /// The groups that it goes with.
     pub backing: Backing,
+    /// What it takes beyond being sent. Nearly every request has none.
+    pub duties: Option<Box<Duties>>,
 }
 
 impl ResourceRequest {
@@ -101,8 +104,14 @@ impl ResourceRequest {
         let only_reads =
             attributes.is_read() && !attributes.is_interactive() && !routed.reveals_secrets() && routed.is_carried();
         let durability = if only_reads { Durability::Queued } else { Durability::Durable };
-        let action = Self { cluster: routed.cluster.name.clone(), request: request.clone(), serving, backing };
+        let duties = Duties::of(&judge, routed, &allowance)?;
+        let action = Self { cluster: routed.cluster.name.clone(), request: request.clone(), serving, backing, duties };
         Ok(judge.decision(allowance, action, durability))
+    }
+
+    /// The seals whose admission policies must judge it.
+    pub fn seals(&self) -> &[Seal] {
+        self.duties.as_ref().map_or(&[], |duties| &duties.seals)
     }
 
     /// Decides again, after a wait. Only a refusal is recorded.

@@ -1,6 +1,10 @@
 //! The objects in a cluster that Keelward manages, which nobody may change through it.
 
-use keelward_kubernetes::{installation::SYSTEM_NAMESPACE, request::Attributes};
+use keelward_kubernetes::{
+    admission::{ADMISSION_GROUP, ADMISSION_PREFIX},
+    installation::SYSTEM_NAMESPACE,
+    request::Attributes,
+};
 use keelward_policy::{catalogue::RBAC_GROUP, rbac::NAME_PREFIX};
 
 use super::routed::Routed;
@@ -21,6 +25,13 @@ impl Routed<'_> {
             return Some("deleting a collection of RBAC objects could take Keelward's with it; delete them by name");
         }
 
+        let is_admission_policy = group == ADMISSION_GROUP && resource.starts_with("validatingadmissionpolic");
+        if is_admission_policy && verb == "deletecollection" {
+            return Some(
+                "deleting a collection of admission policies could take Keelward's with it; delete them by name",
+            );
+        }
+
         let name = name.as_deref().unwrap_or_default();
         let in_system_namespace = namespace.as_deref() == Some(SYSTEM_NAMESPACE) && !self.attributes.is_namespace();
         let has_installed_name = INSTALLED.iter().any(|installed| name.starts_with(installed));
@@ -29,6 +40,7 @@ impl Routed<'_> {
                 let may_be_installed = in_system_namespace || self.class().is_cluster_scoped();
                 name.starts_with(NAME_PREFIX) || (has_installed_name && may_be_installed)
             }
+            _ if is_admission_policy => name.starts_with(ADMISSION_PREFIX),
             ("", "namespaces") => name == SYSTEM_NAMESPACE,
             ("", "secrets" | "serviceaccounts" | "configmaps") => {
                 in_system_namespace && (has_installed_name || verb == "deletecollection")

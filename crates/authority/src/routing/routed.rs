@@ -7,6 +7,7 @@ use keelward_kubernetes::request::Attributes;
 use keelward_policy::{
     Kubernetes, Request, Resource, Verdict,
     catalogue::{ActionId, Class, Permission},
+    routes::Seal,
     syntax::{Labels, Name, Principal},
 };
 
@@ -96,6 +97,11 @@ impl<'a> Routed<'a> {
     /// Whether the principal may administer its cluster.
     pub fn may_administer(&self, principal: &Principal) -> bool {
         self.state.allows(principal, Right::Administer(self.cluster.id()))
+    }
+
+    /// The seals that hold on the principal in its cluster.
+    pub fn seals_on(&self, principal: &Principal) -> Vec<Seal> {
+        self.state.policy.seals_on(principal, self.cluster.id(), Timestamp::now())
     }
 
     /// The state that it is decided by.

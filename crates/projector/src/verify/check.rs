@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReviewSpec, SubjectAccessReviewStatus};
 use keelward_authority::{Permit, Result, State, actions::VerifyCluster};
 use keelward_fleet::{Failure, Link, RbacInspector};
-use keelward_kubernetes::rbac::to_rbac;
-use keelward_policy::{catalogue::Permission, rbac::Subject};
+use keelward_kubernetes::{admission::name_for, rbac::to_rbac};
+use keelward_policy::{catalogue::Permission, rbac::Subject, syntax::Principal};
 use tokio::task::block_in_place;
 
 use super::{
     question::Question,
-    report::{Report, compare},
+    report::{Finding, Report, compare},
     survey, suspects,
     view::PolicyView,
 };
@@ -47,7 +47,27 @@ pub async fn verify(permit: &Permit<VerifyCluster>, state: &State, link: &Link) 
 
     let reviews: Vec<SubjectAccessReviewSpec> = questions.iter().map(|question| review_of(&view, question)).collect();
     let answers = ask(&inspector, reviews).await?;
-    Ok(compare(&view, &actual, &questions, &answers))
+    let mut report = compare(&view, &actual, &questions, &answers);
+    report.beyond_policy.extend(broken_seals(&view, link).await?);
+    Ok(report)
+}
+
+/// A finding for each admission policy that is not in force. It names one of those on whom it should hold.
+async fn broken_seals(view: &PolicyView<'_>, link: &Link) -> Result<Vec<Finding>> {
+    let policy = &view.state.policy;
+    let mut findings = Vec::new();
+    for seal in policy.seals(view.cluster.id(), view.now) {
+        let is_under_it = |who: &Principal| policy.seals_on(who, view.cluster.id(), view.now).contains(&seal);
+        if let Some(fault) = link.fault_of(&seal).await?
+            && let Some(principal) = policy.direct_principals().into_iter().find(is_under_it)
+        {
+            let example =
+                format!("every indirect route to the Secrets of {}, to them and its other subjects", seal.deny);
+            let binding = format!("ValidatingAdmissionPolicy {} {fault}, which", name_for(&seal));
+            findings.push(Finding { binding, principal, examples: vec![example] });
+        }
+    }
+    Ok(findings)
 }
 
 /// The cluster's answers, in the order of the reviews.

@@ -25,7 +25,7 @@ pub struct Report {
 /// One binding that gives one principal more than the policy does.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Finding {
-    /// The cluster's binding, or the authorizer's own words if it was not RBAC.
+    /// The cluster's binding, the authorizer's own words if it was not RBAC, or an admission policy and its fault.
     pub binding: String,
     /// Who is given too much.
     pub principal: Principal,
