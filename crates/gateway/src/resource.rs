@@ -7,6 +7,7 @@ use http::{Request, Response, StatusCode};
 use keelward_authority::{Error, Result, Snapshot, actions::Serving};
 use keelward_fleet::{Body, Payload};
 use keelward_kubernetes::{
+    admission::is_shell,
     masking::Form,
     request::{ApiRequest, Attributes},
 };
@@ -16,11 +17,11 @@ use crate::{
     cluster_request::ClusterRequest,
     creation, decision,
     escalation::{self, HeldRequest},
-    location,
+    grants, location, minting,
     namespace_changes::NamespaceChange,
     namespaces, reply,
     request_body::RequestBody,
-    secrets,
+    seals, secrets,
     streams::{
         guard::{Basis, StreamGuard},
         upgrade::{self, Upgrade},
@@ -74,11 +75,23 @@ impl ClusterRequest {
             objection = Box::pin(self.wait_for_projector(attributes, &permit, creation_permit)).await?;
         }
 
+        if !permit.seals().is_empty() {
+            Box::pin(seals::require(&self, attributes, &permit)).await?;
+            accept::only_json(request.headers_mut());
+        }
+        if grants::is_under_grant(&permit) {
+            grants::ask_for_name(attributes, request.headers_mut());
+        }
+
         let mut response;
         if !is_spliced && escalation::may_follow(&routed, &permit.serving, who) {
             let (head, body) = request.into_parts();
             let held = Box::pin(HeldRequest::read(&self, api_request, creation_permit, head.headers, body)).await?;
             (response, permit) = Box::pin(held.send(permit)).await?;
+        } else if let Some(end) = minting::deadline(&permit, attributes, request.headers()) {
+            response = Box::pin(minting::send(&self.link, &permit, creation_permit, request, end)).await?;
+        } else if grants::is_under_grant(&permit) && grants::is_deletion(attributes) {
+            response = Box::pin(grants::delete(&self.link, &permit, request)).await?;
         } else {
             let payload = payload(request, attributes, &permit.serving, form, is_spliced);
             response = match self.link.forward(&permit, creation_permit, payload).await {
@@ -87,6 +100,12 @@ impl ClusterRequest {
                 Err(error @ Error::BadInput(_)) => return Err(self.refuse(error)),
                 Err(error) => return Err(error),
             };
+        }
+        if !permit.seals().is_empty() {
+            response = Box::pin(seals::unless_refused(&permit, response)).await?;
+        }
+        if grants::is_under_grant(&permit) {
+            response = Box::pin(grants::record(&permit, attributes, response)).await?;
         }
         if permit.backing.is_administering() {
             response = Box::pin(administering::unless_left_out(&self, &permit, response)).await?;
@@ -109,7 +128,12 @@ impl ClusterRequest {
         match stream_record {
             Some(record) if has_opened => {
                 let hangup = self.hangup.clone();
-                let guard = StreamGuard::new(self, attributes.clone(), Basis::Whole(permit.serving.clone()), record);
+                let basis = if is_shell(attributes) {
+                    Basis::Shell(permit.seals().to_vec())
+                } else {
+                    Basis::Whole(permit.serving.clone())
+                };
+                let guard = StreamGuard::new(self, attributes.clone(), basis, record);
                 Ok(upgrade::deliver(response, upgrade, guard, hangup))
             }
             _ => Ok(response),

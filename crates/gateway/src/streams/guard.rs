@@ -16,12 +16,12 @@ use keelward_authority::{
     time_until,
 };
 use keelward_kubernetes::{masking::Form, request::Attributes};
-use keelward_policy::syntax::Principal;
+use keelward_policy::{routes::Seal, syntax::Principal};
 use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
 use super::registry::{Registration, Stream};
-use crate::{cluster_request::ClusterRequest, namespaces};
+use crate::{cluster_request::ClusterRequest, namespaces, seals};
 
 /// How long a new decision may wait for the cluster to say what labels a namespace has.
 const DECISION_TIMEOUT: Duration = Duration::from_millis(700);
@@ -39,6 +39,8 @@ pub(crate) struct StreamGuard {
 pub(crate) enum Basis {
     /// By one request.
     Whole(Serving),
+    /// As a shell, whose pod these seals have passed.
+    Shell(Vec<Seal>),
     /// By merging the watches of this portion of all namespaces, in this form.
     Portion(Box<Portion>, Form),
 }
@@ -160,6 +162,14 @@ impl StreamGuard {
                     return Err(End::Outdated);
                 }
                 true
+            }
+            Basis::Shell(passed) => {
+                if let Some(seal) = seals::new_among(&routed.seals_on(who), passed) {
+                    let why =
+                        format!("{} now closes indirect routes to {who}, so the shell must be opened again", seal.deny);
+                    return Err(End::Refused(Error::Refused(why)));
+                }
+                operation.allows(&state, routed.right())
             }
             Basis::Whole(_) => operation.allows(&state, routed.right()),
         };
