@@ -2,11 +2,11 @@
 
 use async_graphql::{Context, Enum, Object, SimpleObject};
 use jiff::Timestamp;
-use keelward_authority::{RequestAnswer, Result};
+use keelward_authority::{RequestAnswer, Result, actions::WriteResult};
 use keelward_control::requests::{self, RequestStatus};
 use keelward_policy::{Narrowing, object::Kind};
 
-use super::context::{Begin, key, parse};
+use super::context::{Begin, COSTLY, key, parse};
 
 #[derive(Clone, Copy, PartialEq, Eq, Enum)]
 #[graphql(remote = "keelward_authority::Phase", rename_items = "PascalCase")]
@@ -71,6 +71,81 @@ impl From<RequestStatus> for AccessRequest {
     }
 }
 
+/// A request, and what was changed under its grant through Keelward. What was done by direct sign-in is not known.
+#[derive(SimpleObject)]
+pub struct GrantUse {
+    request: AccessRequest,
+    /// Changes and shells, the oldest first. Those that were refused or failed are left out.
+    changes: Vec<GrantChange>,
+    /// Why there may be more changes than these. Null when the list is whole.
+    incomplete: Option<String>,
+}
+
+#[derive(SimpleObject)]
+pub struct GrantChange {
+    time: Timestamp,
+    /// Null for a change to Keelward itself.
+    cluster: Option<String>,
+    /// Such as `create`, `patch` or `exec`.
+    verb: String,
+    resource: String,
+    namespace: Option<String>,
+    /// Null for a whole collection, and for a new object whose result is not known.
+    name: Option<String>,
+    /// A shell's command.
+    command: Vec<String>,
+    result: ChangeResult,
+    /// What it may have left that goes on working after the grant. Whether that is still there is not checked.
+    outlives: Option<Remnant>,
+    /// When the token that it made expires.
+    token_expires: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Enum)]
+#[graphql(rename_items = "PascalCase")]
+pub enum ChangeResult {
+    Done,
+    DryRun,
+    /// It was allowed, and no answer is on record.
+    Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Enum)]
+#[graphql(remote = "requests::Remnant", rename_items = "PascalCase")]
+pub enum Remnant {
+    /// A role, a binding, or anything else that says who may do what.
+    Binding,
+    /// A token or a certificate.
+    Token,
+    /// A pod, what makes pods, or a process that a shell started.
+    Workload,
+    /// A webhook or an admission policy.
+    Admission,
+}
+
+impl From<requests::GrantChange> for GrantChange {
+    fn from(change: requests::GrantChange) -> Self {
+        let requests::GrantChange { record, verb, resource, result, remnant } = change;
+        let given = |text: String| Some(text).filter(|text| !text.is_empty());
+        Self {
+            time: record.time,
+            cluster: given(record.cluster),
+            verb,
+            resource,
+            namespace: given(record.namespace),
+            name: given(record.name),
+            command: record.command,
+            result: match result {
+                Some(WriteResult::Done | WriteResult::Token(_)) => ChangeResult::Done,
+                Some(WriteResult::DryRun) => ChangeResult::DryRun,
+                Some(WriteResult::NotDone) | None => ChangeResult::Unknown,
+            },
+            outlives: remnant.map(Remnant::from),
+            token_expires: if let Some(WriteResult::Token(end)) = result { Some(end) } else { None },
+        }
+    }
+}
+
 /// An AccessPolicy that the caller is eligible for.
 #[derive(SimpleObject)]
 pub struct Offer {
@@ -105,6 +180,15 @@ impl RequestQuery {
     async fn access_requests(&self, context: &Context<'_>) -> Result<Vec<AccessRequest>> {
         let requests = requests::list(context.control()?, &context.operation()?)?;
         Ok(requests.into_iter().map(AccessRequest::from).collect())
+    }
+
+    /// One request, for whoever may end it, and for reviewers and auditors.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn grant_use(&self, context: &Context<'_>, id: String) -> Result<GrantUse> {
+        let requests::GrantUse { status, changes, gap } =
+            requests::show(context.control()?, &context.operation()?, &id).await?;
+        let changes = changes.into_iter().map(GrantChange::from).collect();
+        Ok(GrantUse { request: status.into(), changes, incomplete: gap.map(Into::into) })
     }
 
     /// What the caller may ask for.

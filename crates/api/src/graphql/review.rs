@@ -4,7 +4,12 @@ use async_graphql::{Context, Json, Object, SimpleObject};
 use jiff::Timestamp;
 use keelward_authority::{Error, Result};
 use keelward_control::review;
-use keelward_policy::{Question, catalogue::Listed, syntax::Principal};
+use keelward_policy::{
+    Question,
+    catalogue::Listed,
+    routes::{self, WithRoutes},
+    syntax::Principal,
+};
 use serde_json::Value;
 
 use super::context::{Begin, COSTLY, parse};
@@ -18,19 +23,22 @@ pub struct Decision {
     nearest_misses: Vec<String>,
     /// The AccessPolicies under which the principal could ask for this.
     requestable: Vec<String>,
+    /// For a refusal of `k8s/secrets/reveal`: the ways in which the principal could still get at the Secret.
+    indirect: Vec<IndirectRoute>,
     /// Set, in place of all else, when the question made no sense.
     error: Option<String>,
 }
 
-impl From<Result<keelward_policy::Decision>> for Decision {
-    fn from(answer: Result<keelward_policy::Decision>) -> Self {
+impl From<Result<WithRoutes<keelward_policy::Decision>>> for Decision {
+    fn from(answer: Result<WithRoutes<keelward_policy::Decision>>) -> Self {
         match answer {
-            Ok(decision) => Self {
+            Ok(WithRoutes { answer: decision, indirect }) => Self {
                 allowed: decision.allowed,
                 reason: decision.reason,
                 matched: decision.matched.into_iter().map(Matched::from).collect(),
                 nearest_misses: decision.nearest_misses,
                 requestable: decision.requestable,
+                indirect: indirect.into_iter().map(IndirectRoute::from).collect(),
                 error: None,
             },
             Err(error) => Self {
@@ -39,6 +47,7 @@ impl From<Result<keelward_policy::Decision>> for Decision {
                 matched: Vec::new(),
                 nearest_misses: Vec::new(),
                 requestable: Vec::new(),
+                indirect: Vec::new(),
                 error: Some(error.to_string()),
             },
         }
@@ -65,6 +74,23 @@ impl From<keelward_policy::Matched> for Matched {
     }
 }
 
+/// One way to come by a Secret's value without reading the Secret.
+#[derive(SimpleObject)]
+pub struct IndirectRoute {
+    /// The principal's actions that it takes.
+    actions: Vec<String>,
+    /// The RoleBindings and AccessPolicies that give those.
+    bindings: Vec<String>,
+    /// Such as "can change the image of a running pod".
+    how: String,
+}
+
+impl From<routes::IndirectRoute> for IndirectRoute {
+    fn from(routes::IndirectRoute { actions, bindings, how }: routes::IndirectRoute) -> Self {
+        Self { actions, bindings, how }
+    }
+}
+
 #[derive(SimpleObject)]
 pub struct Holder {
     principal: String,
@@ -72,11 +98,14 @@ pub struct Holder {
     allowed: bool,
     reason: String,
     matched: Vec<Matched>,
+    /// As in a `Decision`.
+    indirect: Vec<IndirectRoute>,
 }
 
-impl From<keelward_policy::review::Holder> for Holder {
-    fn from(holder: keelward_policy::review::Holder) -> Self {
+impl From<WithRoutes<keelward_policy::review::Holder>> for Holder {
+    fn from(WithRoutes { answer: holder, indirect }: WithRoutes<keelward_policy::review::Holder>) -> Self {
         Self {
+            indirect: indirect.into_iter().map(IndirectRoute::from).collect(),
             principal: holder.principal,
             allowed: holder.allowed,
             reason: holder.reason,
@@ -182,17 +211,23 @@ impl ReviewQuery {
         Ok(answers.into_iter().map(Decision::from).collect())
     }
 
-    /// Everyone for whom a binding allows the question, now or `at` an earlier time.
+    /// Everyone for whom a binding allows the question, now or `at` an earlier time. With `indirect`, also those who
+    /// have only an indirect route to a Secret.
     #[graphql(complexity = "COSTLY + child_complexity")]
     async fn who_can(
         &self,
         context: &Context<'_>,
         question: Json<Value>,
         at: Option<Timestamp>,
+        #[graphql(default)] indirect: bool,
     ) -> Result<Vec<Holder>> {
         let operation = context.operation()?;
         let question = read_question(question.0, operation.principal()?)?;
-        let holders = review::who_can(context.control()?, &operation, question, at).await?;
+        let mut holders = review::who_can(context.control()?, &operation, question, at).await?;
+        if !indirect {
+            holders.retain(|holder| holder.answer.matched.iter().any(|matched| !matched.deny));
+            holders.sort_by_cached_key(|holder| (!holder.answer.allowed, holder.answer.principal.clone()));
+        }
         Ok(holders.into_iter().map(Holder::from).collect())
     }
 

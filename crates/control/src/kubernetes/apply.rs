@@ -42,6 +42,9 @@ impl Relay {
                 Err(Error::BadInput(why)) => {
                     return Err(Error::BadInput(format!("{description} (after {} others): {why}", applied.len())));
                 }
+                Err(Error::Refused(why)) if !applied.is_empty() => {
+                    return Err(Error::Refused(format!("{description} (after {} others): {why}", applied.len())));
+                }
                 Err(other) => return Err(other),
             }
         }

@@ -9,7 +9,9 @@ mod narrowing;
 mod offers;
 #[cfg(test)]
 mod tests;
+mod traces;
 
 pub use changes::{answer, create};
 pub use listing::{RequestStatus, list};
 pub use offers::{Offer, offers};
+pub use traces::{GrantChange, GrantUse, Remnant, show};

@@ -11,6 +11,7 @@ use keelward_policy::{
     Decision, Question,
     catalogue::Listed,
     review::{Access, Holder},
+    routes::WithRoutes,
     syntax::Principal,
 };
 
@@ -25,7 +26,7 @@ pub async fn check(
     control: &Control,
     operation: &Operation,
     questions: Vec<Result<Question>>,
-) -> Result<Vec<Result<Decision>>> {
+) -> Result<Vec<Result<WithRoutes<Decision>>>> {
     let state = control.authority().state()?;
     let principals: Vec<&Principal> = questions.iter().flatten().map(|question| &question.principal).collect();
     operation.look(&state, Look::QuestionsAbout(&principals))?;
@@ -42,13 +43,13 @@ pub async fn check(
     Ok(answers)
 }
 
-async fn decide(state: &State, completer: &mut Completer<'_>, mut question: Question) -> Result<Decision> {
+async fn decide(state: &State, completer: &mut Completer<'_>, mut question: Question) -> Result<WithRoutes<Decision>> {
     completer.complete(&mut question).await?;
     let request = question.request(state.policy.catalogue())?;
-    Ok(state.policy.explain(&request, Timestamp::now()))
+    Ok(state.policy.explain_with_routes(&request, Timestamp::now()))
 }
 
-/// Everyone for whom a binding allows the question. It takes `platform/access/review`.
+/// Everyone for whom a binding allows the question, or who has an indirect route. It takes `platform/access/review`.
 ///
 /// With `at`, it goes by the policy, teams, grants and locks of that moment. Namespaces have the labels of today.
 pub async fn who_can(
@@ -56,7 +57,7 @@ pub async fn who_can(
     operation: &Operation,
     mut question: Question,
     at: Option<Timestamp>,
-) -> Result<Vec<Holder>> {
+) -> Result<Vec<WithRoutes<Holder>>> {
     let current = control.authority().state()?;
     let permit = ReviewAccess::permit(operation, &current)?;
     let state = match at {
@@ -66,7 +67,7 @@ pub async fn who_can(
 
     Completer::new(control, &state).complete(&mut question).await?;
     let request = question.request(state.policy.catalogue())?;
-    Ok(state.policy.who_can(&request, at.unwrap_or_else(Timestamp::now)))
+    Ok(state.policy.who_can_with_routes(&request, at.unwrap_or_else(Timestamp::now)))
 }
 
 /// All that one principal holds, is denied and may ask for. With `None` that is the caller, and anyone else takes

@@ -74,10 +74,10 @@ async fn a_cluster_has_its_registered_labels_unless_the_question_gives_others() 
 
     let answers = check(&test.control, &test.operation(ANA), questions).await.unwrap();
 
-    assert!(answers[0].as_ref().unwrap().allowed);
-    assert!(!answers[1].as_ref().unwrap().allowed);
+    assert!(answers[0].as_ref().unwrap().answer.allowed);
+    assert!(!answers[1].as_ref().unwrap().answer.allowed);
     assert!(matches!(&answers[2], Err(Error::BadInput(why)) if why.contains("give its labels")));
-    assert!(answers[3].as_ref().unwrap().allowed);
+    assert!(answers[3].as_ref().unwrap().answer.allowed);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -93,7 +93,7 @@ async fn asking_about_someone_else_takes_the_right_to_review() {
     let question = reads_pods(ANA, "lab", None).unwrap();
     assert!(matches!(who_can(&test.control, &ana, question.clone(), None).await, Err(Error::Refused(_))));
     let holders = who_can(&test.control, &admin, question, None).await.unwrap();
-    assert!(holders.iter().any(|holder| holder.principal == ANA));
+    assert!(holders.iter().any(|holder| holder.answer.principal == ANA));
 
     let admin_id: Principal = ADMIN.parse().unwrap();
     assert!(matches!(access(&test.control, &ana, Some(&admin_id)), Err(Error::Refused(_))));

@@ -8,7 +8,7 @@ use crate::{
         clusters::{Cluster, ClusterRoute, ClusterStatus, ClusterWithGaps, ConnectedAgent, GatewayOnly},
         scalars::StringMap,
     },
-    output::Cell,
+    output::{Cell, facts},
 };
 
 /// What `cluster list` shows of a cluster.
@@ -78,7 +78,7 @@ impl ClusterDetails {
     pub fn describe(&self) -> String {
         let cluster = &self.summary;
         let expiring = if cluster.route == ClusterRoute::Agent { "Key until:" } else { "Tokens until:" };
-        let facts = [
+        let mut lines = facts([
             ("Name:", cluster.name.cell()),
             ("State:", cluster.status_field(|status| status.state.to_string())),
             ("Why:", cluster.status_field(|status| status.message.cell())),
@@ -90,14 +90,7 @@ impl ClusterDetails {
             ("Administer:", cluster.status_field(administering)),
             (expiring, cluster.status_field(|status| status.credentials_expire.cell())),
             ("Enrolment:", cluster.status_field(enrolment)),
-        ];
-
-        let mut lines = Vec::new();
-        for (label, text) in facts {
-            if !text.is_empty() {
-                lines.push(format!("{label:14}{text}"));
-            }
-        }
+        ]);
         if let Some(status) = &cluster.status {
             push_list(&mut lines, "Agents", &status.agents, agent);
             push_list(&mut lines, "Missing from the ceiling", &status.missing_rules, String::cell);

@@ -7,6 +7,7 @@ use keelward_policy::{
     Decision, Matched,
     catalogue::Listed,
     review::{Access, Holder, Holding, Outcome},
+    routes::{IndirectRoute, WithRoutes},
 };
 
 fn verdict(allowed: bool) -> &'static str {
@@ -29,6 +30,16 @@ pub fn decision(decision: &Decision) -> String {
     lines.join("\n")
 }
 
+/// The same, with each way around it.
+pub fn decision_with_routes(found: &WithRoutes<Decision>) -> String {
+    let routes = found.indirect.iter().map(|route| format!("\n  but   {}", indirect_route(route)));
+    decision(&found.answer) + &routes.collect::<String>()
+}
+
+fn indirect_route(route: &IndirectRoute) -> String {
+    format!("{}: {}, by {}", route.how, route.actions.join(", "), route.bindings.join(", "))
+}
+
 fn matched_rule(matched: &Matched) -> String {
     let Matched { binding, rule, role, scope, through, grant, .. } = matched;
     let mut text = format!("{binding}: {role} (rule {rule}) at {scope}, through {through}");
@@ -39,9 +50,13 @@ fn matched_rule(matched: &Matched) -> String {
 }
 
 /// A line of `who-can`: the principal, whether they can, and either how or why not.
-pub fn holder_row(holder: &Holder) -> [String; 3] {
+pub fn holder_row(found: &WithRoutes<Holder>) -> [String; 3] {
+    let holder = &found.answer;
     let principal = holder.principal.clone();
-    if holder.allowed {
+    if let [first, others @ ..] = &found.indirect[..] {
+        let more = if others.is_empty() { String::new() } else { format!("; `check` lists {} more", others.len()) };
+        [principal, "indirectly".to_owned(), indirect_route(first) + &more]
+    } else if holder.allowed {
         [principal, "yes".to_owned(), holder.matched.iter().map(matched_rule).join("; ")]
     } else {
         [principal, "no".to_owned(), holder.reason.clone()]

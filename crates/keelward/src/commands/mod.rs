@@ -18,6 +18,7 @@ mod diff;
 mod diff_report;
 mod explain;
 mod generate;
+mod grant_use;
 mod helm;
 mod host;
 mod install;

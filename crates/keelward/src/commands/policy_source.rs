@@ -11,6 +11,7 @@ use keelward_policy::{
     catalogue::Listed,
     object::{Key, Kind},
     review::{Access, Holder},
+    routes::WithRoutes,
     syntax::{Name, Principal},
 };
 use serde_json::{Value, json};
@@ -56,6 +57,12 @@ impl PolicySource {
     ///
     /// A question stays JSON until it is decided, since a server fills in what it leaves out, such as who asks.
     pub async fn check(&self, questions: Vec<Value>) -> Result<Vec<Result<Decision>>> {
+        let answers = self.check_with_routes(questions).await?;
+        Ok(answers.into_iter().map(|found| Ok(found?.answer)).collect())
+    }
+
+    /// The same, with the indirect routes around each refusal of a Secret.
+    pub async fn check_with_routes(&self, questions: Vec<Value>) -> Result<Vec<Result<WithRoutes<Decision>>>> {
         match self {
             Self::Local(local) => {
                 let now = Timestamp::now();
@@ -71,15 +78,15 @@ impl PolicySource {
         }
     }
 
-    /// Everyone for whom a binding allows the question, at present or `at` another time.
-    pub async fn who_can(&self, mut question: Value, at: Option<Timestamp>) -> Result<Vec<Holder>> {
+    /// Everyone for whom a binding allows the question or who has an indirect route, at present or `at` another time.
+    pub async fn who_can(&self, mut question: Value, at: Option<Timestamp>) -> Result<Vec<WithRoutes<Holder>>> {
         // A question must say who asks, although that plays no part here.
         question["as"] = json!(Principal::first_admin());
         match self {
             Self::Local(local) => {
                 let mut question = parse_question(question)?;
                 let request = question.request(local.policy.catalogue())?;
-                Ok(local.policy.who_can(&request, at.unwrap_or_else(Timestamp::now)))
+                Ok(local.policy.who_can_with_routes(&request, at.unwrap_or_else(Timestamp::now)))
             }
             Self::Server(client) => client.who_can(question, at).await,
         }
@@ -129,10 +136,10 @@ fn parse_question(question: Value) -> Result<Question> {
     Ok(serde_json::from_value(question)?)
 }
 
-fn decide(policy: &Policy, question: Value, now: Timestamp) -> Result<Decision> {
+fn decide(policy: &Policy, question: Value, now: Timestamp) -> Result<WithRoutes<Decision>> {
     let mut question = parse_question(question)?;
     let request = question.request(policy.catalogue())?;
-    Ok(policy.explain(&request, now))
+    Ok(policy.explain_with_routes(&request, now))
 }
 
 fn local_objects(policy: &Policy, kind: Kind, namespace: Option<Name>, name: Option<Name>) -> Result<Vec<Value>> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use keelward_policy::syntax::{Duration, Name, Reference};
 
-use super::Context;
+use super::{Context, grant_use};
 use crate::{
     client::graphql::requests::{AccessRequest, NewRequest, Offer, RequestState},
     output::Cell,
@@ -32,6 +32,8 @@ pub enum Command {
         #[arg(long)]
         open: bool,
     },
+    /// Show one request, what was changed under it, and what of that could outlive it
+    Show { id: String },
     /// List what you may ask for
     Offers,
     /// Approve someone else's request
@@ -76,6 +78,7 @@ impl Command {
                 }
                 output.list(&requests, ["ID", "STATE", "REQUESTER", "POLICY", "FOR", "ENDS", "REASON"], request_row)
             }
+            Self::Show { id } => output.show(&client.grant_use(&id).await?, grant_use::describe),
             Self::Offers => {
                 let offers = client.offers().await?;
                 output.list(&offers, ["POLICY", "ROLE", "SCOPE", "LONGEST", "APPROVALS"], offer_row)

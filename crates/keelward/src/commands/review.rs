@@ -37,7 +37,7 @@ pub enum Command {
         #[command(flatten)]
         place: Box<Where>,
     },
-    /// List who may do something, and how each has the right
+    /// List who may do something, and how each has the right. For Secrets, also who can get at them indirectly
     WhoCan {
         action: String,
         /// Answer for the past: a time, a date, or how long ago
@@ -103,6 +103,7 @@ impl Command {
                 let source = files.open(context).await?;
                 let holders = source.who_can(place.into_question(&action)?, at).await?;
                 note_managers(&action);
+                note_other_routes(&action);
                 context.output.list(&holders, ["PRINCIPAL", "CAN", "HOW"], explain::holder_row)
             }
             Self::Access { id, files } => {
@@ -128,10 +129,11 @@ async fn check(context: &Context, files: &Files, who: Option<Principal>, action:
         question["as"] = json!(who);
     }
 
-    let mut answers = files.open(context).await?.check(vec![question]).await?;
+    let mut answers = files.open(context).await?.check_with_routes(vec![question]).await?;
     let answer = answers.pop().context("the server left it unanswered")?;
-    let decision = answer?;
-    context.output.show(&decision, explain::decision)?;
+    let found = answer?;
+    context.output.show(&found, explain::decision_with_routes)?;
+    let decision = found.answer;
     if !decision.allowed {
         note_managers(action);
     }
@@ -144,6 +146,15 @@ fn note_managers(action: &str) {
         say(format!(
             "note: the managers of a resource group change its namespaces by another action, {MANAGE_NAMESPACES}"
         ));
+    }
+}
+
+/// So would a list of the routes that the policy can see.
+fn note_other_routes(action: &str) {
+    if action.eq_ignore_ascii_case("k8s/secrets/reveal") {
+        say(
+            "note: routes that begin in another namespace, by a node or a ServiceAccount, are not listed; `keelward scan` shows who has them",
+        );
     }
 }
 

@@ -26,6 +26,11 @@ pub fn table<const COLUMNS: usize>(
     table.trim_fmt()
 }
 
+/// A line for each fact that is not empty, with the texts lined up after their labels.
+pub fn facts<const COUNT: usize>(facts: [(&str, String); COUNT]) -> Vec<String> {
+    facts.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("{label:13} {text}")).collect()
+}
+
 /// A value that can be written for people, in a table or inside a sentence.
 pub trait Cell {
     /// The value on one line. Times are in whole seconds, lists are joined by commas, and a missing value is empty.

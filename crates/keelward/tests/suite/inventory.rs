@@ -83,6 +83,7 @@ mutation approveRun(id: $run) { id }
 mutation cancelRun(id: $otherRun) { id }
 mutation requestAccess(policy: "more", reason: "test") { id }
 mutation approveRequest(id: $request) { id }
+query grantUse(id: $request) { incomplete }
 mutation revokeRequest(id: $request) { id }
 mutation denyRequest(id: $otherRequest) { id }
 mutation revokeToken(id: $token) { id }

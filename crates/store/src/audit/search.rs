@@ -3,12 +3,12 @@
 //! A search is a series of short statements, each over a window of IDs. So it ends soon after its caller has left,
 //! and searches that share the few connections take turns.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, time::Duration};
 
 use jiff::Timestamp;
 use keelward_authority::{
     Permit,
-    actions::ReadAudit,
+    actions::{ReadAudit, ReadGrantUse},
     audit::{Outcome, Record},
 };
 use serde_json::json;
@@ -37,6 +37,28 @@ pub struct Found {
 impl Store {
     /// Up to `limit` records. IDs follow the order of commits, so paging by them misses nothing.
     pub async fn audit(&self, _: &Permit<ReadAudit>, filter: &Filter, limit: usize) -> Result<Found> {
+        self.search(filter, limit).await
+    }
+
+    /// The same, for the records of a request's requester from its making until `until`, after the ID `after`.
+    pub async fn audit_of_grant(
+        &self,
+        permit: &Permit<ReadGrantUse>,
+        until: Timestamp,
+        after: i64,
+        limit: usize,
+    ) -> Result<Found> {
+        let filter = Filter {
+            principal: Some(permit.request.requester.to_string()),
+            since: Some(permit.request.created_at - Duration::from_secs(1)),
+            until: Some(until),
+            after: Some(after),
+            ..Filter::default()
+        };
+        self.search(&filter, limit).await
+    }
+
+    async fn search(&self, filter: &Filter, limit: usize) -> Result<Found> {
         let select =
             query_as("SELECT (SELECT COALESCE(MIN(id), 1) FROM audit), (SELECT COALESCE(MAX(id), 0) FROM audit)");
         let (oldest, newest): (i64, i64) = select.fetch_one(&self.pools.searches).await?;

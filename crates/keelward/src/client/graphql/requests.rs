@@ -85,6 +85,83 @@ impl fmt::Display for RequestState {
     }
 }
 
+/// A request, and what was changed under its grant.
+#[derive(cynic::QueryFragment, Serialize)]
+pub struct GrantUse {
+    /// The request.
+    #[serde(flatten)]
+    pub request: AccessRequest,
+    /// The oldest first.
+    pub changes: Vec<GrantChange>,
+    /// Why there may be more changes than these.
+    pub incomplete: Option<String>,
+}
+
+/// One change or one shell under a grant.
+#[derive(cynic::QueryFragment, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GrantChange {
+    /// When it was allowed.
+    pub time: DateTime,
+    /// There is none for a change to Keelward itself.
+    pub cluster: Option<String>,
+    /// Such as `create` or `exec`.
+    pub verb: String,
+    /// What it was done to.
+    pub resource: String,
+    /// The object's namespace.
+    pub namespace: Option<String>,
+    /// The object's name, if it has one that is known.
+    pub name: Option<String>,
+    /// A shell's command.
+    pub command: Vec<String>,
+    /// Whether it was carried out.
+    pub result: ChangeResult,
+    /// What it may have left that goes on working.
+    pub outlives: Option<Remnant>,
+    /// When the token that it made expires.
+    pub token_expires: Option<DateTime>,
+}
+
+/// Whether a change was carried out.
+#[derive(cynic::Enum)]
+#[cynic(rename_all = "PascalCase")]
+pub enum ChangeResult {
+    /// It was.
+    Done,
+    /// It was only tried.
+    DryRun,
+    /// No answer is on record.
+    Unknown,
+    /// A result that only a newer server knows.
+    #[cynic(fallback)]
+    Other(String),
+}
+
+/// Something that goes on working when a grant has ended.
+#[derive(cynic::Enum)]
+#[cynic(rename_all = "PascalCase")]
+pub enum Remnant {
+    /// A role or a binding.
+    Binding,
+    /// A token or a certificate.
+    Token,
+    /// A pod, or a process in one.
+    Workload,
+    /// A webhook or an admission policy.
+    Admission,
+    /// A sort that only a newer server knows.
+    #[cynic(fallback)]
+    Other(String),
+}
+
+/// Writes it as the server spells it.
+impl fmt::Display for Remnant {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
 /// An AccessPolicy under which the caller may ask for access.
 #[derive(cynic::QueryFragment, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -153,6 +230,13 @@ struct RequestsQuery {
 }
 
 #[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Query", variables = "ById")]
+struct GrantUseQuery {
+    #[arguments(id: $id)]
+    grant_use: GrantUse,
+}
+
+#[derive(cynic::QueryFragment)]
 #[cynic(graphql_type = "Query")]
 struct OffersQuery {
     offers: Vec<Offer>,
@@ -187,6 +271,12 @@ impl Client {
     pub async fn access_requests(&self) -> Result<Vec<AccessRequest>> {
         let answer: RequestsQuery = self.query(()).await?;
         Ok(answer.access_requests)
+    }
+
+    /// One request, with what was changed under it.
+    pub async fn grant_use(&self, id: &str) -> Result<GrantUse> {
+        let answer: GrantUseQuery = self.query(ById { id }).await?;
+        Ok(answer.grant_use)
     }
 
     /// What the caller may ask for.

@@ -8,6 +8,7 @@ use keelward_policy::{
     Decision, Matched,
     catalogue::Listed,
     review::{Access, Holder, Holding},
+    routes::{IndirectRoute, WithRoutes},
     syntax::Principal,
 };
 use serde_json::Value;
@@ -27,17 +28,33 @@ struct DecisionFragment {
     matched: Vec<MatchedFragment>,
     nearest_misses: Vec<String>,
     requestable: Vec<String>,
+    indirect: Vec<RouteFragment>,
     /// Set when the question made no sense. The other fields then mean nothing.
     error: Option<String>,
 }
 
 impl DecisionFragment {
-    fn into_result(self) -> Result<Decision> {
-        let Self { allowed, reason, matched, nearest_misses, requestable, error } = self;
+    fn into_result(self) -> Result<WithRoutes<Decision>> {
+        let Self { allowed, reason, matched, nearest_misses, requestable, indirect, error } = self;
         if let Some(error) = error {
             bail!("{error}");
         }
-        Ok(Decision { allowed, reason, matched: convert_all(matched), nearest_misses, requestable })
+        let answer = Decision { allowed, reason, matched: convert_all(matched), nearest_misses, requestable };
+        Ok(WithRoutes { answer, indirect: convert_all(indirect) })
+    }
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "IndirectRoute")]
+struct RouteFragment {
+    actions: Vec<String>,
+    bindings: Vec<String>,
+    how: String,
+}
+
+impl From<RouteFragment> for IndirectRoute {
+    fn from(RouteFragment { actions, bindings, how }: RouteFragment) -> Self {
+        Self { actions, bindings, how }
     }
 }
 
@@ -67,12 +84,16 @@ struct HolderFragment {
     allowed: bool,
     reason: String,
     matched: Vec<MatchedFragment>,
+    indirect: Vec<RouteFragment>,
 }
 
-impl From<HolderFragment> for Holder {
+impl From<HolderFragment> for WithRoutes<Holder> {
     fn from(fragment: HolderFragment) -> Self {
-        let HolderFragment { principal, allowed, reason, matched } = fragment;
-        Self { principal, allowed, reason, matched: convert_all(matched) }
+        let HolderFragment { principal, allowed, reason, matched, indirect } = fragment;
+        Self {
+            answer: Holder { principal, allowed, reason, matched: convert_all(matched) },
+            indirect: convert_all(indirect),
+        }
     }
 }
 
@@ -161,7 +182,7 @@ struct WhoCanVariables {
 #[derive(cynic::QueryFragment)]
 #[cynic(graphql_type = "Query", variables = "WhoCanVariables")]
 struct WhoCanQuery {
-    #[arguments(question: $question, at: $at)]
+    #[arguments(question: $question, at: $at, indirect: true)]
     who_can: Vec<HolderFragment>,
 }
 
@@ -185,14 +206,14 @@ struct ActionsQuery {
 
 impl Client {
     /// Decides each question. One that makes no sense gets an error of its own, and does not fail the others.
-    pub async fn check(&self, questions: &[Value]) -> Result<Vec<Result<Decision>>> {
+    pub async fn check(&self, questions: &[Value]) -> Result<Vec<Result<WithRoutes<Decision>>>> {
         let questions = questions.iter().cloned().map(Json).collect();
         let answer: CheckQuery = self.query(CheckVariables { questions }).await?;
         Ok(answer.check.into_iter().map(DecisionFragment::into_result).collect())
     }
 
-    /// Everyone for whom a binding allows the question, at present or `at` an earlier time.
-    pub async fn who_can(&self, question: Value, at: Option<Timestamp>) -> Result<Vec<Holder>> {
+    /// Everyone for whom a binding allows the question or who has an indirect route, at present or `at` an earlier time.
+    pub async fn who_can(&self, question: Value, at: Option<Timestamp>) -> Result<Vec<WithRoutes<Holder>>> {
         let answer: WhoCanQuery =
             self.query(WhoCanVariables { question: Json(question), at: at.map(DateTime) }).await?;
         Ok(convert_all(answer.who_can))

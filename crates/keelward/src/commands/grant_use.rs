@@ -1,0 +1,60 @@
+//! A request and what was changed under it, as `keelward request show` prints them.
+
+use crate::{
+    client::graphql::requests::{ChangeResult, GrantChange, GrantUse},
+    output::{Cell, facts, table},
+};
+
+/// A line for each fact of the request, and then a table of the changes.
+pub fn describe(found: &GrantUse) -> String {
+    let request = &found.request;
+    let mut lines = facts([
+        ("Request:", request.id.cell()),
+        ("State:", request.state.to_string()),
+        ("Requester:", request.requester.cell()),
+        ("Policy:", request.policy.cell()),
+        ("Role:", request.role.cell()),
+        ("Scope:", request.scope.cell()),
+        ("Cluster:", request.cluster.cell()),
+        ("Namespace:", request.namespace.cell()),
+        ("Reason:", request.reason.cell()),
+        ("Approved by:", request.approved_by.join(", ").cell()),
+        ("Until:", request.ends_at.cell()),
+        ("Closed by:", request.closed_by.cell()),
+        ("Closed for:", request.closed_reason.cell()),
+    ]);
+    if request.ends_at.is_none() {
+        return lines.join("\n");
+    }
+
+    lines.push(String::new());
+    if !found.changes.is_empty() {
+        let headings = ["TIME", "CLUSTER", "NAMESPACE", "CHANGE", "RESULT", "COULD OUTLIVE IT"];
+        lines.push(table(headings, found.changes.iter().map(row)));
+    } else if found.incomplete.is_none() {
+        lines.push("Nothing was changed under it through Keelward.".into());
+    }
+    if let Some(why) = &found.incomplete {
+        lines.push(format!("THIS LIST IS INCOMPLETE: {}.", why.cell()));
+    }
+    lines.push("What was done by direct sign-in, or inside a shell, is not known here.".into());
+    lines.join("\n")
+}
+
+fn row(change: &GrantChange) -> [String; 6] {
+    let mut what = format!("{} {} {}", change.verb.cell(), change.resource.cell(), change.name.cell());
+    if !change.command.is_empty() {
+        what += &format!(": {}", change.command.join(" ").cell());
+    }
+    let result = match change.result {
+        ChangeResult::Done => "done",
+        ChangeResult::DryRun => "dry run",
+        ChangeResult::Unknown | ChangeResult::Other(_) => "unknown",
+    };
+    let outlives = match (&change.outlives, &change.token_expires) {
+        (Some(_), Some(end)) => format!("token, until {}", end.cell()),
+        (Some(remnant), None) => remnant.to_string().to_lowercase().cell(),
+        (None, _) => String::new(),
+    };
+    [change.time.cell(), change.cluster.cell(), change.namespace.cell(), what, result.into(), outlives]
+}
