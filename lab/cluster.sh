@@ -41,14 +41,16 @@ start_etcd() {
 start_apiserver() { # FLAGS...
   [[ $* == *--authorization-* ]] || set -- --authorization-mode RBAC "$@"
   if [[ $mode == --network ]]; then
-    set -- --bind-address 0.0.0.0 --advertise-address $node_address "$@"
+    # An API server is no proxy to a loopback address, so only here does `nodes/proxy` work.
+    set -- --bind-address 0.0.0.0 --advertise-address $node_address --kubelet-preferred-address-types InternalIP "$@"
   else
     # A loopback advertise address is accepted only with the endpoint reconciler off.
-    set -- --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none "$@"
+    set -- --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none \
+      --kubelet-preferred-address-types Hostname "$@"
   fi
   spawn apiserver kube-apiserver --etcd-servers unix://etcd.sock:0 --cert-dir . --secure-port "$port" \
     --tls-cert-file server.crt --tls-private-key-file server.key --client-ca-file ca.crt \
-    --kubelet-client-certificate admin.crt --kubelet-client-key admin.key --kubelet-preferred-address-types Hostname \
+    --kubelet-client-certificate admin.crt --kubelet-client-key admin.key --allow-privileged \
     --service-account-issuer https://kubernetes.default.svc --service-account-key-file sa.key \
     --service-account-signing-key-file sa.key --service-cluster-ip-range 10.96.0.0/24 "$@"
 }

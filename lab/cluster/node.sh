@@ -41,7 +41,7 @@ routed_network() {
 {"cniVersion": "0.4.0", "name": "lab", "plugins": [
   {"type": "ptp", "ipam": {"type": "host-local", "subnet": "$pod_range", "routes": [{"dst": "0.0.0.0/0"}]}}]}
 JSON
-  kubelet_flags=(--node-ip "$node_address" --cluster-dns "$node_address")
+  kubelet_flags=(--address "$node_address" --node-ip "$node_address" --cluster-dns "$node_address")
 }
 
 busybox_image() ( # writes /run/lab/image.tar as `docker save` would

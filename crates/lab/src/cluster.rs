@@ -18,6 +18,8 @@ pub enum Size {
     Controllers,
     /// Also a kubelet, on which pods of `localhost/busybox:lab` run. It needs Linux and root.
     Node,
+    /// Also a network, in which the node has an address that is not loopback. Only a private cluster can have one.
+    Network,
 }
 
 /// A Kubernetes cluster on loopback. Dropping it stops it and deletes its data.
@@ -38,7 +40,8 @@ impl Cluster {
 
     /// Starts one in a [`Network`] of its own, where only a program that is run inside can reach it.
     pub fn start_private(size: Size) -> Self {
-        Self::start_in(Some(Network::start()), size, &[])
+        let network = if matches!(size, Size::Network) { Network::start_empty() } else { Network::start() };
+        Self::start_in(Some(network), size, &[])
     }
 
     fn start_in(network: Option<Network>, size: Size, flags: &[&str]) -> Self {
@@ -52,6 +55,7 @@ impl Cluster {
             Size::ControlPlane => vec![],
             Size::Controllers => vec!["--controllers"],
             Size::Node => vec!["--node"],
+            Size::Network => vec!["--network"],
         };
         arguments.push("--");
         arguments.extend_from_slice(flags);

@@ -15,9 +15,18 @@ impl Network {
     pub fn start() -> Self {
         // A kubelet needs an address with a default route, so there is a cable of which both ends are inside.
         let script = "ip link set lo up && ip link add near type veth peer name far && ip link set near up &&
-            ip link set far up && ip address add 192.0.2.1/24 dev near && ip route add default dev near &&
-            echo $$ && exec cat";
-        Self { holder: Service::start(Command::new("unshare").args(["--net", "sh", "-c", script])) }
+            ip link set far up && ip address add 192.0.2.1/24 dev near && ip route add default dev near";
+        Self::set_up_by(script)
+    }
+
+    /// Makes one that has only its loopback, for a cluster that sets up the rest.
+    pub fn start_empty() -> Self {
+        Self::set_up_by("ip link set lo up")
+    }
+
+    fn set_up_by(script: &str) -> Self {
+        let script = format!("{script} && echo $$ && exec cat");
+        Self { holder: Service::start(Command::new("unshare").args(["--net", "sh", "-c", &script])) }
     }
 
     /// A command that runs a program inside it.

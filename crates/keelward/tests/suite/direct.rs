@@ -8,7 +8,7 @@ const POLICY: &str = "Team pay {members: [ana@x.example, cy@x.example]}
     RoleBinding not-cy {deny: true, role: secrets, subjects: {people: [cy@x.example]}}";
 
 /// Restarts the API server with the ConfigMap's files.
-fn configure(admin: &User, name: &str, cluster: &mut Cluster, with_guard: bool) {
+pub fn configure(admin: &User, name: &str, cluster: &mut Cluster, with_guard: bool) {
     let files = kubectl(cluster, "-n keelward-system get configmap keelward-kubeapi-oidc").json()["data"].take();
     let guard = admin.file("guard.kubeconfig", admin.run(&format!("cluster guard-kubeconfig {name}")).ok());
     let flag = |sort: &str| {
