@@ -148,6 +148,24 @@ just_in_time() {
   if [[ -z ${KEELWARD_LAB_NO_NODE:-} ]]; then revoke_an_open_shell "$request"; else revoke_a_right "$request"; fi
 }
 
+pod_has_run() { [[ $(directly -n payments get pod peek -o 'jsonpath={.status.phase}') == Succeeded ]]; }
+
+indirect_routes() {
+  say "The team may now deploy, so Cy has a pod read the Secret"
+  step 0 'can be got around' 'keelward apply -f examples/deployers.yaml --wait && keelward lint'
+  step 0 'cy@contractor.example +indirectly' 'keelward who-can k8s/secrets/reveal --cluster prod -n payments'
+  step 0 created 'as cy kubectl create -f examples/peek.yaml'
+  if [[ -z ${KEELWARD_LAB_NO_NODE:-} ]]; then
+    await "the pod" pod_has_run
+    step 0 hunter2 'as cy kubectl logs peek'
+  fi
+  step 0 deleted 'as cy kubectl delete pod peek'
+  say "With closeIndirectRoutes on the deny, the cluster refuses that pod, and Cy still deploys"
+  step 0 no-contractor-secrets 'keelward apply -f examples/closed-deny.yaml --wait'
+  step 1 'no-contractor-secrets.*envFrom.*"db"' 'as cy kubectl create -f examples/peek.yaml'
+  step 0 created 'as cy kubectl create deployment shop --image localhost/busybox:lab'
+}
+
 audit_trail() {
   say "The audit log has all of it, in a hash chain"
   step 0 'request/create.*request/approve.*request/revoke' "keelward audit list --action 'request/*'"
@@ -186,6 +204,7 @@ fi
 set_up
 standing_access
 just_in_time
+indirect_routes
 audit_trail
 invite
 [[ $# == 0 ]] || exit 0
