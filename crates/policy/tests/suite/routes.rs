@@ -115,7 +115,7 @@ fn only_an_admin_closes_routes_and_nobody_under_the_deny_opens_or_hands_on_one()
 }
 
 #[test]
-fn closing_routes_shows_in_a_diff_as_the_actions_that_are_refused_outright() {
+fn a_diff_shows_routes_that_close_or_open_and_the_actions_that_are_refused_outright() {
     let operates = "RoleBinding ops {role: keelward-builtin/platform-contributor, subjects: {people: [cy@x]}}";
     let [before, after] =
         ["scope: /a/pay", "scope: /a/pay, closeIndirectRoutes: true"].map(|more| policy(&[operates, &deny(more)]));
@@ -123,6 +123,10 @@ fn closing_routes_shows_in_a_diff_as_the_actions_that_are_refused_outright() {
     assert!(shifts.iter().all(|shift| !shift.gained));
     let lost = shifts.iter().flat_map(|shift| &shift.actions).sorted().dedup().join("\n");
     golden!(lost);
+
+    let [closed, open] = [deny("closeIndirectRoutes: true"), deny("")].map(|deny| policy(&[DEPLOYS, &deny]));
+    let shifts = closed.shifts_to(&open, &closed.changes_to(&open), &[], now());
+    assert!(shifts[0].gained && shifts[0].actions == ["k8s/secrets/reveal (indirectly)"], "{shifts:?}");
 }
 
 #[test]

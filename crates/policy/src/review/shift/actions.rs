@@ -17,6 +17,9 @@ pub(super) struct ActionGroup<'a> {
     in_rules: Vec<bool>,
 }
 
+/// What a shift calls the routes that `closeIndirectRoutes` opens or closes. It is no action of the catalogue.
+pub(super) const INDIRECT_ROUTES: &str = "k8s/secrets/reveal (indirectly)";
+
 /// Groups the actions of both policies. One that none of the cohort's rules has cannot shift, and is left out.
 pub(super) fn group_actions<'a>(cohort: &Cohort<'a>) -> Vec<ActionGroup<'a>> {
     let old_catalogue = cohort.before.policy.catalogue();
@@ -48,6 +51,12 @@ pub(super) fn group_actions<'a>(cohort: &Cohort<'a>) -> Vec<ActionGroup<'a>> {
             Some(index) => groups[index].names.push(name),
             None => groups.push(ActionGroup { class: action.class, names: vec![name], id_before, id_after, in_rules }),
         }
+    }
+    if cohort.bindings().any(|binding| binding.terms.closes_routes) {
+        let [id_before, id_after] =
+            [&cohort.before, &cohort.after].map(|side| side.policy.classes.reveal.iter().next());
+        let names = vec![INDIRECT_ROUTES];
+        groups.push(ActionGroup { class: Class::Namespaced, names, id_before, id_after, in_rules: Vec::new() });
     }
     groups
 }

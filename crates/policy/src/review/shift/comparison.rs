@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{
-    actions::{ActionGroup, group_actions},
+    actions::{ActionGroup, INDIRECT_ROUTES, group_actions},
     cohort::Cohort,
 };
 use crate::{
@@ -61,13 +61,27 @@ impl<'a> Comparison<'a> {
             policy.decide(&Request { principal, action, resource, target }, self.now).is_allowed()
         };
 
+        let has_route = |policy: &Policy, action: Option<ActionId>| {
+            let Some(action) = action else { return false };
+            !policy.indirect_routes(&Request { principal, action, resource, target }, self.now).is_empty()
+        };
+        let (before, after) = (self.cohort.before.policy, self.cohort.after.policy);
+
         let mut flips = Flips::new();
         for (index, group) in self.groups.iter().enumerate() {
             if !fits(group.class) {
                 continue;
             }
-            let allowed_before = allows(self.cohort.before.policy, group.id_before);
-            let allowed_after = allows(self.cohort.after.policy, group.id_after);
+            let mut allowed_before = allows(before, group.id_before);
+            let mut allowed_after = allows(after, group.id_after);
+            if group.names == [INDIRECT_ROUTES] {
+                // Whoever may read the Secret needs no route, and a change to that is reported by itself.
+                if allowed_before || allowed_after {
+                    continue;
+                }
+                allowed_before = has_route(before, group.id_before);
+                allowed_after = has_route(after, group.id_after);
+            }
             if allowed_before != allowed_after {
                 flips.insert(Flip { gained: allowed_after, group: index });
             }

@@ -20,7 +20,8 @@ pub struct Shift {
     pub gained: bool,
     /// Sorted IDs. A team or a wildcard, such as `team:ops` or `*`, stands for someone whom it alone selects.
     pub principals: Vec<String>,
-    /// The names of the actions, sorted.
+    /// The names of the actions, sorted. Under a deny with `closeIndirectRoutes`, `k8s/secrets/reveal (indirectly)` stands
+    /// for the routes that it closes.
     pub actions: Vec<String>,
     /// Where the answer differs. Each is written in one of these ways:
     ///
