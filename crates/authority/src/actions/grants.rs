@@ -57,7 +57,7 @@ pub struct ReadGrantUse {
 }
 
 impl ReadGrantUse {
-    /// For whoever may end the request, and for reviewers and auditors. To anyone else there is no such request.
+    /// For whoever may end the request, and for reviewers and auditors. Anyone else is not told if it exists.
     pub fn permit(operation: &Operation, state: &Snapshot, id: &str) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
         let entry = Entry::new("request/read").named(id);
@@ -66,7 +66,8 @@ impl ReadGrantUse {
             Some(request) if oversees || request.is_revocable_by(operation, state) => {
                 judge.permit_and_queue_record(judge.for_any_caller(entry)?, Self { request: request.clone() })
             }
-            _ => Err(operation.refuse(entry, Error::NotFound(format!("there is no request {id:?} that you may see")))),
+            None if oversees => Err(Error::NotFound(format!("there is no request {id:?}"))),
+            _ => Err(judge.refuse(entry, format!("there is no request {id:?} that you may see"))),
         }
     }
 }

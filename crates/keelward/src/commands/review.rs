@@ -136,6 +136,7 @@ async fn check(context: &Context, files: &Files, who: Option<Principal>, action:
     let decision = found.answer;
     if !decision.allowed {
         note_managers(action);
+        note_other_routes(action);
     }
     finding_if(!decision.allowed)
 }
@@ -153,7 +154,8 @@ fn note_managers(action: &str) {
 fn note_other_routes(action: &str) {
     if action.eq_ignore_ascii_case("k8s/secrets/reveal") {
         say(
-            "note: routes that begin in another namespace, by a node or a ServiceAccount, are not listed; `keelward scan` shows who has them",
+            "note: indirect routes are listed for the namespace that you name, and not those that begin in another, by a node \
+ or a ServiceAccount. `keelward scan` shows who has those",
         );
     }
 }

@@ -106,5 +106,5 @@ fn a_request_shows_what_was_changed_under_it_and_what_could_outlive_it() {
     assert_eq!(shown["changes"].as_array().unwrap().iter().map(line).collect::<Vec<_>>(), expected);
     assert_eq!((&shown["state"], &shown["incomplete"]), (&json!("Revoked"), &Value::Null));
     ana.run(&format!("request show {id}")).says("token, until 20");
-    stack.server.user("eve@trace.example").run(&format!("request show {id}")).fails("there is no request");
+    stack.server.user("eve@trace.example").run(&format!("request show {id}")).refused("there is no request");
 }
