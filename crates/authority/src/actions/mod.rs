@@ -10,6 +10,7 @@ mod catalogue;
 mod clusters;
 mod connections;
 mod duties;
+mod follow_ups;
 mod grants;
 mod helm;
 mod identity;

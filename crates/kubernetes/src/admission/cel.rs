@@ -3,6 +3,10 @@
 use itertools::Itertools;
 use serde_json::Value;
 
+/// The name of whoever sent the request.
+pub(super) const USER: &str = "request.userInfo.username";
+/// Their groups.
+pub(super) const GROUPS: &str = "request.userInfo.?groups.orValue([])";
 /// An API server takes expressions of up to 100,000 characters.
 const LONGEST_LIST_BYTES: usize = 60_000;
 

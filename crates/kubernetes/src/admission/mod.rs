@@ -20,40 +20,17 @@
 mod cel;
 mod exposure;
 pub mod fields;
+mod names;
 mod objects;
+mod requests;
 mod rules;
 mod sighting;
 #[cfg(test)]
 mod tests;
+mod variables;
 
 pub use exposure::Exposure;
+pub use names::{ADMISSION_GROUP, ADMISSION_PREFIX, INSPECTED_GROUP, refusal_in};
 pub use objects::{AdmissionKind, AdmissionPolicy, Installed, name_for, probe_for, probe_object};
+pub use requests::{is_judged, is_shell};
 pub use sighting::{AnyObject, Sighting};
-
-use crate::request::Attributes;
-
-/// The API group of admission policies.
-pub const ADMISSION_GROUP: &str = "admissionregistration.k8s.io";
-/// Begins the name of each of our admission policies, and of its binding.
-pub const ADMISSION_PREFIX: &str = "keelward-seal-";
-/// The group that the gateway asserts for a shell, once the admission policies have passed its pod.
-pub const INSPECTED_GROUP: &str = "keelward:inspected";
-
-/// Whether our admission policies have a say in a request.
-pub fn is_judged(request: &Attributes) -> bool {
-    let is_write = matches!(&*request.verb, "create" | "update" | "patch");
-    let is_listed =
-        || rules::written_resources().any(|(group, resource)| group == request.group && resource == request.resource);
-    is_shell(request) || (is_write && is_listed())
-}
-
-/// Whether a request runs a command in a pod, or attaches to one.
-pub fn is_shell(request: &Attributes) -> bool {
-    request.group.is_empty() && rules::SHELLS.contains(&request.resource.as_str())
-}
-
-/// Our own words, if this message of the API server's is a refusal by one of our policies.
-pub fn refusal_in(message: &str) -> Option<&str> {
-    let (_, from_policy) = message.split_once(&format!("ValidatingAdmissionPolicy '{ADMISSION_PREFIX}"))?;
-    Some(from_policy.split_once("denied request: keelward: ")?.1)
-}

@@ -16,7 +16,14 @@ use kube_core::ApiResource;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{ADMISSION_GROUP, ADMISSION_PREFIX, exposure::Exposure, rules, sighting::AnyObject};
+use super::{
+    exposure::Exposure,
+    names::{ADMISSION_GROUP, ADMISSION_PREFIX},
+    requests::resource_rules,
+    rules,
+    sighting::AnyObject,
+    variables::{sealed_variables, variables},
+};
 use crate::{
     installation::SYSTEM_NAMESPACE,
     object::{managed_metadata, to_json},
@@ -92,11 +99,11 @@ impl AdmissionPolicy {
                 match_policy: Some("Equivalent".into()),
                 namespace_selector: Some(LabelSelector::default()),
                 object_selector: Some(LabelSelector::default()),
-                resource_rules: Some(rules::resource_rules()),
+                resource_rules: Some(resource_rules()),
                 ..Default::default()
             }),
             match_conditions: Some(conditions),
-            variables: Some(rules::variables(seal, exposure)),
+            variables: Some(variables(seal, exposure)),
             validations: Some(rules::validations(seal, user_prefix, &[probe_for(seal), probe.clone()])),
             ..Default::default()
         };
@@ -169,7 +176,7 @@ pub fn name_for(seal: &Seal) -> String {
 
 /// The probe that only a policy for just these Secrets refuses, whomever it names.
 pub fn probe_for(seal: &Seal) -> String {
-    format!("{}-{}", name_for(seal), &digest_of(&rules::sealed_variables(seal))[..16])
+    format!("{}-{}", name_for(seal), &digest_of(&sealed_variables(seal))[..16])
 }
 
 /// The ConfigMap whose creation, as a dry run, is a probe.

@@ -8,7 +8,10 @@ use keelward_policy::{
 use serde_json::{Value, json};
 
 use super::{fields::WORKLOAD_KINDS, *};
-use crate::rbac::{Found, Kind};
+use crate::{
+    rbac::{Found, Kind},
+    request::Attributes,
+};
 
 /// The Secret `db` of `pay`.
 fn seal() -> Seal {
