@@ -1,12 +1,14 @@
 //! Asking a cluster whether it enforces a seal, and what the seal makes of a pod.
 
 use http::{HeaderMap, Method, Response};
+use http_body_util::{BodyExt, Limited};
 use keelward_authority::{Error, Permit, Result, actions::ResourceRequest};
 use keelward_kubernetes::{
     admission::{AdmissionKind, AnyObject, Installed, name_for, probe_for},
     request::Attributes,
 };
 use keelward_policy::{routes::Seal, syntax::Name};
+use serde_json::Value;
 
 use crate::{
     body::Body,
@@ -14,6 +16,8 @@ use crate::{
     forward::{Outgoing, Payload},
     link::Link,
 };
+
+const LARGEST_POD: usize = 16 << 20;
 
 /// Why a cluster does not enforce a seal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -44,12 +48,12 @@ impl Link {
     }
 
     /// Has admission judge the pod of the permit's shell, by a dry run of adding no debug container to it. The action
-    /// of a shell includes that request.
+    /// of a shell includes that request. It returns the cluster's answer if that is a refusal.
     pub(crate) async fn inspect_pod(
         &self,
         permit: &Permit<ResourceRequest>,
         groups: Vec<String>,
-    ) -> Result<Response<Body>> {
+    ) -> Result<Option<Response<Body>>> {
         let Some(Attributes { namespace: Some(namespace), name: Some(pod), .. }) = permit.request.attributes() else {
             return Err(Error::bad_input("a shell takes a namespace and a pod"));
         };
@@ -62,6 +66,23 @@ impl Link {
         let payload = payload.with_body("application/merge-patch+json", b"{}".into());
         let mut outgoing = Outgoing::new(Method::PATCH, &path, payload, groups);
         outgoing.query = Some("dryRun=All".into());
-        self.send_as_caller(permit, outgoing).await
+        let answer = self.send_as_caller(permit, outgoing).await?;
+        if !answer.status().is_success() {
+            return Ok(Some(answer));
+        }
+
+        // A kubelet finds a pod by its name. Until this one runs, that could be a deleted pod which is still stopping.
+        let body = Body::new(Limited::new(answer.into_body(), LARGEST_POD)).collect().await.map_err(Error::internal)?;
+        let pod_now: Value = serde_json::from_slice(&body.to_bytes()).map_err(Error::internal)?;
+        if !has_running_container(&pod_now) {
+            return Err(Error::bad_input(format!("the pod {pod} has no running container")));
+        }
+        Ok(None)
     }
+}
+
+fn has_running_container(pod: &Value) -> bool {
+    let lists = ["containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses"];
+    let mut statuses = lists.iter().filter_map(|list| pod["status"][list].as_array()).flatten();
+    statuses.any(|status| status["state"]["running"].is_object())
 }

@@ -102,9 +102,8 @@ impl Link {
     ) -> Result<Response<Body>> {
         let mut outgoing = self.outgoing(permit, creation, payload)?;
         if !permit.seals().is_empty() && permit.request.attributes().is_some_and(is_shell) {
-            let inspection = Box::pin(self.inspect_pod(permit, outgoing.groups.clone())).await?;
-            if !inspection.status().is_success() {
-                return Ok(inspection);
+            if let Some(refusal) = Box::pin(self.inspect_pod(permit, outgoing.groups.clone())).await? {
+                return Ok(refusal);
             }
             outgoing.groups.push(INSPECTED_GROUP.into());
         }

@@ -208,6 +208,10 @@ fn the_node_and_roles_with_a_route_are_closed_in_every_namespace() {
     });
     try_pod(&as_cy, "dev", "hostPID: false", "securityContext: {privileged: false, capabilities: {add: [CHOWN]}}").ok();
 
+    as_cy(&format!("-n dev run unscheduled --image {IMAGE}")).ok();
+    as_cy("-n dev exec unscheduled -- true").refused("has no running container");
+    as_cy("-n dev patch pod unscheduled --subresource status -p 'status: {phase: Running}'").refused("a pod's status");
+
     stack.kubectl("-n dev create role deployer --verb patch --resource deployments").ok();
     let bind = |role: &str| {
         as_cy(&format!("-n dev create rolebinding it {role} --serviceaccount dev:default --dry-run=server"))

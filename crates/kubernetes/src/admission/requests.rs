@@ -24,7 +24,6 @@ pub fn is_shell(request: &Attributes) -> bool {
 
 /// The API group and the resource of each write that is judged.
 fn written_resources() -> impl Iterator<Item = (&'static str, &'static str)> {
-    // A write to a pod's status can change its labels and annotations, which a container can read as variables.
     let core = ["pods/ephemeralcontainers", "pods/status", "serviceaccounts/token", "secrets", "configmaps"];
     let rbac = ["roles", "clusterroles", "rolebindings", "clusterrolebindings"];
     let workloads = WORKLOAD_KINDS.iter().map(|kind| (kind.group, kind.resource));

@@ -174,6 +174,7 @@ impl Variables {
                 "request.operation == 'CONNECT'".to_owned(),
                 format!("{} in {GROUPS} ? '' : 'a shell must go through the gateway, which can see what its pod holds'", quote(INSPECTED_GROUP)),
             ),
+            ("variables.subresource == 'status'".into(), "'the gateway goes by a pod\\'s status before it opens a shell'".into()),
             (
                 "variables.isWorkload && !variables.isSamePod && variables.podRoute != ''".into(),
                 "variables.specPath + variables.podRoute + variables.consequence".into(),
