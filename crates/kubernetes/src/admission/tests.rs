@@ -67,6 +67,8 @@ fn an_account_counts_if_it_reads_a_sealed_secret_or_has_a_step_anywhere() {
         ("patch deployments web", "dev", true),
         ("* */exec", "dev", true),
         ("bind clusterroles edit", "dev", true),
+        ("update secrets", "dev", true),
+        ("delete secrets", "pay", true),
         ("get pods", "pay", false),
         ("create rolebindings", "pay", false),
         ("update configmaps", "pay", false),

@@ -15,14 +15,16 @@ pub use holders::{IndirectRoute, WithRoutes};
 pub use need::{MatchedRule, NamedRule, Need, Scope};
 pub use route::{Barrier, ChangedRole, Power, Route};
 pub use seal::{NamespaceTest, Seal, SealedPrincipals, SealedSecrets};
-pub use table::{CHANGE_ADMISSION, READ_SECRETS, ROUTES, WRITE_CONFIG_MAPS};
+pub use table::{CHANGE_ADMISSION, CHANGE_SECRETS, READ_SECRETS, ROUTES, WRITE_CONFIG_MAPS};
 
 use crate::catalogue::{ActionSet, Catalogue};
 
 /// Each need that is not ordinary, with the barrier of its route. Whoever has none of them has no route.
 pub fn steps() -> impl Iterator<Item = (&'static Need, Barrier)> {
     let needs = ROUTES.iter().flat_map(|route| route.needs.iter().map(|need| (need, route.barrier)));
-    needs.filter(|(need, _)| !need.is_ordinary).chain([(&CHANGE_ADMISSION, Barrier::Engine)])
+    needs
+        .filter(|(need, _)| !need.is_ordinary)
+        .chain([(&CHANGE_SECRETS, Barrier::Deny), (&CHANGE_ADMISSION, Barrier::Engine)])
 }
 
 /// The actions of the [`steps`] that this barrier stops.

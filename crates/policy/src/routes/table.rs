@@ -58,6 +58,8 @@ const CREATE_ROLE_BINDING: Need = Need::new(&["create"], &["rolebindings"], RBAC
 pub const READ_SECRETS: Need = Need::new(READ, &["secrets"], CORE).ordinary();
 /// Changing a ConfigMap. It leads to a Secret only if a workload that holds one takes its commands from there.
 pub const WRITE_CONFIG_MAPS: Need = Need::new(WRITE, &["configmaps"], CORE).ordinary();
+/// Replacing or deleting a Secret. The one can change what a workload runs, and the answer to the other can hold it.
+pub const CHANGE_SECRETS: Need = Need::new(&["update", "delete"], &["secrets"], CORE);
 /// Switching an admission policy off, or another on. It gives nothing by itself, and would open routes again.
 pub const CHANGE_ADMISSION: Need = Need::new(
     &["create", "update", "patch", "delete", "deletecollection"],
