@@ -9,7 +9,10 @@ use futures::{
 };
 use keelward_fleet::{Failure, Reader};
 use keelward_kubernetes::{
-    admission::{ADMISSION_PREFIX, AdmissionKind, AnyObject, Installed, Sighting, fields::WORKLOAD_KINDS},
+    admission::{
+        ADMISSION_PREFIX, AdmissionKind, AnyObject, Installed, Sighting,
+        fields::{REVISIONS, WORKLOAD_KINDS, WorkloadKind},
+    },
     rbac::Kind,
 };
 use keelward_policy::rbac::{Id, MANAGED_BY};
@@ -31,8 +34,7 @@ const GATHERING_TIME: Duration = Duration::from_millis(100);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum Source {
     Rbac(Kind),
-    /// A position in [`WORKLOAD_KINDS`].
-    Workload(usize),
+    Workload(&'static WorkloadKind),
     Admission(AdmissionKind),
 }
 
@@ -181,7 +183,7 @@ impl Contents {
 }
 
 fn sources() -> impl Iterator<Item = Source> {
-    let workloads = (0..WORKLOAD_KINDS.len()).map(Source::Workload);
+    let workloads = WORKLOAD_KINDS.iter().chain([&REVISIONS]).map(Source::Workload);
     Kind::ALL.map(Source::Rbac).into_iter().chain(workloads).chain(AdmissionKind::ALL.map(Source::Admission))
 }
 
@@ -191,8 +193,7 @@ fn events_of(source: Source, reader: &Reader) -> BoxStream<'static, Result<Event
             let events = reader.watch_rbac(kind, &format!("{}!={}", MANAGED_BY.0, MANAGED_BY.1));
             read_each(events, move |object| (object.id(), Sighting::of_rbac(kind, &object).map(Item::Sighting)))
         }
-        Source::Workload(index) => {
-            let kind = &WORKLOAD_KINDS[index];
+        Source::Workload(kind) => {
             let names = GroupVersionKind::gvk(kind.group, "v1", kind.kind);
             let events =
                 reader.watch_everywhere::<AnyObject>(&ApiResource::from_gvk_with_plural(&names, kind.resource));

@@ -50,7 +50,7 @@ const ROUTES: [(&str, bool, &str); 26] = [
     ("later_patch", false, "names the Secret"),
     ("json_patch", true, "can be scaled, restarted or deleted, and not changed"),
     ("server_side_apply", true, "and not changed"),
-    ("edited_script", true, "could change what it runs"),
+    ("edited_script", true, "could change what runs in Deployment held-"),
     ("shell", true, "shell"),
     ("shell_over_spdy", true, "shell"),
     ("debugger", true, "no shell or debug container may be opened in this pod"),
@@ -208,6 +208,7 @@ fn the_node_and_roles_with_a_route_are_closed_in_every_namespace() {
     });
     try_pod(&as_cy, "dev", "hostPID: false", "securityContext: {privileged: false, capabilities: {add: [CHOWN]}}").ok();
 
+    as_cy("-n dev annotate configmap kube-root-ca.crt a=b").refused("what runs in every pod");
     as_cy(&format!("-n dev run unscheduled --image {IMAGE}")).ok();
     as_cy("-n dev exec unscheduled -- true").refused("has no running container");
     as_cy("-n dev patch pod unscheduled --subresource status -p 'status: {phase: Running}'").refused("a pod's status");
@@ -226,6 +227,28 @@ fn the_node_and_roles_with_a_route_are_closed_in_every_namespace() {
     as_cy("-n dev create role shells --verb get --resource pods/exec").refused("pods/exec");
     let revision = "{apiVersion: apps/v1, kind: ControllerRevision, metadata: {name: forged}, revision: 1, data: {}}";
     as_cy("-n dev create -f -").stdin(format!("---\n{revision}")).refused("it closes the indirect routes");
+}
+
+#[test]
+fn a_stateful_set_is_a_holder_for_as_long_as_it_can_go_back_to_a_revision_that_is_one() {
+    let stack = stack(Size::Controllers, true);
+    let cy = stack.server.user("cy@x.example").in_namespace("pay");
+    cy.kubectl("create configmap script").ok();
+    let mut set = deployment("pay", "db");
+    set["kind"] = "StatefulSet".into();
+    set["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
+        json!([{"secretRef": {"name": "db"}}, {"configMapRef": {"name": "script"}}]);
+    create(&stack.cluster, [set]);
+    let edit = || cy.kubectl("annotate configmap script a=b --dry-run=server").finish().stderr;
+    eventually("the set is a holder", || {
+        edit().contains("runs in StatefulSet db")
+            && !stack.kubectl("-n pay get controllerrevisions -o name").ok().is_empty()
+    });
+
+    cy.kubectl(r#"patch statefulset db --type json -p '[{"op": "remove", "path": "/spec/template/spec/containers/0/envFrom"}]'"#).ok();
+    eventually("its revision is one", || edit().contains("runs in ControllerRevision db-"));
+    cy.kubectl("delete statefulset db").ok();
+    eventually("the ConfigMap is free", || edit().is_empty());
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What else in a cluster leads to a sealed Secret.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use keelward_policy::{
     rbac::{Id, NAME_PREFIX, Namespaces, Subject},
@@ -17,8 +17,9 @@ pub struct Exposure {
     pub accounts: BTreeSet<String>,
     /// The roles that give a route, as `namespace/name`. A ClusterRole has an empty namespace.
     pub roles: BTreeSet<String>,
-    /// The ConfigMaps and Secrets that a workload with a route reads, as `namespace/resource/name`.
-    pub inputs: BTreeSet<String>,
+    /// The ConfigMaps and Secrets that a workload with a route reads, as `namespace/resource/name`. Each has one
+    /// such workload, in words.
+    pub inputs: BTreeMap<String, String>,
 }
 
 impl Exposure {
@@ -31,10 +32,17 @@ impl Exposure {
                 finder.roles.insert(id, rights);
             }
         }
+        // The first workload is the one that is named. A Deployment is better than its pods, whose names keep changing.
+        let is_owned = |sighting: &Sighting| matches!(sighting, Sighting::Workload(workload) if workload.is_owned);
+        let kind_of =
+            |sighting: &Sighting| if let Sighting::Workload(workload) = sighting { workload.kind } else { "" };
+        let mut sightings = sightings.to_vec();
+        sightings.sort_unstable_by_key(|(id, sighting)| (is_owned(sighting), *id, kind_of(sighting)));
+
         // An account makes its workloads' inputs count, and an input the accounts that can change it.
         loop {
             let before = finder.found.clone();
-            for (id, sighting) in sightings {
+            for (id, sighting) in &sightings {
                 finder.look_at(id, sighting);
             }
             if finder.found == before {
@@ -78,7 +86,9 @@ impl Finder<'_> {
                 let unsealed = workload.secrets.iter().filter(|name| !self.is_sealed(Some(home), Some(name)));
                 let inputs: Vec<String> =
                     config_maps.chain(unsealed.map(|name| format!("{home}/secrets/{name}"))).collect();
-                self.found.inputs.extend(inputs);
+                for input in inputs {
+                    self.found.inputs.entry(input).or_insert_with(|| format!("{} {}", workload.kind, id.name));
+                }
             }
             Sighting::Role(_) | Sighting::Workload(_) => {}
         }
@@ -108,7 +118,7 @@ impl Finder<'_> {
 
     /// The same, for whether a ConfigMap is among the inputs.
     fn is_input(&self, namespace: Option<&str>, name: Option<&str>) -> bool {
-        let mut config_maps = self.found.inputs.iter().filter_map(|input| input.split_once("/configmaps/"));
+        let mut config_maps = self.found.inputs.keys().filter_map(|input| input.split_once("/configmaps/"));
         config_maps.any(|(home, found)| namespace.is_none_or(|it| it == home) && name.is_none_or(|it| it == found))
     }
 }

@@ -6,7 +6,7 @@ use itertools::iproduct;
 use serde_json::Value;
 
 /// A built-in kind that is a pod, or has a template for one.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct WorkloadKind {
     /// Its API group. The core group is the empty string.
     pub group: &'static str,
@@ -30,6 +30,14 @@ pub static WORKLOAD_KINDS: [WorkloadKind; 9] = [
     WorkloadKind { group: "batch", kind: "Job", resource: "jobs", template: TEMPLATE },
     WorkloadKind { group: "batch", kind: "CronJob", resource: "cronjobs", template: "spec.jobTemplate.spec.template." },
 ];
+
+/// The earlier templates of a StatefulSet, from which it may still make pods. Its schema does not show them.
+pub static REVISIONS: WorkloadKind = WorkloadKind {
+    group: "apps",
+    kind: "ControllerRevision",
+    resource: "controllerrevisions",
+    template: "data.spec.template.",
+};
 
 const TEMPLATE: &str = "spec.template.";
 const CONTAINER_LISTS: [&str; 3] = ["containers[].", "initContainers[].", "ephemeralContainers[]."];

@@ -13,8 +13,8 @@ use serde_json::Value;
 use super::fields::{WorkloadKind, config_map_fields, node_fields, secret_fields, values_at};
 use crate::rbac::{Found, Kind};
 
-/// Every pod has it, and the cluster itself undoes any change to it.
-const ROOT_CA_CONFIG_MAP: &str = "kube-root-ca.crt";
+/// Every pod reads it, so it is guarded in every namespace, and listed in none.
+pub(super) const ROOT_CA_CONFIG_MAP: &str = "kube-root-ca.crt";
 
 /// What is kept of one object.
 #[derive(Debug, Clone, PartialEq)]
@@ -37,6 +37,8 @@ pub struct RoleRights {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Workload {
+    pub(super) kind: &'static str,
+    pub(super) is_owned: bool,
     pub(super) account: String,
     pub(super) reaches_node: bool,
     pub(super) secrets: BTreeSet<String>,
@@ -70,7 +72,14 @@ impl Sighting {
         let reaches_node = node_fields()
             .iter()
             .any(|(path, danger)| values_at(pod, path).into_iter().any(|value| danger.is_in(value)));
-        Some(Self::Workload(Workload { account, reaches_node, secrets, config_maps }))
+        Some(Self::Workload(Workload {
+            kind: kind.kind,
+            is_owned: object.metadata.owner_references.is_some(),
+            account,
+            reaches_node,
+            secrets,
+            config_maps,
+        }))
     }
 }
 

@@ -106,7 +106,7 @@ fn inputs_and_accounts_are_followed_through_each_other() {
     sightings.extend(given("patch configmaps of-holder", app(), "pay"));
     let found = exposure(&sightings);
     assert_eq!(
-        Vec::from_iter(found.inputs),
+        Vec::from_iter(found.inputs.into_keys()),
         ["dev/configmaps/of-app", "dev/configmaps/of-host", "pay/configmaps/of-holder"]
     );
     assert_eq!(Vec::from_iter(found.roles), ["/it"]);

@@ -15,6 +15,7 @@ use super::{
     exposure::Exposure,
     fields::{Danger, WORKLOAD_KINDS, node_fields, secret_fields},
     names::INSPECTED_GROUP,
+    sighting::ROOT_CA_CONFIG_MAP,
 };
 
 /// `kubectl rollout restart` sets this annotation of a pod template, and nothing else.
@@ -30,7 +31,7 @@ pub(super) fn variables(seal: &Seal, exposure: &Exposure) -> Vec<Variable> {
     variables.add_sealed(seal);
     variables.add_list("accounts", &exposure.accounts);
     variables.add_list("roles", &exposure.roles);
-    variables.add_list("inputs", &exposure.inputs);
+    variables.add_inputs(exposure);
     variables.add_workload();
     variables.add_account();
     variables.add_rbac();
@@ -53,12 +54,24 @@ impl Variables {
         self.0.push(Variable { name: name.into(), expression: expression.into() });
     }
 
-    fn add_list<'a>(&mut self, name: &str, texts: impl IntoIterator<Item = &'a String>) {
+    fn add_list(&mut self, name: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) {
         let parts = in_parts(texts);
         for (index, part) in parts.iter().enumerate() {
             self.add(&format!("{name}{index}"), format!("dyn({})", list(part)));
         }
         self.add(name, (0..parts.len()).map(|index| format!("variables.{name}{index}")).join(" + "));
+    }
+
+    /// `reader` is a workload with a route that reads the request's ConfigMap or Secret.
+    fn add_inputs(&mut self, exposure: &Exposure) {
+        self.add_list("inputs", exposure.inputs.iter().map(|(input, reader)| format!("{input} {reader}")));
+        self.add("input", "variables.home + '/' + variables.resource + '/' + object.metadata.name + ' '");
+        let readers =
+            "variables.inputs.filter(it, it.startsWith(variables.input)).map(it, it.substring(size(variables.input)))";
+        self.add(
+            "reader",
+            format!("object.metadata.name == '{ROOT_CA_CONFIG_MAP}' ? 'every pod' : {}", first_text(readers)),
+        );
     }
 
     /// `sealed` has how the names of the sealed Secrets of this namespace begin, once a `$` is put at their end. For an
@@ -186,10 +199,8 @@ impl Variables {
                 "variables.accountReaches".into(),
             ),
             (
-                "variables.resource in ['configmaps', 'secrets'] \
-                 && (variables.home + '/' + variables.resource + '/' + object.metadata.name) in variables.inputs"
-                    .into(),
-                "'\"' + object.metadata.name + '\" is read by a workload that can reach those Secrets, and could change what it runs'".into(),
+                "variables.resource in ['configmaps', 'secrets'] && variables.reader != ''".into(),
+                "'\"' + object.metadata.name + '\" could change what runs in ' + variables.reader + ', which can reach those Secrets'".into(),
             ),
             (
                 "variables.resource in ['roles', 'clusterroles'] && variables.roleStep != ''".into(),
