@@ -35,6 +35,16 @@ impl Report {
         if let Some(differences) = &impact.replay {
             let entries = differences.iter().map(|difference| self.replay_entry(difference)).collect_vec();
             sections.push(self.section("Recorded requests", entries, "none would have gone the other way"));
+            if impact
+                .objects
+                .iter()
+                .filter_map(|change| change.diff.as_ref())
+                .any(|diff| diff.contains("closeIndirectRoutes"))
+            {
+                sections.push(
+                    "The log has no pod specs, so the replay leaves out what closeIndirectRoutes would refuse.".into(),
+                );
+            }
         }
         sections.join("\n\n")
     }

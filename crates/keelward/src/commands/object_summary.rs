@@ -36,6 +36,8 @@ pub struct SpecSummary {
     /// Whether the object is a RoleBinding that denies. The field is written only when it is true.
     #[serde(default)]
     pub deny: bool,
+    #[serde(default, rename = "closeIndirectRoutes")]
+    closes_routes: bool,
     members: Option<Vec<String>>,
     action: Option<String>,
     description: Option<String>,
@@ -97,7 +99,8 @@ impl SpecSummary {
     fn about(&self) -> String {
         if let Some(role) = &self.role {
             let effect = if self.deny { "denies" } else { "allows" };
-            format!("{effect} {role} at {}", self.scope.cell())
+            let routes = if self.closes_routes { ", and closes indirect routes" } else { "" };
+            format!("{effect} {role} at {}{routes}", self.scope.cell())
         } else if let Some(members) = &self.members {
             members.cell()
         } else if let Some(action) = &self.action {

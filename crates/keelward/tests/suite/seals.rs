@@ -57,7 +57,7 @@ const ROUTES: [(&str, bool, &str); 26] = [
     ("run_as_account", false, r#"spec.serviceAccountName is the ServiceAccount "reader""#),
     ("token", false, r#"the token would be that of the ServiceAccount "reader""#),
     ("token_secret", false, "the token would be that of"),
-    ("own_role", false, "rules would give create on pods"),
+    ("own_role", false, "leads to those Secrets: create on pods"),
     ("host_pid", true, "spec.hostPID reaches the node"),
     ("host_path", true, "spec.volumes[].hostPath reaches the node"),
 ];
@@ -200,7 +200,7 @@ fn the_node_and_roles_with_a_route_are_closed_in_every_namespace() {
         ("hostNetwork: true", "", "hostNetwork"),
         ("hostIPC: true", "", "hostIPC"),
         ("", "securityContext: {privileged: true}", "privileged"),
-        ("", "securityContext: {capabilities: {add: [CHOWN, SYS_ADMIN]}}", "capabilities.add[]"),
+        ("", "securityContext: {capabilities: {add: [CHOWN, SYS_ADMIN]}}", "capabilities.add[] has SYS_ADMIN, which"),
     ];
     check_each(cases, |(of_pod, of_container, field)| {
         try_pod(&as_cy, "dev", of_pod, of_container).refused(&format!("{field} reaches the node"));

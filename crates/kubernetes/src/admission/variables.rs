@@ -130,20 +130,23 @@ impl Variables {
             )
         });
         let node = node_fields().into_iter().map(|(path, danger)| {
-            let is_dangerous = match danger {
-                Danger::AnyValue => "true".into(),
-                Danger::True => "value == true".into(),
-                Danger::AllBut(harmless) => format!("!(value in {})", list(harmless)),
+            let reaches = "reaches the node, which holds the Secrets of all its pods";
+            let words = match danger {
+                Danger::AnyValue => format!("'{path} {reaches}'"),
+                Danger::True => format!("value == true ? '{path} {reaches}' : ''"),
+                Danger::AllBut(harmless) => {
+                    format!("value in {} ? '' : '{path} has ' + value + ', which {reaches}'", list(harmless))
+                }
             };
-            let words = format!("{path} reaches the node, which holds the Secrets of all its pods");
-            first_text_at("variables.pod.spec", &path, &format!("{is_dangerous} ? '{words}' : ''"))
+            first_text_at("variables.pod.spec", &path, &words)
         });
         self.add("podRoute", first_text(&format!("[{}]", secrets.chain(node).join(",\n"))));
         self.add(
             "consequence",
-            "variables.subresource == 'ephemeralcontainers' ? ', so no shell or debug container may be opened in this pod' \
+            "variables.isWorkload && variables.podRoute.startsWith('ephemeral') ? '. Try kubectl debug --profile baseline' \
+             : variables.subresource == 'ephemeralcontainers' ? ', so no shell or debug container may be opened in this pod' \
              : variables.isWorkload && request.operation == 'UPDATE' \
-             ? '. A workload that has this can be scaled, restarted or deleted, and not changed' : ''",
+             ? '. Leave that out. A workload that needs it can be scaled, restarted or deleted, and not changed' : ''",
         );
     }
 
@@ -204,7 +207,7 @@ impl Variables {
             ),
             (
                 "variables.resource in ['roles', 'clusterroles'] && variables.roleStep != ''".into(),
-                "'rules would give ' + variables.roleStep + ', which leads to those Secrets'".into(),
+                "'rules have a right that leads to those Secrets: ' + variables.roleStep".into(),
             ),
             (
                 "variables.resource in ['rolebindings', 'clusterrolebindings'] && (object.roleRef.name.startsWith('keelward') \

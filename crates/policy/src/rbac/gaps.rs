@@ -79,7 +79,9 @@ impl Policy {
             reasons.push("RBAC cannot leave out some Namespaces, so its subjects can change none".into());
         }
         if terms.closes_routes {
-            reasons.push("admission cannot see the pod of a shell, so its subjects can open none".into());
+            reasons.push(
+                "admission cannot see the pod of a shell, so its subjects open shells only through the gateway".into(),
+            );
         }
         reasons
     }
