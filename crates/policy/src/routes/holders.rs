@@ -103,19 +103,27 @@ impl<'a> RouteFinder<'a> {
 
     fn routes_of(&self, actor: &Actor) -> Vec<IndirectRoute> {
         let verdict = self.policy.decide_for(actor, &self.request, self.now);
-        if matches!(verdict, Verdict::Allowed(_) | Verdict::Locked) || self.is_closed_to(actor) {
+        if matches!(verdict, Verdict::Allowed(_) | Verdict::Locked) {
             return Vec::new();
         }
         let names = self.names_worth_trying(actor);
+        // A question about every Secret is about those among them that are refused.
+        let secrets = self.secrets.name.map_or_else(|| names.iter().flatten().copied().collect(), |name| vec![name]);
+        let is_worth_a_route = |name: &str| {
+            self.allow_of(actor, self.request.action, &[Some(name)]).is_none() && !self.is_closed_to(actor, name)
+        };
+        if !secrets.into_iter().any(is_worth_a_route) {
+            return Vec::new();
+        }
         let open = self.routes.iter().filter_map(|(route, needs)| self.follow(route, needs, actor, &names));
         open.unique_by(|route| route.how.clone()).collect()
     }
 
-    /// Whether one deny closes the routes to every Secret that is asked about.
-    fn is_closed_to(&self, actor: &Actor) -> bool {
-        let Kubernetes { cluster, namespace, namespace_labels, name } = self.secrets;
+    /// Whether a deny closes the routes to the Secret of this name, wherever it is asked about.
+    fn is_closed_to(&self, actor: &Actor, name: &str) -> bool {
+        let Kubernetes { cluster, namespace, namespace_labels, .. } = self.secrets;
         let extent = namespace.map_or(Extent::AllNamespaces, |name| Extent::Namespace(name, namespace_labels));
-        let site = Site { cluster, extent, name: name.map_or(Naming::Every, Naming::One) };
+        let site = Site { cluster, extent, name: Naming::One(name) };
         let places = self.policy.hierarchy.covering(&site, Cover::All);
         self.policy.closing_denies(actor, cluster, self.now).into_iter().any(|found| {
             let deny = self.policy.binding(found);
@@ -126,7 +134,7 @@ impl<'a> RouteFinder<'a> {
     /// A right to one Deployment is enough, and a deny of one leaves the others.
     fn names_worth_trying(&self, actor: &Actor) -> Vec<Option<&'a str>> {
         let mut names = vec![None, Some(ANY_OTHER_NAME)];
-        for binding in self.policy.bindings_naming(actor).filter(|binding| binding.is_allow()) {
+        for binding in self.policy.bindings_naming(actor) {
             for target in binding.terms.kubernetes_targets() {
                 if let Some(Pattern::Exact(name) | Pattern::Prefix(name)) = &target.name {
                     names.push(Some(name));

@@ -64,6 +64,11 @@ fn who_can_lists_a_route_unless_a_deny_closes_it_for_every_secret_that_is_asked_
         let expected = if has_route { vec!["cy@x: k8s/deployments/write"] } else { vec![] };
         assert_eq!(who_can(&policy(&[&lines.join("\n")]), name), expected);
     });
+
+    // She reads every Secret but one, and that one is closed.
+    let editor = DEPLOYS.replace("deploy", "keelward-builtin/editor");
+    let one_closed = deny(&format!("{closes}, constraint: {{resource: {{scopeRef: db}}}}"));
+    assert_eq!(who_can(&policy(&[&editor, &one_closed]), None), ["cy@x: "]);
 }
 
 #[test]
