@@ -24,6 +24,13 @@ use crate::{charge::Charge, goal::Goal, inventory::Inventory, permits::HeldPermi
 const LONGEST_SETTLING: Duration = Duration::from_secs(20);
 const PROBE_INTERVAL: Duration = Duration::from_millis(100);
 const RETRY_DELAY: Duration = Duration::from_secs(2);
+/// Pods come and go all the time, and the exposure is worked out no more often than this.
+const SHORTEST_REUSE: Duration = Duration::from_millis(500);
+
+const NOT_IN_FORCE: &str = "is missing or altered, so the gateway refuses its subjects' workloads and shells. It takes \
+                            Kubernetes 1.30 or later, and the projector's whole ceiling";
+const OUT_OF_DATE: &str = "the admission policies of denies cannot be kept up to date, so they miss new ServiceAccounts \
+                           and workloads that lead to a Secret";
 
 /// A seal that the cluster does not enforce yet.
 #[derive(Debug, Clone, PartialEq)]
@@ -38,18 +45,26 @@ pub(crate) struct Unsealed {
 pub(crate) struct Admission<'a> {
     charge: &'a Charge,
     inventory: &'a Inventory,
-    /// One for each of the goal's seals, or none while the inventory is not whole.
+    /// One for each of the goal's seals.
     wanted: Vec<AdmissionPolicy>,
-    /// The version of the inventory that they were made from. It is `None` after a new goal.
-    made_from: Option<u64>,
+    /// It is `None` after a new goal.
+    made: Option<Making>,
     /// The probes that the cluster has been seen to refuse.
     proven: BTreeSet<String>,
-    unsealed_since: Option<Instant>,
+    /// Since when a policy has not been in force, or the work on it has been failing.
+    unsettled_since: Option<Instant>,
     /// What the last attempt met.
     failure: Option<Failure>,
     /// The names that were wanted when all other policies of ours were last deleted.
     swept_for: Option<BTreeSet<String>>,
     permit: HeldPermit,
+}
+
+/// When the wanted policies were made, and from which inventory.
+struct Making {
+    version: u64,
+    is_whole: bool,
+    at: Instant,
 }
 
 #[derive(Deserialize)]
@@ -63,9 +78,9 @@ impl<'a> Admission<'a> {
             charge,
             inventory,
             wanted: Vec::new(),
-            made_from: None,
+            made: None,
             proven: BTreeSet::new(),
-            unsealed_since: None,
+            unsettled_since: None,
             failure: None,
             swept_for: None,
             permit: HeldPermit::default(),
@@ -78,56 +93,83 @@ impl<'a> Admission<'a> {
     }
 
     pub fn note_new_goal(&mut self) {
-        self.made_from = None;
+        self.made = None;
     }
 
-    /// Works out what the cluster should hold, and what of that is not in force. An exposure that is out of date does
-    /// not count: it is written soon, and in a busy cluster it is seldom current.
+    /// Works out what the cluster should hold, and what of that is not in force. An exposure that is out of date counts
+    /// only if it cannot be written, because in a busy cluster it is seldom current.
     pub fn assess(&mut self, goal: &Goal) -> Option<Unsealed> {
         self.inventory.set_needed(!goal.seals.is_empty());
-        let contents = self.inventory.contents();
-        let user_prefix = &self.charge.shared.actor.authority().settings().user_prefix;
-        if goal.seals.is_empty() || !contents.is_whole() {
-            self.wanted.clear();
-        } else if self.made_from.replace(contents.version) != Some(contents.version) {
-            let sightings = contents.sightings();
-            let build = |(seal, who): &_| {
-                AdmissionPolicy::new(seal, who, &Exposure::find(seal, goal.namespaces(), &sightings), user_prefix)
-            };
-            self.wanted = block_in_place(|| goal.seals.iter().map(build).collect());
-        }
+        self.update_wanted(goal);
+        self.forget_changed_proofs();
+        let failure = self.failure.clone().or_else(|| self.inventory.contents().failure.clone());
 
-        let is_stored = |policy: &&AdmissionPolicy| {
-            let [rules, binding] = AdmissionKind::ALL.map(|kind| contents.installed(kind, &policy.name));
-            rules.is_some_and(|rules| rules.is_whole && rules.probe.as_ref() == Some(&policy.probe))
-                && binding.is_some_and(|binding| policy.is(AdmissionKind::Binding, binding))
-        };
-        let stored: Vec<&String> = self.wanted.iter().filter(is_stored).map(|policy| &policy.probe).collect();
-        self.proven.retain(|probe| stored.contains(&probe));
-
-        let is_in_force =
-            |index: usize| self.wanted.get(index).is_some_and(|policy| self.proven.contains(&policy.probe));
-        let unsealed: Vec<_> =
-            goal.seals.iter().enumerate().filter(|(index, _)| !is_in_force(*index)).map(|(_, it)| it).collect();
-        let Some((first, _)) = unsealed.first() else {
-            self.unsealed_since = None;
+        let with_policies = goal.seals.iter().zip(&self.wanted);
+        let mut unsealed: Vec<_> = with_policies
+            .filter(|(_, policy)| !self.proven.contains(&policy.probe))
+            .map(|(sealed, _)| sealed)
+            .collect();
+        let is_in_force = unsealed.is_empty();
+        if goal.seals.is_empty() || (is_in_force && failure.is_none()) {
+            self.unsettled_since = None;
             return None;
+        }
+        self.unsettled_since.get_or_insert_with(Instant::now);
+        let trouble = if is_in_force {
+            if !self.is_overdue() {
+                return None;
+            }
+            unsealed = goal.seals.iter().collect();
+            failure.map(|failure| format!("{OUT_OF_DATE}: {failure}"))
+        } else {
+            let cause = failure.map(|failure| failure.to_string());
+            let cause = cause.or_else(|| self.is_overdue().then(|| "the cluster has not loaded it".into()));
+            cause.map(|cause| format!("the admission policy for {} {NOT_IN_FORCE}: {cause}", unsealed[0].0.deny))
         };
-        let is_overdue = self.unsealed_since.get_or_insert_with(Instant::now).elapsed() > LONGEST_SETTLING;
-        let cause = match self.failure.as_ref().or(contents.failure.as_ref()) {
-            Some(failure) => Some(failure.to_string()),
-            None if is_overdue => Some("the cluster has not put it in force".to_owned()),
-            None => None,
-        };
-        let trouble = cause.map(|cause| {
-            format!(
-                "the admission policy for {} is missing or altered, so the gateway refuses its subjects' workloads and \
-                 shells. It takes Kubernetes 1.30 or later, and the projector's whole ceiling: {cause}",
-                first.deny
-            )
-        });
         let users = unsealed.iter().flat_map(|(_, who)| &who.known);
-        Some(Unsealed { subjects: users.map(|who| Subject::User(format!("{user_prefix}{who}"))).collect(), trouble })
+        Some(Unsealed {
+            subjects: users.map(|who| Subject::User(format!("{}{who}", self.user_prefix()))).collect(),
+            trouble,
+        })
+    }
+
+    fn user_prefix(&self) -> &'a str {
+        &self.charge.shared.actor.authority().settings().user_prefix
+    }
+
+    fn is_overdue(&self) -> bool {
+        self.unsettled_since.is_some_and(|since| since.elapsed() > LONGEST_SETTLING)
+    }
+
+    /// Without a whole inventory, the policies are good only for their probes. That shows at once whether the last
+    /// projector's are in force, however long the cluster takes to list.
+    fn update_wanted(&mut self, goal: &Goal) {
+        let contents = self.inventory.contents();
+        let is_good_enough = self.made.as_ref().is_some_and(|made| {
+            made.is_whole == contents.is_whole()
+                && (made.version == contents.version || made.at.elapsed() < SHORTEST_REUSE)
+        });
+        if is_good_enough {
+            return;
+        }
+        let (sightings, user_prefix) = (contents.sightings(), self.user_prefix());
+        let build = |(seal, who): &_| {
+            AdmissionPolicy::new(seal, who, &Exposure::find(seal, goal.namespaces(), &sightings), user_prefix)
+        };
+        self.wanted =
+            if goal.seals.is_empty() { Vec::new() } else { block_in_place(|| goal.seals.iter().map(build).collect()) };
+        self.made = Some(Making { version: contents.version, is_whole: contents.is_whole(), at: Instant::now() });
+    }
+
+    fn forget_changed_proofs(&mut self) {
+        let contents = self.inventory.contents();
+        let may_be_stored = |policy: &AdmissionPolicy| {
+            let [rules, binding] = AdmissionKind::ALL.map(|kind| contents.installed(kind, &policy.name));
+            let is_stored = rules.is_some_and(|rules| rules.is_whole && rules.probe.as_ref() == Some(&policy.probe))
+                && binding.is_some_and(|binding| policy.is(AdmissionKind::Binding, binding));
+            is_stored || !contents.is_whole()
+        };
+        self.proven.retain(|probe| self.wanted.iter().any(|policy| policy.probe == *probe && may_be_stored(policy)));
     }
 
     /// Writes what differs, and probes what is not known to be in force. Returns when to look again, if there is more
@@ -140,7 +182,9 @@ impl<'a> Admission<'a> {
         if writes.is_empty() && unproven.is_empty() {
             self.failure = None;
             self.permit.release();
-            return Ok(None);
+            let version = self.inventory.contents().version;
+            let is_current = self.wanted.is_empty() || self.made.as_ref().is_some_and(|made| made.version == version);
+            return Ok(if is_current { None } else { Some(SHORTEST_REUSE) });
         }
 
         let (actor, connection) = (&self.charge.shared.actor, self.charge.link.connected().await?);
@@ -154,12 +198,15 @@ impl<'a> Admission<'a> {
         };
         // A conflict means that the watch has yet to report an earlier write.
         self.failure = outcome.err().filter(|failure| failure.code() != Some(409));
-        Ok(Some(if self.failure.is_some() { RETRY_DELAY } else { PROBE_INTERVAL }))
+        Ok(Some(if self.failure.is_some() || self.is_overdue() { RETRY_DELAY } else { PROBE_INTERVAL }))
     }
 
     fn writes(&self) -> Vec<(AdmissionKind, Value)> {
         let contents = self.inventory.contents();
         let mut writes = Vec::new();
+        if !contents.is_whole() || !self.made.as_ref().is_some_and(|made| made.is_whole) {
+            return writes;
+        }
         for (policy, kind) in iproduct!(&self.wanted, AdmissionKind::ALL) {
             let installed = contents.installed(kind, &policy.name);
             if installed.is_none_or(|installed| !policy.is(kind, installed)) {

@@ -232,10 +232,8 @@ impl<'a> Reconciler<'a> {
         }
         if !plan.is_empty() {
             let delay = self.sync(state, cluster, plan, unsealed, status).await?;
-            // A write to RBAC that keeps failing must not keep a seal out.
-            if self.is_retrying() {
-                self.admission.advance().await?;
-            }
+            // RBAC that keeps changing, or failing, must not keep a seal waiting.
+            self.admission.advance().await?;
             return Ok(delay);
         }
         self.report(state, cluster, status.clone()).await;

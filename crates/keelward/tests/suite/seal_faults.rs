@@ -12,6 +12,29 @@ fn policy_name(stack: &Stack) -> String {
     stack.kubectl(&format!("get {POLICIES} -o jsonpath={{.items[*].metadata.name}}")).ok()
 }
 
+fn stop_projector_writing_policies(stack: &Stack) {
+    let mut ceiling = stack.kubectl("get clusterrole keelward-projector").json();
+    for rule in ceiling["rules"].as_array_mut().unwrap() {
+        if rule["apiGroups"] == json!(["admissionregistration.k8s.io"]) {
+            rule["verbs"] = json!(["get", "list", "watch"]);
+        }
+    }
+    stack.kubectl("replace -f -").stdin(ceiling.to_string()).ok();
+}
+
+#[test]
+fn a_policy_that_cannot_be_brought_up_to_date_shows_in_the_status() {
+    let stack = stack(Size::ControlPlane, true);
+    stop_projector_writing_policies(&stack);
+    stack.kubectl("-n dev create role deployer --verb create --resource pods").ok();
+    eventually("the status says so", || {
+        stack.admin.run("cluster status prod").ok().contains("cannot be kept up to date")
+    });
+    stack.admin.install("apply prod", &stack.cluster).finish();
+    eventually("it is mended", || stack.admin.cluster_state("prod") == "InSync");
+    stack.kubectl(&format!("get {POLICIES} -o yaml")).says("dev/deployer");
+}
+
 #[test]
 fn without_its_admission_policy_the_gateway_refuses_and_the_status_says_what_to_run() {
     let stack = stack(Size::Controllers, true);
@@ -41,13 +64,7 @@ fn without_its_admission_policy_the_gateway_refuses_and_the_status_says_what_to_
         ),
     ];
     for (harm, fault) in harms {
-        let mut ceiling = stack.kubectl("get clusterrole keelward-projector").json();
-        for rule in ceiling["rules"].as_array_mut().unwrap() {
-            if rule["apiGroups"] == json!(["admissionregistration.k8s.io"]) {
-                rule["verbs"] = json!(["get", "list", "watch"]);
-            }
-        }
-        stack.kubectl("replace -f -").stdin(ceiling.to_string()).ok();
+        stop_projector_writing_policies(&stack);
         stack.kubectl(&harm).ok();
 
         ordinary_pod(&cy).refused(&format!("whose admission policy in prod {fault}"));
