@@ -17,10 +17,12 @@ use keelward_fleet::{Body, Link, Payload, full_body};
 use keelward_kubernetes::request::Attributes;
 use serde::Deserialize;
 
-use crate::{bodies, creation, reply, request_body::RequestBody};
+use crate::{bodies, reply, request_body::RequestBody};
 
 /// Kubernetes makes no token that is shorter.
 const SHORTEST_LIFE: SignedDuration = SignedDuration::from_mins(10);
+/// An API server still takes a token for this long after it has expired.
+const LEEWAY: Duration = Duration::from_secs(60);
 /// Allows for the time that the second request takes.
 const MARGIN: Duration = Duration::from_secs(5);
 /// An API server makes a pod's token of just this life last a year, and does not say so in its answer.
@@ -44,11 +46,12 @@ struct Secret {
 }
 
 /// When the caller's right ends, if it does and the request could make a token.
-pub(crate) fn deadline(permit: &ResourceRequest, attributes: &Attributes, headers: &HeaderMap) -> Option<Timestamp> {
+pub(crate) fn deadline(permit: &ResourceRequest, attributes: &Attributes) -> Option<Timestamp> {
     let end = permit.duties.as_ref()?.right_ends_at?;
-    let may_create = attributes.verb == "create" || (attributes.verb == "patch" && creation::may_be_apply(headers));
+    // A Secret that loses its token is given a new one, of whichever ServiceAccount it then names.
+    let writes = matches!(&*attributes.verb, "create" | "update" | "patch");
     let may_mint = attributes.group.is_empty() && matches!(&*attributes.resource, "serviceaccounts/token" | "secrets");
-    if may_create && may_mint { Some(end) } else { None }
+    if writes && may_mint { Some(end) } else { None }
 }
 
 /// Sends a request that has a [`deadline`].
@@ -74,18 +77,18 @@ pub(crate) async fn send(
         let secret: Option<Secret> = bodies::parse_json(trial.into_body()).await;
         if secret.is_none_or(|secret| secret.of == TOKEN_SECRET_TYPE) {
             return Err(permit.refuse_after_all(format!(
-                "the token in such a Secret never expires, and your right to make it ends at {end:.0}; use `kubectl create token`"
+                "the token in such a Secret never expires, and your right to write it ends at {end:.0}; use `kubectl create token`"
             )));
         }
         return link.forward(permit, creation, payload(&head.headers)).await;
     }
 
     let mut asked = match Minted::read(link.forward(permit, None, payload(&as_json)).await?).await? {
-        Minted::Token { response, ends_at, .. } if ends_at <= end => return Ok(response),
+        Minted::Token { response, ends_at, .. } if ends_at <= end - LEEWAY => return Ok(response),
         Minted::Token { request, .. } => request,
         Minted::Nothing(response) => return Ok(response),
     };
-    let life = shortened(asked.spec.expiration_seconds, Timestamp::now().duration_until(end - MARGIN));
+    let life = shortened(asked.spec.expiration_seconds, Timestamp::now().duration_until(end - LEEWAY - MARGIN));
     if life >= SHORTEST_LIFE {
         asked.spec.expiration_seconds = Some(life.as_secs());
         let again =
@@ -93,7 +96,7 @@ pub(crate) async fn send(
         match Minted::read(link.forward(permit, None, payload(&as_json).with_body("application/json", again)).await?)
             .await?
         {
-            Minted::Token { mut response, ends_at, .. } if ends_at <= end => {
+            Minted::Token { mut response, ends_at, .. } if ends_at <= end - LEEWAY => {
                 reply::warn(
                     &mut response,
                     &format!("the token expires at {ends_at:.0}, because your right to make it ends"),
@@ -106,7 +109,7 @@ pub(crate) async fn send(
     }
     Err(permit.refuse_after_all(format!(
         "your right to make that token ends at {end:.0}, and the cluster makes none that expires by then. The shortest \
-         lasts ten minutes"
+         works for eleven minutes, so it takes a longer grant"
     )))
 }
 

@@ -88,7 +88,7 @@ impl ClusterRequest {
             let (head, body) = request.into_parts();
             let held = Box::pin(HeldRequest::read(&self, api_request, creation_permit, head.headers, body)).await?;
             (response, permit) = Box::pin(held.send(permit)).await?;
-        } else if let Some(end) = minting::deadline(&permit, attributes, request.headers()) {
+        } else if let Some(end) = minting::deadline(&permit, attributes) {
             response = Box::pin(minting::send(&self.link, &permit, creation_permit, request, end)).await?;
         } else if grants::is_under_grant(&permit) && grants::is_deletion(attributes) {
             response = Box::pin(grants::delete(&self.link, &permit, request)).await?;

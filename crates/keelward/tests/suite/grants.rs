@@ -35,11 +35,11 @@ fn a_token_lasts_no_longer_than_the_right_to_make_it() {
     let token = |user: &User, flags: &str| user.kubectl(&format!("create token app {flags}")).finish();
 
     let brief = grant(&people, "mint", "5m");
-    ana.kubectl("create token app").refused("The shortest lasts ten minutes");
+    ana.kubectl("create token app").refused("it takes a longer grant");
     dee.run(&format!("request revoke {brief}")).ok();
     grant(&people, "mint", "4h");
     let shortened = token(ana, "--duration 8760h");
-    assert!((235..240).contains(&minutes_of(&shortened.stdout)), "{shortened:?}");
+    assert!((234..239).contains(&minutes_of(&shortened.stdout)), "{shortened:?}");
     assert!(shortened.stderr.contains("because your right to make it ends"));
     let within = token(ana, "--duration 30m");
     assert_eq!((minutes_of(&within.stdout), &*within.stderr), (30, ""));
@@ -62,6 +62,8 @@ fn a_token_lasts_no_longer_than_the_right_to_make_it() {
     let owner = stack.user_with_role("owner", "mint");
     assert_eq!(minutes_of(&token(&owner, "--duration 48h").stdout), 48 * 60);
     owner.kubectl("create -f -").stdin(secret).ok();
+    ana.kubectl("patch secret t -p 'data: {token: null}'").refused("never expires");
+    ana.kubectl("label secret plain a=b").ok();
     assert!(cluster_allows(&stack.cluster, "owner@mint.example", "create serviceaccounts --subresource token -n mint"));
 }
 
