@@ -93,7 +93,14 @@ pub struct Record {
     pub count: Option<u64>,
 }
 
+const LONGEST_TEXT: usize = 1024;
+
+/// Whether a field of a record may have lost its end.
+pub fn may_be_clipped(text: &str) -> bool {
+    text.len() + char::MAX.len_utf8() > LONGEST_TEXT
+}
+
 /// Callers choose most of what a record says, and must not be able to fill the disk with one.
 pub(crate) fn clip(text: &str) -> String {
-    text[..text.floor_char_boundary(1024)].into()
+    text[..text.floor_char_boundary(LONGEST_TEXT)].into()
 }

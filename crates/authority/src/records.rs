@@ -276,6 +276,11 @@ impl AccessRequest {
         }
     }
 
+    /// When its grant began, if it has had one.
+    pub fn started_at(&self) -> Option<Timestamp> {
+        Some(self.ends_at? - self.duration.signed())
+    }
+
     /// Whether it is pending or active.
     pub fn is_open(&self, now: Timestamp) -> bool {
         matches!(self.phase(now), Phase::Pending | Phase::Active)

@@ -36,7 +36,10 @@ pub struct AccessRequest {
     created_at: Timestamp,
     approved_by: Vec<String>,
     approvals_needed: usize,
+    /// When its grant began, and when that would end by itself.
+    started_at: Option<Timestamp>,
     ends_at: Option<Timestamp>,
+    closed_at: Option<Timestamp>,
     closed_by: Option<String>,
     closed_reason: Option<String>,
     /// Whether the caller may approve or deny it now.
@@ -62,7 +65,9 @@ impl From<RequestStatus> for AccessRequest {
             created_at: request.created_at,
             approved_by: request.approved_by.iter().map(ToString::to_string).collect(),
             approvals_needed: offer.map_or(0, |offer| offer.approvals_needed),
+            started_at: request.started_at(),
             ends_at: request.ends_at,
+            closed_at: request.closed.as_ref().map(|closure| closure.at),
             closed_by: request.closed.as_ref().map(|closure| closure.by.clone()),
             closed_reason: request.closed.as_ref().map(|closure| closure.reason.clone()),
             can_answer: status.can_answer,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use keelward_authority::{
     AccessRequest, Operation, Result,
     actions::{RESULT_ACTION, ReadGrantUse, WriteResult},
-    audit::{Outcome, Record},
+    audit::{Outcome, Record, may_be_clipped},
 };
 use keelward_kubernetes::{
     admission::{ADMISSION_GROUP, fields::WORKLOAD_KINDS, is_shell},
@@ -79,7 +79,7 @@ pub async fn show(control: &Control, operation: &Operation, id: &str) -> Result<
             trace.take(entry.record);
         }
         if count < PAGE {
-            break (!trace.has_beginning).then_some("the audit log no longer has the beginning of this grant");
+            break trace.gap();
         }
         if read >= MOST_RECORDS || trace.changes.len() >= MOST_CHANGES {
             break Some("there are too many to list, so these are only the first; `keelward audit list` has the rest");
@@ -95,6 +95,7 @@ struct Trace<'a> {
     start: Timestamp,
     end: Timestamp,
     has_beginning: bool,
+    has_clipped_path: bool,
     /// `None` is a change that turned out not to be one, or to be another grant's.
     changes: Vec<Option<GrantChange>>,
     /// For each request to a cluster, its position in `changes`.
@@ -108,9 +109,10 @@ impl<'a> Trace<'a> {
         Some(Self {
             request,
             binding: request.policy.reference().to_string(),
-            start: planned_end - request.duration.signed(),
+            start: request.started_at()?,
             end: request.closed.as_ref().map_or(planned_end, |closure| closure.at),
             has_beginning: false,
+            has_clipped_path: false,
             changes: Vec::new(),
             positions: HashMap::new(),
         })
@@ -122,6 +124,7 @@ impl<'a> Trace<'a> {
         if let Some(&position) = self.positions.get(&key) {
             self.follow_up(position, &record);
         } else if self.is_under_grant(&record) {
+            self.has_clipped_path |= may_be_clipped(&record.operation);
             if let Some(attributes) = attributes_of(&record) {
                 if !attributes.is_read() || attributes.is_interactive() {
                     self.positions.insert(key, self.changes.len());
@@ -155,6 +158,16 @@ impl<'a> Trace<'a> {
             }
         } else if record.outcome == Outcome::Refused {
             *slot = None;
+        }
+    }
+
+    fn gap(&self) -> Option<&'static str> {
+        if !self.has_beginning {
+            Some("the audit log no longer has the beginning of this grant")
+        } else if self.has_clipped_path {
+            Some("a request's path is too long for its record to say what it did; `keelward audit list` shows it")
+        } else {
+            None
         }
     }
 

@@ -18,8 +18,15 @@ pub fn describe(found: &GrantUse) -> String {
         ("Cluster:", request.cluster.cell()),
         ("Namespace:", request.namespace.cell()),
         ("Reason:", request.reason.cell()),
+        ("Asked for:", request.duration.cell()),
+        ("Approvals:", format!("{} of {}", request.approved_by.len(), request.approvals_needed)),
         ("Approved by:", request.approved_by.join(", ").cell()),
-        ("Until:", request.ends_at.cell()),
+        ("Started:", request.started_at.cell()),
+        if request.closed_at.is_some() {
+            ("Closed:", request.closed_at.cell())
+        } else {
+            ("Until:", request.ends_at.cell())
+        },
         ("Closed by:", request.closed_by.cell()),
         ("Closed for:", request.closed_reason.cell()),
     ]);
@@ -46,15 +53,12 @@ fn row(change: &GrantChange) -> [String; 6] {
     if !change.command.is_empty() {
         what += &format!(": {}", change.command.join(" ").cell());
     }
-    let result = match change.result {
-        ChangeResult::Done => "done",
-        ChangeResult::DryRun => "dry run",
-        ChangeResult::Unknown | ChangeResult::Other(_) => "unknown",
+    let result = match (&change.result, &change.token_expires) {
+        (ChangeResult::Done, Some(end)) => format!("done, until {}", end.cell()),
+        (ChangeResult::Done, None) => "done".into(),
+        (ChangeResult::DryRun, _) => "dry run".into(),
+        (ChangeResult::Unknown | ChangeResult::Other(_), _) => "unknown".into(),
     };
-    let outlives = match (&change.outlives, &change.token_expires) {
-        (Some(_), Some(end)) => format!("token, until {}", end.cell()),
-        (Some(remnant), None) => remnant.to_string().to_lowercase().cell(),
-        (None, _) => String::new(),
-    };
-    [change.time.cell(), change.cluster.cell(), change.namespace.cell(), what, result.into(), outlives]
+    let outlives = change.outlives.as_ref().map(|remnant| remnant.to_string().to_lowercase()).cell();
+    [change.time.cell(), change.cluster.cell(), change.namespace.cell(), what, result, outlives]
 }

@@ -107,6 +107,11 @@ fn a_request_shows_what_was_changed_under_it_and_what_could_outlive_it() {
     ];
     assert_eq!(shown["changes"].as_array().unwrap().iter().map(line).collect::<Vec<_>>(), expected);
     assert_eq!((&shown["state"], &shown["incomplete"]), (&json!("Revoked"), &Value::Null));
-    ana.run(&format!("request show {id}")).says("token, until 20");
+    ana.run(&format!("request show {id}")).says("done, until 20");
+
+    let later = grant(&people, "trace", "1h");
+    let long_path = format!("/k8s/prod/api/v1/namespaces/trace/configmaps/{}", "%61".repeat(400));
+    assert_eq!(ana.http(&format!("DELETE {long_path}")).status, 404);
+    dee.run(&format!("request show {later}")).says("INCOMPLETE: a request's path is too long");
     stack.server.user("eve@trace.example").run(&format!("request show {id}")).refused("there is no request");
 }

@@ -42,8 +42,12 @@ pub struct AccessRequest {
     pub approved_by: Vec<String>,
     /// How many approvals it takes in all.
     pub approvals_needed: Count,
+    /// When the grant began.
+    pub started_at: Option<DateTime>,
     /// When the grant ends.
     pub ends_at: Option<DateTime>,
+    /// When it was denied or revoked.
+    pub closed_at: Option<DateTime>,
     /// Who denied or revoked it.
     pub closed_by: Option<String>,
     /// Why it was denied or revoked.
