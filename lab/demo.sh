@@ -164,6 +164,9 @@ indirect_routes() {
   step 0 no-contractor-secrets 'keelward apply -f examples/closed-deny.yaml --wait'
   step 1 'no-contractor-secrets.*envFrom.*"db"' 'as cy kubectl create -f examples/peek.yaml'
   step 0 created 'as cy kubectl create deployment shop --image localhost/busybox:lab'
+  say "Back to the first policy, from which the examples in the docs begin"
+  step 0 deleted 'as cy kubectl delete deployment shop'
+  step 0 no-contractor-secrets 'keelward delete rolebinding payments-deployers && keelward apply -f examples/demo.yaml --wait'
 }
 
 audit_trail() {
