@@ -22,6 +22,7 @@ test('a developer sees their own namespaces, and an SRE all of them', async ({ v
   await expect(link(ana, 'checkout')).toBeVisible();
   await expect(link(ana, 'catalog')).toHaveCount(0);
   await expect(ana.getByText(POLLING)).toBeVisible();
+  await expect(ana.getByText('This is a part of the cluster')).toBeVisible();
   await expect(field(ana, 'Namespace').getByRole('option')).toHaveText([
     'All that I can see',
     'payments',
@@ -39,6 +40,7 @@ test('a developer sees their own namespaces, and an SRE all of them', async ({ v
 
   const dee = await visit('dee@acme.example', '/workloads?cluster=prod&namespace=storefront');
   await expect(link(dee, 'catalog')).toBeVisible();
+  await expect(dee.getByText('a part of the cluster')).toHaveCount(0);
 });
 
 test('a workload appears live, and is scaled, restarted and deleted', async ({ visit }) => {

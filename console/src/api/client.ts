@@ -47,16 +47,18 @@ export async function request<Result, Variables>(
   return (answer as { data: Result }).data;
 }
 
-/** Follows a listing's cursor to its end. */
+/** Follows a listing's cursor to its end. Each warning is kept once. */
 export async function allPages<Item>(
-  fetchPage: (after: string | null) => Promise<{ items: Item[]; next?: string | null }>,
-): Promise<Item[]> {
+  fetchPage: (after: string | null) => Promise<{ items: Item[]; next?: string | null; warnings?: string[] }>,
+): Promise<{ items: Item[]; warnings: string[] }> {
   const items: Item[] = [];
+  const warnings = new Set<string>();
   let after: string | null = null;
   do {
     const page = await fetchPage(after);
     items.push(...page.items);
+    for (const warning of page.warnings ?? []) warnings.add(warning);
     after = page.next ?? null;
   } while (after);
-  return items;
+  return { items, warnings: [...warnings] };
 }

@@ -37,7 +37,7 @@ export function useNamespaces(cluster: string | undefined) {
           const all = await allPages(
             async (after) => (await request(Namespaces, { cluster, after }, signal)).namespaces,
           );
-          return all.map(({ name }) => name);
+          return all.items.map(({ name }) => name);
         }
       : skipToken,
   });

@@ -3,6 +3,7 @@
 import { CircleAlert, CircleCheck, Inbox, Info, Lock, SearchX, TriangleAlert, type LucideIcon } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { hasCode } from '../api/client';
+import { sentence } from '../lib/text';
 import { Button } from './Button';
 
 export function Empty({
@@ -101,3 +102,15 @@ export function Notice({ tone, children }: { tone: keyof typeof ICONS; children:
 
 export const ErrorNotice = ({ error }: { error: Error | null | undefined }) =>
   error && <Notice tone="bad">{error.message}</Notice>;
+
+/** What the server says that a list leaves out. */
+export function ListWarnings({ warnings }: { warnings: string[] }) {
+  if (warnings.length === 0) return null;
+  return (
+    <Notice tone="info">
+      {warnings.map((warning) => (
+        <div key={warning}>{sentence(warning)}</div>
+      ))}
+    </Notice>
+  );
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{Stream, StreamExt, stream};
 use jiff::Timestamp;
 use keelward_authority::{DataAction, Error, Result, Right, Topic, actions::ReadReleases, time_until};
-use keelward_control::relay::Relay;
+use keelward_control::relay::{Coverage, Relay};
 use keelward_kubernetes::release::{LARGEST_VALUES, Release};
 use serde_json::Value;
 use tokio::{sync::watch, time::sleep};
@@ -15,23 +15,30 @@ use crate::job::{Job, Progress};
 /// How often a watched release is read.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
-/// The latest revision of each release, in every namespace where the caller may list them. If they may list
-/// nowhere, it is a refusal.
-pub async fn list(relay: &Relay, namespace: Option<&str>) -> Result<Vec<Release>> {
-    let readable = relay
-        .places(namespace, |place| {
+/// The latest revision of each release.
+pub struct ReleaseList {
+    /// Those in the namespaces where the caller may list them.
+    pub releases: Vec<Release>,
+    /// What to tell the caller, if that is less than they asked for.
+    pub warning: Option<String>,
+}
+
+/// The releases that the caller may list. If they may list nowhere, it is a refusal.
+pub async fn list(relay: &Relay, namespace: Option<&str>) -> Result<ReleaseList> {
+    let Coverage { mut places, warning } = relay
+        .coverage("releases", namespace, |place| {
             relay.operation().allows(relay.state(), Right::Data(DataAction::ReadReleases, place))
         })
         .await?;
-    if readable.is_empty() {
+    if places.is_empty() {
         // Asking all the same gets the refusal, with its reason and its record.
-        return read(relay, namespace, None, Values::Without).await;
+        places.push(namespace.map(Into::into));
     }
     let mut releases = Vec::new();
-    for namespace in readable {
+    for namespace in places {
         releases.extend(read(relay, namespace.as_deref(), None, Values::Without).await?);
     }
-    Ok(releases)
+    Ok(ReleaseList { releases, warning })
 }
 
 /// Every revision of one release, newest first.

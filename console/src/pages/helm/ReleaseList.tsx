@@ -9,15 +9,18 @@ import { Button } from '../../ui/Button';
 import { useDialog } from '../../ui/Dialog';
 import { Page, Tabs } from '../../ui/Page';
 import { PlacePicker, type Chosen } from '../../ui/PlacePicker';
-import { Empty, Loaded } from '../../ui/states';
+import { Empty, ListWarnings, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { ChartDialog } from './ChartDialog';
 import { LEAD, releaseHref, REVISION_COLUMNS, TABS } from './release';
 
 const Releases = graphql(`
   query HelmReleases($cluster: String!, $namespace: String) {
-    helmReleases(cluster: $cluster, namespace: $namespace) {
-      ...ReleaseRow
+    helmReleaseList(cluster: $cluster, namespace: $namespace) {
+      items {
+        ...ReleaseRow
+      }
+      warnings
     }
   }
 `);
@@ -39,14 +42,17 @@ function ReleaseTable({ place }: { place: Chosen }) {
   );
   return (
     <Loaded from={useGraph(Releases, place)}>
-      {({ helmReleases }) => (
-        <Table
-          label="Releases"
-          rows={helmReleases}
-          columns={columns}
-          rowKey={(row) => `${row.namespace}/${row.name}`}
-          empty={empty}
-        />
+      {({ helmReleaseList: { items, warnings } }) => (
+        <div className="stack">
+          <Table
+            label="Releases"
+            rows={items}
+            columns={columns}
+            rowKey={(row) => `${row.namespace}/${row.name}`}
+            empty={empty}
+          />
+          <ListWarnings warnings={warnings} />
+        </div>
       )}
     </Loaded>
   );

@@ -53,6 +53,7 @@ const Workloads = graphql(`
         ...WorkloadRow
       }
       next
+      warnings
     }
   }
 `);
@@ -64,6 +65,7 @@ const Pods = graphql(`
         ...PodRow
       }
       next
+      warnings
     }
   }
 `);
@@ -75,6 +77,7 @@ const Events = graphql(`
         ...EventRow
       }
       next
+      warnings
     }
   }
 `);
@@ -149,7 +152,7 @@ function useWatch<Row extends Named, Variables>(
 
 function useList<Row extends Named>(
   operation: Operation<
-    { page: { items: Row[]; next?: string | null } },
+    { page: { items: Row[]; next?: string | null; warnings: string[] } },
     { cluster: string; namespace?: string | null; after?: string | null }
   >,
   place: Chosen,
@@ -176,11 +179,11 @@ function useList<Row extends Named>(
   const [first, second, third] = overlays;
   const data = useMemo(() => {
     if (!listed) return undefined;
-    const rows = new Map<string, Row | null>(listed.map((row) => [keyOf(row), row]));
+    const rows = new Map<string, Row | null>(listed.items.map((row) => [keyOf(row), row]));
     for (const overlay of [first, second, third]) overlay?.forEach((row, key) => rows.set(key, row));
     return [...rows.values()].filter((row) => row !== null);
   }, [listed, first, second, third]);
-  return { data, error, refetch, isLive };
+  return { data, error, refetch, isLive, warnings: listed?.warnings ?? [] };
 }
 
 export function useWorkloads(place: Chosen) {

@@ -5,7 +5,7 @@ import type { EventRowFragment, PodRowFragment, WorkloadRowFragment } from '../.
 import { path } from '../../lib/text';
 import { Badge, Chips, type Tone } from '../../ui/Badge';
 import type { Chosen } from '../../ui/PlacePicker';
-import { Empty, Loaded, type Source } from '../../ui/states';
+import { Empty, ListWarnings, Loaded, type Source } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
 import { keyOf, useEvents, usePods, useWorkloads } from './lists';
@@ -52,7 +52,7 @@ const CREATED: Column<Row> = {
 interface Props<Shown> {
   label: string;
   place: Chosen;
-  list: Source<Shown[]> & { isLive: boolean };
+  list: Source<Shown[]> & { isLive: boolean; warnings: string[] };
   columns: Column<Shown>[];
   arrange?: (rows: Shown[]) => Shown[];
 }
@@ -72,6 +72,7 @@ function LiveTable<Shown extends Row>({ label, place, list, columns, arrange = (
             rowKey={keyOf}
             empty={<Empty title={`No ${label.toLowerCase()} here`} />}
           />
+          <ListWarnings warnings={list.warnings} />
           {!list.isLive && <small>Refreshed every few seconds.</small>}
         </div>
       )}

@@ -8,6 +8,14 @@ use keelward_kubernetes::{release::Release, to_yaml};
 
 use super::context::{Begin, COSTLY};
 
+/// The releases that the caller may list.
+#[derive(SimpleObject)]
+pub struct HelmReleaseList {
+    items: Vec<HelmRelease>,
+    /// Sentences for the reader. A list that is only a part of what was asked for says so here.
+    warnings: Vec<String>,
+}
+
 /// One revision of a release.
 #[derive(SimpleObject)]
 pub struct HelmRelease {
@@ -126,14 +134,28 @@ pub struct HelmQuery;
 impl HelmQuery {
     /// The latest revision of each release. Without a namespace, it covers each in which the caller may read them all.
     #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn helm_release_list(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: Option<String>,
+    ) -> Result<HelmReleaseList> {
+        let list = releases::list(&context.relay(&cluster)?, namespace.as_deref()).await?;
+        Ok(HelmReleaseList {
+            items: list.releases.into_iter().map(HelmRelease::from).collect(),
+            warnings: list.warning.into_iter().collect(),
+        })
+    }
+
+    /// The items of `helmReleaseList`, without its word on whether they are all.
+    #[graphql(complexity = "COSTLY + child_complexity")]
     async fn helm_releases(
         &self,
         context: &Context<'_>,
         cluster: String,
         namespace: Option<String>,
     ) -> Result<Vec<HelmRelease>> {
-        let releases = releases::list(&context.relay(&cluster)?, namespace.as_deref()).await?;
-        Ok(releases.into_iter().map(HelmRelease::from).collect())
+        Ok(self.helm_release_list(context, cluster, namespace).await?.items)
     }
 
     /// Newest first, so the first is the release's status.

@@ -115,7 +115,7 @@ impl KubernetesQuery {
         list(context, &cluster, "configmaps", namespace, first, after).await
     }
 
-    /// Always masked. In a cluster with an agent, those of `keelward-system` are left out.
+    /// Always masked.
     #[graphql(complexity = "COSTLY + child_complexity")]
     async fn secrets(
         &self,

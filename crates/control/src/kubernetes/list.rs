@@ -1,6 +1,6 @@
 //! Listing across several kinds, and across the namespaces that the caller may see, one page at a time.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::Method;
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::read::masked_if_secret;
-use crate::relay::{Relay, attributes_of, encode_query, request};
+use crate::relay::{Coverage, Relay, attributes_of, encode_query, request};
 
 /// The most items in one page.
 pub const LARGEST_PAGE: usize = 500;
@@ -23,6 +23,8 @@ pub struct Page {
     pub items: Vec<(String, Value)>,
     /// The cursor for the next page, unless this is the last.
     pub next: Option<String>,
+    /// What the list leaves out, and whatever else the gateway or the cluster warned of.
+    pub warnings: BTreeSet<String>,
 }
 
 /// One request's worth of a listing: a collection, by its index, in one namespace or in all.
@@ -70,7 +72,7 @@ impl Relay {
             None => Cursor::default(),
         };
         let start = Source { collection, namespace: stopped_in };
-        let mut sources = self.sources(collections, namespace).await?;
+        let (mut sources, mut warnings) = self.sources(collections, namespace).await?;
         sources.retain(|source| *source >= start);
         // The caller's rights may have changed since the last page, and a token is good only where it came from.
         if sources.front() != Some(&start) {
@@ -82,7 +84,8 @@ impl Relay {
             && let Some(source) = sources.front()
         {
             let of = &collections[source.collection];
-            let list = self.fetch_page(of, source.namespace.as_deref(), first - items.len(), &token).await?;
+            let (list, warned) = self.fetch_page(of, source.namespace.as_deref(), first - items.len(), &token).await?;
+            warnings.extend(warned);
             for item in list.items.unwrap_or_default() {
                 items.push((of.plural.clone(), masked_if_secret(of, item)?));
             }
@@ -95,12 +98,18 @@ impl Relay {
             Some(Source { collection, namespace }) => Some(Cursor(collection, namespace, token).encode()?),
             None => None,
         };
-        Ok(Page { items, next })
+        Ok(Page { items, next, warnings })
     }
 
-    /// Everywhere that the caller may list, in order. If that is nowhere, it is where they asked, which will refuse.
-    async fn sources(&self, collections: &[Collection], namespace: Option<&str>) -> Result<VecDeque<Source>> {
+    /// Everywhere that the caller may list, in order, and a warning for each collection that this covers only in part.
+    /// If that is nowhere, it is where they asked, which will refuse.
+    async fn sources(
+        &self,
+        collections: &[Collection],
+        namespace: Option<&str>,
+    ) -> Result<(VecDeque<Source>, BTreeSet<String>)> {
         let mut sources = VecDeque::new();
+        let mut warnings = BTreeSet::new();
         for (collection, of) in collections.iter().enumerate() {
             let request = request(Method::GET, &of.path(namespace, None)?, &[])?;
             let routed = self.route(attributes_of(&request)?).await?;
@@ -109,22 +118,33 @@ impl Relay {
                 allows(routed.right_at(place))
                     || (routed.reveals_secrets() && allows(Right::Data(DataAction::ReadSecretMetadata, place)))
             };
-            let places = if of.namespaced { self.places(namespace, may_list).await? } else { vec![None] };
-            sources.extend(places.into_iter().map(|namespace| Source { collection, namespace }));
+            let coverage = if of.namespaced {
+                self.coverage(&of.plural, namespace, may_list).await?
+            } else {
+                Coverage::whole(None)
+            };
+            sources.extend(coverage.places.into_iter().map(|namespace| Source { collection, namespace }));
+            warnings.extend(coverage.warning);
         }
         if sources.is_empty() {
             sources.push_back(Source { collection: 0, namespace: namespace.map(Into::into) });
         }
-        Ok(sources)
+        Ok((sources, warnings))
     }
 
-    async fn fetch_page(&self, of: &Collection, namespace: Option<&str>, limit: usize, token: &str) -> Result<List> {
+    async fn fetch_page(
+        &self,
+        of: &Collection,
+        namespace: Option<&str>,
+        limit: usize,
+        token: &str,
+    ) -> Result<(List, Vec<String>)> {
         let query = [("limit", &*limit.to_string()), ("continue", token)];
         let permit = if of.plural == "namespaces" {
             Relayed::own_namespaces(self.operation(), self.state(), self.cluster(), &encode_query(&query))?
         } else {
             self.permit_without_values(&request(Method::GET, &of.path(namespace, None)?, &query)?).await?
         };
-        self.fetch(&permit).await
+        self.fetch_with_warnings(&permit).await
     }
 }

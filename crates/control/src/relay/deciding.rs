@@ -35,6 +35,20 @@ impl Location<'_> {
     }
 }
 
+/// How much of what was asked for a list can cover.
+pub struct Coverage {
+    /// Each namespace to list in, where `None` is the whole cluster. It is empty if the caller may list nowhere.
+    pub places: Vec<Option<String>>,
+    /// What to tell the caller, if that is less than they asked for.
+    pub warning: Option<String>,
+}
+
+impl Coverage {
+    pub(crate) fn whole(namespace: Option<&str>) -> Self {
+        Self { places: vec![namespace.map(Into::into)], warning: None }
+    }
+}
+
 /// A namespace's labels. One that does not exist has just its name.
 pub fn labels_of(namespaces: &Namespaces, name: &str) -> Labels {
     match namespaces.get(name) {
@@ -55,15 +69,16 @@ impl Relay {
         Ok(Location { cluster: self.cluster(), namespace, name, labels })
     }
 
-    /// Where the caller may list. That is the namespace asked for, or with `None` all at once. Failing that, it is each
-    /// of the namespaces that `allows` accepts.
-    pub async fn places(
+    /// Where the caller may list `plural`. That is the namespace asked for, or with `None` all at once. Failing that, it
+    /// is each of the namespaces that `allows` accepts.
+    pub async fn coverage(
         &self,
+        plural: &str,
         namespace: Option<&str>,
         allows: impl Fn(Kubernetes) -> bool,
-    ) -> Result<Vec<Option<String>>> {
+    ) -> Result<Coverage> {
         if allows(self.location(namespace, None).await?.place()) {
-            return Ok(vec![namespace.map(Into::into)]);
+            return Ok(Coverage::whole(namespace));
         }
         let mut places = Vec::new();
         if namespace.is_none() {
@@ -73,7 +88,12 @@ impl Relay {
                 }
             }
         }
-        Ok(places)
+        let warning = if places.is_empty() {
+            format!("{plural} are left out, because you may not list them here")
+        } else {
+            "this is a part of the cluster: only the namespaces in which you may list them all".into()
+        };
+        Ok(Coverage { places, warning: Some(warning) })
     }
 
     /// Finds a request's action as the gateway would.

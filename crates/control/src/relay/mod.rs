@@ -7,7 +7,7 @@ mod deciding;
 mod sending;
 mod session;
 
-pub use deciding::{Location, labels_of};
+pub use deciding::{Coverage, Location, labels_of};
 pub(crate) use deciding::{attributes_of, encode_query, request};
 pub(crate) use sending::{Content, lines};
 pub use session::Relay;

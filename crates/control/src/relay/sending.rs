@@ -4,7 +4,10 @@ use std::io;
 
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
-use http::{StatusCode, header::CONTENT_TYPE};
+use http::{
+    HeaderValue, StatusCode,
+    header::{CONTENT_TYPE, WARNING},
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use keelward_authority::{Error, Permit, Result, actions::Relayed};
 use keelward_fleet::causes;
@@ -51,7 +54,17 @@ impl Relay {
         self.send(permit, None).await?.json().await.map_err(broken)
     }
 
-    /// The same, with a body.
+    /// The same, with the text of each warning that came with the answer.
+    pub(crate) async fn fetch_with_warnings<T: DeserializeOwned>(
+        &self,
+        permit: &Permit<Relayed>,
+    ) -> Result<(T, Vec<String>)> {
+        let response = self.send(permit, None).await?;
+        let warnings = response.headers().get_all(WARNING).iter().map(warning_text).collect();
+        Ok((response.json().await.map_err(broken)?, warnings))
+    }
+
+    /// Sends the permit's request with a body, and reads the answer as JSON.
     pub(crate) async fn submit<T: DeserializeOwned>(&self, permit: &Permit<Relayed>, content: Content) -> Result<T> {
         self.send(permit, Some(content)).await?.json().await.map_err(broken)
     }
@@ -78,6 +91,16 @@ pub(crate) fn lines(response: Response) -> impl Stream<Item = io::Result<Bytes>>
     let reader = StreamReader::new(response.bytes_stream().map_err(io::Error::other));
     let codec = AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), LONGEST_LINE);
     FramedRead::new(reader, codec).map_err(io::Error::other)
+}
+
+/// Kubernetes writes a warning as `299 - "text"`. One in any other form is passed on whole.
+fn warning_text(header: &HeaderValue) -> String {
+    let header = String::from_utf8_lossy(header.as_bytes());
+    let quoted = header.strip_prefix("299 - ").unwrap_or(&header);
+    match serde_json::from_str::<String>(quoted) {
+        Ok(text) => text.trim_start_matches("keelward: ").into(),
+        Err(_) => header.into_owned(),
+    }
 }
 
 async fn error_in(response: Response) -> Error {

@@ -125,7 +125,10 @@ impl Command {
         match self {
             Self::List { cluster, namespace } => {
                 let releases = context.client().await?.helm_releases(&cluster, namespace.as_deref()).await?;
-                context.output.list(&releases, RELEASE_HEADINGS, release_row)
+                for warning in &releases.warnings {
+                    say(format!("warning: {warning}"));
+                }
+                context.output.list(&releases.items, RELEASE_HEADINGS, release_row)
             }
             Self::Status(release) => {
                 let history = release.history(context).await?;

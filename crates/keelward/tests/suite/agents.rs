@@ -99,6 +99,8 @@ fn not_even_an_admin_gets_the_agents_key_or_a_token_of_keelwards_through_the_gat
         let listed = admin.kubectl(line).says("leaves out the Secrets of keelward-system");
         assert!(listed.contains("theirs") && !listed.contains("keelward-agent"), "{listed}");
     });
+    let page = admin.ask(r#"{ secrets(cluster: "prod") { warnings } }"#);
+    assert_eq!(page["warnings"], json!(["the agent leaves out the Secrets of keelward-system"]));
     assert!(stack.kubectl("get secrets -A").ok().contains("keelward-agent-keys"));
 }
 

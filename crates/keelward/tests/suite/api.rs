@@ -36,6 +36,26 @@ fn someone_with_one_place_lists_all_of_it_and_nothing_else() {
 }
 
 #[test]
+fn a_list_says_when_it_is_only_a_part_of_what_was_asked_for() {
+    let stack = Stack::shared();
+    stack.add_resource_group("part");
+    let ana = stack.user_with_role("contributor", "part");
+    let warnings = |user: &User, field: &str| user.ask(&format!("{{ {field} {{ warnings }} }}"))["warnings"].take();
+    check_each(["workloads", "secrets", "helmReleaseList"], |field| {
+        let everywhere = format!(r#"{field}(cluster: "prod")"#);
+        let part = "this is a part of the cluster: only the namespaces in which you may list them all";
+        assert_eq!(warnings(&ana, &everywhere), json!([part]));
+        assert_eq!(warnings(&ana, &format!(r#"{field}(cluster: "prod", namespace: "part")"#)), json!([]));
+        assert_eq!(warnings(&stack.admin, &everywhere), json!([]));
+    });
+    assert_eq!(column(&warnings(&ana, r#"namespaces(cluster: "prod")"#), "").len(), 1);
+    assert_eq!(warnings(&stack.admin, r#"namespaces(cluster: "prod")"#), json!([]));
+
+    ana.run("helm list --cluster prod").says("warning: this is a part of the cluster");
+    assert_eq!(ana.run("helm list --cluster prod -n part").finish().stderr, "");
+}
+
+#[test]
 fn a_secret_is_masked_unless_it_is_revealed_and_a_reveal_is_audited() {
     let stack = Stack::shared();
     stack.add_resource_group("unmask");

@@ -64,6 +64,7 @@ mutation helmInstall(release: {cluster: "prod", namespace: "default", name: "new
 mutation helmUpgrade(release: {cluster: "prod", namespace: "default", name: "old", dryRun: true}, chart: {archive: $chart}) { id }
 mutation helmRollback(release: {cluster: "prod", namespace: "default", name: "old", dryRun: true}, revision: 1) { id }
 mutation helmUninstall(release: {cluster: "prod", namespace: "default", name: "old", dryRun: true}) { id }
+query helmReleaseList(cluster: "prod") { warnings }
 query helmReleases(cluster: "prod") { name }
 query helmHistory(cluster: "prod", namespace: "default", name: "old") { name }
 query helmValues(cluster: "prod", namespace: "default", name: "old")

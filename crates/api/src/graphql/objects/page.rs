@@ -27,6 +27,8 @@ pub struct Page<T: OutputType> {
     items: Vec<T>,
     /// Pass it as `after` for more. Null on the last page.
     next: Option<String>,
+    /// Sentences for the reader. A list that is only a part of what was asked for says so here.
+    warnings: Vec<String>,
 }
 
 impl<T: Summary> Page<T> {
@@ -36,7 +38,7 @@ impl<T: Summary> Page<T> {
         for (plural, object) in &page.items {
             items.push(T::read(plural, object)?);
         }
-        Ok(Self { items, next: page.next })
+        Ok(Self { items, next: page.next, warnings: page.warnings.into_iter().collect() })
     }
 }
 

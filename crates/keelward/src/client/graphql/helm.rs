@@ -12,6 +12,15 @@ use super::{
 };
 use crate::client::Client;
 
+/// The releases that the caller may list.
+#[derive(cynic::QueryFragment)]
+pub struct HelmReleaseList {
+    /// The latest revision of each.
+    pub items: Vec<HelmRelease>,
+    /// What the list leaves out.
+    pub warnings: Vec<String>,
+}
+
 /// One revision of a release.
 #[derive(cynic::QueryFragment, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -164,7 +173,7 @@ struct ReleasesVariables<'a> {
 #[cynic(graphql_type = "Query", variables = "ReleasesVariables")]
 struct ReleasesQuery {
     #[arguments(cluster: $cluster, namespace: $namespace)]
-    helm_releases: Vec<HelmRelease>,
+    helm_release_list: HelmReleaseList,
 }
 
 #[derive(cynic::QueryVariables)]
@@ -270,9 +279,9 @@ struct RemoveRepositoryMutation {
 
 impl Client {
     /// The latest revision of each release that the caller may see.
-    pub async fn helm_releases(&self, cluster: &str, namespace: Option<&str>) -> Result<Vec<HelmRelease>> {
+    pub async fn helm_releases(&self, cluster: &str, namespace: Option<&str>) -> Result<HelmReleaseList> {
         let answer: ReleasesQuery = self.query(ReleasesVariables { cluster, namespace }).await?;
-        Ok(answer.helm_releases)
+        Ok(answer.helm_release_list)
     }
 
     /// The revisions of a release, newest first.
