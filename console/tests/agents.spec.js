@@ -103,8 +103,8 @@ test('a cluster out of reach is added through an agent, shut out and enrolled ag
   await button(page, 'Make the manifest').click();
   const second = await downloadManifest(page);
   expect(second.kinds).not.toContain('Deployment');
-  expect(JSON.stringify(first.objects)).toContain('keelward.dev/administer');
-  expect(JSON.stringify(second.objects)).not.toContain('keelward.dev/administer');
+  const administers = ({ objects }) => objects[0].metadata.annotations['keelward.dev/administer'];
+  expect([first, second].map(administers)).toEqual(['true', 'true']);
   await edge.apply(second.file);
   await edge.startAgent();
   await button(page, 'Done').click();
