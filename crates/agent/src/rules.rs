@@ -95,9 +95,13 @@ fn target_of(request: &Parts, account: Account) -> Result<Target, &'static str> 
 fn without_own_secrets<'a>(mut passage: Passage<'a>, attributes: &Attributes) -> Result<Passage<'a>, &'static str> {
     let query = passage.query.as_deref().unwrap_or_default();
     let given = only_value(query, "fieldSelector")?.unwrap_or_default();
-    // The projector deletes the empty Secrets that held the tokens from before the cluster had an agent.
-    let is_for_anchors =
-        attributes.verb == "delete" || (attributes.verb == "list" && given.strip_prefix("type=") == Some(ANCHOR_TYPE));
+    // The projector deletes the empty Secrets that held the tokens from before the cluster had an agent. It may delete no
+    // other, because the answer to a deletion can be the whole object.
+    let is_for_anchors = match &*attributes.verb {
+        "delete" => attributes.name.as_deref().is_some_and(is_anchor_name),
+        "list" => given.strip_prefix("type=") == Some(ANCHOR_TYPE),
+        _ => false,
+    };
     if passage.account == Account::Projector && is_for_anchors {
         return Ok(passage);
     }
@@ -115,6 +119,10 @@ fn without_own_secrets<'a>(mut passage: Passage<'a>, attributes: &Attributes) ->
     }
     passage.query = Some(with_parameter(query, "fieldSelector", &selector).into());
     Ok(passage)
+}
+
+fn is_anchor_name(name: &str) -> bool {
+    [Account::Gateway, Account::Projector].iter().any(|account| name.starts_with(&account.anchor_prefix()))
 }
 
 #[cfg(test)]
@@ -175,6 +183,8 @@ mod tests {
             ("GET OWN/secrets", false),
             ("POST OWN/secrets", false),
             ("DELETE OWN/secrets", false),
+            ("DELETE OWN/secrets/keelward-agent-keys", false),
+            ("DELETE OWN/secrets/keelward-agent-environment?dryRun=All&propagationPolicy=Orphan", false),
             ("GET /api/v1/namespaces/shop/../keelward-system/secrets", false),
             ("GET /api/v1/secrets?fieldSelector=a&fieldSelector=b", false),
             ("GET /api/v1/namespaces/shop/secrets/db", true),

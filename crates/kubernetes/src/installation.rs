@@ -81,6 +81,11 @@ impl Account {
         }
     }
 
+    /// How the names of the empty Secrets begin to which its tokens are bound.
+    pub fn anchor_prefix(self) -> String {
+        format!("{}-", self.name())
+    }
+
     fn subject(self) -> Subject {
         Subject::ServiceAccount(SYSTEM_NAMESPACE.into(), self.name().into())
     }

@@ -55,7 +55,7 @@ pub(crate) async fn request(writer: &Writer<'_>, account: Account, anchor: Ancho
 /// A new token on an anchor of its own.
 pub(crate) async fn request_on_new_anchor(writer: &Writer<'_>, account: Account) -> Result<ServiceToken, Failure> {
     let metadata = ObjectMeta {
-        generate_name: Some(format!("{}-", account.name())),
+        generate_name: Some(account.anchor_prefix()),
         labels: Some([(MANAGED_BY.0.to_owned(), MANAGED_BY.1.to_owned())].into()),
         ..Default::default()
     };
