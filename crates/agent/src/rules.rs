@@ -109,9 +109,7 @@ fn without_own_secrets<'a>(mut passage: Passage<'a>, attributes: &Attributes) ->
         return Err(STAYS_IN_CLUSTER);
     }
 
-    // No release can be installed there through the agent, so Helm's lists need no warning.
-    let labels = only_value(query, "labelSelector")?.unwrap_or_default();
-    passage.is_partial = !labels.split(',').any(|term| term == "owner=helm");
+    passage.is_partial = true;
     // Ours comes first and is closed, so nothing in theirs can reach into it.
     let mut selector = format!("metadata.namespace!={SYSTEM_NAMESPACE}");
     if !given.is_empty() {
@@ -205,8 +203,7 @@ mod tests {
             ("/api/v1/secrets", ours.to_owned(), true),
             ("/api/v1/secrets?watch=1", format!("watch=1&{ours}"), true),
             ("/api/v1/secrets?fieldSelector=type%3DOpaque", format!("{ours}%2Ctype%3DOpaque"), true),
-            ("/api/v1/secrets?labelSelector=a%3Db", format!("labelSelector=a%3Db&{ours}"), true),
-            ("/api/v1/secrets?labelSelector=owner%3Dhelm", format!("labelSelector=owner%3Dhelm&{ours}"), false),
+            ("/api/v1/secrets?labelSelector=owner%3Dhelm", format!("labelSelector=owner%3Dhelm&{ours}"), true),
             ("/api/v1/namespaces/shop/secrets?limit=1", "limit=1".into(), false),
         ];
         check_each(cases, |(url, query, is_partial)| {

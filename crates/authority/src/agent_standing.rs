@@ -1,6 +1,7 @@
 //! What the records mean for a cluster's agents: whether their key still counts, and whether an enrolment does.
 
 use jiff::Timestamp;
+use keelward_kubernetes::installation::SYSTEM_NAMESPACE;
 
 use crate::{AgentKey, Cluster, PendingEnrolment, State, digest_of};
 
@@ -13,6 +14,11 @@ impl Cluster {
     /// Whether it is reached through agents, or will be once one has enrolled.
     pub fn has_or_expects_agents(&self) -> bool {
         self.agent.is_some() || self.enrolment.is_some()
+    }
+
+    /// Whether its agents refuse every request for the Secrets of this namespace, and so for its Helm releases.
+    pub fn withholds_secrets_of(&self, namespace: &str) -> bool {
+        self.agent.is_some() && namespace == SYSTEM_NAMESPACE
     }
 
     /// Whether it was registered for an agent, and none has ever come.

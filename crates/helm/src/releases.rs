@@ -6,7 +6,10 @@ use futures::{Stream, StreamExt, stream};
 use jiff::Timestamp;
 use keelward_authority::{DataAction, Error, Result, Right, Topic, actions::ReadReleases, time_until};
 use keelward_control::relay::{Coverage, Relay};
-use keelward_kubernetes::release::{LARGEST_VALUES, Release};
+use keelward_kubernetes::{
+    installation::SYSTEM_NAMESPACE,
+    release::{LARGEST_VALUES, Release},
+};
 use serde_json::Value;
 use tokio::{sync::watch, time::sleep};
 
@@ -25,11 +28,15 @@ pub struct ReleaseList {
 
 /// The releases that the caller may list. If they may list nowhere, it is a refusal.
 pub async fn list(relay: &Relay, namespace: Option<&str>) -> Result<ReleaseList> {
-    let Coverage { mut places, warning } = relay
+    let Coverage { mut places, mut warning } = relay
         .coverage("releases", namespace, |place| {
-            relay.operation().allows(relay.state(), Right::Data(DataAction::ReadReleases, place))
+            !relay.is_withheld(place)
+                && relay.operation().allows(relay.state(), Right::Data(DataAction::ReadReleases, place))
         })
         .await?;
+    if places == [None] && relay.cluster().withholds_secrets_of(SYSTEM_NAMESPACE) {
+        warning = Some(format!("the agent leaves out the releases of {SYSTEM_NAMESPACE}"));
+    }
     if places.is_empty() {
         // Asking all the same gets the refusal, with its reason and its record.
         places.push(namespace.map(Into::into));

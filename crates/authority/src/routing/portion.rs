@@ -67,6 +67,9 @@ impl Routed<'_> {
 
         let mut portion = Portion { namespaces: BTreeMap::new(), everywhere: None };
         for (name, labels) in namespaces {
+            if self.reveals_secrets() && self.cluster.withholds_secrets_of(name) {
+                continue;
+            }
             let place = Kubernetes { namespace: Some(name), namespace_labels: Some(labels), ..self.place() };
             let mut best = None;
             for &is_masked in self.maskings(form) {

@@ -114,6 +114,9 @@ impl Relay {
             let request = request(Method::GET, &of.path(namespace, None)?, &[])?;
             let routed = self.route(attributes_of(&request)?).await?;
             let may_list = |place: Kubernetes| {
+                if routed.reveals_secrets() && self.is_withheld(place) {
+                    return false;
+                }
                 let allows = |right| self.operation().allows(self.state(), right);
                 allows(routed.right_at(place))
                     || (routed.reveals_secrets() && allows(Right::Data(DataAction::ReadSecretMetadata, place)))

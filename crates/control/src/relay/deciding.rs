@@ -96,6 +96,11 @@ impl Relay {
         Ok(Coverage { places, warning: Some(warning) })
     }
 
+    /// Whether the cluster's agents give nobody the Secrets of this place.
+    pub fn is_withheld(&self, place: Kubernetes) -> bool {
+        place.namespace.is_some_and(|namespace| self.cluster().withholds_secrets_of(namespace))
+    }
+
     /// Finds a request's action as the gateway would.
     pub(crate) async fn route<'a>(&'a self, attributes: &'a Attributes) -> Result<Routed<'a>> {
         let mut routed = Routed::new(self.state(), &self.cluster().name, attributes)

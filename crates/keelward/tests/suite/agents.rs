@@ -101,7 +101,26 @@ fn not_even_an_admin_gets_the_agents_key_or_a_token_of_keelwards_through_the_gat
     });
     let page = admin.ask(r#"{ secrets(cluster: "prod") { warnings } }"#);
     assert_eq!(page["warnings"], json!(["the agent leaves out the Secrets of keelward-system"]));
+    admin.run("helm list --cluster prod").says("the agent leaves out the releases of keelward-system");
     assert!(stack.kubectl("get secrets -A").ok().contains("keelward-agent-keys"));
+}
+
+#[test]
+fn a_list_that_is_made_namespace_by_namespace_asks_an_agent_for_nothing_that_it_refuses() {
+    let stack = Stack::with_agent(Server::start(""), Cluster::start(Size::ControlPlane, &[]));
+    stack.add_resource_group("closed");
+    stack.admin.apply(
+        "Scope db {targets: [{kubernetes: {name: db-*}}]}
+        Role secrets {rules: [{name: r, actions: [k8s/secrets/reveal], dataActions: [helm/releases/read, k8s/secrets/readMetadata]}]}
+        RoleBinding all {role: keelward-builtin/admin, subjects: {people: [ana@x.example, ben@x.example]}}
+        RoleBinding not-db {deny: true, role: secrets, subjects: {people: [ana@x.example]}, constraint: {resource: {scopeRef: db}}}
+        RoleBinding not-closed {deny: true, role: secrets, scope: /acme/closed, subjects: {people: [ben@x.example]}}",
+    );
+    stack.kubectl("create secret generic web").ok();
+    let [ana, ben] = ["ana", "ben"].map(|name| stack.server.user(&format!("{name}@x.example")));
+    ana.kubectl("get secrets -A").says("web");
+    assert_eq!(ben.ask(r#"{ secrets(cluster: "prod") { items { name } } }"#)["items"], json!([{"name": "web"}]));
+    ben.run("helm list --cluster prod").says("a part of the cluster");
 }
 
 #[test]
