@@ -115,7 +115,7 @@ async fn shrink(writer: &Writer<'_>, path: &str, binding: &Value) -> Result<(), 
     match writer.replace::<IgnoredAny>(path, binding).await {
         Ok(_) => Ok(()),
         // Deleting needs no right to the role's rules, so a revocation can always be made that way.
-        Err(failure) if matches!(failure.code(), Some(403 | 404)) => writer.delete(path).await.map(drop),
+        Err(failure) if matches!(failure.code(), Some(403 | 404 | 422)) => writer.delete_at_once(path).await,
         Err(failure) => Err(failure),
     }
 }

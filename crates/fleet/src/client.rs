@@ -200,6 +200,17 @@ impl<'a> Writer<'a> {
         unless_missing(self.write(Method::DELETE, path, NO_DELETE_OPTIONS.into()).await)
     }
 
+    /// Deletes a role or a binding, and drops its finalizers. One would keep its rights in force for as long as it liked.
+    pub async fn delete_at_once(&self, path: &str) -> Result<(), Failure> {
+        if let Some(mut kept) = self.delete(path).await?
+            && kept["metadata"]["finalizers"].is_array()
+        {
+            kept["metadata"]["finalizers"] = Value::Null;
+            unless_missing(self.replace::<IgnoredAny>(path, &kept).await)?;
+        }
+        Ok(())
+    }
+
     async fn write<T: DeserializeOwned>(&self, method: Method, url: &str, body: Vec<u8>) -> Result<T, Failure> {
         if let Some(permit) = self.permit
             && !covers(permit, &method, url)

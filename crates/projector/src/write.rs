@@ -4,7 +4,6 @@ use async_trait::async_trait;
 use keelward_fleet::{Failure, Writer};
 use keelward_kubernetes::rbac::{Found, Kind, expiry::put_mark, render};
 use keelward_policy::rbac::Step;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::{
@@ -55,19 +54,7 @@ impl ClusterWriter<'_> {
 
     async fn delete(&self, step: &Step) -> Result<(), Failure> {
         let kind = Kind::of(step);
-        let path = kind.path(step.id());
-        // A finalizer would keep the object, and its rights, for as long as it liked.
-        if let Some(mut kept) = self.writer.delete(&path).await?
-            && kept["metadata"]["finalizers"].is_array()
-        {
-            kept["metadata"]["finalizers"] = Value::Null;
-            let released: Result<IgnoredAny, Failure> = self.writer.replace(&path, &kept).await;
-            if let Err(failure) = released
-                && failure.code() != Some(404)
-            {
-                return Err(failure);
-            }
-        }
+        self.writer.delete_at_once(&kind.path(step.id())).await?;
         self.mirror.deleted(kind, step.id());
         Ok(())
     }

@@ -222,6 +222,41 @@ fn cut_off_from_the_server_an_agent_takes_out_what_expires_and_nothing_else() {
 }
 
 #[test]
+fn neither_an_admission_policy_nor_a_finalizer_keeps_a_grant_from_an_agent() {
+    let mut stack = Stack::with_agent(Server::start(""), Cluster::start(Size::ControlPlane, &[]));
+    stack.add_resource_group("shop");
+    stack.admin.apply(
+        "AccessPolicy look {role: keelward-builtin/reader, scope: /acme/shop, eligible: {people: [ana@x.example]}, maxDuration: 1h}",
+    );
+    stack.server.user("ana@x.example").run("request create look --reason test --duration 15s").says("active");
+    let reads = |cluster: &Cluster| cluster_allows(cluster, "ana@x.example", "-n shop list pods");
+    eventually("the grant is in the cluster", || reads(&stack.cluster));
+    stack.server.process.kill();
+
+    let binding = stack.kubectl("-n shop get rolebindings -l keelward.dev/expires -o name").ok();
+    let patch = |patch: &str| stack.kubectl(&format!("-n shop patch {} --type merge -p '{patch}'", binding.trim()));
+    patch(r#"{"metadata": {"finalizers": ["acme.example/hold"]}}"#).ok();
+    let rule = json!({"apiGroups": ["rbac.authorization.k8s.io"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["rolebindings"]});
+    let object = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "subjects"}, "spec": spec});
+    create(
+        &stack.cluster,
+        [
+            object(
+                "ValidatingAdmissionPolicy",
+                json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "has(object.subjects)"}]}),
+            ),
+            object(
+                "ValidatingAdmissionPolicyBinding",
+                json!({"policyName": "subjects", "validationActions": ["Deny"]}),
+            ),
+        ],
+    );
+    eventually("a binding must have a subject", || !patch(r#"{"subjects": null}"#).arg("--dry-run=server").succeeds());
+    assert!(reads(&stack.cluster));
+    eventually("the grant has gone", || !reads(&stack.cluster));
+}
+
+#[test]
 fn a_cluster_moves_to_an_agent_and_back_with_its_name_labels_and_history() {
     let stack = Stack::own(Size::ControlPlane);
     let (admin, cluster) = (&stack.admin, &stack.cluster);
