@@ -6,7 +6,10 @@ use futures::{StreamExt, stream::SelectAll};
 use keelward_fleet::{Failure, Reader};
 use keelward_kubernetes::{
     installation::{administer_binding, is_installed},
-    rbac::{Found, Kind, expiry::mark_on},
+    rbac::{
+        Found, Kind,
+        expiry::{deadlines_in, mark_on},
+    },
 };
 use keelward_policy::rbac::{Id, MANAGED_BY, Plan, Rbac, Step};
 use kube::runtime::watcher::Event;
@@ -119,18 +122,26 @@ struct Listing {
 }
 
 impl Contents {
-    /// A binding that has the right subjects is still written if one of them has gained, lost or moved its deadline.
+    /// A binding that loses no subject is still written if one of them has gained, lost or moved its deadline.
     fn plan_for(&self, wanted: &Rbac, marks: &Marks) -> Plan {
         let mut plan = Plan::without_interruption(&self.rbac, wanted);
         let marked: BTreeSet<&Id> = self.marks.keys().chain(marks.keys()).collect();
         for id in marked {
-            if let Some(bound) = wanted.bindings.get(id)
-                && self.rbac.bindings.get(id) == Some(bound)
-                && self.marks.get(id) != marks.get(id)
-            {
+            let (old_mark, new_mark) = (self.marks.get(id), marks.get(id));
+            let (Some(present), Some(bound)) = (self.rbac.bindings.get(id), wanted.bindings.get(id)) else { continue };
+            if old_mark == new_mark || present.role != bound.role || !present.subjects.is_subset(&bound.subjects) {
+                continue;
+            }
+            let deadlines = |mark: Option<&String>| deadlines_in(mark.map_or("", String::as_str), &present.subjects);
+            let new_deadlines = deadlines(new_mark);
+            let step = Step::Binding(id.clone(), Some(present.clone()));
+            if !new_deadlines.is_empty() && new_deadlines != deadlines(old_mark) {
                 // A deadline takes something away, so it must not wait behind grants, or be dropped with them.
-                let steps = if marks.contains_key(id) { &mut plan.revocations } else { &mut plan.grants };
-                steps.push(Step::Binding(id.clone(), Some(bound.clone())));
+                if !plan.revocations.iter().any(|step| matches!(step, Step::Binding(other, _) if other == id)) {
+                    plan.revocations.push(step);
+                }
+            } else if present == bound {
+                plan.grants.push(step);
             }
         }
         plan
@@ -249,10 +260,10 @@ fn removal((kind, id): &Key) -> Step {
 
 #[cfg(test)]
 mod tests {
-    use keelward_kubernetes::rbac::render;
+    use keelward_kubernetes::rbac::{expiry::mark_for, render};
 
     use super::*;
-    use crate::fixtures::{id, rbac, role};
+    use crate::fixtures::{binding, id, rbac, role, user};
 
     /// A Role, as the cluster gives it.
     fn found(name: &str, verb: &str, version: u64) -> Found {
@@ -284,6 +295,22 @@ mod tests {
         let comparison = mirror.compare_with(&Rbac::default(), &Marks::new());
         assert!(comparison.plan.is_some());
         assert!(!comparison.is_live);
+    }
+
+    #[test]
+    fn a_new_deadline_is_written_with_the_revocations_even_if_the_binding_gains_a_subject() {
+        let bound = |users: &[&str]| binding("a/b", "r", users);
+        let contents = Contents { rbac: rbac([bound(&["ana"])]), ..Default::default() };
+        let cases = [
+            (vec!["ana"], "ana", vec![bound(&["ana"])], vec![]),
+            (vec!["ana", "ben"], "ana", vec![bound(&["ana"])], vec![bound(&["ana", "ben"])]),
+            (vec!["ana", "ben"], "ben", vec![], vec![bound(&["ana", "ben"])]),
+        ];
+        keelward_lab::check_each(cases, |(users, expiring, revocations, grants)| {
+            let marks = [(id("a/b"), mark_for(&[(user(expiring), jiff::Timestamp::UNIX_EPOCH)].into()))].into();
+            let plan = contents.plan_for(&rbac([bound(&users)]), &marks);
+            assert_eq!((plan.revocations, plan.grants), (revocations, grants));
+        });
     }
 
     #[test]

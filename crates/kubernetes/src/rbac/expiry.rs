@@ -3,7 +3,7 @@
 //! The projector writes it in the same request as the subjects, so no grant is ever in a cluster without its end. An
 //! agent that has lost the server acts on it. Agents of an earlier release read it too, so it is a stored format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use keelward_policy::rbac::Subject;
@@ -44,6 +44,22 @@ pub fn put_mark(binding: &mut Value, mark: &str) {
 pub fn mark_on(metadata: &ObjectMeta) -> Option<&str> {
     metadata.labels.as_ref()?.get(EXPIRES)?;
     Some(metadata.annotations.as_ref()?.get(EXPIRES)?)
+}
+
+/// When a mark has each of these subjects leave. One that cannot be read has none of them leave.
+pub fn deadlines_in<'a>(mark: &str, subjects: &'a BTreeSet<Subject>) -> BTreeMap<&'a Subject, Timestamp> {
+    let departures: Departures = serde_json::from_str(mark).unwrap_or_default();
+    let mut by_name = BTreeMap::new();
+    for (time, names) in &departures {
+        by_name.extend(names.iter().map(|name| (name.as_str(), *time)));
+    }
+    let mut deadlines = BTreeMap::new();
+    for subject in subjects {
+        if let Some(time) = by_name.get(subject.to_string().as_str()).or(by_name.get(EVERYONE)) {
+            deadlines.insert(subject, *time);
+        }
+    }
+    deadlines
 }
 
 /// What [`take_out_expired`] found.
