@@ -20,6 +20,7 @@ use crate::{
     Binding, Invalid, Origin, Policy, Problem,
     catalogue::{ActionSet, Class},
     object::{Object, Spec},
+    routes::WRITE_CONFIG_MAPS,
     syntax::Principal,
 };
 
@@ -172,6 +173,7 @@ impl Policy {
             // Whoever they gave a route to would not be under their deny.
             if deny.terms.closes_routes {
                 denied_actions |= &self.classes.routes_to_secrets;
+                denied_actions |= &WRITE_CONFIG_MAPS.actions(self.catalogue());
             }
             let denied: Vec<&str> =
                 self.catalogue().names(&denied_actions).filter(|name| needed.contains(name)).collect();

@@ -103,6 +103,8 @@ fn only_an_admin_closes_routes_and_nobody_under_the_deny_opens_or_hands_on_one()
     let owners = "RoleBinding owners {role: keelward-builtin/owner, scope: /a, subjects: {people: [lead@x, cy@x]}}";
     let [open, closed] = ["scope: /a/pay", "scope: /a/pay, closeIndirectRoutes: true"].map(deny);
     let handing_on = "RoleBinding mine {role: deploy, scope: /a/shop, subjects: {people: ['github:cy/ci']}}";
+    let maps = "Role maps {rules: [{name: x, action: k8s/configmaps/write}]}";
+    let handing_on_maps = handing_on.replace("deploy", "maps");
     let cases = [
         ("lead@x", vec![], vec![&*open], ""),
         ("lead@x", vec![&*open], vec![&*closed], "only an admin may add or widen"),
@@ -110,9 +112,11 @@ fn only_an_admin_closes_routes_and_nobody_under_the_deny_opens_or_hands_on_one()
         ("cy@x", vec![&*closed], vec![&*open], "cannot lift a deny of"),
         ("cy@x", vec![&*open], vec![&*open, handing_on], ""),
         ("cy@x", vec![&*closed], vec![&*closed, handing_on], "cannot grant k8s/deployments/write"),
+        ("cy@x", vec![&*open], vec![&*open, &*handing_on_maps], ""),
+        ("cy@x", vec![&*closed], vec![&*closed, &*handing_on_maps], "cannot grant k8s/configmaps/write"),
     ];
     check_each(cases, |(author, before, after, words)| {
-        let [before, after] = [before, after].map(|lines| policy(&[owners, &lines.join("\n")]));
+        let [before, after] = [before, after].map(|lines| policy(&[owners, maps, &lines.join("\n")]));
         let checked = before.check_grant(&after, &before.changes_to(&after)[0], &author.parse().unwrap(), now());
         let refusal = checked.err().map(|problem| problem.message).unwrap_or_default();
         assert!(refusal.contains(words) && refusal.is_empty() == words.is_empty(), "{refusal}");
