@@ -4,7 +4,8 @@
 //!
 //! 1. To add or widen an allow, they must hold all that it gives, in that place and for as long.
 //! 2. They may not add or widen a deny that would hold on an admin, or that closes indirect routes.
-//! 3. To remove or narrow a deny that is in force, they must hold all that it refuses, since that gives it back.
+//! 3. To remove or narrow a deny that is in force, they must hold all that it refuses, since that gives it back. One that
+//!    closes indirect routes refuses things far from its own path, so it is left to admins.
 //!
 //! Narrowing an allow, and widening a deny on those who are not admins, give nothing and need no more rights.
 
@@ -91,6 +92,12 @@ impl Policy {
             return Ok(());
         }
 
+        if before.terms.closes_routes {
+            return Err(Invalid::new(
+                "only an admin may lift or narrow a deny with `closeIndirectRoutes`, because that gives back rights in \
+                 the whole of a cluster",
+            ));
+        }
         self.check_holds(self, before, author, now).map_err(|missing| missing.into_refusal("lift a deny of"))
     }
 

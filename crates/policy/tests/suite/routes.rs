@@ -99,7 +99,7 @@ fn lint_offers_the_field_and_then_warns_only_of_operators() {
 }
 
 #[test]
-fn only_an_admin_closes_routes_and_nobody_under_the_deny_opens_or_hands_on_one() {
+fn only_an_admin_closes_or_opens_routes_and_nobody_under_the_deny_hands_one_on() {
     let owners = "RoleBinding owners {role: keelward-builtin/owner, scope: /a, subjects: {people: [lead@x, cy@x]}}";
     let [open, closed] = ["scope: /a/pay", "scope: /a/pay, closeIndirectRoutes: true"].map(deny);
     let handing_on = "RoleBinding mine {role: deploy, scope: /a/shop, subjects: {people: ['github:cy/ci']}}";
@@ -108,8 +108,9 @@ fn only_an_admin_closes_routes_and_nobody_under_the_deny_opens_or_hands_on_one()
     let cases = [
         ("lead@x", vec![], vec![&*open], ""),
         ("lead@x", vec![&*open], vec![&*closed], "only an admin may add or widen"),
-        ("lead@x", vec![&*closed], vec![&*open], ""),
-        ("cy@x", vec![&*closed], vec![&*open], "cannot lift a deny of"),
+        ("lead@x", vec![&*open], vec![], ""),
+        ("lead@x", vec![&*closed], vec![&*open], "only an admin may lift or narrow"),
+        ("lead@x", vec![&*closed], vec![], "only an admin may lift or narrow"),
         ("cy@x", vec![&*open], vec![&*open, handing_on], ""),
         ("cy@x", vec![&*closed], vec![&*closed, handing_on], "cannot grant k8s/deployments/write"),
         ("cy@x", vec![&*open], vec![&*open, &*handing_on_maps], ""),
