@@ -282,6 +282,30 @@ fn a_seal_follows_names_and_labels_and_holds_through_helm_and_the_api() {
     });
     try_pod(&ana_directly, "pay-a", "", &from("db-1")).ok();
 
+    let mut holder = deployment("pay-a", "holder");
+    holder["spec"]["template"]["spec"]["volumes"] =
+        json!([{"name": "a", "secret": {"secretName": "db-1"}}, {"name": "b", "configMap": {"name": "script"}}]);
+    create(&stack.cluster, [holder]);
+    stack.admin.apply(
+        "Scope tls {targets: [{kubernetes: {name: tls}}]}
+        RoleBinding tls {role: secrets, scope: /acme/pay, constraint: {resource: {scopeRef: tls}}, subjects: {people: [cy@x.example]}}",
+    );
+    let try_role = |verb: &str, resource: &str, names: Value| {
+        let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "it"},
+            "rules": [{"apiGroups": [""], "verbs": [verb], "resources": [resource], "resourceNames": names}]});
+        cy.kubectl("-n pay-a create --dry-run=server -f -").stdin(role.to_string())
+    };
+    eventually("the policy knows the holder", || !try_role("update", "configmaps", json!([])).succeeds());
+    try_role("update", "configmaps", json!(["leader"])).ok();
+    let cases = [json!([]), json!([""]), json!(["leader", "script"]), json!(["kube-root-ca.crt"])];
+    check_each(cases, |names| {
+        try_role("update", "configmaps", names).refused("leads to those Secrets");
+    });
+    try_role("get", "secrets", json!(["tls"])).ok();
+    check_each([json!([]), json!([""]), json!(["tls", "db-1"])], |names| {
+        try_role("get", "secrets", names).refused("you can hand on only what you hold");
+    });
+
     let mut app = deployment("pay-a", "app");
     let apply = |manifest: &Value| {
         format!("mutation {{ applyManifest(cluster: \"prod\", manifest: {}) }}", json!(manifest.to_string()))

@@ -84,10 +84,14 @@ impl Sighting {
 }
 
 impl RoleRights {
-    /// A step counts even if its rule is for named objects.
+    /// A step counts even if its rule is for named objects. A rule for the empty name allows a list of all.
     fn of(cells: &BTreeSet<Cell>) -> Self {
         let names_for = |need: &Need| {
-            cells.iter().filter(|(permission, _)| need.is_met_by(permission)).map(|(_, name)| name.clone()).collect()
+            cells
+                .iter()
+                .filter(|(permission, _)| need.is_met_by(permission))
+                .map(|(_, name)| name.clone().filter(|name| !name.is_empty()))
+                .collect()
         };
         Self {
             has_step: steps().any(|(need, _)| cells.iter().any(|(permission, _)| need.is_met_by(permission))),

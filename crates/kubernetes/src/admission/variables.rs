@@ -122,7 +122,7 @@ impl Variables {
         self.add("isSamePod", all(is_same));
 
         let secrets = secret_fields().into_iter().map(|path| {
-            let is_sealed = "variables.sealed.exists(beginning, (value + '$').startsWith(beginning))";
+            let is_sealed = is_sealed("value");
             first_text_at(
                 "variables.pod.spec",
                 &path,
@@ -168,19 +168,36 @@ impl Variables {
 
     /// `roleStep` is the first step of a route that a role's rules have.
     fn add_rbac(&mut self) {
-        let when = |condition: &str, need: &Need| format!("({condition} ? [{}] : [])", step_as_map(need));
-        let has_inputs = "variables.inputs.exists(input, input.startsWith(variables.home + '/configmaps/'))";
-        let lists = [
-            format!("[{}]", steps().map(|(need, _)| step_as_map(need)).unique().join(",\n")),
-            when("size(variables.sealed) > 0", &READ_SECRETS),
-            when(&format!("variables.home == '' || {has_inputs}"), &WRITE_CONFIG_MAPS),
-        ];
-        self.add("steps", lists.join(" + "));
+        self.add("steps", format!("[{}]", steps().map(|(need, _)| step_as_map(need)).unique().join(",\n")));
+        self.add(
+            "readConfigMaps",
+            "variables.inputs.filter(it, variables.home == '' || it.startsWith(variables.home + '/'))\
+             .map(it, it.split(' ')[0].split('/')).filter(it, it[1] == 'configmaps').map(it, it[2])",
+        );
 
         let has_step = ["verbs", "apiGroups", "resources"]
             .map(|part| format!("rule.?{part}.orValue([]).exists(it, it == '*' || it in step['{part}'])"));
-        let found = format!("variables.steps.filter(step, object.rules.exists(rule, {}))", all(has_step));
-        let in_words = first_text(&format!("{found}.map(step, step['words'][0])"));
+        let has_step = all(has_step);
+        let found = |steps: &str, condition: &str| {
+            format!("{steps}.filter(step, object.rules.exists(rule, {has_step} && {condition}))")
+        };
+        // RBAC matches the empty name to a request that names no object, such as a list of all.
+        let by_name = |need: &Need, for_any: &str, for_name: &str| {
+            let names = "rule.?resourceNames.orValue([])";
+            let condition =
+                format!("(((size({names}) == 0 || '' in {names}) && {for_any}) || {names}.exists(name, {for_name}))");
+            found(&format!("[{}]", step_as_map(need)), &condition)
+        };
+        let lists = [
+            found("variables.steps", "true"),
+            by_name(&READ_SECRETS, "size(variables.sealed) > 0", &is_sealed("name")),
+            by_name(
+                &WRITE_CONFIG_MAPS,
+                "size(variables.readConfigMaps) > 0",
+                &format!("name == '{ROOT_CA_CONFIG_MAP}' || name in variables.readConfigMaps"),
+            ),
+        ];
+        let in_words = first_text(&format!("({}).map(step, step['words'][0])", lists.join(" + ")));
         self.add("roleStep", format!("has(object.rules) && object.rules != null ? {in_words} : ''"));
     }
 
@@ -218,6 +235,11 @@ impl Variables {
         ];
         self.add("objection", cases.iter().map(|(when, words)| format!("{when} ? ({words}) :\n")).join("") + "''");
     }
+}
+
+/// Whether the Secret of this name is sealed in the request's namespace.
+fn is_sealed(name: &str) -> String {
+    format!("variables.sealed.exists(beginning, ({name} + '$').startsWith(beginning))")
 }
 
 fn namespace_test(test: &NamespaceTest) -> String {
