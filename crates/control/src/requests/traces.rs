@@ -197,9 +197,10 @@ fn in_cluster(record: Record, attributes: &Attributes) -> GrantChange {
     let is_workload = WORKLOAD_KINDS.iter().any(|kind| kind.group == group && kind.resource == resource);
     let remnant = match (group.as_str(), resource.as_str()) {
         _ if is_shell(attributes) => Some(Remnant::Workload),
+        // What a deleted webhook or policy refused stays allowed.
+        (ADMISSION_GROUP, _) => Some(Remnant::Admission),
         _ if verb.starts_with("delete") => None,
         (RBAC_GROUP, _) => Some(Remnant::Binding),
-        (ADMISSION_GROUP, _) => Some(Remnant::Admission),
         ("", "serviceaccounts/token") | ("certificates.k8s.io", "certificatesigningrequests/approval") => {
             Some(Remnant::Token)
         }
@@ -222,12 +223,13 @@ fn on_platform(record: Record) -> Option<GrantChange> {
         return None;
     }
     let remnant = match (resource, verb) {
-        (_, "delete") => None,
+        ("token" | "cluster" | "notification" | "scraper" | "canary" | "topology" | "plugin", "delete") => None,
         ("token", _) => Some(Remnant::Token),
         ("playbook" | "notification" | "scraper" | "canary" | "topology" | "plugin", "create" | "update") => {
             Some(Remnant::Workload)
         }
         ("config" | "component" | "check" | "connection" | "playbook" | "lock" | "view", _) => None,
+        // Deleting counts too: it may lift a deny.
         _ => Some(Remnant::Binding),
     };
     let result = matches!(verb, "create" | "update" | "delete").then_some(WriteResult::Done);

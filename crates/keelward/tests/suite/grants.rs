@@ -67,6 +67,27 @@ fn a_token_lasts_no_longer_than_the_right_to_make_it() {
     assert!(cluster_allows(&stack.cluster, "owner@mint.example", "create serviceaccounts --subresource token -n mint"));
 }
 
+fn changes_of(shown: &Value) -> Vec<String> {
+    let line = |change: &Value| {
+        ["verb", "resource", "name", "result", "outlives"].map(|field| change[field].as_str().unwrap_or("-")).join(" ")
+    };
+    shown["changes"].as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+fn a_deny_that_was_lifted_under_a_grant_is_marked() {
+    let stack = Stack::shared();
+    let people = offer(&stack, "lift");
+    let [ana, dee] = &people;
+    stack.admin.apply("RoleBinding lift-not {deny: true, role: keelward-builtin/reader, scope: /acme/lift, subjects: {people: [cy@lift.example]}}
+        AccessPolicy lift {role: keelward-builtin/admin, maxDuration: 1h, eligible: {people: [ana@lift.example]}, approvers: {people: [dee@lift.example]}}");
+    let id = grant(&people, "lift", "1h");
+    ana.run("delete RoleBinding lift-not").ok();
+    dee.run(&format!("request revoke {id}")).ok();
+    let shown = dee.run(&format!("request show {id}")).json();
+    assert_eq!(changes_of(&shown), ["delete keelward roleBinding lift-not Done Binding"]);
+}
+
 #[test]
 fn a_request_shows_what_was_changed_under_it_and_what_could_outlive_it() {
     let stack = Stack::shared();
@@ -91,11 +112,6 @@ fn a_request_shows_what_was_changed_under_it_and_what_could_outlive_it() {
     dee.run(&format!("request revoke {id}")).ok();
 
     let shown = dee.run(&format!("request show {id}")).json();
-    let line = |change: &Value| {
-        ["verb", "resource", "name", "result", "outlives"]
-            .map(|field| change[field].as_str().unwrap_or("-").to_owned())
-            .join(" ")
-    };
     let expected = [
         "create deployments left Done Workload",
         "create rolebindings left Done Binding",
@@ -105,7 +121,7 @@ fn a_request_shows_what_was_changed_under_it_and_what_could_outlive_it() {
         "delete configmaps earlier Done -",
         "patch deployments/scale left Done -",
     ];
-    assert_eq!(shown["changes"].as_array().unwrap().iter().map(line).collect::<Vec<_>>(), expected);
+    assert_eq!(changes_of(&shown), expected);
     assert_eq!((&shown["state"], &shown["incomplete"]), (&json!("Revoked"), &Value::Null));
     ana.run(&format!("request show {id}")).says("done, until 20");
 
