@@ -1,6 +1,9 @@
 //! What was changed under a grant, from the audit log.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use keelward_authority::{
@@ -98,8 +101,18 @@ struct Trace<'a> {
     has_clipped_path: bool,
     /// `None` is a change that turned out not to be one, or to be another grant's.
     changes: Vec<Option<GrantChange>>,
-    /// For each request to a cluster, its position in `changes`.
-    positions: HashMap<(String, String), usize>,
+    /// The requests to clusters, by their ID and their method and path.
+    requests: HashMap<(String, String), AlikeRequests>,
+}
+
+/// Requests whose records cannot be told apart. All of a Helm job's have one ID, so there may be several.
+struct AlikeRequests {
+    /// Each has one record of this action. One of another action is a second decision about the same request.
+    action: String,
+    /// The positions in `changes` of those that have no result yet.
+    unanswered: VecDeque<usize>,
+    /// How many were refused after they had been allowed, and so will get none.
+    refusals: usize,
 }
 
 impl<'a> Trace<'a> {
@@ -114,25 +127,40 @@ impl<'a> Trace<'a> {
             has_beginning: false,
             has_clipped_path: false,
             changes: Vec::new(),
-            positions: HashMap::new(),
+            requests: HashMap::new(),
         })
     }
 
     fn take(&mut self, record: Record) {
         self.has_beginning |= record.action == "request/create" && record.name == self.request.id;
         let key = (record.request_id.clone(), record.operation.clone());
-        if let Some(&position) = self.positions.get(&key) {
-            self.follow_up(position, &record);
-        } else if self.is_under_grant(&record) {
-            self.has_clipped_path |= may_be_clipped(&record.operation);
-            if let Some(attributes) = attributes_of(&record) {
-                if !attributes.is_read() || attributes.is_interactive() {
-                    self.positions.insert(key, self.changes.len());
-                    self.changes.push(Some(in_cluster(record, &attributes)));
+        if let Some(alike) = self.requests.get_mut(&key) {
+            if record.action == RESULT_ACTION {
+                if let Some(position) = alike.unanswered.pop_front() {
+                    self.take_result(position, &record);
                 }
-            } else if let Some(change) = on_platform(record) {
-                self.changes.push(Some(change));
+                return;
             }
+            if record.outcome == Outcome::Refused {
+                alike.refusals += 1;
+            }
+            if record.action != alike.action {
+                return;
+            }
+        }
+        if !self.is_under_grant(&record) {
+            return;
+        }
+
+        self.has_clipped_path |= may_be_clipped(&record.operation);
+        if let Some(attributes) = attributes_of(&record) {
+            if !attributes.is_read() || attributes.is_interactive() {
+                let first = AlikeRequests { action: record.action.clone(), unanswered: VecDeque::new(), refusals: 0 };
+                self.requests.entry(key).or_insert(first).unanswered.push_back(self.changes.len());
+                self.changes.push(Some(in_cluster(record, &attributes)));
+            }
+        } else if let Some(change) = on_platform(record) {
+            self.changes.push(Some(change));
         }
     }
 
@@ -144,19 +172,14 @@ impl<'a> Trace<'a> {
             && (self.start - slack..self.end + slack).contains(&record.time)
     }
 
-    /// Takes in a later record of the same request.
-    fn follow_up(&mut self, position: usize, record: &Record) {
+    fn take_result(&mut self, position: usize, record: &Record) {
         let slot = &mut self.changes[position];
-        let Some(change) = slot else { return };
-        if record.action == RESULT_ACTION
-            && let Some((grant, result)) = WriteResult::from_reason(&record.reason)
-        {
-            change.result = Some(result);
-            change.record.name.clone_from(&record.name);
-            if grant != self.request.id || result == WriteResult::NotDone {
-                *slot = None;
-            }
-        } else if record.outcome == Outcome::Refused {
+        let (Some(change), Some((grant, result))) = (&mut *slot, WriteResult::from_reason(&record.reason)) else {
+            return;
+        };
+        change.result = Some(result);
+        change.record.name.clone_from(&record.name);
+        if grant != self.request.id || result == WriteResult::NotDone {
             *slot = None;
         }
     }
@@ -171,7 +194,12 @@ impl<'a> Trace<'a> {
         }
     }
 
-    fn into_changes(self) -> Vec<GrantChange> {
+    fn into_changes(mut self) -> Vec<GrantChange> {
+        for alike in self.requests.values() {
+            for &position in alike.unanswered.iter().take(alike.refusals) {
+                self.changes[position] = None;
+            }
+        }
         let mut changes: Vec<GrantChange> = self.changes.into_iter().flatten().collect();
         for change in &mut changes {
             let has_ended = matches!(change.result, Some(WriteResult::Token(end)) if end <= self.end);

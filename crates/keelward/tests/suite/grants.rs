@@ -89,6 +89,23 @@ fn a_deny_that_was_lifted_under_a_grant_is_marked() {
 }
 
 #[test]
+fn each_object_of_a_helm_job_is_listed_though_another_of_its_kind_failed() {
+    let stack = Stack::new(Server::start("--helm helm3"), Cluster::start(Size::ControlPlane, &[]));
+    let people = offer(&stack, "job");
+    let [ana, _] = &people;
+    let id = grant(&people, "job", "1h");
+    let accounts = ["a", "b", "Not_Valid"]
+        .map(|name| format!("apiVersion: v1\nkind: ServiceAccount\nmetadata: {{name: {name}}}\n"));
+    let folder = chart(ana.home.path(), &[("templates/accounts.yaml", &accounts.join("---\n"))]);
+    ana.run(&format!("helm install shop {folder} --cluster prod -n job")).fails("Not_Valid");
+
+    let mut changes = changes_of(&ana.run(&format!("request show {id}")).json());
+    changes.retain(|change| change.contains("serviceaccounts"));
+    changes.sort();
+    assert_eq!(changes, ["create serviceaccounts a Done -", "create serviceaccounts b Done -"]);
+}
+
+#[test]
 fn a_request_shows_what_was_changed_under_it_and_what_could_outlive_it() {
     let stack = Stack::shared();
     let people = offer(&stack, "trace");
