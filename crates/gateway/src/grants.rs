@@ -10,7 +10,7 @@ use keelward_authority::{
 use keelward_fleet::{Body, Link, Payload, full_body};
 use keelward_kubernetes::{
     admission::AnyObject,
-    request::{self, Attributes},
+    request::{self, ApiRequest, Attributes},
 };
 
 use crate::{bodies, minting::TokenEnd, request_body::RequestBody};
@@ -42,25 +42,40 @@ pub(crate) fn is_deletion(attributes: &Attributes) -> bool {
     attributes.verb.starts_with("delete") && attributes.subresource().is_empty()
 }
 
-/// Sends a deletion. It takes its options from its body if it has one, and then not from its query.
+/// Reads a deletion's options, and says whether it is a dry run. It takes them from its body if it has one, and then not
+/// from its query.
+pub(crate) async fn read_deletion(api_request: &ApiRequest, request: Request<RequestBody>) -> Result<(Payload, bool)> {
+    let (head, body) = request.into_parts();
+    let body = body.read_object().await?;
+    let is_dry_run = if body.is_empty() {
+        has_dry_run_in_query(api_request)
+    } else {
+        serde_json::from_slice(&body)
+            .is_ok_and(|options: DeleteOptions| options.dry_run.is_some_and(|modes| !modes.is_empty()))
+    };
+    Ok((Payload::new(&head.headers, full_body(body), false), is_dry_run))
+}
+
+/// Sends a deletion, and marks its answer if it is a dry run.
 pub(crate) async fn delete(
     link: &Link,
     permit: &Permit<ResourceRequest>,
     request: Request<RequestBody>,
 ) -> Result<Response<Body>> {
-    let (head, body) = request.into_parts();
-    let body = body.read_object().await?;
-    let is_dry_run = if body.is_empty() {
-        has_dry_run_in_query(permit)
-    } else {
-        serde_json::from_slice(&body)
-            .is_ok_and(|options: DeleteOptions| options.dry_run.is_some_and(|modes| !modes.is_empty()))
-    };
-    let mut response = link.forward(permit, None, Payload::new(&head.headers, full_body(body), false)).await?;
+    let (payload, is_dry_run) = read_deletion(&permit.request, request).await?;
+    let mut response = link.forward(permit, None, payload).await?;
     if is_dry_run {
         response.extensions_mut().insert(DryDeletion);
     }
     Ok(response)
+}
+
+/// What a status says of a change to one object. After any other, it may have been carried out.
+pub(crate) fn result_of(status: StatusCode, is_dry_run: bool) -> Option<WriteResult> {
+    if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
+        return Some(if is_dry_run { WriteResult::DryRun } else { WriteResult::Done });
+    }
+    if status.is_client_error() { Some(WriteResult::NotDone) } else { None }
 }
 
 /// Records what the answer says, and hands it back.
@@ -82,23 +97,22 @@ pub(crate) async fn record(
         response.extensions().get::<DryDeletion>().is_some()
     } else {
         // A shell, a proxy and a request for a token take no notice of the parameter.
-        !attributes.is_interactive() && attributes.subresource() != "token" && has_dry_run_in_query(permit)
+        !attributes.is_interactive() && attributes.subresource() != "token" && has_dry_run_in_query(&permit.request)
     };
-    let result = if let Some(TokenEnd(end)) = response.extensions().get() {
-        WriteResult::Token(*end)
-    } else if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
-        if is_dry_run { WriteResult::DryRun } else { WriteResult::Done }
-    } else if status.is_client_error() && attributes.subresource() != "proxy" && attributes.verb != "deletecollection" {
-        WriteResult::NotDone
-    } else {
-        // It may have been carried out, or a part of it.
-        return Ok(response);
+    let result = match response.extensions().get() {
+        Some(TokenEnd(end)) => Some(WriteResult::Token(*end)),
+        None => result_of(status, is_dry_run),
     };
-    permit.record_result(&result, name.as_deref()).await;
+    // These may have been carried out in part, whatever they answer.
+    let may_fail_halfway = attributes.subresource() == "proxy" || attributes.verb == "deletecollection";
+    if let Some(result) = result
+        && !(may_fail_halfway && result == WriteResult::NotDone)
+    {
+        permit.record_result(&result, name.as_deref()).await;
+    }
     Ok(response)
 }
 
-fn has_dry_run_in_query(request: &ResourceRequest) -> bool {
-    request::only_value(request.request.query().unwrap_or_default(), "dryRun")
-        .is_ok_and(|mode| mode.as_deref() == Some("All"))
+fn has_dry_run_in_query(request: &ApiRequest) -> bool {
+    request::only_value(request.query().unwrap_or_default(), "dryRun").is_ok_and(|mode| mode.as_deref() == Some("All"))
 }

@@ -6,7 +6,7 @@
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use keelward_authority::{
-    Error, Result,
+    Error, Permit, Result,
     actions::{ManageNamespace, NamespaceWrite, ResourceRequest, Serving},
     routing::Routed,
 };
@@ -17,7 +17,7 @@ use keelward_kubernetes::{
 };
 use keelward_policy::{POD_SECURITY_LABEL, catalogue::MANAGE_NAMESPACES};
 
-use crate::{bodies, cluster_request::ClusterRequest, namespaces, reply, request_body::RequestBody};
+use crate::{bodies, cluster_request::ClusterRequest, grants, namespaces, reply, request_body::RequestBody};
 
 /// One request to change a Namespace.
 pub(crate) struct NamespaceChange<'a> {
@@ -29,14 +29,14 @@ pub(crate) struct NamespaceChange<'a> {
 impl NamespaceChange<'_> {
     /// Answers a request for which [`Routed::may_try_namespace`] holds.
     pub async fn answer(&self, sent: Request<RequestBody>) -> Result<Response<Body>> {
-        let (mut head, body) = sent.into_parts();
         if let Some(name) = &self.routed.attributes().name {
             self.require_right_in(name).await?;
             if self.routed.attributes().verb == "delete" {
-                return self.delete(name, Payload::new(&head.headers, body.into_upstream(), false)).await;
+                return self.delete(name, sent).await;
             }
         }
 
+        let (mut head, body) = sent.into_parts();
         head.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
         head.headers.remove(header::ACCEPT_ENCODING);
         let trial =
@@ -56,7 +56,8 @@ impl NamespaceChange<'_> {
         Ok(Response::from_parts(answer, full_body(outcome)))
     }
 
-    async fn delete(&self, name: &str, payload: Payload) -> Result<Response<Body>> {
+    async fn delete(&self, name: &str, sent: Request<RequestBody>) -> Result<Response<Body>> {
+        let (payload, is_dry_run) = grants::read_deletion(self.api_request, sent).await?;
         let Some(before) = self.request.link.namespace(name).await? else {
             return Err(Error::NotFound(format!("namespaces {name:?} not found")));
         };
@@ -66,7 +67,20 @@ impl NamespaceChange<'_> {
         let permit =
             ManageNamespace::permit(&self.request.operation, self.routed, self.api_request, Some(&before), None)
                 .await?;
-        self.request.link.manage_namespace(&permit, payload).await
+        self.send(&permit, payload, is_dry_run).await
+    }
+
+    async fn send(
+        &self,
+        permit: &Permit<ManageNamespace>,
+        payload: Payload,
+        is_dry_run: bool,
+    ) -> Result<Response<Body>> {
+        let response = self.request.link.manage_namespace(permit, payload).await?;
+        if let Some(result) = grants::result_of(response.status(), is_dry_run) {
+            permit.record_result(&result).await;
+        }
+        Ok(response)
     }
 
     /// Judges and writes what a trial came to.
@@ -92,8 +106,8 @@ impl NamespaceChange<'_> {
         let operation = &self.request.operation;
         let permit =
             ManageNamespace::permit(operation, self.routed, self.api_request, before.as_ref(), Some(after)).await?;
-        let mut response =
-            self.request.link.manage_namespace(&permit, Payload::new(headers, Body::default(), false)).await?;
+        let payload = Payload::new(headers, Body::default(), false);
+        let mut response = self.send(&permit, payload, self.api_request.is_dry_run()).await?;
         if let NamespaceWrite::Create(created) = &permit.write
             && let Some(level) = created.metadata.labels.get(POD_SECURITY_LABEL)
             && !has_level

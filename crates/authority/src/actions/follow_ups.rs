@@ -3,12 +3,13 @@
 use jiff::Timestamp;
 
 use super::{
+    ManageNamespace,
     duties::Duties,
     grants::{RESULT_ACTION, WriteResult},
     requests::ResourceRequest,
 };
 use crate::{
-    Error, Permit,
+    Error, Operation, Permit,
     audit::{Outcome, Record, clip},
 };
 
@@ -23,10 +24,26 @@ impl Permit<ResourceRequest> {
     }
 
     /// Records how a request under a grant ended. `name` is that of an object that it has created.
-    ///
-    /// The change has been made by now, so a failure to write this is only logged. The result then shows as unknown.
     pub async fn record_result(&self, result: &WriteResult, name: Option<&str>) {
-        let Some(Duties { grant: Some(grant), record, .. }) = self.duties.as_deref() else { return };
+        if let Some(duties) = &self.duties {
+            duties.record_result(self.operation(), result, name).await;
+        }
+    }
+}
+
+impl Permit<ManageNamespace> {
+    /// Records how the change ended, if a grant allowed it.
+    pub async fn record_result(&self, result: &WriteResult) {
+        if let Some(duties) = &self.duties {
+            duties.record_result(self.operation(), result, None).await;
+        }
+    }
+}
+
+impl Duties {
+    /// The change has been made by now, so a failure to write this is only logged. The result then shows as unknown.
+    async fn record_result(&self, operation: &Operation, result: &WriteResult, name: Option<&str>) {
+        let Self { grant: Some(grant), record, .. } = self else { return };
         let record = Record {
             time: Timestamp::now(),
             action: RESULT_ACTION.into(),
@@ -35,7 +52,7 @@ impl Permit<ResourceRequest> {
             reason: result.to_reason(grant),
             ..record.clone()
         };
-        if let Err(error) = self.operation().write_outcome(record).await {
+        if let Err(error) = operation.write_outcome(record).await {
             tracing::warn!(%error, "cannot record how a change under a grant ended");
         }
     }

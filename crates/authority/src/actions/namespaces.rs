@@ -8,7 +8,7 @@ use keelward_policy::{
     syntax::{Labels, Name, Principal},
 };
 
-use super::requests::InCluster;
+use super::{duties::Duties, requests::InCluster};
 use crate::{Error, Operation, Permit, Result, Right, judge::Judge, routing::Routed};
 
 /// To make one change to a Namespace.
@@ -19,6 +19,7 @@ pub struct ManageNamespace {
     pub request: ApiRequest,
     /// What to do.
     pub write: NamespaceWrite,
+    pub(super) duties: Option<Box<Duties>>,
 }
 
 /// A change to a Namespace. The object that was judged is the one that is sent, so the cluster refuses it if the
@@ -97,7 +98,8 @@ impl ManageNamespace {
         };
         let allowance =
             allowance.because(&if request.is_dry_run() { format!("{doing}, as a dry run") } else { doing.into() });
-        let action = Self { cluster: routed.cluster.name.clone(), request: request.clone(), write };
+        let duties = Duties::of(&judge, routed, &allowance)?;
+        let action = Self { cluster: routed.cluster.name.clone(), request: request.clone(), write, duties };
         judge.permit_after_durable_record(allowance, action).await
     }
 }

@@ -106,6 +106,24 @@ fn each_object_of_a_helm_job_is_listed_though_another_of_its_kind_failed() {
 }
 
 #[test]
+fn a_managers_changes_to_namespaces_are_listed_with_their_results() {
+    let stack = Stack::shared();
+    let people = offer(&stack, "rooms");
+    let [ana, _] = &people;
+    stack.admin.apply("AccessPolicy rooms {role: keelward-builtin/namespace-manager, scope: /acme/rooms, maxDuration: 1h, eligible: {people: [ana@rooms.example]}, approvers: {people: [dee@rooms.example]}}");
+    let id = grant(&people, "rooms", "1h");
+    ana.kubectl("create namespace rooms-a").ok();
+    ana.kubectl("delete namespace rooms-a --dry-run=server").ok();
+    let stale = json!({"preconditions": {"uid": "another"}}).to_string();
+    ana.kubectl("delete --raw /api/v1/namespaces/rooms-a -f -").stdin(stale).refused("Conflict");
+    ana.kubectl("delete namespace rooms-a --wait=false").ok();
+    let expected = ["create namespaces - Done -", "delete namespaces - DryRun -", "delete namespaces - Done -"];
+    let shown = ana.run(&format!("request show {id}")).json();
+    assert_eq!(changes_of(&shown), expected);
+    assert_eq!(column(&shown["changes"], "/namespace"), ["rooms-a"; 3]);
+}
+
+#[test]
 fn a_request_shows_what_was_changed_under_it_and_what_could_outlive_it() {
     let stack = Stack::shared();
     let people = offer(&stack, "trace");
