@@ -44,11 +44,14 @@ impl State {
         has_key || self.live_enrolment(cluster, now).is_some()
     }
 
-    fn live_enrolment<'a>(&self, cluster: &'a Cluster, now: Timestamp) -> Option<&'a PendingEnrolment> {
-        cluster.enrolment.as_ref().filter(|pending| {
-            now < pending.expires_at
-                && !self.policy.is_locked(&pending.holder)
-                && self.records.generation_of(&pending.holder) <= pending.generation
+    /// Whether the cluster has an enrolment that does not count, because its maker is locked or has been forgotten.
+    pub fn has_blocked_enrolment(&self, cluster: &Cluster) -> bool {
+        cluster.enrolment.as_ref().is_some_and(|pending| {
+            self.policy.is_locked(&pending.holder) || self.records.generation_of(&pending.holder) > pending.generation
         })
+    }
+
+    fn live_enrolment<'a>(&self, cluster: &'a Cluster, now: Timestamp) -> Option<&'a PendingEnrolment> {
+        cluster.enrolment.as_ref().filter(|pending| now < pending.expires_at && !self.has_blocked_enrolment(cluster))
     }
 }

@@ -35,6 +35,7 @@ const Clusters = graphql(`
           connectedAt
         }
         enrolmentExpires
+        enrolmentBlocked
       }
       gatewayOnly {
         binding
@@ -52,7 +53,7 @@ function RouteCell({ row: { route, status } }: { row: Row }) {
       {route === 'Agent' && status && <small className="muted">{status.agents.length || 'None'} connected</small>}
       {status?.enrolmentExpires && (
         <small className="muted">
-          Enrolment <EnrolmentExpiry at={status.enrolmentExpires} />
+          Enrolment {status.enrolmentBlocked ? 'blocked' : <EnrolmentExpiry at={status.enrolmentExpires} />}
         </small>
       )}
     </>

@@ -48,6 +48,7 @@ const OneCluster = graphql(`
         }
         noAgentSince
         enrolmentExpires
+        enrolmentBlocked
       }
       gatewayOnly {
         binding
@@ -212,7 +213,12 @@ export function ClusterPage({ name }: { name: string }) {
           <>
             <Summary cluster={cluster} />
             {cluster.status && <Trouble status={cluster.status} hasAgents={hasAgents} />}
-            {cluster.status?.enrolmentExpires && (
+            {cluster.status?.enrolmentBlocked && (
+              <Notice tone="warn">
+                The unused enrolment admits no agent: whoever made it is locked or has been forgotten.
+              </Notice>
+            )}
+            {cluster.status?.enrolmentExpires && !cluster.status.enrolmentBlocked && (
               <UnusedEnrolment route={cluster.route} expires={cluster.status.enrolmentExpires} />
             )}
             {hasAgents && cluster.status && <Agents status={cluster.status} />}

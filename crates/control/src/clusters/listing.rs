@@ -46,6 +46,11 @@ impl VisibleCluster {
         self.record.agent.is_some()
     }
 
+    /// Whether its unused enrolment admits nobody, because of what has become of its maker.
+    pub fn has_blocked_enrolment(&self) -> bool {
+        self.state.has_blocked_enrolment(&self.record)
+    }
+
     /// Its whole record, or `None` without `platform/cluster/read`.
     pub fn record(&self) -> Option<&Cluster> {
         if self.sight == Sight::Whole { Some(&self.record) } else { None }

@@ -113,6 +113,9 @@ fn administering(status: &ClusterStatus) -> String {
 
 fn enrolment(status: &ClusterStatus) -> String {
     match status.enrolment_expires {
+        Some(_) if status.enrolment_blocked => {
+            "admits no agent: whoever made it is locked or has been forgotten".into()
+        }
         Some(end) if end.0 > Timestamp::now() => format!("unused, and good until {}", end.cell()),
         Some(end) => format!("expired unused at {}", end.cell()),
         None => String::new(),

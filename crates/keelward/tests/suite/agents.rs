@@ -87,6 +87,20 @@ fn a_cluster_that_waits_for_its_agent_is_registered_again_only_with_its_labels()
 }
 
 #[test]
+fn the_status_says_when_an_enrolment_does_not_count() {
+    let server = Server::start("");
+    let admin = server.admin();
+    admin.apply("RoleBinding ops {role: keelward-builtin/admin, subjects: {people: [ana@x.example]}}");
+    server.user("ana@x.example").run("cluster manifest edge --agent").ok();
+    for (step, words) in
+        [("lock", "admits no agent"), ("unlock", "unused, and good until"), ("forget", "admits no agent")]
+    {
+        admin.run(&format!("{step} ana@x.example")).ok();
+        admin.run("cluster status edge").says(words);
+    }
+}
+
+#[test]
 fn not_even_an_admin_gets_the_agents_key_or_a_token_of_keelwards_through_the_gateway() {
     let stack = Stack::with_agent(Server::start(""), Cluster::start(Size::ControlPlane, &[]));
     let admin = &stack.admin;

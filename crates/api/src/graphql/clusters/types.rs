@@ -39,7 +39,11 @@ impl Cluster {
 
     async fn status(&self, context: &Context<'_>) -> Result<Option<ClusterStatus>> {
         let status = self.0.status(context.control()?).await?;
-        Ok(self.0.record().zip(status).map(|(record, status)| ClusterStatus::new(record, status)))
+        Ok(self
+            .0
+            .record()
+            .zip(status)
+            .map(|(record, status)| ClusterStatus::new(record, status, self.0.has_blocked_enrolment())))
     }
 
     /// Null without `rbac/projector/read`.
@@ -121,10 +125,12 @@ pub struct ClusterStatus {
     no_agent_since: Option<Timestamp>,
     /// When the enrolment that no agent has used yet expires, or did.
     enrolment_expires: Option<Timestamp>,
+    /// That enrolment admits no agent, because whoever made it is locked or has been forgotten.
+    enrolment_blocked: bool,
 }
 
 impl ClusterStatus {
-    fn new(record: &keelward_authority::Cluster, mut status: Status) -> Self {
+    fn new(record: &keelward_authority::Cluster, mut status: Status, enrolment_blocked: bool) -> Self {
         if record.removing {
             status = status.during_removal();
         }
@@ -149,6 +155,7 @@ impl ClusterStatus {
             agents: agents.collect(),
             no_agent_since: status.no_agent_since,
             enrolment_expires: record.enrolment.as_ref().map(|enrolment| enrolment.expires_at),
+            enrolment_blocked,
         }
     }
 }

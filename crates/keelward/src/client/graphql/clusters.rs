@@ -83,6 +83,8 @@ pub struct ClusterStatus {
     pub no_agent_since: Option<DateTime>,
     /// When the enrolment that no agent has used yet expires.
     pub enrolment_expires: Option<DateTime>,
+    /// Whether it admits no agent, because its maker is locked or forgotten.
+    pub enrolment_blocked: bool,
 }
 
 /// How the server reaches a cluster.
