@@ -1,6 +1,6 @@
 //! A network namespace that is connected to nothing.
 
-use std::{fs::File, net::TcpListener, os::fd::AsFd, process::Command};
+use std::{fs::File, net::TcpListener, os::fd::AsFd, process::Command, thread::sleep, time::Duration};
 
 use crate::service::Service;
 
@@ -42,6 +42,13 @@ impl Network {
         // A thread cannot come back, so one is spent on this.
         let bind = || {
             enter(namespace.as_fd());
+            // A listener that was just dropped on that port closes in its own time.
+            for _ in 0..500 {
+                if let Ok(listener) = TcpListener::bind(address) {
+                    return listener;
+                }
+                sleep(Duration::from_millis(10));
+            }
             TcpListener::bind(address).expect("a port inside the namespace")
         };
         std::thread::scope(|scope| scope.spawn(bind).join().expect("the thread ends"))
