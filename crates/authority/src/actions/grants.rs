@@ -11,6 +11,8 @@ use crate::{
 
 /// The action of the audit record that says how a change under a grant ended.
 pub const RESULT_ACTION: &str = "gateway/result";
+/// How the reason begins when a request is decided a second time, to be sent with the right to bind a stock role.
+pub const STOCK_ROLE_REASON: &str = "it may bind the stock role";
 
 const TOKEN_EXPIRES: &str = "done, with a token that expires at ";
 

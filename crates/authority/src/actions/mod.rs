@@ -28,7 +28,7 @@ pub use catalogue::{ChangeCatalogue, catalogue_key};
 pub use clusters::{InstallCluster, InstallPurpose, ReadManifest, Sight, VerifyCluster};
 pub use connections::UseConnection;
 pub use duties::Duties;
-pub use grants::{RESULT_ACTION, ReadGrantUse, WriteResult};
+pub use grants::{RESULT_ACTION, ReadGrantUse, STOCK_ROLE_REASON, WriteResult};
 pub use helm::{ChangeRelease, ReadReleases};
 pub use identity::{AskProvider, IssueDirectToken, IssueToken, ListTokens, RotateIssuerKey};
 pub use looks::Look;

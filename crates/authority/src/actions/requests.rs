@@ -3,7 +3,7 @@
 use keelward_kubernetes::request::{self, ApiRequest, Attributes, Target};
 use keelward_policy::{routes::Seal, syntax::Name};
 
-use super::duties::Duties;
+use super::{duties::Duties, grants::STOCK_ROLE_REASON};
 use crate::{
     Cluster, Decision, Error, Operation, Permit, Result, Right, Snapshot,
     audit::clip,
@@ -94,7 +94,7 @@ impl ResourceRequest {
         match &serving {
             Serving::Administered(why) => allowance = allowance.because(why),
             Serving::BindingStockRole(BindableRole(role)) => {
-                allowance = allowance.because(&format!("it may bind the stock role {}", role.name()));
+                allowance = allowance.because(&format!("{STOCK_ROLE_REASON} {}", role.name()));
                 backing.add_stock_role(*role);
             }
             _ => {}

@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use keelward_authority::{
     AccessRequest, Operation, Result,
-    actions::{RESULT_ACTION, ReadGrantUse, WriteResult},
+    actions::{RESULT_ACTION, ReadGrantUse, STOCK_ROLE_REASON, WriteResult},
     audit::{Outcome, Record, may_be_clipped},
 };
 use keelward_kubernetes::{
@@ -107,7 +107,7 @@ struct Trace<'a> {
 
 /// Requests whose records cannot be told apart. All of a Helm job's have one ID, so there may be several.
 struct AlikeRequests {
-    /// Each has one record of this action. One of another action is a second decision about the same request.
+    /// The action of each one's first record.
     action: String,
     /// The positions in `changes` of those that have no result yet.
     unanswered: VecDeque<usize>,
@@ -144,7 +144,8 @@ impl<'a> Trace<'a> {
             if record.outcome == Outcome::Refused {
                 alike.refusals += 1;
             }
-            if record.action != alike.action {
+            let is_second_decision = record.action != alike.action || record.reason.starts_with(STOCK_ROLE_REASON);
+            if is_second_decision {
                 return;
             }
         }
