@@ -106,7 +106,8 @@ check_prose() { # LINE
 
 run_page() {
   local line number=0 faults=0 language='' block=()
-  trap 'jobs -p | xargs -r kill 2>/dev/null' EXIT
+  # An example may have ended its own job.
+  trap 'jobs -p | xargs -r kill 2>/dev/null || true' EXIT
   while IFS= read -r -u 8 line; do
     number=$((number + 1))
     if [[ -z $language && $line == '```'* ]]; then
