@@ -15,7 +15,7 @@ use keelward_kubernetes::{
     admission::{ADMISSION_GROUP, fields::WORKLOAD_KINDS, is_shell},
     request::{self, Attributes, Target},
 };
-use keelward_policy::catalogue::RBAC_GROUP;
+use keelward_policy::{catalogue::RBAC_GROUP, object::Kind};
 
 use super::listing::RequestStatus;
 use crate::control::Control;
@@ -261,7 +261,9 @@ fn on_platform(record: Record) -> Option<GrantChange> {
         // Deleting counts too: it may lift a deny.
         _ => Some(Remnant::Binding),
     };
-    let result = matches!(verb, "create" | "update" | "delete").then_some(WriteResult::Done);
+    let is_policy = Kind::ALL.iter().any(|kind| <&str>::from(kind).eq_ignore_ascii_case(resource));
+    let is_done = is_policy && matches!(verb, "create" | "update" | "delete");
+    let result = is_done.then_some(WriteResult::Done);
     let (verb, resource) = (verb.to_owned(), format!("keelward {resource}"));
     Some(GrantChange { record, verb, resource, result, remnant })
 }

@@ -89,6 +89,21 @@ fn a_deny_that_was_lifted_under_a_grant_is_marked() {
 }
 
 #[test]
+fn an_installation_that_was_only_begun_under_a_grant_is_not_listed_as_done() {
+    let server = Server::start("");
+    server
+        .admin()
+        .apply("AccessPolicy all {role: keelward-builtin/admin, maxDuration: 1h, eligible: {people: [ana@x.example]}}");
+    let ana = server.user("ana@x.example");
+    let id = ana.run("request create all --duration 1h --reason why").json()["id"].take();
+    ana.ask(r#"mutation { prepareCluster(name: "edge", uid: "one", registerWith: {}) }"#);
+    ana.apply("Team ops {members: [ben@x.example]}");
+    let shown = ana.run(&format!("request show {}", id.as_str().unwrap())).json();
+    let expected = ["create keelward cluster edge Unknown Binding", "create keelward team ops Done Binding"];
+    assert_eq!(changes_of(&shown), expected);
+}
+
+#[test]
 fn each_object_of_a_helm_job_is_listed_though_another_of_its_kind_failed() {
     let stack = Stack::new(Server::start("--helm helm3"), Cluster::start(Size::ControlPlane, &[]));
     let people = offer(&stack, "job");
