@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use keelward_kubernetes::admission::fields::{WORKLOAD_KINDS, config_map_fields, secret_fields};
+use keelward_kubernetes::admission::fields::{CONFIG_MAP_FIELDS, SECRET_FIELDS, WORKLOAD_KINDS};
 
 use crate::kit::*;
 
@@ -74,6 +74,6 @@ fn every_kind_with_a_pod_template_and_every_field_that_names_a_secret_is_covered
     assert_eq!(with_pods, known.collect());
 
     let harmless = HARMLESS.map(|(path, _)| path.to_owned());
-    assert_eq!(fields_naming(definitions, "secret"), secret_fields().into_iter().chain(harmless).collect());
-    assert_eq!(fields_naming(definitions, "configmap"), config_map_fields().into_iter().collect());
+    assert_eq!(fields_naming(definitions, "secret"), SECRET_FIELDS.iter().cloned().chain(harmless).collect());
+    assert_eq!(fields_naming(definitions, "configmap"), CONFIG_MAP_FIELDS.iter().cloned().collect());
 }

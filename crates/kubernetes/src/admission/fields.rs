@@ -2,6 +2,8 @@
 //!
 //! A path is written with dots, and `[]` stands for each item of a list: `volumes[].secret.secretName`.
 
+use std::sync::LazyLock;
+
 use itertools::iproduct;
 use serde_json::Value;
 
@@ -80,7 +82,7 @@ impl Danger {
 /// The fields of a pod's `spec` whose Secret goes to a container, or to a storage server that the pod names.
 ///
 /// `imagePullSecrets` is not among them: the kubelet shows that Secret only to the registry that it is for.
-pub fn secret_fields() -> Vec<String> {
+pub static SECRET_FIELDS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let of_pod = [
         "volumes[].secret.secretName",
         "volumes[].projected.sources[].secret.name",
@@ -95,16 +97,16 @@ pub fn secret_fields() -> Vec<String> {
         "volumes[].storageos.secretRef.name",
     ];
     paths(&of_pod, &["env[].valueFrom.secretKeyRef.name", "envFrom[].secretRef.name"])
-}
+});
 
 /// The fields of a pod's `spec` that name a ConfigMap.
-pub fn config_map_fields() -> Vec<String> {
+pub static CONFIG_MAP_FIELDS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let of_pod = ["volumes[].configMap.name", "volumes[].projected.sources[].configMap.name"];
     paths(&of_pod, &["env[].valueFrom.configMapKeyRef.name", "envFrom[].configMapRef.name"])
-}
+});
 
 /// The fields of a pod's `spec` that lead out of its containers, to a node that has every Secret of its pods.
-pub(super) fn node_fields() -> Vec<(String, Danger)> {
+pub(super) static NODE_FIELDS: LazyLock<Vec<(String, Danger)>> = LazyLock::new(|| {
     let of_pod = [
         ("volumes[].hostPath", Danger::AnyValue),
         // The kubelet runs git on the node, and with it the repository's hooks.
@@ -123,7 +125,7 @@ pub(super) fn node_fields() -> Vec<(String, Danger)> {
     let in_containers =
         iproduct!(CONTAINER_LISTS, of_container).map(|(list, (path, danger))| ([list, path].concat(), danger));
     of_pod.into_iter().map(|(path, danger)| (path.to_owned(), danger)).chain(in_containers).collect()
-}
+});
 
 fn paths(of_pod: &[&str], of_container: &[&str]) -> Vec<String> {
     let in_containers = iproduct!(CONTAINER_LISTS, of_container).map(|(list, path)| [list, path].concat());

@@ -10,7 +10,7 @@ use kube_core::{ApiResource, DynamicResourceScope, ObjectMeta, Resource};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::fields::{WorkloadKind, config_map_fields, node_fields, secret_fields, values_at};
+use super::fields::{CONFIG_MAP_FIELDS, NODE_FIELDS, SECRET_FIELDS, WorkloadKind, values_at};
 use crate::rbac::{Found, Kind};
 
 /// Every pod reads it, so it is guarded in every namespace, and listed in none.
@@ -57,21 +57,20 @@ impl Sighting {
     /// Reads a workload. One that takes nothing from a Secret or a ConfigMap is of no interest.
     pub fn of_workload(kind: &WorkloadKind, object: &AnyObject) -> Option<Self> {
         let pod = *values_at(&object.fields, &[kind.template, "spec"].concat()).first()?;
-        let names_at = |paths: Vec<String>| -> BTreeSet<String> {
+        let names_at = |paths: &[String]| -> BTreeSet<String> {
             let values = paths.iter().flat_map(|path| values_at(pod, path));
             values.filter_map(Value::as_str).map(Into::into).collect()
         };
-        let secrets = names_at(secret_fields());
-        let mut config_maps = names_at(config_map_fields());
+        let secrets = names_at(&SECRET_FIELDS);
+        let mut config_maps = names_at(&CONFIG_MAP_FIELDS);
         config_maps.remove(ROOT_CA_CONFIG_MAP);
         if secrets.is_empty() && config_maps.is_empty() {
             return None;
         }
 
         let account = pod["serviceAccountName"].as_str().unwrap_or("default").to_owned();
-        let reaches_node = node_fields()
-            .iter()
-            .any(|(path, danger)| values_at(pod, path).into_iter().any(|value| danger.is_in(value)));
+        let reaches_node =
+            NODE_FIELDS.iter().any(|(path, danger)| values_at(pod, path).into_iter().any(|value| danger.is_in(value)));
         Some(Self::Workload(Workload {
             kind: kind.kind,
             is_owned: object.metadata.owner_references.is_some(),

@@ -13,7 +13,7 @@ use keelward_policy::{
 use super::{
     cel::{GROUPS, all, any, first_text, first_text_at, in_parts, list, quote},
     exposure::Exposure,
-    fields::{Danger, WORKLOAD_KINDS, node_fields, secret_fields},
+    fields::{Danger, NODE_FIELDS, SECRET_FIELDS, WORKLOAD_KINDS},
     names::INSPECTED_GROUP,
     sighting::ROOT_CA_CONFIG_MAP,
 };
@@ -121,24 +121,24 @@ impl Variables {
         ];
         self.add("isSamePod", all(is_same));
 
-        let secrets = secret_fields().into_iter().map(|path| {
+        let secrets = SECRET_FIELDS.iter().map(|path| {
             let is_sealed = is_sealed("value");
             first_text_at(
                 "variables.pod.spec",
-                &path,
+                path,
                 &format!("{is_sealed} ? '{path} names the Secret \"' + value + '\"' : ''"),
             )
         });
-        let node = node_fields().into_iter().map(|(path, danger)| {
+        let node = NODE_FIELDS.iter().map(|(path, danger)| {
             let reaches = "reaches the node, which holds the Secrets of all its pods";
             let words = match danger {
                 Danger::AnyValue => format!("'{path} {reaches}'"),
                 Danger::True => format!("value == true ? '{path} {reaches}' : ''"),
                 Danger::AllBut(harmless) => {
-                    format!("value in {} ? '' : '{path} has ' + value + ', which {reaches}'", list(harmless))
+                    format!("value in {} ? '' : '{path} has ' + value + ', which {reaches}'", list(*harmless))
                 }
             };
-            first_text_at("variables.pod.spec", &path, &words)
+            first_text_at("variables.pod.spec", path, &words)
         });
         self.add("podRoute", first_text(&format!("[{}]", secrets.chain(node).join(",\n"))));
         self.add(
