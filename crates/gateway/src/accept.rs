@@ -19,3 +19,9 @@ pub(crate) fn only_json(headers: &mut HeaderMap) {
     headers.insert(header::ACCEPT, accept);
     headers.remove(header::ACCEPT_ENCODING);
 }
+
+/// Asks for the object itself as uncompressed JSON, whatever form the client has chosen.
+pub(crate) fn whole_object(headers: &mut HeaderMap) {
+    headers.insert(header::ACCEPT, HeaderValue::from_static(JSON));
+    headers.remove(header::ACCEPT_ENCODING);
+}

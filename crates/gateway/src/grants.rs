@@ -1,7 +1,7 @@
 //! Recording how each change under a just-in-time grant ended. The record of a decision cannot say whether the cluster
 //! carried it out, nor what a new object is called.
 
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
+use http::{HeaderMap, Request, Response, StatusCode};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
 use keelward_authority::{
     Permit, Result,
@@ -13,7 +13,7 @@ use keelward_kubernetes::{
     request::{self, ApiRequest, Attributes},
 };
 
-use crate::{bodies, minting::TokenEnd, request_body::RequestBody};
+use crate::{accept, bodies, minting::TokenEnd, request_body::RequestBody};
 
 /// Marks the answer to a deletion whose body asked for a dry run.
 #[derive(Clone, Copy)]
@@ -32,8 +32,7 @@ fn is_nameless(attributes: &Attributes) -> bool {
 /// Asks for an answer from which the name of a new object can be read.
 pub(crate) fn ask_for_name(attributes: &Attributes, headers: &mut HeaderMap) {
     if is_nameless(attributes) {
-        headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
-        headers.remove(header::ACCEPT_ENCODING);
+        accept::whole_object(headers);
     }
 }
 

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use http::{HeaderMap, HeaderValue, Request, Response, header};
+use http::{HeaderMap, Request, Response};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::authentication::v1::TokenRequest;
 use keelward_authority::{
@@ -17,7 +17,7 @@ use keelward_fleet::{Body, Link, Payload, full_body};
 use keelward_kubernetes::request::Attributes;
 use serde::Deserialize;
 
-use crate::{bodies, reply, request_body::RequestBody};
+use crate::{accept, bodies, reply, request_body::RequestBody};
 
 /// Kubernetes makes no token that is shorter.
 const SHORTEST_LIFE: SignedDuration = SignedDuration::from_mins(10);
@@ -49,9 +49,8 @@ struct Secret {
 pub(crate) fn deadline(permit: &ResourceRequest, attributes: &Attributes) -> Option<Timestamp> {
     let end = permit.duties.as_ref()?.right_ends_at?;
     // A Secret that loses its token is given a new one, of whichever ServiceAccount it then names.
-    let writes = matches!(&*attributes.verb, "create" | "update" | "patch");
     let may_mint = attributes.group.is_empty() && matches!(&*attributes.resource, "serviceaccounts/token" | "secrets");
-    if writes && may_mint { Some(end) } else { None }
+    if attributes.creates_or_changes() && may_mint { Some(end) } else { None }
 }
 
 /// Sends a request that has a [`deadline`].
@@ -65,8 +64,7 @@ pub(crate) async fn send(
     let (head, body) = request.into_parts();
     let body = body.read_object().await?;
     let mut as_json = head.headers.clone();
-    as_json.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
-    as_json.remove(header::ACCEPT_ENCODING);
+    accept::whole_object(&mut as_json);
     let payload = |headers: &HeaderMap| Payload::new(headers, full_body(body.clone()), false);
 
     if permit.request.attributes().is_some_and(|attributes| attributes.resource == "secrets") {

@@ -3,7 +3,7 @@
 //! Its body may be in any encoding, or a patch of any sort. So the cluster is first asked what the request would come
 //! to, as a dry run. That object is judged, and it, not the request, is what is then written.
 
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
+use http::{HeaderMap, Request, Response, StatusCode};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use keelward_authority::{
     Error, Permit, Result,
@@ -17,7 +17,7 @@ use keelward_kubernetes::{
 };
 use keelward_policy::{POD_SECURITY_LABEL, catalogue::MANAGE_NAMESPACES};
 
-use crate::{bodies, cluster_request::ClusterRequest, grants, namespaces, reply, request_body::RequestBody};
+use crate::{accept, bodies, cluster_request::ClusterRequest, grants, namespaces, reply, request_body::RequestBody};
 
 /// One request to change a Namespace.
 pub(crate) struct NamespaceChange<'a> {
@@ -37,8 +37,7 @@ impl NamespaceChange<'_> {
         }
 
         let (mut head, body) = sent.into_parts();
-        head.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
-        head.headers.remove(header::ACCEPT_ENCODING);
+        accept::whole_object(&mut head.headers);
         let trial =
             ResourceRequest::decide(&self.request.operation, self.routed, self.api_request, Serving::NamespaceTrial)?;
         let payload = Payload::new(&head.headers, body.into_upstream(), false);

@@ -1,6 +1,6 @@
 //! What Keelward writes to a cluster with the projector's own credentials.
 
-use keelward_kubernetes::{admission::ADMISSION_GROUP, installation::SYSTEM_NAMESPACE, request::Attributes};
+use keelward_kubernetes::{admission::is_on_admission_policy, installation::SYSTEM_NAMESPACE, request::Attributes};
 use keelward_policy::{catalogue::RBAC_GROUP, object::API_GROUP, syntax::Name};
 
 use crate::{
@@ -76,9 +76,7 @@ impl ProjectorWrite {
         let resource = write.resource.as_str();
         match self.task {
             ProjectorTask::SyncRbac | ProjectorTask::RepairRbac(_) => is_rbac,
-            ProjectorTask::SyncAdmission => {
-                write.group == ADMISSION_GROUP && resource.starts_with("validatingadmissionpolic")
-            }
+            ProjectorTask::SyncAdmission => is_on_admission_policy(write),
             ProjectorTask::RenewTokens => is_installed && resource == "serviceaccounts/token",
             ProjectorTask::RotateTokens => is_installed && matches!(resource, "serviceaccounts/token" | "secrets"),
             ProjectorTask::RevokeOldTokens => is_installed && resource == "secrets" && write.verb == "delete",

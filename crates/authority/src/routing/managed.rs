@@ -1,7 +1,7 @@
 //! The objects in a cluster that Keelward manages, which nobody may change through it.
 
 use keelward_kubernetes::{
-    admission::{ADMISSION_GROUP, ADMISSION_PREFIX},
+    admission::{ADMISSION_PREFIX, is_on_admission_policy},
     installation::SYSTEM_NAMESPACE,
     request::Attributes,
 };
@@ -25,7 +25,7 @@ impl Routed<'_> {
             return Some("deleting a collection of RBAC objects could take Keelward's with it; delete them by name");
         }
 
-        let is_admission_policy = group == ADMISSION_GROUP && resource.starts_with("validatingadmissionpolic");
+        let is_admission_policy = is_on_admission_policy(self.attributes);
         if is_admission_policy && verb == "deletecollection" {
             return Some(
                 "deleting a collection of admission policies could take Keelward's with it; delete them by name",

@@ -32,5 +32,5 @@ mod variables;
 pub use exposure::Exposure;
 pub use names::{ADMISSION_GROUP, ADMISSION_PREFIX, INSPECTED_GROUP, refusal_in};
 pub use objects::{AdmissionKind, AdmissionPolicy, Installed, name_for, probe_for, probe_object};
-pub use requests::{is_judged, is_shell};
+pub use requests::{is_judged, is_on_admission_policy, is_shell};
 pub use sighting::{AnyObject, Sighting};

@@ -4,22 +4,26 @@ use itertools::Itertools;
 use k8s_openapi::api::admissionregistration::v1::NamedRuleWithOperations;
 use keelward_policy::catalogue::RBAC_GROUP;
 
-use super::fields::WORKLOAD_KINDS;
+use super::{fields::WORKLOAD_KINDS, names::ADMISSION_GROUP};
 use crate::request::Attributes;
 
 const SHELLS: [&str; 2] = ["pods/exec", "pods/attach"];
 
 /// Whether our admission policies have a say in a request.
 pub fn is_judged(request: &Attributes) -> bool {
-    let is_write = matches!(&*request.verb, "create" | "update" | "patch");
     let is_listed =
         || written_resources().any(|(group, resource)| group == request.group && resource == request.resource);
-    is_shell(request) || (is_write && is_listed())
+    is_shell(request) || (request.creates_or_changes() && is_listed())
 }
 
 /// Whether a request runs a command in a pod, or attaches to one.
 pub fn is_shell(request: &Attributes) -> bool {
     request.group.is_empty() && SHELLS.contains(&request.resource.as_str())
+}
+
+/// Whether a request is about a ValidatingAdmissionPolicy or the binding of one, whoever made it.
+pub fn is_on_admission_policy(request: &Attributes) -> bool {
+    request.group == ADMISSION_GROUP && request.resource.starts_with("validatingadmissionpolic")
 }
 
 /// The API group and the resource of each write that is judged.

@@ -64,9 +64,14 @@ impl Attributes {
         matches!(&*self.verb, "get" | "list" | "watch")
     }
 
+    /// Whether the request creates or changes an object, as opposed to reading or deleting it.
+    pub fn creates_or_changes(&self) -> bool {
+        matches!(&*self.verb, "create" | "update" | "patch")
+    }
+
     /// Whether the request creates or changes a role or a binding, and so must pass Kubernetes' escalation check.
     pub fn writes_rbac(&self) -> bool {
-        self.group == RBAC_GROUP && matches!(&*self.verb, "create" | "update" | "patch")
+        self.group == RBAC_GROUP && self.creates_or_changes()
     }
 
     /// Whether the request reaches into a running container or node, whatever its verb.
