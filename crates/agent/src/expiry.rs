@@ -114,8 +114,7 @@ fn id_of(binding: &Value) -> Id {
 async fn shrink(writer: &Writer<'_>, path: &str, binding: &Value) -> Result<(), Failure> {
     match writer.replace::<IgnoredAny>(path, binding).await {
         Ok(_) => Ok(()),
-        // Deleting needs no right to the role's rules, so a revocation can always be made that way.
-        Err(failure) if matches!(failure.code(), Some(403 | 404 | 422)) => writer.delete_at_once(path).await,
+        Err(failure) if failure.rules_out_replacing() => writer.delete_at_once(path).await,
         Err(failure) => Err(failure),
     }
 }

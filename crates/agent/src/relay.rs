@@ -12,14 +12,12 @@ use hyper::{
     upgrade::OnUpgrade,
 };
 use hyper_util::rt::TokioIo;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
-use keelward_fleet::{Body, BoxError, Transport, causes, full_body, passed_on};
+use keelward_fleet::{Body, BoxError, Transport, answers, causes, passed_on};
 use keelward_kubernetes::installation::Account;
 use keelward_tunnel::{
     IncomingStream,
     protocol::{HTTP_STREAM, KEYS_PATH, KeyRequest, Keys},
 };
-use serde::Serialize;
 use tokio::{io::copy_bidirectional_with_sizes, sync::Notify};
 
 use crate::{
@@ -155,7 +153,7 @@ impl Relay {
             Ok::<_, BoxError>(Keys { keys })
         };
         match answering.await {
-            Ok(keys) => json(StatusCode::OK, &keys),
+            Ok(keys) => answers::json(StatusCode::OK, &keys),
             Err(error) => {
                 tracing::warn!(cause = causes(&*error), "cannot give the server a key");
                 failure(StatusCode::FORBIDDEN, "Forbidden", "the agent gives no key")
@@ -200,19 +198,5 @@ fn unreachable_cluster(error: &BoxError, account: Account) -> Response<Body> {
 }
 
 fn failure(code: StatusCode, reason: &str, why: &str) -> Response<Body> {
-    let status = Status {
-        status: Some("Failure".into()),
-        code: Some(code.as_u16().into()),
-        reason: Some(reason.into()),
-        message: Some(format!("keelward: {why}")),
-        ..Status::default()
-    };
-    json(code, &status)
-}
-
-fn json(code: StatusCode, value: &impl Serialize) -> Response<Body> {
-    let mut response = Response::new(full_body(serde_json::to_vec(value).unwrap_or_default()));
-    *response.status_mut() = code;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
+    answers::json(code, &answers::failure(code, reason, format!("keelward: {why}")))
 }

@@ -30,6 +30,12 @@ impl Failure {
         Self::Unreachable(format!("no answer in {} seconds", limit.as_secs()))
     }
 
+    /// Whether the cluster will not take a role or a binding as it was sent. Deleting needs no right to its rules, so a
+    /// revocation can always be made that way.
+    pub fn rules_out_replacing(&self) -> bool {
+        matches!(self.code(), Some(403 | 404 | 422))
+    }
+
     /// The HTTP status, if the cluster answered.
     pub fn code(&self) -> Option<u16> {
         match self {

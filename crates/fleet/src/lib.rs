@@ -22,6 +22,7 @@
 
 mod admission;
 mod agents;
+pub mod answers;
 mod body;
 mod client;
 mod connection;

@@ -1,10 +1,9 @@
 //! The gateway's own answers, and the warnings that it adds to a cluster's.
 
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use keelward_authority::Error;
-use keelward_fleet::{Body, full_body};
-use serde::Serialize;
+use keelward_fleet::Body;
+pub(crate) use keelward_fleet::answers::{failure, json, response};
 
 /// How an error is put to a client.
 #[derive(Debug, Clone, Copy)]
@@ -51,30 +50,6 @@ fn status_reason(error: &Error) -> &'static str {
         Error::RateLimited { .. } => "TooManyRequests",
         Error::Unavailable(_) => "ServiceUnavailable",
     }
-}
-
-/// The `Status` of a request that failed.
-pub(crate) fn failure(code: StatusCode, reason: &str, message: String) -> Status {
-    Status {
-        status: Some("Failure".into()),
-        code: Some(code.as_u16().into()),
-        reason: Some(reason.into()),
-        message: Some(message),
-        ..Status::default()
-    }
-}
-
-/// An answer whose body is this value, as JSON.
-pub(crate) fn json(code: StatusCode, value: &impl Serialize) -> Response<Body> {
-    response(code, "application/json", serde_json::to_vec(value).unwrap_or_default())
-}
-
-/// An answer with this body.
-pub(crate) fn response(code: StatusCode, content_type: &'static str, body: Vec<u8>) -> Response<Body> {
-    let mut response = Response::new(full_body(body));
-    *response.status_mut() = code;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
-    response
 }
 
 /// Adds a warning, which kubectl and Helm print.

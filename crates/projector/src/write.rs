@@ -30,8 +30,7 @@ impl StepWriter for ClusterWriter<'_> {
         }
         let Err(failure) = self.put(step, &object).await else { return Ok(()) };
         match (phase, failure.code()) {
-            // Deleting needs no right to the rules, so a revocation can always be made that way.
-            (Phase::Revoking, Some(403 | 404 | 422)) => self.delete(step).await,
+            (Phase::Revoking, _) if failure.rules_out_replacing() => self.delete(step).await,
             // Someone has made an object of our name that refers to another Role, which cannot be edited.
             (Phase::Granting, Some(422)) => {
                 self.delete(step).await?;

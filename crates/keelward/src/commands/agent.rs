@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use keelward_fleet::kubeconfig::{self, Operator};
-use tokio::signal::unix::{SignalKind, signal};
 
-use crate::serve::{LogFormat, host_name, logging, raise_descriptor_limit};
+use crate::serve::{LogFormat, host_name, logging, raise_descriptor_limit, stop_signal};
 
 /// The end of the help of `keelward agent`.
 pub const VARIABLES: &str =
@@ -37,18 +36,11 @@ pub struct Options {
 /// Runs until a signal comes.
 pub async fn run(options: Options) -> Result<()> {
     logging::start(options.log_format);
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let stop = stop_signal()?;
     raise_descriptor_limit();
     let own = match &options.kubeconfig {
         Some(path) => Operator::connect(kubeconfig::read(Some(path))?, options.context).await?,
         None => Operator::in_cluster().context("outside a pod, give --kubeconfig")?,
-    };
-    let stop = async {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
     };
     Ok(keelward_agent::run(own, host_name(), options.ready_file, stop).await?)
 }

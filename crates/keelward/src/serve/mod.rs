@@ -13,4 +13,4 @@ mod run;
 mod tls;
 
 pub use options::{LogFormat, Options, VARIABLES};
-pub use run::{host_name, raise_descriptor_limit, run};
+pub use run::{host_name, raise_descriptor_limit, run, stop_signal};

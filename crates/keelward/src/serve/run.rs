@@ -32,8 +32,7 @@ const BACKLOG: u32 = 4096;
 /// Serves until a signal comes, or a background job panics.
 pub async fn run(options: Options) -> Result<()> {
     logging::start(options.log_format);
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let stop_signal = stop_signal()?;
     raise_descriptor_limit();
     let socket = bind(options.listen)?;
     let address = options::reachable(socket.local_addr()?);
@@ -63,8 +62,7 @@ pub async fn run(options: Options) -> Result<()> {
     tracing::info!("serving on https://{address}");
 
     tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = stop_signal => {}
         Some(Err(panic)) = background.join_next() => return Err(panic).context("a background job failed"),
     }
     tracing::info!("stopping");
@@ -82,6 +80,18 @@ pub async fn run(options: Options) -> Result<()> {
     };
     timeout(REQUEST_GRACE, stop).await.context("the database does not answer")??;
     Ok(())
+}
+
+/// Listens from now on for the signals that ask a process to stop. The future is ready once one has come.
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
 }
 
 /// The name of this machine, or of this pod.
