@@ -258,7 +258,7 @@ impl<'a> Reconciler<'a> {
     fn attendance(&self, cluster: &Cluster, last: &Status) -> Option<Attendance> {
         cluster.agent.as_ref()?;
         let mut attendance = self.link.attendance().borrow().clone();
-        if attendance.agents.is_empty() && attendance.none_since.is_none() {
+        if attendance.lacks_history() {
             attendance.none_since = Some(last.last_attended(cluster));
         }
         Some(attendance)

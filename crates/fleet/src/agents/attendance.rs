@@ -42,6 +42,11 @@ impl fmt::Display for NoAgent {
 }
 
 impl Attendance {
+    /// Whether there is no agent, and this process has not seen the last one go.
+    pub fn lacks_history(&self) -> bool {
+        self.agents.is_empty() && self.none_since.is_none()
+    }
+
     /// Says that no agent is connected, and since when.
     pub fn explain_absence(&self) -> String {
         let mut text = "no agent is connected".to_owned();

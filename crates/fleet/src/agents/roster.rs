@@ -93,16 +93,10 @@ impl Roster {
         Listing { roster: self.clone(), route }
     }
 
-    /// Whether it has no agent, and this process has not seen the last one go.
-    pub fn lacks_history(&self) -> bool {
-        let attendance = self.attendance.borrow();
-        attendance.agents.is_empty() && attendance.none_since.is_none()
-    }
-
     /// Takes in when the last agent went, as it was stored before this process began.
     pub fn remember(&self, none_since: Timestamp) {
         self.attendance.send_if_modified(|attendance| {
-            let is_news = attendance.agents.is_empty() && attendance.none_since.is_none();
+            let is_news = attendance.lacks_history();
             if is_news {
                 attendance.none_since = Some(none_since);
             }

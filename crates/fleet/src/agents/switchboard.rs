@@ -189,8 +189,11 @@ impl Switchboard {
     /// Finds out since when a cluster has had no agent, if it has had none since this process began.
     async fn recall_history(&self, clusters: &[&Cluster]) -> Result<()> {
         let roster_of = |cluster| self.fleet.rosters.of(ClusterId::of(cluster));
-        let unknown: Vec<&Cluster> =
-            clusters.iter().copied().filter(|cluster| roster_of(cluster).lacks_history()).collect();
+        let unknown: Vec<&Cluster> = clusters
+            .iter()
+            .copied()
+            .filter(|cluster| roster_of(cluster).attendance().borrow().lacks_history())
+            .collect();
         if !unknown.is_empty() {
             for (cluster, time) in unknown.iter().zip(self.registry.last_attended(&unknown).await?) {
                 roster_of(cluster).remember(time);
