@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use keelward_policy::rbac::Id;
-
-use keelward_policy::routes::{ChangedRole, ROUTES, Scope};
+use keelward_policy::{
+    rbac::Id,
+    routes::{ChangedRole, ROUTES, Scope},
+};
 
 use super::holdings::{Holdings, Link, NeedId};
 use crate::{

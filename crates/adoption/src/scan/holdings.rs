@@ -4,10 +4,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use keelward_policy::rbac::{Id, Rules};
+use keelward_policy::{
+    rbac::{Id, Rules},
+    routes::{MatchedRule, Need, ROUTES, Scope},
+};
 
 use crate::survey::{HeldBinding, Survey};
-use keelward_policy::routes::{MatchedRule, Need, ROUTES, Scope};
 
 /// One need of one route, by their positions in `ROUTES`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, btree_map::Entry};
 
-use keelward_policy::rbac::Subject;
-
-use keelward_policy::routes::{ROUTES, Route};
+use keelward_policy::{
+    rbac::Subject,
+    routes::{ROUTES, Route},
+};
 
 use super::{
     evidence::{Evidence, Place},
