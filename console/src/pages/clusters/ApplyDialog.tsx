@@ -6,8 +6,8 @@ import { request } from '../../api/client';
 import { graphql } from '../../gql';
 import { Button } from '../../ui/Button';
 import { FormDialog } from '../../ui/Dialog';
-import { Select } from '../../ui/fields';
 import { Notice } from '../../ui/states';
+import { AdministeringSelect } from './AdministeringSelect';
 import { KubeconfigInput } from './KubeconfigInput';
 import { forEachCluster, nameClusters, Outcomes } from './outcomes';
 
@@ -18,12 +18,6 @@ const Apply = graphql(`
     }
   }
 `);
-
-const ADMINISTERING = [
-  ['', 'Leave it as it is'],
-  ['true', 'Bind a group of Keelward’s to cluster-admin'],
-  ['false', 'Remove that binding'],
-] as const;
 
 const NEEDS_ENROLMENT = 'It has agents, so make a new enrolment on its page.';
 
@@ -36,8 +30,7 @@ interface Props {
 
 export function ApplyDialog({ clusters, withAgents = [], onClose }: Props) {
   const [kubeconfig, setKubeconfig] = useState('');
-  const [choice, setChoice] = useState('');
-  const administer = choice === '' ? null : choice === 'true';
+  const [administer, setAdminister] = useState<boolean | null>(null);
   const apply = useMutation({
     mutationFn: () => forEachCluster(clusters, (name) => request(Apply, { name, kubeconfig, administer })),
     onSettled: () => setKubeconfig(''),
@@ -63,13 +56,7 @@ export function ApplyDialog({ clusters, withAgents = [], onClose }: Props) {
         </Notice>
       )}
       <KubeconfigInput value={kubeconfig} onChange={setKubeconfig} />
-      <Select
-        label="Administering through Keelward"
-        hint="With that binding, admins need no other kubeconfig."
-        options={ADMINISTERING}
-        value={choice}
-        onChange={setChoice}
-      />
+      <AdministeringSelect without="Remove that binding" value={administer} onChange={setAdminister} />
     </FormDialog>
   );
 }

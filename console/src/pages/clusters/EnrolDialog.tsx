@@ -5,6 +5,7 @@ import { Command } from '../../ui/Code';
 import { FormDialog } from '../../ui/Dialog';
 import { Input, Select } from '../../ui/fields';
 import { Notice } from '../../ui/states';
+import { AdministeringSelect } from './AdministeringSelect';
 import { EnrolmentManifest, useEnrolment } from './enrolment';
 import type { Status } from './route';
 
@@ -13,12 +14,6 @@ const DEPLOYMENTS = [
   ['none', 'Leave it out, so that the agents run as they do now'],
   ['named', 'Include it, with an image that I name'],
   ['default', 'Include it, with the image that the server names'],
-] as const;
-
-const ADMINISTERING = [
-  ['', 'Leave it as it is'],
-  ['true', 'Bind a group of Keelward’s to cluster-admin'],
-  ['false', 'Do without that binding'],
 ] as const;
 
 interface Props {
@@ -30,11 +25,10 @@ interface Props {
 export function EnrolDialog({ name, status, onClose }: Props) {
   const [deployment, setDeployment] = useState('none');
   const [image, setImage] = useState('');
-  const [choice, setChoice] = useState('');
+  const [administer, setAdminister] = useState<boolean | null>(null);
   const [enrolment, enrol] = useEnrolment();
   if (enrolment) return <EnrolmentManifest enrolment={enrolment} onClose={onClose} />;
 
-  const administer = choice === '' ? null : choice === 'true';
   const submit = () =>
     enrol.mutate({
       name,
@@ -75,13 +69,7 @@ export function EnrolDialog({ name, status, onClose }: Props) {
       {deployment === 'named' && (
         <Input label="Image" required placeholder="registry.example/keelward:1.2.3" value={image} onChange={setImage} />
       )}
-      <Select
-        label="Administering through Keelward"
-        hint="With that binding, admins need no other kubeconfig."
-        options={ADMINISTERING}
-        value={choice}
-        onChange={setChoice}
-      />
+      <AdministeringSelect without="Do without that binding" value={administer} onChange={setAdminister} />
       {administer === false && status?.canAdminister !== false && (
         <>
           <Notice tone="warn">
