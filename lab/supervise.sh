@@ -86,7 +86,7 @@ listen() { # NAME LOG_PATTERN START...
     last=$((${#pids[@]} - 1))
     await "$binding" settled "$2" "${pids[last]}"
     alive "${pids[last]}" && break
-    if [[ -e port ]] || ! grep -qi 'address already in use' "$binding.log"; then exited "$binding"; fi
+    if [[ -e port ]] || ! grep -qi 'already in use' "$binding.log"; then exited "$binding"; fi
     unset "names[last]" "pids[last]"
   done
   echo "$port" >port

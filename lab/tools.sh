@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Makes sure that sets of tools exist, and prints the directory to put first on PATH.
 #
-#   tools.sh cluster|node|network|helm|clients|oidc|browser|postgres|bench|lint ...
+#   tools.sh cluster|node|network|helm|clients|oidc|browser|postgres|evidence|bench|lint ...
 #
 # A tool comes from PATH when its version suits, else from conda-forge, else from its
 # makers. The choice is remembered in the cache; delete the cache to choose again.
@@ -126,6 +126,13 @@ set_postgres() {
   skewed_clock
 }
 
+# What recordings and provisioning are tested against: an S3-compatible store, a player and a SCIM client.
+set_evidence() {
+  have minio || from_path minio || from_conda minio-server || missing
+  have asciinema || from_path asciinema || from_conda asciinema || missing
+  have python-scim 0.6 || from_pip 'scim2-tester[httpx2]==0.6.*' || missing
+}
+
 set_bench() {
   have nginx || from_path nginx || from_conda nginx || missing
   have wrk || from_path wrk || from_conda wrk || from_debian wrk /usr/bin/wrk || missing
@@ -147,7 +154,7 @@ set_lint() {
   npm_packages "$lab/../console"
 }
 
-[[ $# -gt 0 ]] || die "name a set: cluster, node, network, helm, clients, oidc, browser, postgres, bench or lint"
+[[ $# -gt 0 ]] || die "name a set: cluster, node, network, helm, clients, oidc, browser, postgres, evidence, bench or lint"
 for set in "$@"; do
   declare -F "set_$set" >/dev/null || die "unknown set \"$set\""
   "set_$set" >&2 </dev/null
