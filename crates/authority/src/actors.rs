@@ -98,6 +98,12 @@ impl Authenticator {
         Caller::new(claims)
     }
 
+    /// The same caller, whose token does not count. Their request is followed to its first decision, so that the audit
+    /// log says what they tried. That is a refusal, even if they have been unlocked by then.
+    pub fn reject(&self, caller: Caller, why: Error) -> Caller {
+        caller.rejected(why)
+    }
+
     /// An operation of someone who is signing in or out. They have no rights under the policy.
     pub fn identified(&self, who: &Principal, doing: &str, client: Option<IpAddr>) -> Operation {
         Operation::begin(&self.0, Actor::Identified(who.clone()), doing.into(), client)

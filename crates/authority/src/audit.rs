@@ -25,8 +25,10 @@ pub enum Outcome {
     /// It did not.
     #[default]
     Refused,
-    /// A stream that Keelward cut because its right had ended.
+    /// A stream that Keelward cut, as when its right has ended.
     Ended,
+    /// A stream that its client or its cluster closed.
+    Closed,
 }
 
 impl Outcome {
@@ -36,6 +38,7 @@ impl Outcome {
             Self::Allowed => "allowed",
             Self::Refused => "refused",
             Self::Ended => "ended",
+            Self::Closed => "closed",
         }
     }
 }
@@ -67,7 +70,13 @@ pub struct Record {
     /// The name of the object.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub name: String,
-    /// An exec's command.
+    /// The container of a shell or a log, or the one that `kubectl debug` adds.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub container: String,
+    /// The image of a container that is added.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub image: String,
+    /// The command of an exec, or of a container that is added.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<String>,
     /// How it went.
@@ -75,6 +84,9 @@ pub struct Record {
     /// The deciding binding.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub binding: String,
+    /// The ID of the just-in-time request whose grant decided, or that the record is about.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub access_request: String,
     /// Why it was refused or ended, or a note on what was allowed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reason: String,
@@ -91,9 +103,45 @@ pub struct Record {
     /// Set if it stands for this many refusals that were the same. Its time, request ID and revision are the last's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count: Option<u64>,
+    /// At the end of a stream, for how many milliseconds it was open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
+    /// At the end of an exec, the exit status of its command, if the cluster gave one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_status: Option<i32>,
+    /// The ID of the recording that it is about.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub recording: String,
+    /// At the end of a recorded shell, the digest of all that its recording holds.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub recording_digest: String,
+}
+
+/// The container that a request is about. A part that is empty is not known.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Container {
+    /// Its name in its pod.
+    pub name: String,
+    /// Its image, if the request adds it.
+    pub image: String,
+    /// What the request runs in it.
+    pub command: Vec<String>,
+}
+
+impl Record {
+    /// Names a container. Anyone can have a refusal recorded, so that keeps less of a command.
+    pub(crate) fn set_container(&mut self, container: &Container) {
+        let longest = if self.outcome == Outcome::Refused { LONGEST_TEXT } else { LONGEST_COMMAND };
+        self.container = clip(&container.name);
+        self.image = clip(&container.image);
+        self.command = clip_command(&container.command, longest);
+    }
 }
 
 const LONGEST_TEXT: usize = 1024;
+const LONGEST_COMMAND: usize = 64 << 10;
+/// Follows what is kept of a command that is too long.
+const CUT_MARK: &str = "[cut]";
 
 /// Whether a field of a record may have lost its end.
 pub fn may_be_clipped(text: &str) -> bool {
@@ -103,4 +151,17 @@ pub fn may_be_clipped(text: &str) -> bool {
 /// Callers choose most of what a record says, and must not be able to fill the disk with one.
 pub(crate) fn clip(text: &str) -> String {
     text[..text.floor_char_boundary(LONGEST_TEXT)].into()
+}
+
+fn clip_command(command: &[String], mut room: usize) -> Vec<String> {
+    let mut kept = Vec::new();
+    for word in command {
+        if word.len() >= room {
+            kept.push(format!("{}{CUT_MARK}", &word[..word.floor_char_boundary(room)]));
+            break;
+        }
+        room -= word.len() + 1;
+        kept.push(word.clone());
+    }
+    kept
 }

@@ -35,6 +35,15 @@ pub trait CallerVerifier: Send + Sync {
         client: Option<IpAddr>,
     ) -> Result<Caller>;
 
+    /// The same, but the holder of a genuine token that does not count comes back as a
+    /// [rejected](crate::Authenticator::reject) caller. Their request must end with [`Operation::rejection`](crate::Operation::rejection).
+    async fn recognise(
+        self: Arc<Self>,
+        token: Option<&str>,
+        audience: TokenAudience<'_>,
+        client: Option<IpAddr>,
+    ) -> Result<Caller>;
+
     /// Resolves, with the reason, when the caller's credential stops counting.
     async fn credential_ended(self: Arc<Self>, caller: &Caller) -> Error;
 }

@@ -1,14 +1,30 @@
 //! Who is asking, and by what credential.
 
-use std::{ops::Deref, sync::Arc};
+use std::{
+    ops::Deref,
+    sync::{Arc, OnceLock},
+};
 
 use jiff::Timestamp;
 use keelward_policy::syntax::Principal;
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
+
 /// Someone whose credential has been checked. Its claims can be read, and not changed.
 #[derive(Debug, Clone)]
-pub struct Caller(Arc<CallerClaims>);
+pub struct Caller {
+    claims: Arc<CallerClaims>,
+    rejection: Option<Arc<Rejection>>,
+}
+
+/// Why a genuine credential does not count. Every rule refuses its holder.
+#[derive(Debug)]
+pub(crate) struct Rejection {
+    pub why: Error,
+    /// What the first recorded refusal told them, which may be that they have tried too often.
+    pub answer: OnceLock<Error>,
+}
 
 /// What a credential says of its holder. A relay token carries these, so this is also a wire format.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -46,7 +62,20 @@ pub struct Credential {
 
 impl Caller {
     pub(crate) fn new(claims: CallerClaims) -> Self {
-        Self(Arc::new(claims))
+        Self { claims: Arc::new(claims), rejection: None }
+    }
+
+    pub(crate) fn rejected(self, why: Error) -> Self {
+        Self { rejection: Some(Arc::new(Rejection { why, answer: OnceLock::new() })), ..self }
+    }
+
+    pub(crate) fn rejection(&self) -> Option<&Rejection> {
+        self.rejection.as_deref()
+    }
+
+    /// Whether their credential was found not to count, so that no rule will allow them anything.
+    pub fn is_rejected(&self) -> bool {
+        self.rejection.is_some()
     }
 
     /// Someone who holds no token of ours: automation, or a user whom a cluster has authenticated. `credential_id`
@@ -73,7 +102,7 @@ impl Deref for Caller {
     type Target = CallerClaims;
 
     fn deref(&self) -> &CallerClaims {
-        &self.0
+        &self.claims
     }
 }
 

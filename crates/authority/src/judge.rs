@@ -1,12 +1,15 @@
 //! Deciding, and writing down what was decided. Every rule in this crate ends in one of these calls.
 
 use jiff::Timestamp;
-use keelward_policy::{Match, Request, Resource, Verdict, catalogue::ResourceType, syntax::Principal};
+use keelward_policy::{Match, Origin, Request, Resource, Verdict, catalogue::ResourceType, syntax::Principal};
 
 use crate::{
     Cluster, Error, Operation, Result, Right, Snapshot, State, SystemJob,
-    audit::{Outcome, Record, clip},
+    audit::{Container, Outcome, Record, clip},
 };
+
+/// The action of an attempt to authenticate that came to nothing more.
+pub const TOKEN_USE_ACTION: &str = "token/use";
 
 /// What the audit log calls something that the catalogue has no action for.
 #[derive(Debug, Clone, Copy)]
@@ -14,15 +17,20 @@ pub(crate) struct Entry<'a> {
     action: &'a str,
     name: &'a str,
     cluster: &'a str,
+    access_request: &'a str,
 }
 
 impl<'a> Entry<'a> {
     pub fn new(action: &'a str) -> Self {
-        Self { action, name: "", cluster: "" }
+        Self { action, name: "", cluster: "", access_request: "" }
     }
 
     pub fn named(self, name: &'a str) -> Self {
         Self { name, ..self }
+    }
+
+    pub fn about_request(self, id: &'a str) -> Self {
+        Self { name: id, access_request: id, ..self }
     }
 
     pub fn in_cluster(self, cluster: &'a str) -> Self {
@@ -30,7 +38,13 @@ impl<'a> Entry<'a> {
     }
 
     fn fill(self, blank: Record) -> Record {
-        Record { action: clip(self.action), name: clip(self.name), cluster: clip(self.cluster), ..blank }
+        Record {
+            action: clip(self.action),
+            name: clip(self.name),
+            cluster: clip(self.cluster),
+            access_request: clip(self.access_request),
+            ..blank
+        }
     }
 }
 
@@ -67,16 +81,27 @@ pub(crate) struct Judge<'a> {
     pub operation: &'a Operation,
     pub state: &'a Snapshot,
     pub now: Timestamp,
+    /// The container that its records name.
+    pub container: Option<&'a Container>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(operation: &'a Operation, state: &'a Snapshot) -> Self {
-        Self { operation, state, now: Timestamp::now() }
+        Self { operation, state, now: Timestamp::now(), container: None }
     }
 
     /// Allows what the policy gives the caller.
     pub fn by_policy(&self, right: Right) -> Result<Allowance> {
-        let mut record = self.record_of(right)?;
+        self.decide(right, self.record_of(right)?)
+    }
+
+    /// Allows a read to whoever has a right to change or use the same thing. It is recorded as `action`, so that the
+    /// log does not show a change where there was none.
+    pub fn to_read_by_policy(&self, right: Right, action: &str) -> Result<Allowance> {
+        self.decide(right, Record { action: action.into(), ..self.record_of(right)? })
+    }
+
+    fn decide(&self, right: Right, mut record: Record) -> Result<Allowance> {
         if let Err(error) = self.admit() {
             return Err(self.operation.record_error(record, error));
         }
@@ -84,7 +109,7 @@ impl<'a> Judge<'a> {
         let request = right.request(policy.catalogue(), self.operation.principal()?)?;
         let verdict = self.state.decide(&request, self.now);
         if let Some(deciding) = verdict.deciding() {
-            record.binding = policy.binding(deciding).key().reference().to_string();
+            self.name_binding(&mut record, deciding);
         }
         if !verdict.is_allowed() {
             let why = explain_refusal(self.state, &request, verdict);
@@ -99,7 +124,7 @@ impl<'a> Judge<'a> {
         if let Err(error) = self.admit() {
             return Err(self.operation.record_error(record, error));
         }
-        record.binding = self.state.policy.binding(allow).key().reference().to_string();
+        self.name_binding(&mut record, allow);
         record.reason = why.into();
         Ok(Allowance { record: Record { outcome: Outcome::Allowed, ..record }, verdict: Some(Verdict::Allowed(allow)) })
     }
@@ -165,8 +190,19 @@ impl<'a> Judge<'a> {
     /// A caller may have been locked, or their token revoked, since they were authenticated.
     fn admit(&self) -> Result<()> {
         match self.operation.caller() {
-            Ok(caller) => self.state.admit(caller, self.now),
+            Ok(caller) => match caller.rejection() {
+                Some(rejection) => Err(rejection.why.clone()),
+                None => self.state.admit(caller, self.now),
+            },
             Err(_) => Ok(()),
+        }
+    }
+
+    fn name_binding(&self, record: &mut Record, deciding: Match) {
+        let binding = self.state.policy.binding(deciding);
+        record.binding = binding.key().reference().to_string();
+        if let Origin::Grant(grant) = &binding.origin {
+            record.access_request.clone_from(&grant.id);
         }
     }
 
@@ -174,6 +210,9 @@ impl<'a> Judge<'a> {
         let catalogue = self.state.policy.catalogue();
         let mut record = self.operation.blank_record(self.state, self.now);
         record.action.clone_from(&catalogue[right.action(catalogue)?].name);
+        if let Some(container) = self.container {
+            record.set_container(container);
+        }
         match right.resource() {
             Resource::None => {}
             Resource::Kubernetes(place) => {
@@ -204,6 +243,16 @@ impl Operation {
     /// The same, for a request to a cluster that the API would have relayed.
     pub fn refuse_at_api(&self, cluster: &str, error: Error) -> Error {
         self.refuse(Entry::new("api/request").in_cluster(cluster), error)
+    }
+
+    /// What a [rejected](crate::Authenticator::reject) caller is to be told, whatever came of their request. If it
+    /// came to no decision, the attempt is recorded here. For any other actor it is `None`.
+    pub fn rejection(&self, cluster: &str) -> Option<Error> {
+        let rejection = self.caller().ok()?.rejection()?;
+        match rejection.answer.get() {
+            Some(answer) => Some(answer.clone()),
+            None => Some(self.refuse(Entry::new(TOKEN_USE_ACTION).in_cluster(cluster), rejection.why.clone())),
+        }
     }
 
     pub(crate) fn refuse(&self, entry: Entry, error: Error) -> Error {

@@ -67,6 +67,7 @@ pub use draft::{
     ClusterEdit, Commit, Draft, FOLLOWED_SET, NewAccessRequest, RequestAnswer, SecretEdit, SecretName, check_reason,
 };
 pub use error::{Error, Result};
+pub use judge::TOKEN_USE_ACTION;
 pub use limits::Limits;
 pub use operation::Operation;
 pub use permit::{Decision, Permit, StreamRecord};

@@ -33,6 +33,13 @@ impl Operation {
 
     /// Queues a record with the error as its reason, and hands back the error that the caller is to be given.
     pub(crate) fn record_error(&self, record: Record, error: Error) -> Error {
+        let Actor::Caller(caller) = self.actor() else { return self.record_within_limits(record, error) };
+        let Some(rejection) = caller.rejection() else { return self.record_within_limits(record, error) };
+        let answer = self.record_within_limits(record, rejection.why.clone());
+        rejection.answer.get_or_init(|| answer).clone()
+    }
+
+    fn record_within_limits(&self, record: Record, error: Error) -> Error {
         let authority = self.authority();
         let mut record = Record { reason: clip(&error.to_string()), ..record };
         let (Some(who), Outcome::Refused) = (self.limited_principal(), record.outcome) else {

@@ -32,9 +32,11 @@ pub struct Search {
     pub namespace: Option<String>,
     /// Only the records about an object of this name.
     pub name: Option<String>,
+    /// Only the records of this access request, and of what its grant allowed.
+    pub access_request: Option<String>,
     /// Only the records of this action, in which `*` matches any run of characters.
     pub action: Option<String>,
-    /// Only the records with this outcome: `allowed`, `refused` or `ended`, in any case.
+    /// Only the records with this outcome: `allowed`, `refused`, `ended` or `closed`, in any case.
     pub outcome: Option<String>,
     /// Whether to leave out allowed looks at Keelward itself and at discovery.
     pub without_routine: bool,
@@ -57,6 +59,7 @@ impl Search {
             cluster: self.cluster.clone(),
             namespace: self.namespace.clone(),
             name: self.name.clone(),
+            access_request: self.access_request.as_deref().map(str::to_lowercase),
             action: self.action.clone(),
             outcome: self.outcome.as_deref().map(parse_outcome).transpose()?,
             without_routine: self.without_routine,

@@ -54,16 +54,19 @@ impl Gateway {
         let offered_token = token_in_subprotocol(request.headers());
         let token = bearer_token(request.headers()).or(offered_token.as_deref());
         let audience = TokenAudience::Gateway { cluster };
-        let caller = self.verifier.clone().authenticate(token, audience, Some(client)).await?;
-
+        let caller = self.verifier.clone().recognise(token, audience, Some(client)).await?;
         let operation = Operation::new(&self.authority, caller, format!("{} {path}", request.method()), Some(client));
-        let Some(link) = self.fleet.link(cluster) else {
-            let error = Error::no_right_in(&operation.actor_name(), cluster);
-            return Err(operation.refuse_at_gateway(cluster, error));
+        let answer = match self.fleet.link(cluster) {
+            Some(link) => {
+                let cluster_request = ClusterRequest { gateway: self, operation: operation.clone(), link, hangup };
+                cluster_request.serve(request, path, uri.query()).instrument(operation.span()).await
+            }
+            None => Err(operation.refuse_at_gateway(cluster, Error::no_right_in(&operation.actor_name(), cluster))),
         };
-        let span = operation.span();
-        let cluster_request = ClusterRequest { gateway: self, operation, link, hangup };
-        cluster_request.serve(request, path, uri.query()).instrument(span).await
+        match operation.rejection(cluster) {
+            Some(error) => Err(error),
+            None => answer,
+        }
     }
 }
 

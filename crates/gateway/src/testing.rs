@@ -83,6 +83,15 @@ impl CallerVerifier for TestVerifier {
         }
     }
 
+    async fn recognise(
+        self: Arc<Self>,
+        token: Option<&str>,
+        audience: TokenAudience<'_>,
+        client: Option<IpAddr>,
+    ) -> Result<Caller> {
+        self.authenticate(token, audience, client).await
+    }
+
     async fn credential_ended(self: Arc<Self>, _caller: &Caller) -> Error {
         self.revocation.cancelled().await;
         Error::Unauthenticated("the token was revoked".into())

@@ -8,7 +8,7 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use keelward_authority::{
-    Caller, CallerClaims, CallerVerifier, Credential, Error, Result, TokenAudience,
+    Caller, CallerClaims, CallerVerifier, Credential, Error, Operation, Result, TOKEN_USE_ACTION, TokenAudience,
     token::{Purpose, Token},
 };
 use keelward_store::tokens::hash;
@@ -18,7 +18,6 @@ use crate::{
     verified_token::{VerifiedToken, credential_of},
 };
 
-const ACTION: &str = "token/use";
 /// Nothing announces the end of a lease, so a stream that a job has opened looks again this often.
 const JOB_RECHECK_INTERVAL: Duration = Duration::from_millis(900);
 
@@ -30,14 +29,36 @@ impl CallerVerifier for Identity {
         audience: TokenAudience<'_>,
         client: Option<IpAddr>,
     ) -> Result<Caller> {
-        let caller = match self.identify(token, audience).await {
-            Ok(caller) => caller,
-            Err(error) => return Err(self.record_failure(None, ACTION, client, error)),
-        };
-        if let Err(error) = self.confirm(&caller).await {
-            return Err(self.record_failure(Some(&caller.principal), ACTION, client, error));
+        let caller = self.clone().recognise(token, audience, client).await?;
+        match Operation::new(self.authority(), caller.clone(), "authenticate", client).rejection("") {
+            Some(error) => Err(error),
+            None => Ok(caller),
         }
-        Ok(caller)
+    }
+
+    async fn recognise(
+        self: Arc<Self>,
+        token: Option<&str>,
+        audience: TokenAudience<'_>,
+        client: Option<IpAddr>,
+    ) -> Result<Caller> {
+        let (caller, expires_at) = match self.identify(token, audience).await {
+            Ok(identified) => identified,
+            Err(error) => return Err(self.record_failure(None, TOKEN_USE_ACTION, client, error)),
+        };
+        let confirmation = if expires_at <= Timestamp::now() {
+            Err(Error::Unauthenticated("the token has expired".into()))
+        } else {
+            self.confirm(&caller).await
+        };
+        match confirmation {
+            Ok(_) => Ok(caller),
+            Err(error @ Error::Unavailable(_)) => Err(error),
+            Err(error) => {
+                let why = self.count_failure(true, client, error)?;
+                Ok(self.authenticator.reject(caller, why))
+            }
+        }
     }
 
     async fn credential_ended(self: Arc<Self>, caller: &Caller) -> Error {
@@ -46,8 +67,8 @@ impl CallerVerifier for Identity {
 }
 
 impl Identity {
-    /// The holder of a token that is genuine, unexpired, and meant for this audience.
-    async fn identify(&self, token: Option<&str>, audience: TokenAudience<'_>) -> Result<Caller> {
+    /// The holder of a token that is genuine and meant for this audience, and when the token expires.
+    async fn identify(&self, token: Option<&str>, audience: TokenAudience<'_>) -> Result<(Caller, Timestamp)> {
         let Some(secret) = token else {
             return Err(Error::Unauthenticated("no token was given".into()));
         };
@@ -55,20 +76,19 @@ impl Identity {
         if let TokenAudience::Gateway { cluster } = audience
             && secret.contains('.')
         {
-            return Ok(self.authenticator.caller(Box::pin(self.verify_relay_token(secret, cluster)).await?));
+            let claims = Box::pin(self.verify_relay_token(secret, cluster)).await?;
+            // Verifying it has checked its expiry.
+            return Ok((self.authenticator.caller(claims), Timestamp::MAX));
         }
 
         let verified = match self.verified_tokens.get(&hash(secret)) {
             Some(verified) => verified,
             None => Box::pin(self.look_up(secret)).await?,
         };
-        if verified.expires_at <= Timestamp::now() {
-            return Err(Error::Unauthenticated("the token has expired".into()));
-        }
         if !is_meant_for(&verified.purpose, audience) {
             return Err(Error::Unauthenticated("the token is not meant for this".into()));
         }
-        Ok(verified.caller.clone())
+        Ok((verified.caller.clone(), verified.expires_at))
     }
 
     /// Checks that a caller still counts, and says until when, if nothing changes.

@@ -64,14 +64,22 @@ impl Identity {
     /// Past the limit, a client's failures are turned away unrecorded, after one record that says so. Good tokens from
     /// the same address keep working.
     pub fn record_failure(&self, who: Option<&Principal>, action: &str, client: Option<IpAddr>, error: Error) -> Error {
+        match self.count_failure(who.is_some(), client, error) {
+            Ok(error) => self.authenticator.refuse(who, action, client, error),
+            Err(unrecorded) => unrecorded,
+        }
+    }
+
+    /// Gives the error to record for a failed attempt, or fails with the one that goes to the client unrecorded.
+    pub(crate) fn count_failure(&self, is_known: bool, client: Option<IpAddr>, error: Error) -> Result<Error> {
         match error {
-            Error::Unavailable(_) => error,
+            Error::Unavailable(_) => Err(error),
             // A locked person is known, and all that they try is worth a record.
-            Error::Refused(_) if who.is_some() => self.authenticator.refuse(who, action, client, error),
+            Error::Refused(_) if is_known => Ok(error),
             _ => match self.failures.count_attempt(client) {
-                0 => self.authenticator.refuse(who, action, client, error),
-                1 => self.authenticator.refuse(who, action, client, Error::too_many_attempts()),
-                _ => Error::too_many_attempts(),
+                0 => Ok(error),
+                1 => Ok(Error::too_many_attempts()),
+                _ => Err(Error::too_many_attempts()),
             },
         }
     }

@@ -21,10 +21,15 @@ pub struct AuditRecord {
     resource: String,
     namespace: String,
     name: String,
+    container: String,
+    /// The image of a container that `kubectl debug` added.
+    image: String,
     command: Vec<String>,
-    /// `allowed`, `refused`, or `ended` for a stream that was cut.
+    /// `allowed` or `refused`. At the end of a stream, `ended` if Keelward cut it, and otherwise `closed`.
     outcome: String,
     binding: String,
+    /// The ID of the access request whose grant decided, or that the record is about.
+    access_request: String,
     reason: String,
     policy_version: i64,
     /// Also the `auditID` in the cluster's own log.
@@ -33,6 +38,14 @@ pub struct AuditRecord {
     client: String,
     /// How many refusals it stands for, if repeats were folded into it. Otherwise 1.
     count: u64,
+    /// At the end of a stream, for how long it was open.
+    duration_seconds: Option<f64>,
+    /// At the end of an exec, the exit status of its command, if the cluster gave one.
+    exit_status: Option<i32>,
+    /// The ID of a recording.
+    recording: String,
+    /// At the end of a recorded shell, the digest of all that its recording holds.
+    recording_digest: String,
 }
 
 impl From<Entry> for AuditRecord {
@@ -48,15 +61,22 @@ impl From<Entry> for AuditRecord {
             resource: record.resource,
             namespace: record.namespace,
             name: record.name,
+            container: record.container,
+            image: record.image,
             command: record.command,
             outcome: record.outcome.as_str().into(),
             binding: record.binding,
+            access_request: record.access_request,
             reason: record.reason,
             policy_version: record.policy_version,
             request_id: record.request_id,
             credential: record.credential,
             client: record.client,
             count: record.count.unwrap_or(1),
+            duration_seconds: record.duration_ms.map(|milliseconds| milliseconds as f64 / 1000.0),
+            exit_status: record.exit_status,
+            recording: record.recording,
+            recording_digest: record.recording_digest,
         }
     }
 }
@@ -103,6 +123,8 @@ pub struct AuditFilter {
     namespace: Option<String>,
     /// The name of the object that was acted on.
     name: Option<String>,
+    /// The ID of an access request.
+    access_request: Option<String>,
     /// `*` matches any run of characters.
     action: Option<String>,
     outcome: Option<String>,
@@ -134,6 +156,7 @@ impl AuditQuery {
             cluster: filter.cluster,
             namespace: filter.namespace,
             name: filter.name,
+            access_request: filter.access_request,
             action: filter.action,
             outcome: filter.outcome,
             without_routine: filter.routine == Some(false),

@@ -7,7 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use http::{HeaderMap, header};
-use keelward_authority::{Error, Result};
+use keelward_authority::{CallerVerifier, Error, Operation, Result, TokenAudience};
 use tokio::runtime::Handle;
 use tracing::{Instrument, Span};
 
@@ -27,7 +27,10 @@ pub(super) async fn execute(
 ) -> Result<Response, Failure> {
     // Nothing is read from a stranger.
     let token = presented_token(&headers);
-    let caller = state.authenticate(token.as_deref(), client).await?;
+    let caller = state.identity().clone().recognise(token.as_deref(), TokenAudience::Api, Some(client)).await?;
+    if caller.is_rejected() {
+        return Err(Box::pin(record_attempt(state, Sender { caller, client }, body)).await.into());
+    }
     // A form on another site cannot send this type.
     if !is_json(&headers) {
         return Err(Error::bad_input("the content type must be application/json").into());
@@ -35,12 +38,30 @@ pub(super) async fn execute(
 
     let limits = BodyLimits::of(&caller.principal, &*state.control.authority().state()?);
     let sender = Sender { caller, client };
-    let announced_size = http_body::Body::size_hint(&body).upper();
-    if announced_size.is_some_and(|size| size <= LARGEST_SMALL_BODY as u64) {
+    if is_small(&body) {
         let request = limits.parse(&limits.read(body).await?)?;
         return Ok(execute_small(state, request.data(sender)).await?);
     }
     Ok(execute_large(state, sender, limits, body).await?)
+}
+
+fn is_small(body: &Body) -> bool {
+    http_body::Body::size_hint(body).upper().is_some_and(|size| size <= LARGEST_SMALL_BODY as u64)
+}
+
+/// Runs the request of someone who is locked, or whose token has ended, so that each refusal is recorded with what it
+/// refused. They are told only why their token does not count.
+async fn record_attempt(state: RouterState, sender: Sender, body: Body) -> Error {
+    let authority = state.control.authority();
+    let operation = Operation::new(authority, sender.caller.clone(), "authenticate", Some(sender.client));
+    let limits = BodyLimits::of(&sender.caller.principal, &authority.last_known());
+    if is_small(&body)
+        && let Ok(body) = limits.read(body).await
+        && let Ok(request) = limits.parse(&body)
+    {
+        state.schema.execute(request.data(sender)).await;
+    }
+    operation.rejection("").unwrap_or_else(|| Error::internal("the caller was not rejected"))
 }
 
 /// A query stops when its caller hangs up. Whatever may be a mutation runs to its end.

@@ -126,7 +126,7 @@ impl ListTokens {
         let allowance = if holder.as_ref() == Some(me) {
             judge.for_any_caller(Entry::new("token/list"))?
         } else {
-            judge.by_policy(Right::IssueTokens)?
+            judge.to_read_by_policy(Right::IssueTokens, "token/list")?
         };
         judge.permit_and_queue_record(allowance, Self { holder })
     }

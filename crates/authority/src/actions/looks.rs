@@ -91,8 +91,8 @@ impl Judge<'_> {
                 self.for_any_caller(Entry::new("access/check"))
             }
             Look::AccessOf(_) | Look::QuestionsAbout(_) => self.by_policy(Right::ReviewAccess),
-            Look::Locks if self.allows(Right::ReviewAccess) => self.by_policy(Right::ReviewAccess),
-            Look::Locks => self.by_policy(Right::Lock),
+            Look::Locks if self.allows(Right::ReviewAccess) => self.to_read_by_policy(Right::ReviewAccess, "lock/list"),
+            Look::Locks => self.to_read_by_policy(Right::Lock, "lock/list"),
             Look::Actions => self.for_any_member(Entry::new("catalogue/read")),
             Look::Repositories => self.for_any_member(Entry::new("helm/repositories/list")),
             Look::Runs => self.for_any_member(Entry::new("run/list")),
@@ -125,7 +125,7 @@ impl Judge<'_> {
 
     fn look_at_connection(&self, connection: &Item) -> Result<Allowance> {
         if self.allows(Right::UseConnection(connection)) {
-            return self.by_policy(Right::UseConnection(connection));
+            return self.to_read_by_policy(Right::UseConnection(connection), "connection/read");
         }
         self.by_policy(Right::Item(Verb::Read, connection))
     }

@@ -6,7 +6,7 @@ use keelward_policy::{routes::Seal, syntax::Name};
 use super::{duties::Duties, grants::STOCK_ROLE_REASON};
 use crate::{
     Cluster, Decision, Error, Operation, Permit, Result, Right, Snapshot,
-    audit::clip,
+    audit::{Container, clip},
     judge::{Allowance, Entry, Judge},
     permit::Durability,
     routing::{Backing, BindableRole, Routed, ServingMode, VisibleNamespaces},
@@ -80,14 +80,14 @@ impl ResourceRequest {
         if request.attributes() != Some(attributes) {
             return Err(Error::internal("a request was routed by the attributes of another"));
         }
-        let judge = Judge::new(operation, routed.state);
+        let container = container_in_query(request, attributes);
+        let judge = Judge { container: container.as_ref(), ..Judge::new(operation, routed.state) };
         let mut allowance = judge.resource_request(routed, serving.mode())?;
         if let Some(why) = routed.harm_to_managed_objects() {
             return Err(judge.refuse_right(routed.right(), why));
         }
-        if attributes.subresource() == "exec" {
-            let query = request.query().unwrap_or_default();
-            allowance.record.command = request::values(query, "command").map(Into::into).collect();
+        if let Some(container) = &container {
+            allowance.record.set_container(container);
         }
 
         let mut backing = Backing::new(routed.state, judge.principal()?, attributes, serving.mode(), allowance.verdict);
@@ -119,6 +119,21 @@ impl ResourceRequest {
         let _recorded_before = Judge::new(operation, routed.state).resource_request(routed, mode)?;
         Ok(())
     }
+}
+
+/// The container of a shell or a log. Of several, the API server takes the first.
+fn container_in_query(request: &ApiRequest, attributes: &Attributes) -> Option<Container> {
+    let subresource = attributes.subresource();
+    if !matches!(subresource, "exec" | "attach" | "log") {
+        return None;
+    }
+    let query = request.query().unwrap_or_default();
+    let name = request::values(query, "container").next().unwrap_or_default().into();
+    let mut container = Container { name, ..Container::default() };
+    if subresource == "exec" {
+        container.command = request::values(query, "command").map(Into::into).collect();
+    }
+    Some(container)
 }
 
 impl Judge<'_> {

@@ -111,7 +111,7 @@ impl Draft<'_> {
     pub fn request_access(&mut self, new: &NewAccessRequest) -> Result<Arc<AccessRequest>> {
         let judge = self.judge();
         let who = self.operation.principal()?;
-        let entry = Entry::new("request/create").named(&new.id);
+        let entry = Entry::new("request/create").about_request(&new.id);
         let policy = &new.policy;
         let offer = match self.base.access_policy(policy) {
             Some(offer) if self.base.is_eligible(who, policy) => offer,
@@ -190,7 +190,7 @@ impl Draft<'_> {
             RequestAnswer::Deny(_) => "request/deny",
             RequestAnswer::Revoke(_) => "request/revoke",
         };
-        let entry = Entry::new(action).named(&request.id);
+        let entry = Entry::new(action).about_request(&request.id);
         match objection {
             Some(why) => Err(self.judge().refuse(entry, why)),
             None => self.judge().by_rule(entry),

@@ -89,7 +89,7 @@ impl Impact {
         let was_allowed = match record.outcome {
             Outcome::Allowed => true,
             Outcome::Refused => false,
-            Outcome::Ended => return false,
+            Outcome::Ended | Outcome::Closed => return false,
         };
         let Ok(who) = record.principal.parse::<Principal>() else { return false };
 

@@ -54,10 +54,13 @@ pub struct List {
     /// The name of the object that was acted on
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     name: Option<String>,
+    /// The ID of an access request: its own records, and what its grant allowed
+    #[arg(long, visible_alias = "request", value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    access_request: Option<String>,
     /// `*` matches any run of characters
     #[arg(long)]
     action: Option<String>,
-    #[arg(long, value_parser = ["allowed", "refused", "ended"], ignore_case = true)]
+    #[arg(long, value_parser = ["allowed", "refused", "ended", "closed"], ignore_case = true)]
     outcome: Option<String>,
     /// Every record after the one with this ID, to resume an export
     #[arg(long, value_name = "ID")]
@@ -136,6 +139,7 @@ impl List {
             cluster: self.cluster.clone(),
             namespace: self.namespace.clone(),
             name: self.name.clone(),
+            access_request: self.access_request.clone(),
             action: self.action.clone(),
             outcome: self.outcome.clone(),
         }
@@ -163,6 +167,21 @@ fn record_row(record: &AuditRecord) -> [String; 6] {
     let command = record.command.iter().map(Cell::cell).join(" ");
     if !command.is_empty() {
         detail += &format!(" `{command}`");
+    }
+    let labelled = [("container", &record.container), ("image", &record.image), ("recording", &record.recording)];
+    for (label, value) in labelled {
+        if !value.is_empty() {
+            detail += &format!(" {label}={}", value.cell());
+        }
+    }
+    if !record.access_request.is_empty() && record.access_request != record.name {
+        detail += &format!(" request={}", record.access_request.cell());
+    }
+    if let Some(seconds) = record.duration_seconds {
+        detail += &format!(" after {seconds:.1}s");
+    }
+    if let Some(status) = record.exit_status {
+        detail += &format!(" exit={status}");
     }
     if record.count.0 > 1 {
         detail += &format!(" ({} times)", record.count.0);

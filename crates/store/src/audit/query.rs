@@ -36,6 +36,8 @@ pub struct Filter {
     pub namespace: Option<String>,
     /// Only records that concern an object of this name.
     pub name: Option<String>,
+    /// Only the records of this access request, and of what its grant allowed.
+    pub access_request: Option<String>,
     /// Only actions that match this pattern. Case does not matter, and `*` matches any run of characters.
     pub action: Option<String>,
     /// Only records with this outcome.

@@ -23,7 +23,8 @@ const WINDOW: i64 = 50_000;
 /// The actions that [`Filter::without_routine`] leaves out when they were allowed.
 const IS_ROUTINE: &str = "action LIKE '%/list' OR action LIKE 'platform/%/read' OR action LIKE '%access/%'
     OR action LIKE '%/discovery' OR action LIKE '%/ownNamespaces'
-    OR action IN ('me/read', 'request/offers', 'cluster/enforcement', 'catalogue/read', 'gateway/selfReview')";
+    OR action IN ('me/read', 'request/offers', 'cluster/enforcement', 'catalogue/read', 'connection/read',
+        'gateway/selfReview')";
 
 /// What a search found.
 #[derive(Debug)]
@@ -156,7 +157,9 @@ impl Filter {
         if let Some(cluster) = given(&self.cluster) {
             conditions.push(format!("cluster <> '' AND cluster = {}", bind(cluster)));
         }
-        for (field, value) in [("namespace", &self.namespace), ("name", &self.name)] {
+        for (field, value) in
+            [("namespace", &self.namespace), ("name", &self.name), ("accessRequest", &self.access_request)]
+        {
             if let Some(value) = given(value) {
                 let example = bind(&json!({ field: value }).to_string());
                 let (key, wanted) = (database.key_of_field("body", field), database.key_of_field(&example, field));
@@ -184,6 +187,7 @@ impl Filter {
     fn has_place_of(&self, record: &Record) -> bool {
         given(&self.namespace).is_none_or(|namespace| namespace == record.namespace)
             && given(&self.name).is_none_or(|name| name == record.name)
+            && given(&self.access_request).is_none_or(|id| id == record.access_request)
     }
 
     fn milliseconds(&self) -> (i64, i64) {

@@ -6,7 +6,11 @@ use super::Database;
 use crate::error::{Error, Result};
 
 /// The first makes format 1, and so on. A released migration is never edited: add the next.
-const MIGRATIONS: [&str; 2] = [include_str!("../../migrations/1.sql"), include_str!("../../migrations/2.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("../../migrations/1.sql"),
+    include_str!("../../migrations/2.sql"),
+    include_str!("../../migrations/3.sql"),
+];
 
 /// The format that this release writes.
 pub(crate) const FORMAT: i64 = MIGRATIONS.len() as i64;
@@ -25,7 +29,8 @@ impl Database {
             let sql = sql
                 .replace("{rowid}", self.row_id_type())
                 .replace("{namespace}", &self.key_of_field("body", "namespace"))
-                .replace("{name}", &self.key_of_field("body", "name"));
+                .replace("{name}", &self.key_of_field("body", "name"))
+                .replace("{accessRequest}", &self.key_of_field("body", "accessRequest"));
             raw_sql(AssertSqlSafe(sql)).execute(&mut *transaction).await?;
             query("INSERT INTO formats VALUES ($1)").bind(format).execute(&mut *transaction).await?;
         }

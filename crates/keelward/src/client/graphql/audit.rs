@@ -35,7 +35,7 @@ pub struct AuditRecord {
     pub name: String,
     /// The command that was run in a container.
     pub command: Vec<String>,
-    /// `allowed`, `refused`, or `ended` for a stream that was cut.
+    /// `allowed` or `refused`. At the end of a stream, `ended` if it was cut, and otherwise `closed`.
     pub outcome: String,
     /// The binding that decided.
     pub binding: String,
@@ -51,6 +51,20 @@ pub struct AuditRecord {
     pub client: String,
     /// How many refusals it stands for, if repeats were folded into it.
     pub count: Int,
+    /// The container of a shell or a log, or the one that `kubectl debug` added.
+    pub container: String,
+    /// The image of a container that was added.
+    pub image: String,
+    /// The access request whose grant decided, or that the record is about.
+    pub access_request: String,
+    /// At the end of a stream, for how long it was open.
+    pub duration_seconds: Option<f64>,
+    /// At the end of an exec, the exit status of its command.
+    pub exit_status: Option<i32>,
+    /// The ID of a recording.
+    pub recording: String,
+    /// At the end of a recorded shell, the digest of its recording.
+    pub recording_digest: String,
 }
 
 /// Which records to list. A record must match every field that is set.
@@ -68,9 +82,12 @@ pub struct AuditFilter {
     pub namespace: Option<String>,
     /// The name of the object that was acted on.
     pub name: Option<String>,
+    /// The ID of an access request.
+    #[cynic(skip_serializing_if = "Option::is_none")]
+    pub access_request: Option<String>,
     /// A pattern for the action, in which `*` matches any run of characters.
     pub action: Option<String>,
-    /// `allowed`, `refused` or `ended`.
+    /// `allowed`, `refused`, `ended` or `closed`.
     pub outcome: Option<String>,
 }
 
