@@ -6,9 +6,20 @@
 # docs/contributing.md says how an example is written.
 set -euo pipefail
 
+needs_pod() { grep -qx '<!-- The examples need a running pod. -->' "$DOCS_ROOT/$1"; } # PAGE
+
+# Pages that need a pod get a demo of their own, so that the others see the same cluster on every machine.
 if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
-  DOCS_ROOT=$(cd "$(dirname "$0")/.." && pwd) DOCS_PAGES=$* KEELWARD_LAB_NO_NODE=1 \
-    exec "$(dirname "$0")/demo.sh" --run "$0"
+  DOCS_ROOT=$(cd "$(dirname "$0")/.." && pwd)
+  export DOCS_ROOT
+  with_pod='' without_pod='' failed=0
+  pages=${*:-$(cd "$DOCS_ROOT" && echo README.md docs/*.md)}
+  for page in $pages; do
+    if needs_pod "$page" && [[ -z ${KEELWARD_LAB_NO_NODE:-} ]]; then with_pod+=" $page"; else without_pod+=" $page"; fi
+  done
+  [[ -z $without_pod ]] || DOCS_PAGES=$without_pod KEELWARD_LAB_NO_NODE=1 "$DOCS_ROOT/lab/demo.sh" --run "$0" || failed=1
+  [[ -z $with_pod ]] || DOCS_PAGES=$with_pod "$DOCS_ROOT/lab/demo.sh" --run "$0" || failed=1
+  exit $failed
 fi
 
 # From here on, demo.sh is sourcing this file. Examples run in the same shell, so their variables are upper-case.
@@ -61,11 +72,13 @@ run_session() { # LINES...
   done
 }
 
+lacks_pod() { [[ -n ${KEELWARD_LAB_NO_NODE:-} ]] && needs_pod "$page"; }
+
 take_block() { # LANGUAGE LINES...
   local text
   text=$(printf '%s\n' "${@:2}")
   if [[ $1 == console ]]; then
-    run_session "${@:2}"
+    lacks_pod || run_session "${@:2}"
     return
   fi
   if [[ $2 =~ ^(\#|//)\ ([a-z/-]+\.(yaml|mjs))$ ]]; then
@@ -126,10 +139,15 @@ run_page() {
   ((faults == 0))
 }
 
+require asciinema
+# It would leave a file in the caller's home.
+export ASCIINEMA_CONFIG_HOME=$DEMO/asciinema
+
 # Every page starts from the demo's policy.
 revision=$(keelward history --limit 1 | awk 'NR == 2 { print $1 }')
 failed=0
-for page in ${DOCS_PAGES:-$(cd "$DOCS_ROOT" && echo README.md docs/*.md)}; do
+for page in $DOCS_PAGES; do
+  if lacks_pod; then echo "docs: *** PODS CANNOT RUN HERE: THE COMMANDS OF $page ARE SKIPPED ***" >&2; fi
   # In the background, because a tested command would run without `set -e`.
   run_page &
   if wait $!; then echo "docs: $page passes"; else echo "docs: $page FAILS" && failed=1; fi
