@@ -93,6 +93,11 @@ const TRAITS: Record<string, Trait[] | undefined> = {
     { name: 'Approvers', read: (spec) => (spec.approvers ? subjectIds(spec.approvers) : 'None needed') },
     { name: 'Longest', width: '6rem', read: (spec) => spec.maxDuration },
   ],
+  RecordingPolicy: [
+    description,
+    { name: 'Clusters', read: (spec) => (spec.clusterSelector ? [spec.clusterSelector] : 'All') },
+    place,
+  ],
   Role: [description, { name: 'Rules', read: (spec) => spec.rules?.map(({ name }) => name) }],
   Scope: [{ name: 'Targets', width: '55%', read: (spec) => spec.targets?.flatMap(describeTarget) }],
   ResourceGroup: [

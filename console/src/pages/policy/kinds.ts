@@ -30,6 +30,13 @@ export const ACCESS_KINDS: Kind[] = [
     draft: { role: '', scope: '/', eligible: { teams: [''] }, approvers: { teams: [''] }, maxDuration: '1h' },
   },
   {
+    kind: 'RecordingPolicy',
+    title: 'Recording policies',
+    about: 'A RecordingPolicy says in which clusters and namespaces shells are recorded.',
+    draft: { clusterSelector: 'env=prod', scope: '/' },
+    isGlobal: true,
+  },
+  {
     kind: 'Scope',
     title: 'Scopes',
     about: 'A Scope is a set of resources, which narrows a rule or a binding.',
