@@ -6,13 +6,14 @@ import { Badge } from '../../ui/Badge';
 import { Section } from '../../ui/Page';
 import { Empty, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
+import { PersonStatus } from '../subjects/status';
 import { specOf, usePeople, type PolicyObject } from './data';
 
 interface Member {
   id: string;
   byHand: boolean;
   mappedBy?: string | null;
-  locked?: boolean;
+  status?: string;
 }
 
 const COLUMNS: Column<Member>[] = [
@@ -22,7 +23,7 @@ const COLUMNS: Column<Member>[] = [
     cell: (row) => (
       <>
         <Link href={withQuery('/subjects/holdings', { as: row.id })}>{row.id}</Link>{' '}
-        {row.locked && <Badge tone="bad">Locked</Badge>}
+        {row.status && row.status !== 'active' && <PersonStatus status={row.status} />}
       </>
     ),
   },
@@ -41,9 +42,9 @@ const COLUMNS: Column<Member>[] = [
 export function Members({ team }: { team: PolicyObject }) {
   const people = usePeople();
   const members = new Map<string, Member>(specOf(team).members?.map((id) => [id, { id, byHand: true }]));
-  for (const { id, provider, mappedTeams, locked } of people.data?.people ?? []) {
+  for (const { id, provider, mappedTeams, status } of people.data?.people ?? []) {
     const [byHand, isMapped] = [members.has(id), mappedTeams.includes(team.name)];
-    if (byHand || isMapped) members.set(id, { id, byHand, locked, mappedBy: isMapped ? provider : null });
+    if (byHand || isMapped) members.set(id, { id, byHand, status, mappedBy: isMapped ? provider : null });
   }
   return (
     <Section title="Members" lead="A mapped member is added and removed at the identity provider.">

@@ -118,8 +118,13 @@ const People = graphql(`
     people {
       id
       provider
+      teams
       mappedTeams
-      locked
+      status
+      statusReason
+      lastSeenAt
+      lastConfirmedAt
+      provisioned
     }
   }
 `);

@@ -18,7 +18,9 @@ export function PrincipalAccess() {
       <Loaded from={answer}>
         {({ access }) => (
           <div className="stack">
-            {access.locked && <Notice tone="bad">{access.principal} is locked, and is refused all of this.</Notice>}
+            {access.locked && (
+              <Notice tone="bad">{access.principal} is locked or has departed, and is refused all of this.</Notice>
+            )}
             {access.teams.length > 0 && <Facts of={{ Teams: <Chips items={access.teams} /> }} />}
             <Holdings access={access} withOffers />
             {access.denies.some(({ actions }) => actions.some(isReveal)) && (

@@ -3,6 +3,7 @@ import { NoSuchPage } from '../../ui/NoSuchPage';
 import { Page, Tabs } from '../../ui/Page';
 import { Explain } from './Explain';
 import { Matrix } from './Matrix';
+import { People } from './People';
 import { PrincipalAccess } from './PrincipalAccess';
 import { WhoCan } from './WhoCan';
 import './subjects.css';
@@ -12,6 +13,7 @@ const VIEWS = [
   ['Who can', '/subjects/who-can', WhoCan],
   ['Matrix', '/subjects/matrix', Matrix],
   ['Holdings', '/subjects/holdings', PrincipalAccess],
+  ['People', '/subjects/people', People],
 ] as const;
 
 export default function Subjects() {
