@@ -29,6 +29,12 @@ export async function refresh() {
 export const pollEvery = (milliseconds: number | false) => (query: { state: { error: Error | null } }) =>
   !hasCode(query.state.error, 'FORBIDDEN') && milliseconds;
 
+/**
+ * Options for an answer that is costly, or audited as a look at something secret. A new revision does not ask for it
+ * again, so put `useIsRefused` in its key: it must still go when the right to it ends.
+ */
+export const ASK_ONCE = { staleTime: 'static', gcTime: 0 } as const;
+
 export const cache: QueryClient = new QueryClient({
   queryCache: new QueryCache({ onError: noticeSignOut }),
   mutationCache: new MutationCache({ onError: noticeSignOut }),

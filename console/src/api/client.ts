@@ -22,17 +22,33 @@ export class ApiError extends Error {
 
 export const hasCode = (error: unknown, code: string) => error instanceof ApiError && error.code === code;
 
+const reach = (path: string, options: RequestInit) =>
+  fetch(path, options).catch(() => {
+    throw new ApiError({ message: 'Keelward cannot be reached' });
+  });
+
+type Answer = { errors?: WireError[] } | null;
+
+const readAnswer = (response: Response) => response.json().catch(() => null) as Promise<Answer>;
+
+const errorOf = (response: Response, answer: Answer) =>
+  new ApiError(answer?.errors?.[0] ?? { message: `the server answered with status ${response.status}` });
+
 /** Sends JSON and returns the answer's, or throws the first error in it. */
 export async function exchange(method: string, path: string, body?: unknown, signal?: AbortSignal): Promise<unknown> {
   const headers = { 'content-type': 'application/json' };
-  const response = await fetch(path, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
-    throw new ApiError({ message: 'Keelward cannot be reached' });
-  });
+  const response = await reach(path, { method, headers, body: JSON.stringify(body), signal });
   if (response.status === 204) return null;
-  const answer = (await response.json().catch(() => null)) as { errors?: WireError[] } | null;
-  if (answer?.errors?.[0]) throw new ApiError(answer.errors[0]);
-  if (!answer || !response.ok) throw new ApiError({ message: `the server answered with status ${response.status}` });
+  const answer = await readAnswer(response);
+  if (!answer || !response.ok || answer.errors?.[0]) throw errorOf(response, answer);
   return answer;
+}
+
+/** Gets a body that is read as it comes, or throws the error that was sent in its place. */
+export async function openBody(path: string, signal: AbortSignal): Promise<ReadableStream<Uint8Array<ArrayBuffer>>> {
+  const response = await reach(path, { signal, cache: 'no-store' });
+  if (!response.ok || !response.body) throw errorOf(response, await readAnswer(response));
+  return response.body;
 }
 
 export async function request<Result, Variables>(

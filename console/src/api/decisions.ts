@@ -60,6 +60,9 @@ export function useDecisions<Name extends string>(questions: Record<Name, Questi
 /** For extras that a page can do without. Simply trying would put a refusal in the audit log at every visit. */
 export const useIsAllowed = (question: Question) => useDecisions({ question }).question?.allowed;
 
+/** False until the server has said otherwise. */
+export const useIsRefused = (question: Question) => useIsAllowed(question) === false;
+
 export const readAll = (type: string): Question => ({ action: 'read', resource: { type } });
 
 /** The first refusal among decisions that are all needed, or else one that allows. */

@@ -1,6 +1,6 @@
-export function download(name: string, text: string) {
+export function download(name: string, content: string | Blob) {
   const link = document.createElement('a');
-  link.href = URL.createObjectURL(new Blob([text], { type: 'application/octet-stream' }));
+  link.href = URL.createObjectURL(new Blob([content], { type: 'application/octet-stream' }));
   link.download = name;
   link.click();
   URL.revokeObjectURL(link.href);

@@ -48,6 +48,19 @@ export function span(milliseconds: number, parts: number): string {
   return shown.slice(0, parts).join(' ');
 }
 
+/** A position in a recording, such as `4:07` or `1:04:07`. */
+export function clockTime(seconds: number): string {
+  const whole = Math.floor(seconds);
+  const twoDigits = (amount: number) => String(amount % 60).padStart(2, '0');
+  const minutes = Math.floor(whole / 60);
+  if (minutes < 60) return `${minutes}:${twoDigits(whole)}`;
+  return `${Math.floor(minutes / 60)}:${twoDigits(minutes)}:${twoDigits(whole)}`;
+}
+
+/** Writes out the characters that a browser would hide, or that would turn the text around. Tabs and newlines stay. */
+export const showControls = (text: string) =>
+  text.replace(/(?![\t\n])[\p{Cc}\p{Cf}]/gu, (control) => `\\u{${(control.codePointAt(0) ?? 0).toString(16)}}`);
+
 /** A template tag for a path whose parts come from users. */
 export const path = (fixed: TemplateStringsArray, ...parts: string[]) =>
   String.raw({ raw: fixed }, ...parts.map(encodeURIComponent));

@@ -14,6 +14,18 @@ const EXACT = new Intl.DateTimeFormat(undefined, {
 
 export const exactTime = (at: string | number) => EXACT.format(new Date(at));
 
+const DATED = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'long', hourCycle: 'h23' });
+const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium' });
+
+/** With its year and time zone, for evidence that may be read long afterwards. */
+export const FullTime = ({ at }: { at: string }) => <time dateTime={at}>{DATED.format(new Date(at))}</time>;
+
+export const Day = ({ at }: { at: string }) => (
+  <time dateTime={at} title={new Date(at).toString()}>
+    {DAY.format(new Date(at))}
+  </time>
+);
+
 /** `5m ago`, or `in 2h`. */
 export function When({ at }: { at: string | null | undefined }) {
   const text = useClock((now) => {

@@ -1,12 +1,13 @@
 import { useInfiniteQuery } from '@tanstack/react-query';
 import { RotateCw, ShieldCheck } from 'lucide-react';
 import { useMemo } from 'react';
+import { Link } from 'wouter';
 import { useOnDemand } from '../../api/cache';
 import { request } from '../../api/client';
 import { useClusterNames } from '../../api/places';
 import { graphql } from '../../gql';
 import type { AuditFilter } from '../../gql/graphql';
-import { useAddress, useSettled } from '../../lib/hooks';
+import { useSettled } from '../../lib/hooks';
 import { count, shortName } from '../../lib/text';
 import { Button } from '../../ui/Button';
 import { useDialog } from '../../ui/Dialog';
@@ -14,7 +15,9 @@ import { Checkbox, Input, Select } from '../../ui/fields';
 import { Empty, ErrorNotice, Loaded, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { exactTime } from '../../ui/Time';
+import { toInstant, useFilters } from './filters';
 import { Outcome, placeOf, RecordDialog, type AuditRecord } from './record';
+import { recordingHref } from './recordings/links';
 import { Timeline } from './Timeline';
 
 const Records = graphql(`
@@ -30,7 +33,14 @@ const Records = graphql(`
       resource
       namespace
       name
+      container
+      image
       command
+      accessRequest
+      recording
+      recordingDigest
+      durationSeconds
+      exitStatus
       outcome
       binding
       reason
@@ -54,16 +64,6 @@ const VerifyChain = graphql(`
 `);
 
 const PAGE = 1_000;
-
-/** The address holds instants, so a link means the same in any time zone. The fields show local time. */
-function toLocal(instant: string | number) {
-  const date = new Date(instant);
-  return Number.isNaN(date.getTime())
-    ? ''
-    : new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
-}
-
-const toInstant = (local: string | number) => (local === '' ? '' : new Date(local).toISOString());
 
 function useRecords(filter: AuditFilter) {
   const query = useInfiniteQuery({
@@ -94,16 +94,17 @@ function Chain({ records, head, faults }: { records: number; head: string; fault
 }
 
 export function Log() {
-  const [address, update] = useAddress();
+  const { address, update, bind, time } = useFilters();
   const [dialog, open] = useDialog();
   const clusters = useClusterNames().names;
-  const { principal, action, cluster, namespace, name, outcome, since, until, routine } = address;
+  const { principal, action, cluster, namespace, name, accessRequest, outcome, since, until, routine } = address;
   const wanted = {
     principal,
     action: action && `*${action}*`,
     cluster,
     namespace,
     name,
+    accessRequest,
     outcome,
     since,
     until,
@@ -112,17 +113,6 @@ export function Log() {
   const records = useRecords(JSON.parse(useSettled(JSON.stringify(wanted), 300)) as AuditFilter);
   const verify = useOnDemand(VerifyChain);
 
-  const bind = (field: string) => ({
-    value: address[field] ?? '',
-    onChange: (value: string) => update({ [field]: value }),
-  });
-  const time = (field: string) => ({
-    type: 'datetime-local',
-    step: 1,
-    max: '9999-12-31T23:59',
-    value: toLocal(address[field] ?? ''),
-    onChange: (value: string) => update({ [field]: toInstant(value) }),
-  });
   const columns: Column<AuditRecord>[] = [
     {
       name: 'Time',
@@ -163,7 +153,16 @@ export function Log() {
       name: 'Action',
       width: '20%',
       text: (row) => row.action || row.operation,
-      cell: (row) => <code>{row.action || row.operation}</code>,
+      cell: (row) => (
+        <>
+          <code>{row.action || row.operation}</code>
+          {row.recording && (
+            <small>
+              <Link href={recordingHref(row.recording)}>Recording</Link>
+            </small>
+          )}
+        </>
+      ),
     },
     { name: 'Where', text: placeOf },
     { name: 'Decided by', width: '19%', text: (row) => shortName(row.binding) },
@@ -177,13 +176,15 @@ export function Log() {
         <Select label="Cluster" options={[['', 'Any'], ...clusters]} {...bind('cluster')} />
         <Input label="Namespace" {...bind('namespace')} />
         <Input label="Object name" {...bind('name')} />
+        <Input label="Access request" placeholder="Its ID" {...bind('accessRequest')} />
         <Select
           label="Outcome"
           options={[
             ['', 'Any'],
             ['allowed', 'Allowed'],
             ['refused', 'Refused'],
-            ['ended', 'Stream ended'],
+            ['closed', 'Closed by itself'],
+            ['ended', 'Ended by Keelward'],
           ]}
           {...bind('outcome')}
         />

@@ -4,15 +4,20 @@ import { Guarded } from '../../ui/Button';
 import { useDialog } from '../../ui/Dialog';
 import { NoSuchPage } from '../../ui/NoSuchPage';
 import { Page, Tabs } from '../../ui/Page';
+import { AccessReview } from './AccessReview';
 import { LockDialog, Locks, useMayLock } from './Locks';
 import { Log } from './Log';
+import { RecordingPage } from './recordings/RecordingPage';
+import { Recordings } from './recordings/Recordings';
 import { Streams } from './Streams';
 import './audit.css';
 
 const VIEWS = [
-  ['Log', '/audit', Log],
-  ['Open streams', '/audit/streams', Streams],
-  ['Locks', '/audit/locks', Locks],
+  ['Log', '/audit', Log, 'What was asked of the API and the gateway, and what was answered.'],
+  ['Recordings', '/audit/recordings', Recordings, 'What was done in shells where a RecordingPolicy applies.'],
+  ['Access review', '/audit/review', AccessReview, 'Every right that anyone holds, and when it was last used.'],
+  ['Open streams', '/audit/streams', Streams, 'What is passing through the gateway now.'],
+  ['Locks', '/audit/locks', Locks, 'Who is refused everything until they are unlocked.'],
 ] as const;
 
 export default function Audit() {
@@ -28,15 +33,16 @@ export default function Audit() {
   );
   return (
     <Switch>
-      {VIEWS.map(([, href, View]) => (
+      {VIEWS.map(([, href, View, lead]) => (
         <Route key={href} path={href}>
-          <Page title="Audit" lead="What was asked of the API and the gateway, and what was answered." actions={lock}>
+          <Page title="Audit" lead={lead} actions={lock}>
             <Tabs label="Views" tabs={Object.fromEntries(VIEWS.map(([name, to]) => [name, to]))} />
             <View />
             {dialog}
           </Page>
         </Route>
       ))}
+      <Route path="/audit/recordings/:id">{({ id }) => <RecordingPage key={id} id={id} />}</Route>
       <Route component={NoSuchPage} />
     </Switch>
   );

@@ -3,6 +3,7 @@
 import { RefreshCw } from 'lucide-react';
 import { Link } from 'wouter';
 import { useGraph } from '../../api/cache';
+import { useIsAllowed } from '../../api/decisions';
 import { graphql } from '../../gql';
 import type { ChangeResult, GrantUseQuery, Remnant } from '../../gql/graphql';
 import { count, shortName, withQuery } from '../../lib/text';
@@ -134,7 +135,7 @@ function Changes({ grantUse: { request, changes, incomplete }, isStale }: { gran
         </Notice>
       )}
       {changes.length > 0 && <Tally changes={changes} />}
-      <p>What was done by direct sign-in to a cluster, or inside a shell, is not known.</p>
+      <p>What was done by direct sign-in to a cluster, or inside a shell that was not recorded, is not known.</p>
       <Table
         label="Changes"
         rows={changes.map((change, key) => ({ ...change, key }))}
@@ -149,6 +150,7 @@ function Changes({ grantUse: { request, changes, incomplete }, isStale }: { gran
 export function ChangesDialog({ id, onClose }: { id: string; onClose: () => void }) {
   // A change in a cluster makes no revision, so a remembered list could be short with nothing to announce it.
   const answer = useGraph(UseOfGrant, { id }, { gcTime: 0 });
+  const mayReadLog = useIsAllowed({ action: 'platform/audit/read' });
   return (
     <Dialog wide title="Changes under this grant" onClose={onClose}>
       <Loaded from={answer}>
@@ -156,6 +158,11 @@ export function ChangesDialog({ id, onClose }: { id: string; onClose: () => void
           <>
             <Changes grantUse={grantUse} isStale={answer.isError} />
             <div className="row end">
+              {mayReadLog && (
+                <Link className="button" href={withQuery('/audit', { accessRequest: id })}>
+                  Audit records and recordings
+                </Link>
+              )}
               <Button icon={RefreshCw} busy={answer.isFetching} onClick={() => void answer.refetch()}>
                 Refresh
               </Button>

@@ -6,21 +6,15 @@ import { useEffect, useRef, useState, type ReactNode } from 'react';
 import { refresh } from '../../api/cache';
 import { Badge } from '../../ui/Badge';
 import { Button } from '../../ui/Button';
+import { loadScreenFont, SCREEN_OPTIONS } from '../../ui/screen';
 import { Empty, Notice } from '../../ui/states';
 import { openShell, type Container, type Shell } from './exec';
 
 type Phase = { is: 'connecting' | 'open' } | { is: 'ended'; why: string };
 
-const FONT = { fontFamily: '"JetBrains Mono", monospace', fontSize: 13 };
-
 /** Joins a screen to a shell, and returns the function that ends both. */
 function attach(element: HTMLElement, target: Container, onPhase: (phase: Phase) => void) {
-  const screen = new Xterm({
-    ...FONT,
-    scrollback: 5_000,
-    minimumContrastRatio: 4.5,
-    theme: { background: '#0d0f13', foreground: '#dde1e8' },
-  });
+  const screen = new Xterm(SCREEN_OPTIONS);
   const fit = new FitAddon();
   const observer = new ResizeObserver(() => fit.fit());
   let shell: Shell | undefined;
@@ -82,8 +76,7 @@ export default function Terminal({ target, refusal }: { target: Container; refus
   const [session, setSession] = useState(0);
   const [phase, setPhase] = useState<Phase | null>(null);
   const start = () => {
-    // The screen measures its cells once, so the font has to be there first.
-    void document.fonts.load(`${FONT.fontSize}px ${FONT.fontFamily}`).finally(() => {
+    void loadScreenFont().then(() => {
       setSession(session + 1);
       setPhase({ is: 'connecting' });
     });
@@ -97,7 +90,10 @@ export default function Terminal({ target, refusal }: { target: Container; refus
     return (
       refusal ?? (
         <Empty icon={SquareTerminal} title={`A shell in ${target.container}`}>
-          <p>Opening it is recorded in the audit log. It closes when your right to it ends.</p>
+          <p>
+            Opening it is recorded in the audit log. If all that it shows is recorded too, its first line says so. It
+            closes when your right to it ends.
+          </p>
           {opener}
         </Empty>
       )

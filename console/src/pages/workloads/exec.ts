@@ -52,9 +52,10 @@ export async function openShell(
   const socket = new WebSocket(socketUrl(address), ['v4.channel.k8s.io', bearerProtocol(terminalToken)]);
   socket.binaryType = 'arraybuffer';
 
-  let why = 'The cluster did not open the session. The container may not be running.';
+  let why = 'The session did not open. The container may not be running, or a required recording could not be stored.';
   socket.onopen = () => {
-    why = 'The session was cut: its right has ended, or the connection was lost.';
+    why =
+      'The session was cut: its right has ended, someone ended it, its recording failed, or the connection was lost.';
     listener.onOpen();
   };
   socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => {
