@@ -29,6 +29,7 @@ mod actors;
 mod agent_records;
 mod agent_standing;
 pub mod audit;
+mod auditing;
 mod authentication;
 mod authority;
 mod caller;
@@ -41,10 +42,11 @@ mod judge;
 mod limits;
 mod operation;
 mod permit;
-mod recording;
+
 mod records;
 mod right;
 pub mod routing;
+mod sequel;
 mod share;
 mod state;
 mod table;
@@ -70,11 +72,12 @@ pub use error::{Error, Result};
 pub use judge::TOKEN_USE_ACTION;
 pub use limits::Limits;
 pub use operation::Operation;
-pub use permit::{Decision, Permit, StreamRecord};
+pub use permit::{Decision, Permit};
 pub use records::{
     AccessRequest, Account, Closure, Cluster, Edit, Lock, Person, Phase, ProxyRecord, Records, Repository,
 };
 pub use right::{DataAction, HelmChange, PlaybookVerb, Right, Verb};
+pub use sequel::{Sequel, StreamEnd};
 pub use share::Share;
 pub use state::{RbacStamp, State};
 pub use table::Table;

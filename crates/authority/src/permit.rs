@@ -2,10 +2,8 @@
 
 use std::ops::Deref;
 
-use jiff::Timestamp;
-
 use crate::{
-    Error, Operation, Result,
+    Error, Operation, Result, Sequel,
     audit::{Outcome, Record},
     judge::{Allowance, Judge},
 };
@@ -70,9 +68,9 @@ impl<A> Decision<A> {
         self.operation.record_error(record, error)
     }
 
-    /// What is needed to record the end of a stream that this action opens.
-    pub fn stream_record(&self) -> StreamRecord {
-        StreamRecord { operation: self.operation.clone(), opening: Box::new(self.record.clone()) }
+    /// What is needed to record what follows from the action, such as the end of a stream that it opens.
+    pub fn sequel(&self) -> Sequel {
+        Sequel::new(self.operation.clone(), self.record.clone())
     }
 
     /// Writes the audit record, and gives the permit. It waits for the write only if the action needs that.
@@ -90,25 +88,6 @@ impl<A> Deref for Decision<A> {
 
     fn deref(&self) -> &A {
         &self.action
-    }
-}
-
-/// The audit record with which a stream was opened.
-pub struct StreamRecord {
-    operation: Operation,
-    opening: Box<Record>,
-}
-
-impl StreamRecord {
-    /// Records that the stream was cut, and why.
-    pub fn ended(self, why: &Error) {
-        let record = Record {
-            outcome: Outcome::Ended,
-            time: Timestamp::now(),
-            policy_version: self.operation.authority().last_known().revision,
-            ..*self.opening
-        };
-        self.operation.record_error(record, why.clone());
     }
 }
 

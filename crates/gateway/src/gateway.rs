@@ -1,11 +1,14 @@
 //! What all requests to the gateway share.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use keelward_authority::{Authority, CallerVerifier};
 use keelward_fleet::Fleet;
+use tokio_util::sync::CancellationToken;
 
 use crate::streams::registry::{StreamPages, StreamRegistry};
+
+const STOP_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// The gateway of one process.
 pub struct Gateway {
@@ -13,17 +16,26 @@ pub struct Gateway {
     pub(crate) verifier: Arc<dyn CallerVerifier>,
     pub(crate) fleet: Arc<Fleet>,
     pub(crate) registry: Arc<StreamRegistry>,
+    pub(crate) stopping: CancellationToken,
 }
 
 impl Gateway {
     /// Makes a gateway to the fleet's clusters, for the callers whom the verifier knows.
     pub fn new(authority: Arc<Authority>, verifier: Arc<dyn CallerVerifier>, fleet: Arc<Fleet>) -> Arc<Self> {
-        Arc::new(Self { authority, verifier, fleet, registry: Arc::default() })
+        Arc::new(Self { authority, verifier, fleet, registry: Arc::default(), stopping: CancellationToken::new() })
     }
 
     /// How many streams are open through this process.
     pub fn open_streams(&self) -> usize {
         self.registry.count()
+    }
+
+    /// Cuts every stream, and returns once the end of each is on its way to the audit log.
+    pub async fn close_streams(&self) {
+        self.stopping.cancel();
+        while self.open_streams() > 0 {
+            tokio::time::sleep(STOP_POLL_INTERVAL).await;
+        }
     }
 
     /// The pages of the list of open streams that have changed since this was last called.

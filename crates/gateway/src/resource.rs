@@ -24,6 +24,7 @@ use crate::{
     seals, secrets,
     streams::{
         guard::{Basis, StreamGuard},
+        shell,
         upgrade::{self, Upgrade},
     },
 };
@@ -62,7 +63,7 @@ impl ClusterRequest {
 
         let upgrade = Upgrade::asked_in(&mut request, attributes, decision.serving.mode());
         let is_spliced = matches!(upgrade, Some(Upgrade::Spliced(_)));
-        let stream_record = if is_spliced || attributes.may_stream() { Some(decision.stream_record()) } else { None };
+        let stream_record = if is_spliced || attributes.may_stream() { Some(decision.sequel()) } else { None };
         let mut permit = decision.record().await?;
 
         if absent_namespace::may_be_read(&self, &routed)
@@ -124,16 +125,15 @@ impl ClusterRequest {
             _ => {}
         }
 
-        let has_opened = response.status().is_success() || response.status() == StatusCode::SWITCHING_PROTOCOLS;
-        match stream_record {
-            Some(record) if has_opened => {
+        let has_switched = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+        match (stream_record, upgrade) {
+            (Some(record), Some(Upgrade::Spliced(client))) if is_shell(attributes) && has_switched => {
+                let guard = StreamGuard::new(self, attributes.clone(), Basis::Shell(permit.seals().to_vec()), record);
+                Ok(shell::deliver(response, client, guard))
+            }
+            (Some(record), upgrade) if has_switched || response.status().is_success() => {
                 let hangup = self.hangup.clone();
-                let basis = if is_shell(attributes) {
-                    Basis::Shell(permit.seals().to_vec())
-                } else {
-                    Basis::Whole(permit.serving.clone())
-                };
-                let guard = StreamGuard::new(self, attributes.clone(), basis, record);
+                let guard = StreamGuard::new(self, attributes.clone(), Basis::Whole(permit.serving.clone()), record);
                 Ok(upgrade::deliver(response, upgrade, guard, hangup))
             }
             _ => Ok(response),

@@ -9,7 +9,7 @@ use std::{
 use http::{HeaderMap, Method, Response, StatusCode};
 use itertools::Itertools;
 use keelward_authority::{
-    Error, Result, Snapshot, StreamRecord,
+    Error, Result, Sequel, Snapshot,
     actions::{ResourceRequest, Serving},
     routing::{Portion, Routed, Shown},
 };
@@ -179,7 +179,7 @@ impl<'a> Parts<'a> {
     }
 
     /// Decides, records and sends one part, with these parameters for its paging.
-    pub async fn send(&self, part: &Part, paging: &[(&str, String)]) -> Result<(Response<Body>, StreamRecord)> {
+    pub async fn send(&self, part: &Part, paging: &[(&str, String)]) -> Result<(Response<Body>, Sequel)> {
         let request = self.request;
         let api_request = self.request_for(part, paging)?;
         let attributes = api_request.attributes().ok_or_else(|| Error::internal("a part of no resource"))?;
@@ -192,7 +192,7 @@ impl<'a> Parts<'a> {
         };
 
         let decision = ResourceRequest::decide(&request.operation, &routed, &api_request, serving)?;
-        let record = decision.stream_record();
+        let record = decision.sequel();
         let permit = decision.record().await?;
         if request.may_be_ahead_of_projector(attributes, &permit, None) {
             request.wait_for_projector(attributes, &permit, None).await?;

@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use http::{Response, StatusCode};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
-use keelward_authority::{Error, Result, StreamRecord};
+use keelward_authority::{Error, Result, Sequel};
 use keelward_fleet::{Body, BoxError};
 use keelward_kubernetes::request::is_true;
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,7 @@ use crate::{bodies, reply};
 const MOST_PARTS: usize = 500;
 
 /// Opens every part. If that works, it also returns what is needed to record the end of the watch.
-pub(super) async fn open(parts: &Parts<'_>) -> Result<(Response<Body>, Option<StreamRecord>)> {
+pub(super) async fn open(parts: &Parts<'_>) -> Result<(Response<Body>, Option<Sequel>)> {
     if parts.all.len() > MOST_PARTS {
         let count = parts.all.len();
         return Err(Error::BadInput(format!(

@@ -10,14 +10,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use keelward_authority::{
-    Error, Result, Right, StreamRecord, Topic,
+    Error, Result, Right, Sequel, StreamEnd, Topic,
     actions::Serving,
     routing::{Portion, ServingMode},
     time_until,
 };
 use keelward_kubernetes::{masking::Form, request::Attributes};
 use keelward_policy::{routes::Seal, syntax::Principal};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
 use super::registry::{Registration, Stream};
@@ -26,12 +26,16 @@ use crate::{cluster_request::ClusterRequest, namespaces, seals};
 /// How long a new decision may wait for the cluster to say what labels a namespace has.
 const DECISION_TIMEOUT: Duration = Duration::from_millis(700);
 
-/// Says when one open stream must end. The stream is listed as open for as long as its guard is kept.
+/// Says when one open stream must end. The stream is listed as open for as long as its guard is kept, and dropping the
+/// guard records its end.
 pub(crate) struct StreamGuard {
     request: ClusterRequest,
     attributes: Attributes,
     basis: Basis,
-    record: StreamRecord,
+    record: Sequel,
+    opened_at: Instant,
+    /// What the record of its end is to say.
+    pub(super) end: StreamEnd,
     _registration: Registration,
 }
 
@@ -53,15 +57,38 @@ pub(super) enum End {
     Outdated,
 }
 
+impl End {
+    pub fn reason(&self) -> Error {
+        match self {
+            Self::Refused(why) => why.clone(),
+            Self::Outdated => {
+                Error::Unavailable("the caller's namespaces have changed, so the watch must begin again".into())
+            }
+        }
+    }
+}
+
 impl From<Error> for End {
     fn from(why: Error) -> Self {
         Self::Refused(why)
     }
 }
 
+impl Drop for StreamGuard {
+    fn drop(&mut self) {
+        // The answer of another subresource, such as an eviction, is guarded too, and is no stream worth a record.
+        let attributes = &self.attributes;
+        let is_lasting = attributes.verb == "watch" || attributes.is_interactive() || attributes.subresource() == "log";
+        if is_lasting || self.end.cut.is_some() {
+            let _in_span = self.request.operation.span().entered();
+            self.record.stream_ended(&self.end, self.opened_at.elapsed());
+        }
+    }
+}
+
 impl StreamGuard {
     /// The guard of a stream that the cluster has just accepted.
-    pub fn new(request: ClusterRequest, attributes: Attributes, basis: Basis, record: StreamRecord) -> Self {
+    pub fn new(request: ClusterRequest, attributes: Attributes, basis: Basis, record: Sequel) -> Self {
         let registration = request.gateway.registry.register(Stream {
             request_id: request.operation.request_id().to_owned(),
             principal: request.operation.actor_name().into_owned(),
@@ -72,7 +99,20 @@ impl StreamGuard {
             name: attributes.name.clone(),
             opened_at: Timestamp::now(),
         });
-        Self { request, attributes, basis, record, _registration: registration }
+        Self {
+            request,
+            attributes,
+            basis,
+            record,
+            opened_at: Instant::now(),
+            end: StreamEnd::default(),
+            _registration: registration,
+        }
+    }
+
+    /// What the stream's request asked for.
+    pub(super) fn attributes(&self) -> &Attributes {
+        &self.attributes
     }
 
     /// Returns when the stream must end.
@@ -86,15 +126,13 @@ impl StreamGuard {
             biased;
             why = verifier.credential_ended(caller) => End::Refused(why),
             end = self.right_ended(&caller.principal) => end,
+            () = self.request.gateway.stopping.cancelled() => Error::Unavailable("the server is stopping".into()).into(),
         }
     }
 
-    /// Takes the stream off the list, and records its end if that was a refusal.
-    pub(super) fn close(self, end: &End) {
-        if let End::Refused(why) = end {
-            let _in_span = self.request.operation.span().entered();
-            self.record.ended(why);
-        }
+    /// Takes the stream off the list, and records why it was cut.
+    pub(super) fn close(mut self, end: &End) {
+        self.end.cut = Some(end.reason());
     }
 
     async fn right_ended(&self, who: &Principal) -> End {

@@ -3,6 +3,7 @@
 pub(crate) mod guard;
 mod guarded_body;
 pub(crate) mod registry;
+pub(crate) mod shell;
 #[cfg(test)]
 mod tests;
 pub(crate) mod upgrade;

@@ -41,7 +41,7 @@ async fn open_watch(test: &TestGateway) -> Watch {
     let operation = test.authority.operation(ANA);
     let state = test.authority.state();
     let routed = Routed::new(&state, &"prod".parse().unwrap(), attributes).unwrap();
-    let record = ResourceRequest::decide(&operation, &routed, &api_request, Serving::Plain).unwrap().stream_record();
+    let record = ResourceRequest::decide(&operation, &routed, &api_request, Serving::Plain).unwrap().sequel();
 
     let hangup = CancellationToken::new();
     let link = test.gateway.fleet.link("prod").unwrap();
@@ -102,7 +102,7 @@ async fn a_stream_ends_with_its_credential() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stream_that_its_client_closes_leaves_the_list_with_no_record() {
+async fn a_stream_that_its_client_closes_leaves_the_list_and_a_record_of_its_end() {
     let test = TestGateway::start();
     let watch = open_watch(&test).await;
     timeout(ONE_SECOND, test.gateway.streams_changed()).await.unwrap();
@@ -113,5 +113,14 @@ async fn a_stream_that_its_client_closes_leaves_the_list_with_no_record() {
     assert!(test.gateway.take_changed_stream_pages()[&0].is_empty());
     sleep(ONE_SECOND).await;
     assert!(!watch.hangup.is_cancelled());
-    assert!(test.authority.audit.take().is_empty());
+    let ends: Vec<_> = test.authority.audit.take().iter().map(|record| (record.outcome, record.duration_ms)).collect();
+    assert_eq!(ends, [(Outcome::Closed, Some(1000))]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_ends_with_a_record_when_the_server_stops() {
+    let test = TestGateway::start();
+    let watch = open_watch(&test).await;
+    test.gateway.close_streams().await;
+    assert_is_cut(&test, watch, "the server is stopping").await;
 }

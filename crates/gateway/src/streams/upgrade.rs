@@ -14,11 +14,11 @@ use tokio_util::sync::CancellationToken;
 use super::{guard::StreamGuard, guarded_body::guarded, websocket::Handshake};
 use crate::request_body::RequestBody;
 
-const SPLICE_BUFFER: usize = 64 << 10;
+pub(super) const SPLICE_BUFFER: usize = 64 << 10;
 
 /// A client's request to turn its connection into a stream.
 pub(crate) enum Upgrade {
-    /// The cluster is asked to upgrade too, and the gateway joins the two connections without reading.
+    /// The cluster is asked to upgrade too, and the gateway joins the two connections.
     Spliced(OnUpgrade),
     /// The gateway must read the events of a watch, so it sends them as WebSocket messages itself.
     Messages(Handshake),

@@ -56,6 +56,7 @@ pub async fn run(options: Options) -> Result<()> {
     let Parts { control, data_plane, sharing, services, mut background } =
         Parts::start(&options, store, cluster_key, settings, gateway_address, peer_address).await?;
     let switchboard = data_plane.as_ref().map(|parts| parts.switchboard.clone());
+    let gateway = data_plane.as_ref().map(|parts| parts.gateway.clone());
     let api = services.map(keelward_api::router);
     let front = Arc::new(Front::new(control.clone(), data_plane, api, options.console_dir.clone()));
     let listener = Listener::start(socket.listen(BACKLOG)?, tls, front.clone());
@@ -71,6 +72,9 @@ pub async fn run(options: Options) -> Result<()> {
     control.jobs().close();
     let _ = timeout(JOB_GRACE, control.jobs().wait()).await;
     listener.stop(REQUEST_GRACE).await;
+    if let Some(gateway) = gateway {
+        let _ = timeout(REQUEST_GRACE, gateway.close_streams()).await;
+    }
     background.shutdown().await;
     let stop = async {
         if let Some(switchboard) = switchboard {

@@ -43,14 +43,14 @@ impl Operation {
         let authority = self.authority();
         let mut record = Record { reason: clip(&error.to_string()), ..record };
         let (Some(who), Outcome::Refused) = (self.limited_principal(), record.outcome) else {
-            authority.queue_refusal(record);
+            authority.queue_or_log(record);
             return error;
         };
 
         match authority.refusals.count(who) {
             Ok(()) => {
                 if let Some(record) = authority.folds.pass(record) {
-                    authority.queue_refusal(record);
+                    authority.queue_or_log(record);
                 }
                 error
             }
@@ -83,7 +83,7 @@ impl Authority {
     /// Queues the counts of the refusals that have been folded so far.
     pub fn record_folded_refusals(&self) {
         for record in self.folds.sweep() {
-            self.queue_refusal(record);
+            self.queue_or_log(record);
         }
     }
 
@@ -97,10 +97,11 @@ impl Authority {
         }
     }
 
-    fn queue_refusal(&self, record: Record) {
+    /// Queues the record of what has happened already, and so cannot be refused for want of one.
+    pub(crate) fn queue_or_log(&self, record: Record) {
         let (actor, operation) = (record.principal.clone(), record.operation.clone());
         if self.audit.queue(record).is_err() {
-            tracing::error!(actor, operation, "a refusal could not be audited");
+            tracing::error!(actor, operation, "a record could not be added to the audit log");
         }
     }
 }

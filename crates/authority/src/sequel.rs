@@ -1,0 +1,57 @@
+//! Later records of an action that was allowed. They repeat its record, and add what was not known then.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::{
+    Error, Operation,
+    audit::{Outcome, Record, clip},
+};
+
+/// The record of an action that was allowed, from which later ones are made.
+pub struct Sequel {
+    operation: Operation,
+    first: Box<Record>,
+}
+
+/// How a stream ended.
+#[derive(Debug, Clone, Default)]
+pub struct StreamEnd {
+    /// Why Keelward cut it, if it did.
+    pub cut: Option<Error>,
+    /// The exit status of an exec's command, if the cluster gave one.
+    pub exit_status: Option<i32>,
+    /// The ID of its recording, if it has one.
+    pub recording: String,
+    /// The digest of all that the recording holds, if that could be stored.
+    pub recording_digest: String,
+}
+
+impl Sequel {
+    pub(crate) fn new(operation: Operation, first: Record) -> Self {
+        Self { operation, first: Box::new(first) }
+    }
+
+    /// Records the end of the stream that the action opened.
+    pub fn stream_ended(&self, end: &StreamEnd, duration: Duration) {
+        let mut record = Record {
+            outcome: Outcome::Closed,
+            duration_ms: Some(duration.as_millis() as u64),
+            exit_status: end.exit_status,
+            recording: end.recording.clone(),
+            recording_digest: end.recording_digest.clone(),
+            ..self.next_record()
+        };
+        if let Some(why) = &end.cut {
+            record.outcome = Outcome::Ended;
+            record.reason = clip(&why.to_string());
+        }
+        self.operation.authority().queue_or_log(record);
+    }
+
+    fn next_record(&self) -> Record {
+        let policy_version = self.operation.authority().last_known().revision;
+        Record { time: Timestamp::now(), policy_version, ..(*self.first).clone() }
+    }
+}
