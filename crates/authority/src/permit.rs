@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use crate::{
     Error, Operation, Result, Sequel,
-    audit::{Outcome, Record},
+    audit::{Container, Outcome, Record, clip},
     judge::{Allowance, Judge},
 };
 
@@ -60,6 +60,16 @@ impl<A> Decision<A> {
     pub fn because(mut self, reason: impl Into<String>) -> Self {
         self.record.reason = reason.into();
         self
+    }
+
+    /// Names in the record the object that is to be created.
+    pub fn name_object(&mut self, name: &str) {
+        self.record.name = clip(name);
+    }
+
+    /// Names in the record the container that is to be added.
+    pub fn name_container(&mut self, container: &Container) {
+        self.record.set_container(container);
     }
 
     /// Records that the action is refused after all, and hands the error back.

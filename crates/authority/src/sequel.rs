@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     Error, Operation,
-    audit::{Outcome, Record, clip},
+    audit::{Container, Outcome, Record, clip},
 };
 
 /// The record of an action that was allowed, from which later ones are made.
@@ -48,6 +48,18 @@ impl Sequel {
             record.reason = clip(&why.to_string());
         }
         self.operation.authority().queue_or_log(record);
+    }
+
+    /// Records what the cluster made, where the request did not say: an object of this name, or a container in it.
+    /// That has been done by now, so a failure to write this is only logged.
+    pub async fn created(&self, name: &str, container: Option<&Container>) {
+        let mut record = Record { action: "gateway/created".into(), name: clip(name), ..self.next_record() };
+        if let Some(container) = container {
+            record.set_container(container);
+        }
+        if let Err(error) = self.operation.write_outcome(record).await {
+            tracing::warn!(%error, "cannot record what a request has created");
+        }
     }
 
     fn next_record(&self) -> Record {

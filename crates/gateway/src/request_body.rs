@@ -21,17 +21,27 @@ const MOST_DISCARDED: usize = 4 << 20;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
 
 const LARGEST_REVIEW: usize = 1 << 20;
-const READ_TIMEOUT: Duration = Duration::from_secs(10);
+const REVIEW_TIMEOUT: Duration = Duration::from_secs(10);
+/// As long as an API server waits.
+const OBJECT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A body that discards the rest of itself when it is dropped.
 pub struct RequestBody {
     /// `None` once it has ended.
     unread: Option<Incoming>,
+    /// The whole body, if the gateway has read it and put it back.
+    held: Option<Bytes>,
 }
 
 impl From<Incoming> for RequestBody {
     fn from(body: Incoming) -> Self {
-        Self { unread: Some(body) }
+        Self { unread: Some(body), held: None }
+    }
+}
+
+impl From<Bytes> for RequestBody {
+    fn from(body: Bytes) -> Self {
+        Self { unread: None, held: Some(body) }
     }
 }
 
@@ -47,16 +57,16 @@ impl RequestBody {
 
     /// Reads the whole body of a review, which is small.
     pub(crate) async fn read_review(self) -> Result<Bytes> {
-        self.read(LARGEST_REVIEW).await
+        self.read(LARGEST_REVIEW, REVIEW_TIMEOUT).await
     }
 
     /// Reads a whole body that may have to be sent twice.
     pub(crate) async fn read_object(self) -> Result<Bytes> {
-        self.read(MOST_DISCARDED).await
+        self.read(MOST_DISCARDED, OBJECT_TIMEOUT).await
     }
 
-    async fn read(self, limit: usize) -> Result<Bytes> {
-        match timeout(READ_TIMEOUT, Limited::new(self, limit).collect()).await {
+    async fn read(self, limit: usize, longest: Duration) -> Result<Bytes> {
+        match timeout(longest, Limited::new(self, limit).collect()).await {
             Ok(Ok(body)) => Ok(body.to_bytes()),
             Ok(Err(_)) | Err(_) => {
                 Err(Error::BadInput(format!("the body is over {} MiB, or did not arrive", limit >> 20)))
@@ -70,7 +80,7 @@ impl Body for RequestBody {
     type Error = hyper::Error;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        let Some(body) = &mut self.unread else { return Poll::Ready(None) };
+        let Some(body) = &mut self.unread else { return Poll::Ready(self.held.take().map(Frame::data).map(Ok)) };
         let frame = Pin::new(body).poll_frame(context);
         if matches!(frame, Poll::Ready(None)) {
             self.unread = None;
@@ -79,11 +89,12 @@ impl Body for RequestBody {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.unread.as_ref().is_none_or(Body::is_end_stream)
+        self.held.is_none() && self.unread.as_ref().is_none_or(Body::is_end_stream)
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.unread.as_ref().map_or(SizeHint::with_exact(0), Body::size_hint)
+        let held = self.held.as_ref().map_or(0, Bytes::len);
+        self.unread.as_ref().map_or(SizeHint::with_exact(held as u64), Body::size_hint)
     }
 }
 

@@ -19,7 +19,9 @@ use crate::{
     escalation::{self, HeldRequest},
     grants, location, minting,
     namespace_changes::NamespaceChange,
-    namespaces, reply,
+    namespaces,
+    naming::Making,
+    reply,
     request_body::RequestBody,
     seals, secrets,
     streams::{
@@ -50,7 +52,7 @@ impl ClusterRequest {
             let change = NamespaceChange { request: &self, routed: &routed, api_request };
             return Box::pin(change.answer(request)).await;
         }
-        let decision = decision::decide(&self, &routed, api_request, form).await?;
+        let mut decision = decision::decide(&self, &routed, api_request, form).await?;
         if across::continues_a_portion(attributes, api_request.query()) {
             return Ok(across::expired(attributes));
         }
@@ -60,6 +62,13 @@ impl ClusterRequest {
             creation_permit = Box::pin(creation::permit(&self, &routed, implied)).await?;
         }
         let creation_permit = creation_permit.as_deref();
+
+        let mut unnamed = None;
+        if let Some(making) = Making::of(attributes) {
+            let sequel;
+            (request, sequel) = Box::pin(making.name_from_request(&self, attributes, &mut decision, request)).await?;
+            unnamed = sequel.map(|sequel| (making, sequel));
+        }
 
         let upgrade = Upgrade::asked_in(&mut request, attributes, decision.serving.mode());
         let is_spliced = matches!(upgrade, Some(Upgrade::Spliced(_)));
@@ -107,6 +116,9 @@ impl ClusterRequest {
         }
         if grants::is_under_grant(&permit) {
             response = Box::pin(grants::record(&permit, attributes, response)).await?;
+        }
+        if let Some((making, sequel)) = unnamed {
+            response = Box::pin(making.name_from_answer(sequel, response)).await?;
         }
         if permit.backing.is_administering() {
             response = Box::pin(administering::unless_left_out(&self, &permit, response)).await?;

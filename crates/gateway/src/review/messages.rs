@@ -6,15 +6,7 @@ use keelward_authority::{Error, Result};
 use prost::Message;
 use serde::{Deserialize, de::DeserializeOwned};
 
-/// What Kubernetes' protobuf encoding begins with.
-const PROTOBUF_MAGIC: &[u8] = b"k8s\0";
-
-/// The wrapper around every object in protobuf.
-#[derive(Clone, Message)]
-struct Envelope {
-    #[prost(bytes, tag = "2")]
-    raw: Vec<u8>,
-}
+use crate::protobuf;
 
 #[derive(Clone, Message, Deserialize)]
 #[serde(default)]
@@ -112,13 +104,9 @@ pub(super) fn rules_review_namespace(body: &[u8]) -> Result<String> {
 }
 
 fn decode<T: Message + Default + DeserializeOwned>(body: &[u8]) -> Result<T> {
-    let unreadable = || Error::bad_input("the review cannot be read");
-    let Some(protobuf) = body.strip_prefix(PROTOBUF_MAGIC) else {
-        // JSON is YAML too.
-        return serde_saphyr::from_slice(body).map_err(|_| unreadable());
-    };
-    let envelope = Envelope::decode(protobuf).map_err(|_| unreadable())?;
-    T::decode(envelope.raw.as_slice()).map_err(|_| unreadable())
+    // JSON is YAML too.
+    let review = if protobuf::is_protobuf(body) { protobuf::decode(body) } else { serde_saphyr::from_slice(body).ok() };
+    review.ok_or_else(|| Error::bad_input("the review cannot be read"))
 }
 
 #[cfg(test)]
