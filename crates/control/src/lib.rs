@@ -24,6 +24,7 @@ pub mod relay;
 pub mod requests;
 pub mod review;
 pub mod revisions;
+pub mod spreadsheet;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 

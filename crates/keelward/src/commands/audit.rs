@@ -6,6 +6,8 @@ use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 use jiff::Timestamp;
+use keelward_control::spreadsheet::to_csv;
+use serde_json::Value;
 
 use super::Context;
 use crate::{
@@ -14,7 +16,7 @@ use crate::{
         scalars::{Count, DateTime, Int},
     },
     input::moment,
-    output::{Cell, Format, finding_if, table},
+    output::{Cell, Format, finding_if, shell_line, table},
 };
 
 /// The most records that the server returns at once.
@@ -25,6 +27,9 @@ const DEFAULT_LIMIT: u16 = 1000;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 /// An ID that comes before that of every record.
 const START_OF_LOG: Int = Int(0);
+const CSV_COLUMNS: &str = "id time principal actingFor outcome action cluster namespace name resource container image \
+    command exitStatus durationSeconds binding accessRequest reason operation policyVersion requestId credential client \
+    count recording recordingDigest";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -111,6 +116,10 @@ impl List {
 
             if !prints_each_page {
                 held.extend(records);
+            } else if output == Format::Csv {
+                let csv = records_csv(&records, !has_printed_headings)?;
+                output.show_part(&records, |_| csv)?;
+                has_printed_headings = true;
             } else if !records.is_empty() {
                 let lines_to_skip = if has_printed_headings { 1 } else { 0 };
                 output.show_part(&records, |_| records_table(&records).lines().skip(lines_to_skip).join("\n"))?;
@@ -157,6 +166,24 @@ impl List {
 
 fn records_table(records: &[AuditRecord]) -> String {
     table(["TIME", "PRINCIPAL", "OUTCOME", "ACTION", "WHERE", "DETAIL"], records.iter().map(record_row))
+}
+
+/// The columns are the fields of the JSON.
+fn records_csv(records: &[AuditRecord], with_headings: bool) -> Result<String> {
+    let mut rows: Vec<Vec<String>> = Vec::new();
+    if with_headings {
+        rows.push(CSV_COLUMNS.split_whitespace().map(String::from).collect());
+    }
+    for record in records {
+        let mut fields = serde_json::to_value(record)?;
+        fields["command"] = shell_line(&record.command).into();
+        let cell = |column: &str| match &fields[column] {
+            Value::String(text) => text.clone(),
+            other => other.cell(),
+        };
+        rows.push(CSV_COLUMNS.split_whitespace().map(cell).collect());
+    }
+    Ok(to_csv(rows)?)
 }
 
 fn record_row(record: &AuditRecord) -> [String; 6] {

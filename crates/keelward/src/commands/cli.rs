@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
     Context, adopt, agent, audit, automation, cluster, diff, generate, helm, host, kubeconfig, login, policy, request,
     review, token,
 };
-use crate::serve;
+use crate::{output::Format, serve};
 
 /// One access policy that holds on every path into every Kubernetes cluster.
 #[derive(Parser)]
@@ -79,6 +79,8 @@ impl Cli {
     /// Runs the command that was parsed.
     pub async fn run(self) -> Result<()> {
         let context = &self.context;
+        let writes_csv = matches!(self.command, Command::Audit(audit::Command::List(_)));
+        ensure!(writes_csv || context.output != Format::Csv, "only `audit list` and `review` write csv");
         match self.command {
             Command::Serve(options) => serve::run(*options).await,
             Command::Agent(options) => agent::run(options).await,

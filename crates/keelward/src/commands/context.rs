@@ -18,7 +18,7 @@ pub struct Context {
         default_value = "text",
         value_name = "FORMAT",
         hide_possible_values = true,
-        help = "text, json, jsonl or yaml"
+        help = "text, json, jsonl or yaml. `audit list` and `review` also write csv"
     )]
     pub(super) output: Format,
     #[command(flatten)]

@@ -19,6 +19,8 @@ pub enum Format {
     Yaml,
     /// For `diff`. Elsewhere it is the same as text.
     Markdown,
+    /// For `audit list` and `review`.
+    Csv,
 }
 
 impl Format {
@@ -70,6 +72,8 @@ impl Format {
 
     fn render<T: Serialize + ?Sized>(self, result: &T, as_text: impl FnOnce(&T) -> String) -> Result<String> {
         let text = match self {
+            // The commands that take it write it themselves.
+            Self::Csv => as_text(result),
             Self::Text | Self::Markdown => escape_controls(&as_text(result), &['\n', '\t']).into_owned(),
             Self::Json => serde_json::to_string_pretty(result)?,
             Self::Yaml => serde_saphyr::to_string(&serde_json::to_value(result)?)?,

@@ -10,6 +10,6 @@ mod terminal;
 pub use self::{
     exit::{Finding, finding_if, is_broken_pipe},
     format::Format,
-    tables::{Cell, facts, table},
+    tables::{Cell, facts, shell_line, table},
     terminal::{one_line, progress_bar, say},
 };

@@ -31,6 +31,12 @@ pub fn facts<const COUNT: usize>(facts: [(&str, String); COUNT]) -> Vec<String> 
     facts.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("{label:13} {text}")).collect()
 }
 
+/// A command on one line, with quotes where a shell would need them to find the same words.
+pub fn shell_line(command: &[String]) -> String {
+    let words = command.iter().map(|word| word.replace('\0', "\\0")).collect_vec();
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+}
+
 /// A value that can be written for people, in a table or inside a sentence.
 pub trait Cell {
     /// The value on one line. Times are in whole seconds, lists are joined by commas, and a missing value is empty.
