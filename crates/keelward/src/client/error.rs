@@ -51,6 +51,11 @@ impl ApiError {
         matches!(self.code.as_str(), "FORBIDDEN" | "UNAUTHENTICATED" | "invalid_grant")
     }
 
+    /// Whether the same request may succeed later.
+    pub fn may_pass(&self) -> bool {
+        matches!(self.code.as_str(), "UNAVAILABLE" | "RATE_LIMITED" | "temporarily_unavailable")
+    }
+
     /// The error in a response's body, if it has one in GraphQL's shape or in OAuth's.
     pub(super) fn in_body(body: &Value) -> Option<Self> {
         if !body.is_object() {

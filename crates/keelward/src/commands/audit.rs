@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use backon::{ExponentialBuilder, Retryable};
 use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -11,12 +12,15 @@ use serde_json::Value;
 
 use super::Context;
 use crate::{
-    client::graphql::{
-        audit::{AuditFilter, AuditPage, AuditRecord, AuditVerification},
-        scalars::{Count, DateTime, Int},
+    client::{
+        ApiError,
+        graphql::{
+            audit::{AuditFilter, AuditPage, AuditRecord, AuditVerification},
+            scalars::{Count, DateTime, Int},
+        },
     },
     input::moment,
-    output::{Cell, Format, finding_if, shell_line, table},
+    output::{Cell, Format, finding_if, say, shell_line, table},
 };
 
 /// The most records that the server returns at once.
@@ -25,6 +29,7 @@ const PAGE_SIZE: usize = 5000;
 const DEFAULT_LIMIT: u16 = 1000;
 /// How long `--follow` pauses once it has printed every record.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
+const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(5);
 /// An ID that comes before that of every record.
 const START_OF_LOG: Int = Int(0);
 const CSV_COLUMNS: &str = "id time principal actingFor outcome action cluster namespace name resource container image \
@@ -73,7 +78,7 @@ pub struct List {
     /// Just the newest this many [default: 1000, without --since or --after]
     #[arg(long, conflicts_with = "after", value_parser = clap::value_parser!(u16).range(1..=PAGE_SIZE as i64))]
     limit: Option<u16>,
-    /// Go on printing new records. JSON then comes one record a line
+    /// Go on printing new records, through restarts of the server. JSON then comes one record a line
     #[arg(short, long, conflicts_with = "until")]
     follow: bool,
 }
@@ -103,10 +108,16 @@ impl List {
         let filter = self.filter();
         let mut after = self.starting_point();
         let mut is_caught_up = false;
+        let mut has_reached_server = false;
         loop {
             let first = if after.is_some() { PAGE_SIZE } else { usize::from(self.limit.unwrap_or(DEFAULT_LIMIT)) };
             let page = AuditPage { filter: &filter, after, first: Count(first), wait: is_caught_up };
-            let records = context.client().await?.audit_records(page).await?;
+            let records = if self.follow && has_reached_server {
+                read_patiently(context, page).await?
+            } else {
+                context.client().await?.audit_records(page).await?
+            };
+            has_reached_server = true;
 
             is_caught_up = after.is_none() || records.len() < PAGE_SIZE;
             after = match records.last() {
@@ -162,6 +173,24 @@ impl List {
             None => None,
         }
     }
+}
+
+/// Reads a page, however long the server is away. Only an answer that says no ends it.
+async fn read_patiently(context: &Context, page: AuditPage<'_>) -> Result<Vec<AuditRecord>> {
+    let read = || async { context.client().await?.audit_records(page).await };
+    let mut has_warned = false;
+    let warn_once = |error: &anyhow::Error, _| {
+        if !std::mem::replace(&mut has_warned, true) {
+            say(format!("warning: {error:#}; trying again until it answers"));
+        }
+    };
+    let delays = ExponentialBuilder::new()
+        .with_min_delay(FOLLOW_INTERVAL)
+        .with_max_delay(LONGEST_RETRY_DELAY)
+        .with_jitter()
+        .without_max_times();
+    let may_pass = |error: &anyhow::Error| error.downcast_ref().is_none_or(ApiError::may_pass);
+    read.retry(delays).sleep(tokio::time::sleep).when(may_pass).notify(warn_once).await
 }
 
 fn records_table(records: &[AuditRecord]) -> String {

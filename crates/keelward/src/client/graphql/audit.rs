@@ -104,7 +104,7 @@ pub struct AuditVerification {
 }
 
 /// Which page of the log to read.
-#[derive(cynic::QueryVariables)]
+#[derive(Clone, Copy, cynic::QueryVariables)]
 pub struct AuditPage<'a> {
     /// Which records count.
     pub filter: &'a AuditFilter,
