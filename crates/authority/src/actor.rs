@@ -18,6 +18,8 @@ pub enum SystemJob {
     PolicyFollower,
     /// Forgets what has expired.
     Housekeeping,
+    /// Sends the audit log to the Connection that the operator has named.
+    AuditFeed,
     /// A command that is run with the database and its key.
     Host,
     /// Asks this identity provider again about someone.
@@ -55,6 +57,7 @@ impl Actor {
             Self::System(SystemJob::Agents) => "keelward:agents".into(),
             Self::System(SystemJob::PolicyFollower) => "keelward:policy-cluster".into(),
             Self::System(SystemJob::Housekeeping) => "keelward:housekeeping".into(),
+            Self::System(SystemJob::AuditFeed) => "keelward:audit-feed".into(),
             Self::System(SystemJob::Host) => "keelward:host".into(),
             Self::System(SystemJob::Provider(name)) => format!("keelward:provider/{name}").into(),
         }

@@ -31,6 +31,7 @@ pub fn start(settings: Settings, audit: Arc<dyn AuditSink>) -> (Publisher, Actor
         agents: system_actor(SystemJob::Agents),
         policy_follower: system_actor(SystemJob::PolicyFollower),
         housekeeping: system_actor(SystemJob::Housekeeping),
+        audit_feed: system_actor(SystemJob::AuditFeed),
         host: system_actor(SystemJob::Host),
     };
     (Publisher(authority), actors)
@@ -50,6 +51,8 @@ pub struct Actors {
     pub policy_follower: SystemActor,
     /// For [`SystemJob::Housekeeping`].
     pub housekeeping: SystemActor,
+    /// For [`SystemJob::AuditFeed`].
+    pub audit_feed: SystemActor,
     /// For [`SystemJob::Host`].
     pub host: SystemActor,
 }

@@ -12,6 +12,7 @@ use std::{
 use arc_swap::ArcSwap;
 use jiff::SignedDuration;
 use keelward_kubernetes::installation::Issuer;
+use keelward_policy::object::Key;
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
@@ -43,6 +44,8 @@ pub struct Settings {
     pub policy_cluster: Option<String>,
     /// The image that agents are installed with, unless the installer names another.
     pub agent_image: Option<String>,
+    /// The Connection that the audit log is sent to.
+    pub audit_connection: Option<Key>,
     /// How much one principal may ask for.
     pub limits: Limits,
 }

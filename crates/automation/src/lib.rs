@@ -22,6 +22,7 @@
 //! **Doing something twice, or for ever.** A run whose server dies is marked as interrupted, and no step is repeated.
 //! A playbook cannot run itself, and a notification is not told of an event that it led to.
 
+mod audit_feed;
 mod automation;
 mod background;
 pub mod catalogue;

@@ -16,8 +16,19 @@ use crate::{
 };
 
 /// The tables that a backup holds. A restore puts no other name into its SQL.
-const TABLES: [&str; 10] =
-    ["revisions", "records", "secrets", "tokens", "audit", "audit_ends", "audit_outbox", "items", "facets", "tasks"];
+const TABLES: [&str; 11] = [
+    "revisions",
+    "records",
+    "secrets",
+    "tokens",
+    "audit",
+    "audit_ends",
+    "audit_outbox",
+    "items",
+    "facets",
+    "tasks",
+    "cursors",
+];
 
 /// All tables are read as of one moment, and the transaction may stand idle while a slow disk takes the rows.
 const POSTGRES_SNAPSHOT_SETTINGS: &str =

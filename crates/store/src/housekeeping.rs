@@ -7,7 +7,7 @@ use keelward_authority::{Operation, Result, SystemActor};
 use sqlx::{AssertSqlSafe, query};
 use tracing::Instrument;
 
-use crate::{ledger::Ledger, store::Store};
+use crate::{audit::Cursor, ledger::Ledger, store::Store};
 
 const INTERVAL: Duration = Duration::from_secs(600);
 /// For this long, in milliseconds, the holder of an expired token is told why it fails.
@@ -31,7 +31,12 @@ impl Ledger {
         self.store().delete_expired().await?;
         if let Some(retention) = audit_retention {
             let cutoff = Timestamp::now() - retention;
-            while self.store().trim_audit(cutoff).await? > 0 {}
+            // A record stays until it has been sent, however old it is.
+            let last_id = match &self.authority().settings().audit_connection {
+                Some(connection) => self.store().position(&Cursor::feed(connection)).await?,
+                None => i64::MAX,
+            };
+            while self.store().trim_audit(cutoff, last_id).await? > 0 {}
         }
         self.change(operation, |draft| draft.prune_expired()).await?;
         Ok(())

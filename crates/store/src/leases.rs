@@ -38,6 +38,11 @@ impl Lease {
         Self("lease/automation".into())
     }
 
+    /// To send the audit log to its Connection.
+    pub fn audit_feed() -> Self {
+        Self("lease/audit-feed".into())
+    }
+
     /// To make the first admin's token.
     pub fn first_admin() -> Self {
         Self("lease/first-admin".into())

@@ -1,7 +1,10 @@
 //! Reading what the server has kept: earlier policies, the audit log, and the whole database.
 
+use keelward_policy::object::Key;
+
+use super::connections::UseConnection;
 use crate::{
-    Operation, Permit, Result, Right, Snapshot, SystemJob,
+    Error, Operation, Permit, Result, Right, Snapshot, SystemJob,
     judge::{Entry, Judge},
 };
 
@@ -31,6 +34,37 @@ impl ReadAudit {
         let operation = permit.operation();
         let _recorded_before = Judge::new(operation, &operation.state()?).by_policy(Right::ReadAudit)?;
         Ok(())
+    }
+}
+
+/// To send the audit log to a Connection, for as long as that stays as it is.
+pub struct PushAudit {
+    /// The Connection that the operator has named.
+    pub connection: Key,
+}
+
+impl PushAudit {
+    /// For the job that does so. One record stands for all of its batches: one for each would itself have to be sent.
+    pub async fn permit(operation: &Operation, state: &Snapshot) -> Result<Permit<Self>> {
+        let Some(connection) = operation.authority().settings().audit_connection.clone() else {
+            return Err(Error::internal("the audit log is sent nowhere"));
+        };
+        let judge = Judge::new(operation, state);
+        let allowance = judge
+            .for_job(&SystemJob::AuditFeed, Entry::new("audit/push").named(&connection.reference().to_string()))?;
+        judge.permit_after_durable_record(allowance, Self { connection }).await
+    }
+}
+
+impl Permit<PushAudit> {
+    /// Reading the records that are to be sent.
+    pub fn reading(&self) -> Permit<ReadAudit> {
+        self.derive(ReadAudit)
+    }
+
+    /// Opening the Connection's credentials.
+    pub fn connecting(&self) -> Permit<UseConnection> {
+        self.derive(UseConnection { connection: self.connection.clone() })
     }
 }
 

@@ -147,6 +147,10 @@ impl Draft<'_> {
             let why = format!("{key} is followed from the cluster {cluster}, and is read-only here");
             return Err(judge.refuse_right(Right::Item(verb, item), why));
         }
+        if settings.audit_connection.as_ref() == Some(key) && !judge.allows(Right::ReadAudit) {
+            let why = format!("the audit log is sent to {key}, so changing it also takes platform/audit/read");
+            return Err(judge.refuse_right(Right::Item(verb, item), why));
+        }
         Ok(allowance)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::{HeaderValue, Method, StatusCode, header::CONTENT_TYPE};
 use http_body_util::{BodyExt, Limited};
-use keelward_authority::{Error, Operation, Result, actions::UseConnection};
+use keelward_authority::{Error, Operation, Permit, Result, actions::UseConnection};
 use keelward_fleet::causes;
 use keelward_policy::object::{ConnectionSpec, Credential, Key};
 use reqwest::{Certificate, Client, RequestBuilder, Response};
@@ -35,7 +35,19 @@ pub(crate) async fn call(
     body: Option<Value>,
 ) -> Result<Answer> {
     let permit = UseConnection::permit(operation, &operation.state()?, key).await?;
-    let spec = open(automation, &permit).await?;
+    send(automation, &permit, method, path, body).await
+}
+
+/// As [`call`], through the permit's connection.
+pub(crate) async fn send(
+    automation: &Automation,
+    permit: &Permit<UseConnection>,
+    method: Method,
+    path: &str,
+    body: Option<Value>,
+) -> Result<Answer> {
+    let key = &permit.connection;
+    let spec = open(automation, permit).await?;
     // The URL may hold a secret.
     let failed = |error: reqwest::Error| Error::Unavailable(format!("{key} failed: {}", causes(&error.without_url())));
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use http::StatusCode;
+use jiff::Timestamp;
 use keelward_control::Control;
 use keelward_projector::{Health, Projector};
 use prometheus_client::{
@@ -111,12 +112,31 @@ impl Metrics {
             ConstCounter::new(projector.map_or(0, Projector::projections)),
         );
 
+        register_feed_lag(&mut registry, control).await;
+
         let mut text = String::new();
         match encode(&mut text, &registry) {
             Ok(()) => text,
             Err(_) => String::new(),
         }
     }
+}
+
+/// Where the lag is not known these are left out, because a 0 would say that all is well.
+async fn register_feed_lag(registry: &mut Registry, control: &Control) {
+    let authority = control.authority();
+    let Some(connection) = &authority.settings().audit_connection else { return };
+    if !authority.is_current() {
+        return;
+    }
+    let Ok(lag) = control.store().feed_lag(connection).await else { return };
+    let age = lag.since.map_or(0.0, |since| Timestamp::now().duration_since(since).as_secs_f64().max(0.0));
+    registry.register(
+        "audit_feed_lag_records",
+        "Audit records that the Connection has yet to accept",
+        ConstGauge::new(lag.records),
+    );
+    registry.register("audit_feed_lag_seconds", "The age of the first of those records", ConstGauge::new(age));
 }
 
 /// Its buckets run from a millisecond to about 16 seconds.

@@ -9,8 +9,9 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 use keelward_policy::{
+    object::{Key, Kind},
     rbac::TEAM_PREFIX,
-    syntax::{Duration, Name},
+    syntax::{Duration, Name, Reference},
 };
 use keelward_store::vault::Keyring;
 use url::Url;
@@ -69,6 +70,9 @@ pub struct Options {
     /// How long audit records are kept, such as 365d [default: for ever]
     #[arg(long, env = "KEELWARD_AUDIT_RETENTION", value_name = "TIME")]
     pub audit_retention: Option<Duration>,
+    /// A Connection to send the audit log to, in batches
+    #[arg(long, env = "KEELWARD_AUDIT_CONNECTION", value_name = "[NAMESPACE/]NAME")]
+    audit_connection: Option<Reference>,
     /// How many requests a second one principal may send to this replica, or 0 for no limit
     #[arg(long, env = "KEELWARD_REQUESTS_PER_SECOND", value_name = "N", default_value_t = 5000)]
     pub requests_per_second: u32,
@@ -141,6 +145,12 @@ impl Options {
         hosts.push(address.ip().to_string());
         hosts.extend_from_slice(&self.tls_san);
         hosts
+    }
+
+    /// The Connection that the audit log is sent to.
+    pub fn audit_connection(&self) -> Option<Key> {
+        let Reference { namespace, name } = self.audit_connection.clone()?;
+        Some(Key::new(Kind::Connection, namespace, name))
     }
 
     /// The operator's certificate and key, if they were given.

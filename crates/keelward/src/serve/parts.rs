@@ -60,7 +60,8 @@ impl Parts {
         peer_address: String,
     ) -> Result<Self> {
         let (ledger, actors) = Ledger::start(store, settings).await?;
-        let Actors { authenticator, automation, projector, agents, policy_follower, housekeeping, host } = actors;
+        let Actors { authenticator, automation, projector, agents, policy_follower, housekeeping, audit_feed, host } =
+            actors;
         let identity = Identity::new(ledger.clone(), authenticator).await?;
         let control = Control::new(ledger.clone(), identity.clone(), gateway_address)?;
         write_first_admin_token(&control, &host, &options.data.data_dir).await?;
@@ -94,6 +95,9 @@ impl Parts {
             let helm = Helm::new(control.clone(), options.helm.clone(), options.helm_timeout.unsigned());
             let automation = Automation::new(control.clone(), helm.clone(), automation);
             background.spawn(automation.clone().run());
+            if let Some(connection) = options.audit_connection() {
+                background.spawn(automation.clone().feed_audit_log(audit_feed, connection));
+            }
             services = Some(Services { control: control.clone(), helm, automation });
         }
         Ok(Self { control, data_plane, sharing, services, background })

@@ -139,6 +139,7 @@ fn settings(options: &Options, address: SocketAddr, ca: &OwnCa) -> Result<Settin
         user_prefix: options.user_prefix.clone(),
         policy_cluster: options.policy_cluster.as_ref().map(ToString::to_string),
         agent_image: options.agent_image.clone(),
+        audit_connection: options.audit_connection(),
         limits: Limits {
             requests_per_second: options.requests_per_second,
             refusals_per_minute: options.refusals_per_minute,

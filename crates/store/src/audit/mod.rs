@@ -17,6 +17,7 @@
 
 mod append;
 mod columns;
+mod cursors;
 mod ends;
 mod link;
 mod outbox;
@@ -26,6 +27,8 @@ mod search;
 mod verification;
 pub(crate) mod writer;
 
+pub(crate) use cursors::Cursor;
+pub use cursors::FeedLag;
 pub use link::Link;
 pub use query::{Entry, Filter};
 pub use search::Found;

@@ -7,9 +7,9 @@ use sqlx::{query, query_as};
 use crate::{error::Result, store::Store};
 
 impl Store {
-    /// Removes some of the records from before `cutoff`, oldest first, and returns how many. Call it until that is
-    /// none. Each call is kept short, because nothing can be added to the log while it runs.
-    pub(crate) async fn trim_audit(&self, cutoff: Timestamp) -> Result<u64> {
+    /// Removes some of the records from before `cutoff` whose IDs are at most `last_id`, oldest first, and returns how
+    /// many. Call it until that is none. Each call is kept short, because nothing can be added to the log while it runs.
+    pub(crate) async fn trim_audit(&self, cutoff: Timestamp, last_id: i64) -> Result<u64> {
         let mut transaction = self.pools.writes.begin().await?;
         let mut ends = self.lock_ends(&mut transaction).await?;
         let select = query_as("SELECT body, mac FROM audit WHERE id > $1 ORDER BY id LIMIT 1000");
@@ -21,7 +21,7 @@ impl Store {
                 break;
             }
             let record: Record = serde_json::from_str(&body)?;
-            if record.time >= cutoff {
+            if record.time >= cutoff || link.id > last_id {
                 break;
             }
             ends.trimmed = link;

@@ -69,7 +69,7 @@ async fn tampering_with_the_audit_log_shows(db: TestDatabase) {
 async fn retention_keeps_the_chain_verifiable(db: TestDatabase) {
     let store = db.open_with_audit_records(40).await;
     let permit = audit_permit();
-    assert_eq!(store.trim_audit(at_second(31)).await.unwrap(), 30);
+    assert_eq!(store.trim_audit(at_second(31), i64::MAX).await.unwrap(), 30);
     let rest = store.verify_audit(&permit, None).await.unwrap();
     assert_eq!(rest.records, 10);
     assert_eq!(rest.faults, [""; 0]);

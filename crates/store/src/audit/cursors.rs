@@ -1,0 +1,66 @@
+//! How far the log has been read, by those who must go on from there after a restart.
+
+use jiff::Timestamp;
+use keelward_authority::{Permit, actions::PushAudit};
+use keelward_policy::object::Key;
+use sqlx::{query, query_as, query_scalar};
+
+use crate::{error::Result, store::Store};
+
+/// The name of a cursor. This is a stored format.
+pub(crate) struct Cursor(String);
+
+impl Cursor {
+    /// The last record that a Connection has accepted.
+    pub fn feed(connection: &Key) -> Self {
+        Self(format!("feed/{}", connection.reference()))
+    }
+}
+
+/// What a Connection has yet to accept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct FeedLag {
+    /// How many records.
+    pub records: i64,
+    /// The time of the first of them.
+    pub since: Option<Timestamp>,
+}
+
+impl Store {
+    /// The ID of the last record that the permit's Connection has accepted, or 0.
+    pub async fn feed_position(&self, permit: &Permit<PushAudit>) -> Result<i64> {
+        self.position(&Cursor::feed(&permit.connection)).await
+    }
+
+    /// Notes that it has accepted every record up to this ID.
+    pub async fn advance_feed(&self, permit: &Permit<PushAudit>, id: i64) -> Result<()> {
+        self.advance(&Cursor::feed(&permit.connection), id).await
+    }
+
+    /// How far a Connection is behind. It says nothing of any record but its time, and so takes no permit.
+    pub async fn feed_lag(&self, connection: &Key) -> Result<FeedLag> {
+        let select =
+            query_as("SELECT (SELECT MAX(id) FROM audit) - id + 1, time FROM audit WHERE id > $1 ORDER BY id LIMIT 1");
+        let position = self.position(&Cursor::feed(connection)).await?;
+        let waiting: Option<(i64, i64)> = select.bind(position).fetch_optional(&self.pools.reads).await?;
+        Ok(match waiting {
+            Some((records, time)) => FeedLag { records, since: Timestamp::from_millisecond(time).ok() },
+            None => FeedLag { records: 0, since: None },
+        })
+    }
+
+    pub(crate) async fn position(&self, cursor: &Cursor) -> Result<i64> {
+        let select = query_scalar("SELECT position FROM cursors WHERE name = $1").bind(&cursor.0);
+        Ok(select.fetch_optional(&self.pools.reads).await?.unwrap_or(0))
+    }
+
+    /// A cursor never goes back, whichever of two replicas writes last.
+    pub(crate) async fn advance(&self, cursor: &Cursor, id: i64) -> Result<()> {
+        let upsert = query(
+            "INSERT INTO cursors VALUES ($1, $2)
+             ON CONFLICT (name) DO UPDATE SET position = excluded.position WHERE excluded.position > cursors.position",
+        );
+        upsert.bind(&cursor.0).bind(id).execute(&self.pools.writes).await?;
+        Ok(())
+    }
+}
