@@ -209,7 +209,12 @@ impl DirectUser {
             let why = format!("{}, and a cluster is administered only through the gateway", routed.not_carried());
             return Err(self.refuse(&routed.cluster.name, Error::Refused(why)));
         }
-        judge.queue_record(judge.by_policy(routed.right())?)
+        let allowance = judge.by_policy(routed.right())?;
+        if let Some(policy) = routed.recording_policy(judge.principal()?) {
+            let why = format!("{policy} has shells recorded, so this works only through the gateway");
+            return Err(judge.refuse_right(routed.right(), why));
+        }
+        judge.queue_record(allowance)
     }
 
     /// Records the refusal of a request that has no action, and hands the error back.

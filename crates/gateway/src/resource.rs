@@ -57,6 +57,9 @@ impl ClusterRequest {
             return Ok(across::expired(attributes));
         }
 
+        if let Some(why) = routed.evasion_of_recording(who, upgrade::is_asked_in(request.headers())) {
+            return Err(decision.refuse(Error::Refused(why)));
+        }
         let mut creation_permit = None;
         if let Some(implied) = routed.implied_creation(creation::may_be_apply(request.headers())) {
             creation_permit = Box::pin(creation::permit(&self, &routed, implied)).await?;

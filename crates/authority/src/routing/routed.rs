@@ -7,6 +7,7 @@ use keelward_kubernetes::request::Attributes;
 use keelward_policy::{
     Kubernetes, Request, Resource, Verdict,
     catalogue::{ActionId, Class, Permission},
+    object::Key,
     routes::Seal,
     syntax::{Labels, Name, Principal},
 };
@@ -102,6 +103,21 @@ impl<'a> Routed<'a> {
     /// The seals that hold on the principal in its cluster.
     pub fn seals_on(&self, principal: &Principal) -> Vec<Seal> {
         self.state.policy.seals_on(principal, self.cluster.id(), Timestamp::now())
+    }
+
+    /// The RecordingPolicy that has a say in it, if it is for a shell or for the kubelet's proxy and one has.
+    pub fn recording_policy(&self, principal: &Principal) -> Option<&'a Key> {
+        self.state.policy.recording_policy_for(&self.request(principal))
+    }
+
+    /// Why it is refused, if it could open a shell past a RecordingPolicy. A kubelet runs commands for a POST, and for a
+    /// GET that switches protocols.
+    pub fn evasion_of_recording(&self, principal: &Principal, is_upgrade: bool) -> Option<String> {
+        if self.attributes.resource != "nodes/proxy" || (self.attributes.is_read() && !is_upgrade) {
+            return None;
+        }
+        let policy = self.recording_policy(principal)?;
+        Some(format!("{policy} has shells recorded, and the kubelet's proxy could open one unseen; use kubectl exec"))
     }
 
     /// The state that it is decided by.

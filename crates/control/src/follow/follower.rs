@@ -4,12 +4,15 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures::{
     StreamExt,
-    stream::{BoxStream, SelectAll},
+    stream::{self, BoxStream, SelectAll},
 };
-use keelward_authority::{Error, Operation, Result, SystemActor, Topic};
+use keelward_authority::{Error, FOLLOWED_SET, Operation, Result, SystemActor, Topic};
 use keelward_fleet::{Connection, Failure, Fleet, Reader};
 use keelward_kubernetes::installation::Account;
-use keelward_policy::{object::API_GROUP, syntax::Name};
+use keelward_policy::{
+    object::{API_GROUP, Kind},
+    syntax::Name,
+};
 use keelward_store::Lease;
 use kube::{
     core::{ApiResource, DynamicObject, GroupVersionKind},
@@ -29,6 +32,11 @@ use crate::control::Control;
 /// Objects that are applied together arrive within this time of each other, and become one revision.
 const SETTLE_TIME: Duration = Duration::from_millis(300);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
+/// How long a watch that has failed, and is kept, waits before it lists again.
+const RELIST_DELAY: Duration = Duration::from_secs(10);
+
+const WITHOUT_RECORDING_POLICIES: &str = "RecordingPolicies in the policy cluster are not followed; \
+    apply the output of `keelward crds`, and run `keelward cluster apply`";
 
 /// The events of one watch, each with what the watch covers.
 type Events = BoxStream<'static, (Watch, Result<Event<DynamicObject>, Failure>)>;
@@ -89,10 +97,19 @@ impl Follower {
         let mut policy_changes = self.control.authority().changes(Topic::Policy);
 
         let mut has_news = false;
+        let mut has_warned = false;
         loop {
             tokio::select! {
                 Some((watch, event)) = events.next() => {
-                    listing.update(watch, event.map_err(watch_error)?);
+                    match event {
+                        Err(failure) if self.is_unknown_to_cluster(watch.kind, &failure) => {
+                            if !std::mem::replace(&mut has_warned, true) {
+                                tracing::warn!(cluster = %self.cluster, "{WITHOUT_RECORDING_POLICIES}");
+                            }
+                            listing.update(watch, Event::InitDone);
+                        }
+                        event => listing.update(watch, event.map_err(watch_error)?),
+                    }
                     has_news = true;
                 }
                 _ = policy_changes.changed() => has_news = true,
@@ -103,6 +120,14 @@ impl Follower {
                 }
             }
         }
+    }
+
+    /// A cluster that was set up before there were RecordingPolicies has no definition of them, and no right to list
+    /// them. That counts as having none, unless it would remove one.
+    fn is_unknown_to_cluster(&self, kind: Kind, failure: &Failure) -> bool {
+        let state = self.control.authority().last_known();
+        let follows_one = state.records.sets.iter().any(|(key, set)| key.kind == kind && set.as_str() == FOLLOWED_SET);
+        kind == Kind::RecordingPolicy && matches!(failure.code(), Some(403 | 404)) && !follows_one
     }
 
     /// Brings the ledger into line with the cluster, and the cluster's conditions into line with the ledger.
@@ -119,7 +144,15 @@ fn start_watch(reader: &Reader, watch: Watch) -> Events {
     let kind = GroupVersionKind::gvk(API_GROUP, "v1", watch.kind.into());
     let resource = ApiResource::from_gvk_with_plural(&kind, watch.kind.plural());
     let events = reader.watch_in::<DynamicObject>(&watch.namespace, &resource);
-    events.map(move |event| (watch.clone(), event)).boxed()
+    let paced = stream::unfold((events, false), async |(mut events, has_failed)| {
+        if has_failed {
+            sleep(RELIST_DELAY).await;
+        }
+        let event = events.next().await?;
+        let has_failed = event.is_err();
+        Some((event, (events, has_failed)))
+    });
+    paced.map(move |event| (watch.clone(), event)).boxed()
 }
 
 fn watch_error(failure: Failure) -> Error {

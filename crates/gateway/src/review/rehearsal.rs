@@ -45,6 +45,9 @@ async fn rehearse_plain(request: &ClusterRequest, routed: &Routed<'_>) -> Result
     if let Some(why) = routed.harm_to_managed_objects() {
         return Err(Error::Refused(why.into()));
     }
+    if let Some(why) = routed.evasion_of_recording(who, false) {
+        return Err(Error::Refused(why));
+    }
     check_every_namespace(request, routed).await?;
 
     // A question about `patch` is taken to mean an edit, and not a server-side apply.

@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 
-use http::{Request, Response, StatusCode, header};
+use http::{HeaderMap, Request, Response, StatusCode, header};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use keelward_authority::routing::ServingMode;
@@ -29,7 +29,7 @@ impl Upgrade {
     /// spliced connection can be masked.
     pub fn asked_in(request: &mut Request<RequestBody>, attributes: &Attributes, mode: ServingMode) -> Option<Self> {
         let is_unread = matches!(mode, ServingMode::Plain | ServingMode::Administered);
-        if is_unread && request.headers().contains_key(header::UPGRADE) {
+        if is_unread && is_asked_in(request.headers()) {
             Some(Self::Spliced(hyper::upgrade::on(request)))
         } else if attributes.verb == "watch" {
             Handshake::take(request).map(Self::Messages)
@@ -37,6 +37,11 @@ impl Upgrade {
             None
         }
     }
+}
+
+/// Whether a request asks to switch protocols.
+pub(crate) fn is_asked_in(headers: &HeaderMap) -> bool {
+    headers.contains_key(header::UPGRADE)
 }
 
 /// Hands an open stream to the client, under its guard.

@@ -147,7 +147,9 @@ impl Catalogue {
 
     /// The actions that an allow has only if it names them in full, so that no Role gains them by a wildcard.
     pub(crate) fn named_only(&self) -> ActionSet {
-        ActionSet::from_iter([self.administer, self.manage_namespaces()])
+        let mut named_only = self.select(|action| action.name.starts_with(platform::RECORDING_PREFIX));
+        named_only |= &ActionSet::from_iter([self.administer, self.manage_namespaces()]);
+        named_only
     }
 
     /// The actions that an Action object defines. It has none if it overlaps an earlier one.

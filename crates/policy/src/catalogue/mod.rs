@@ -21,5 +21,6 @@ pub use action::{Action, ActionId, Class, Permission};
 pub use kubernetes::{ADMINISTER, MANAGE_NAMESPACES, RBAC_GROUP};
 pub use listing::Listed;
 pub use lookup::Catalogue;
+pub(crate) use platform::RECORDING_PREFIX;
 pub use resource_type::ResourceType;
 pub use set::ActionSet;

@@ -4,6 +4,9 @@ use strum::VariantArray;
 
 use super::{Action, Class, ResourceType};
 
+/// What the actions on recordings and on RecordingPolicies begin with.
+pub(crate) const RECORDING_PREFIX: &str = "platform/recording";
+
 /// Every type has an action for each of these. Alone, a verb is a short form: `read` for `platform/<type>/read`.
 const VERBS: [&str; 4] = ["read", "create", "update", "delete"];
 
@@ -12,13 +15,14 @@ const COLON_FORMS: [&str; 5] =
     ["playbook:run", "playbook:approve", "playbook:cancel", "connection:use", "access:review"];
 
 /// The actions that are not one of [`VERBS`] on a type.
-const OTHER_ACTIONS: [(&str, Class); 10] = [
+const OTHER_ACTIONS: [(&str, Class); 11] = [
     ("platform/playbook/run", Class::Playbook),
     ("platform/playbook/approve", Class::Playbook),
     ("platform/playbook/cancel", Class::Playbook),
     ("platform/connection/use", Class::Platform(ResourceType::Connection)),
     ("platform/access/review", Class::NoResource),
     ("platform/audit/read", Class::NoResource),
+    ("platform/recording/read", Class::NoResource),
     ("platform/token/issue", Class::NoResource),
     ("platform/lock/write", Class::NoResource),
     ("rbac/projector/read", Class::NoResource),

@@ -60,6 +60,8 @@ pub enum ResourceType {
     Component,
     /// A catalogue item that holds the result of a Canary.
     Check,
+    /// Policy objects of the kind RecordingPolicy.
+    RecordingPolicy,
 }
 
 impl ResourceType {

@@ -39,6 +39,7 @@ impl Policy {
             roles: self.roles.clone(),
             hierarchy: self.hierarchy.clone(),
             unresolved: self.unresolved.clone(),
+            recording_rules: self.recording_rules.clone(),
             errors: self.errors.clone(),
             index: self.index.with_grants(&grants, self.terms.written().len() as u32),
             bindings: self.bindings.with_granted(grants),

@@ -25,6 +25,8 @@ pub(crate) struct Classes {
     pub reveal: ActionSet,
     /// Just `k8s/serviceaccounts/token`.
     pub token: ActionSet,
+    /// The actions that can open a shell: `k8s/pods/exec` and `k8s/nodes/proxy`.
+    pub shells: ActionSet,
     /// What a deny with `closeIndirectRoutes` refuses throughout each cluster in which it holds.
     pub closed_outright: ActionSet,
     /// The actions of every indirect route to a Secret.
@@ -38,6 +40,7 @@ impl Classes {
         Self {
             reveal: catalogue.select(|action| action.name == "k8s/secrets/reveal"),
             token: catalogue.select(|action| action.name == "k8s/serviceaccounts/token"),
+            shells: catalogue.select(|action| matches!(&*action.name, "k8s/pods/exec" | "k8s/nodes/proxy")),
             routes_to_secrets: [&closed_outright, &actions_behind(Barrier::Admission, catalogue)].into_iter().sum(),
             closed_outright,
             namespaced: select(Class::is_namespaced),

@@ -117,8 +117,8 @@ impl Policy {
 
     /// The places of this policy at which the other may give or refuse something else.
     fn places_of_changed_rules(&self, other: &Self, changed: &BTreeSet<&Key>) -> Vec<PlaceId> {
-        // An Action can change what any Role means.
-        if changed.iter().any(|key| key.kind == Kind::Action) {
+        // An Action can change what any Role means, and a RecordingPolicy what any binding gives directly.
+        if changed.iter().any(|key| matches!(key.kind, Kind::Action | Kind::RecordingPolicy)) {
             return vec![ROOT];
         }
 

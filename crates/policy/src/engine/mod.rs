@@ -38,6 +38,7 @@ mod names;
 mod nearest_miss;
 mod policy;
 pub(crate) mod reach;
+mod recording;
 pub(crate) mod role;
 pub(crate) mod rosters;
 pub(crate) mod site;

@@ -15,6 +15,7 @@ use super::{
     hierarchy::{Hierarchy, PlaceId},
     index::Index,
     layered::Layered,
+    recording::RecordingRule,
     role::Role,
     rosters::Rosters,
     terms::Terms,
@@ -46,6 +47,7 @@ pub struct Policy {
     pub(super) index: Index,
     /// The RoleBindings and AccessPolicies that are not in `bindings`, and what each one lacks.
     pub(crate) unresolved: Arc<BTreeMap<Key, Unresolved>>,
+    pub(super) recording_rules: Arc<[RecordingRule]>,
     pub(super) errors: Arc<[Problem]>,
     pub(super) departures: Vec<Departure>,
     /// Made when a projection or a token first needs it.

@@ -81,6 +81,8 @@ kinds! {
     Topology, "topologies", namespaced: true;
     /// The identity of an outside program that looks up connections.
     Plugin, "plugins", namespaced: true;
+    /// Has the shells in some clusters recorded.
+    RecordingPolicy, "recordingpolicies", namespaced: false;
 }
 
 impl Kind {

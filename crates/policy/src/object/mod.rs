@@ -22,6 +22,7 @@ mod kind;
 mod model;
 mod place;
 mod playbook;
+mod recording;
 mod schema;
 mod spec;
 mod template;
@@ -45,6 +46,7 @@ pub use playbook::{
     HelmRollbackStep, HttpMethod, HttpStep, KubernetesOperation, KubernetesStep, Parameter, PlaybookCall, PlaybookSpec,
     PlaybookTarget, StepSpec,
 };
+pub use recording::RecordingPolicySpec;
 pub use schema::json_schema;
 pub use spec::Spec;
 pub use template::Template;

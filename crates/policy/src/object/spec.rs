@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{
     AccessPolicySpec, ActionSpec, BoundarySpec, Check, CollectorSpec, ConnectionSpec, Credential, IdentityProviderSpec,
-    Kind, NotificationSpec, PlaybookSpec, PluginSpec, ResourceGroupSpec, RoleBindingSpec, RoleSpec, ScopeSpec,
-    ServicePrincipalSpec, SignIn, TeamSpec, ViewSpec,
+    Kind, NotificationSpec, PlaybookSpec, PluginSpec, RecordingPolicySpec, ResourceGroupSpec, RoleBindingSpec,
+    RoleSpec, ScopeSpec, ServicePrincipalSpec, SignIn, TeamSpec, ViewSpec,
 };
 use crate::{Invalid, Problem, syntax::Name};
 
@@ -63,6 +63,7 @@ specs_by_kind! {
     Canary(CollectorSpec),
     Topology(CollectorSpec),
     Plugin(PluginSpec),
+    RecordingPolicy(RecordingPolicySpec),
 }
 
 impl Check for Spec {

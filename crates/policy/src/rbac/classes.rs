@@ -8,6 +8,7 @@ use super::names::can_sign_in_directly;
 use crate::{
     Binding, Policy,
     catalogue::{ActionId, ActionSet},
+    object::Kind,
     syntax::Principal,
 };
 
@@ -27,6 +28,7 @@ struct PrincipalClass {
 struct ActionClass {
     is_namespaced: bool,
     is_closed_outright: bool,
+    is_recorded: bool,
     /// For each rule of each bound Role, whether it has the action.
     in_rules: Vec<bool>,
 }
@@ -67,6 +69,8 @@ impl Policy {
             let class = ActionClass {
                 is_namespaced: action.class.is_namespaced(),
                 is_closed_outright: self.classes.closed_outright.contains(id),
+                is_recorded: self.classes.shells.contains(id)
+                    && self.objects().keys().any(|key| key.kind == Kind::RecordingPolicy),
                 in_rules: rules.iter().map(|actions| actions.contains(id)).collect(),
             };
             if seen.insert(class) {

@@ -17,7 +17,7 @@ use crate::{
 /// A case in which a cluster's RBAC gives less than the policy does, so some access works only through the gateway.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GatewayOnly {
-    /// The binding that RBAC cannot express, as `namespace/name`.
+    /// The binding that RBAC cannot express, as `namespace/name`, or a RecordingPolicy.
     pub binding: String,
     /// What RBAC cannot express, in words.
     pub reason: String,
@@ -46,6 +46,10 @@ impl Policy {
             for reason in reasons {
                 cases.push(GatewayOnly { binding: binding.key().reference().to_string(), reason });
             }
+        }
+        for rule in self.recording_rules_in(cluster) {
+            let reason = "only the gateway records, so shells and the kubelet's proxy open only through it".into();
+            cases.push(GatewayOnly { binding: rule.key.to_string(), reason });
         }
         cases
     }
@@ -103,7 +107,8 @@ impl Policy {
         if terms.expires.is_some() && applicable.intersects(&self.classes.token) {
             reasons.push("RBAC cannot make a ServiceAccount's token end with it, so it gives none".into());
         }
-        for action in self.catalogue().names(&(&applicable & &self.catalogue().named_only())) {
+        let named_only = &self.classes.unprojected & &self.catalogue().named_only();
+        for action in self.catalogue().names(&(&applicable & &named_only)) {
             reasons.push(format!("the action {action}"));
         }
         reasons

@@ -325,11 +325,20 @@ impl<'a> Projection<'a> {
         }
         let mut safe = allowed - &self.denied(denies, location, name);
         safe -= &self.policy.classes.unprojected;
+        if self.is_recorded(location) {
+            safe -= &self.policy.classes.shells;
+        }
         // RBAC cannot limit the life of a token, which would outlast the right to make it.
         if self.expiry.is_some() {
             safe -= &self.policy.classes.token;
         }
         safe
+    }
+
+    /// Whether shells are recorded anywhere in a location.
+    fn is_recorded(&self, location: &Location) -> bool {
+        let holds = |place| location.extents.iter().any(|covered| covered.places.binary_search(&place).is_ok());
+        self.policy.recording_rules_in(self.cluster.id).any(|rule| holds(rule.place))
     }
 
     /// The actions that a binding allows on all of the objects of this name at a location.

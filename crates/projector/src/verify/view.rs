@@ -55,7 +55,8 @@ impl<'a> PolicyView<'a> {
         self.allows_action(question.who, action, question.namespace, question.name.as_deref())
     }
 
-    /// The engine's decision. A namespace that the cluster does not have is taken to have no labels.
+    /// The engine's decision, for someone who signs in directly. A namespace that the cluster does not have is taken to
+    /// have no labels.
     pub fn allows_action(
         &self,
         who: &Principal,
@@ -67,6 +68,7 @@ impl<'a> PolicyView<'a> {
         let labels = namespace.and_then(|namespace| self.namespaces.get(namespace)).unwrap_or(&no_labels);
         let place = Kubernetes { cluster: self.cluster.id(), namespace, namespace_labels: Some(labels), name };
         let request = Request { principal: who, action, resource: Resource::Kubernetes(place), target: None };
-        self.state.policy.decide(&request, self.now).is_allowed()
+        let policy = &self.state.policy;
+        policy.decide(&request, self.now).is_allowed() && policy.recording_policy_for(&request).is_none()
     }
 }

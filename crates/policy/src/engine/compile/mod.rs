@@ -16,7 +16,8 @@ use self::{
     scopes::{any_selects_namespaces_by_label, compile_scopes},
 };
 use super::{
-    classes::Classes, directory::WrittenDirectory, hierarchy::Hierarchy, index::Index, layered::Layered, policy::Policy,
+    classes::Classes, directory::WrittenDirectory, hierarchy::Hierarchy, index::Index, layered::Layered,
+    policy::Policy, recording::compile_recording_rules,
 };
 use crate::{
     Binding, Facts, Invalid, Problem,
@@ -44,6 +45,8 @@ impl Policy {
         let mut hierarchy = Hierarchy::new(&objects);
         hierarchy.reads_labels |= any_selects_namespaces_by_label(&scopes);
 
+        let recording_rules = compile_recording_rules(&objects, &hierarchy, &mut errors);
+
         let mut directory = start_directory(&objects);
         let compiled = compile_bindings(&objects, &roles, &scopes, &hierarchy, &mut directory);
         let directory = directory.finish();
@@ -62,6 +65,7 @@ impl Policy {
             bindings: Layered::new(compiled.bindings),
             terms: Layered::new(compiled.terms),
             unresolved: Arc::new(compiled.unresolved),
+            recording_rules: recording_rules.into(),
             errors: errors.into(),
             departures: Vec::new(),
             rosters: OnceLock::new(),

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::scopes::{Scopes, find_scope};
 use crate::{
     Invalid, Problem,
-    catalogue::{ActionSet, Catalogue, Class},
+    catalogue::{ActionSet, Catalogue, Class, RECORDING_PREFIX},
     engine::{
         role::{Role, Rule},
         site::Scope,
@@ -160,7 +160,9 @@ impl<'a> RoleCompiler<'a> {
         let not_actions = self.expand_list(role, rule_index, "notActions", &rule.not_actions);
         let not_data_actions = self.expand_list(role, rule_index, "notDataActions", &rule.not_data_actions);
         let data_actions = self.expand_list(role, rule_index, "dataActions", &rule.data_actions);
-        let in_full = rule.actions.iter().chain(&rule.action).filter(|entry| !entry.contains('*'));
+        // A pattern such as `platform/recordingPolicy/*` can mean nothing but what it gains.
+        let is_explicit = |entry: &&String| !entry.contains('*') || entry.to_lowercase().starts_with(RECORDING_PREFIX);
+        let in_full = rule.actions.iter().chain(&rule.action).filter(is_explicit);
         let named_in_full = in_full.filter_map(|entry| self.matches.get(entry)?.as_ref().ok()).sum();
 
         ListedActions { actions, not_actions, data_actions, not_data_actions, named_in_full }
