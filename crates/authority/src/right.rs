@@ -15,6 +15,8 @@ pub enum Right<'a> {
     ReviewAccess,
     /// `platform/audit/read`.
     ReadAudit,
+    /// `platform/recording/read`.
+    ReadRecordings,
     /// `platform/token/issue`: to make, list and revoke anyone's tokens.
     IssueTokens,
     /// `platform/lock/write`.
@@ -120,6 +122,7 @@ impl<'a> Right<'a> {
             Self::Item(verb, item) => return Ok(catalogue.resolve(verb.into(), Some(item.of))?),
             Self::ReviewAccess => "platform/access/review",
             Self::ReadAudit => "platform/audit/read",
+            Self::ReadRecordings => "platform/recording/read",
             Self::IssueTokens => "platform/token/issue",
             Self::Lock => "platform/lock/write",
             Self::ReadProjector => "rbac/projector/read",
@@ -142,6 +145,7 @@ impl<'a> Right<'a> {
             }
             Self::ReviewAccess
             | Self::ReadAudit
+            | Self::ReadRecordings
             | Self::IssueTokens
             | Self::Lock
             | Self::ReadProjector

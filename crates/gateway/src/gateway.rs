@@ -6,7 +6,10 @@ use keelward_authority::{Authority, CallerVerifier};
 use keelward_fleet::Fleet;
 use tokio_util::sync::CancellationToken;
 
-use crate::streams::registry::{StreamPages, StreamRegistry};
+use crate::streams::{
+    recorder::RecordingStore,
+    registry::{StreamPages, StreamRegistry},
+};
 
 const STOP_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -15,14 +18,27 @@ pub struct Gateway {
     pub(crate) authority: Arc<Authority>,
     pub(crate) verifier: Arc<dyn CallerVerifier>,
     pub(crate) fleet: Arc<Fleet>,
+    pub(crate) recordings: Arc<dyn RecordingStore>,
     pub(crate) registry: Arc<StreamRegistry>,
     pub(crate) stopping: CancellationToken,
 }
 
 impl Gateway {
     /// Makes a gateway to the fleet's clusters, for the callers whom the verifier knows.
-    pub fn new(authority: Arc<Authority>, verifier: Arc<dyn CallerVerifier>, fleet: Arc<Fleet>) -> Arc<Self> {
-        Arc::new(Self { authority, verifier, fleet, registry: Arc::default(), stopping: CancellationToken::new() })
+    pub fn new(
+        authority: Arc<Authority>,
+        verifier: Arc<dyn CallerVerifier>,
+        fleet: Arc<Fleet>,
+        recordings: Arc<dyn RecordingStore>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            authority,
+            verifier,
+            fleet,
+            recordings,
+            registry: Arc::default(),
+            stopping: CancellationToken::new(),
+        })
     }
 
     /// How many streams are open through this process.

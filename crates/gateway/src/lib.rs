@@ -25,6 +25,9 @@
 //! which decides again whenever the answer may have changed, and cuts the stream even if its client has stopped
 //! reading.
 //!
+//! **A shell that leaves no trace.** Where shells are recorded, one opens only once its recording exists. Each byte is
+//! read before it is passed on, and the shell is closed if a byte cannot be understood or a chunk cannot be stored.
+//!
 //! **A yes from `kubectl auth can-i` that is not true.** The gateway answers it by the steps that the real request
 //! would take, and asks the cluster's RBAC as well.
 //!
@@ -70,4 +73,7 @@ pub use dispatch::{refusal, refuse_without_cluster};
 pub use gateway::Gateway;
 pub use keelward_fleet::Body;
 pub use request_body::RequestBody;
-pub use streams::registry::{Stream, StreamPages};
+pub use streams::{
+    recorder::{RecordingStore, RecordingWriter},
+    registry::{Stream, StreamPages},
+};

@@ -26,6 +26,7 @@ use crate::{
     seals, secrets,
     streams::{
         guard::{Basis, StreamGuard},
+        recorder::Recorder,
         shell,
         upgrade::{self, Upgrade},
     },
@@ -96,6 +97,12 @@ impl ClusterRequest {
             grants::ask_for_name(attributes, request.headers_mut());
         }
 
+        // A shell that does not switch protocols never opens.
+        let mut recorder = None;
+        if is_spliced {
+            recorder = Box::pin(Recorder::begin(&*self.gateway.recordings, &permit, &mut request)).await?.map(Box::new);
+        }
+
         let mut response;
         if !is_spliced && escalation::may_follow(&routed, &permit.serving, who) {
             let (head, body) = request.into_parts();
@@ -143,8 +150,14 @@ impl ClusterRequest {
         let has_switched = response.status() == StatusCode::SWITCHING_PROTOCOLS;
         match (stream_record, upgrade) {
             (Some(record), Some(Upgrade::Spliced(client))) if is_shell(attributes) && has_switched => {
-                let guard = StreamGuard::new(self, attributes.clone(), Basis::Shell(permit.seals().to_vec()), record);
-                Ok(shell::deliver(response, client, guard))
+                let recording = recorder.as_ref().map(|recorder| recorder.id().to_owned());
+                let basis = Basis::Shell { seals: permit.seals().to_vec(), recording };
+                Ok(shell::deliver(
+                    response,
+                    client,
+                    StreamGuard::new(self, attributes.clone(), basis, record),
+                    recorder,
+                ))
             }
             (Some(record), upgrade) if has_switched || response.status().is_success() => {
                 let hangup = self.hangup.clone();

@@ -14,16 +14,17 @@ use hyper::{body::Incoming, client, server, service::service_fn};
 use hyper_util::rt::TokioIo;
 use keelward_authority::{
     Caller, CallerVerifier, Error, Permit, Result, TokenAudience,
-    actions::ProjectorWrite,
+    actions::{ProjectorWrite, RecordShell},
     audit::Record,
     testing::{TestAuthority, caller},
 };
 use keelward_fleet::{CredentialStore, Credentials, Fleet, StoredCredentials};
 use keelward_policy::syntax::Name;
+use keelward_shells::Recording;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{gateway::Gateway, request_body::RequestBody};
+use crate::{RecordingStore, RecordingWriter, gateway::Gateway, request_body::RequestBody};
 
 /// She may read pods, and the names of Secrets, in the namespace `payments`.
 pub(crate) const ANA: &str = "ana@acme.example";
@@ -115,6 +116,15 @@ impl CredentialStore for NoCredentials {
     }
 }
 
+struct FullDisk;
+
+#[async_trait]
+impl RecordingStore for FullDisk {
+    async fn begin(&self, _permit: &Permit<RecordShell>, _recording: Recording) -> Result<Box<dyn RecordingWriter>> {
+        Err(Error::Unavailable("the disk is full".into()))
+    }
+}
+
 /// What came of one request.
 #[derive(Debug)]
 pub(crate) struct Exchange {
@@ -137,7 +147,7 @@ impl TestGateway {
         let revocation = CancellationToken::new();
         let verifier = Arc::new(TestVerifier { revocation: revocation.clone() });
         let fleet = Fleet::start(authority.authority.clone(), Arc::new(NoCredentials));
-        let gateway = Gateway::new(authority.authority.clone(), verifier, fleet);
+        let gateway = Gateway::new(authority.authority.clone(), verifier, fleet, Arc::new(FullDisk));
         Self { gateway, authority, revocation }
     }
 

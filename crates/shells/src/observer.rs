@@ -81,9 +81,16 @@ impl Observer {
         !self.status.is_empty()
     }
 
-    /// A frame that puts a line on the client's terminal, if one can follow the cluster's bytes so far.
-    pub fn notice(&self, line: &str) -> Option<Vec<u8>> {
-        self.wire.as_ref().ok()?.frame_for_client(Channel::Stdout, format!("{line}\r\n").as_bytes())
+    /// Takes a line out, as a frame for the client's terminal, if one can follow the cluster's bytes so far. Otherwise
+    /// the line stays, and the result is empty.
+    pub fn take_notice(&self, notice: &mut Option<String>) -> Vec<u8> {
+        if let (Some(line), Ok(wire)) = (&notice, &self.wire)
+            && let Some(frame) = wire.frame_for_client(Channel::Stdout, format!("{line}\r\n").as_bytes())
+        {
+            *notice = None;
+            return frame;
+        }
+        Vec::new()
     }
 
     /// The last frames for a client whose shell is being closed, if they can follow the cluster's bytes so far.

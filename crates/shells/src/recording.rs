@@ -68,8 +68,10 @@ pub enum RecordingState {
     Complete,
     /// Its last seconds may be missing, because its server died or could not store them.
     Interrupted,
-    /// The shell never opened.
+    /// The shell never opened through the gateway.
     Unopened,
+    /// Someone has changed what is stored, and nothing of it can be trusted.
+    Altered,
 }
 
 /// A channel that was binary, as in `kubectl cp`.
@@ -128,7 +130,7 @@ impl Recording {
         match state {
             RecordingState::Live => remarks.push("the shell was still running when this was read".into()),
             RecordingState::Interrupted => remarks.push("interrupted: its last seconds may be missing".into()),
-            RecordingState::Complete | RecordingState::Unopened => {}
+            RecordingState::Complete | RecordingState::Unopened | RecordingState::Altered => {}
         }
         remarks.into_iter().map(|text| Event { seconds, kind: EventKind::Marker, text }).collect()
     }

@@ -186,12 +186,14 @@ fn a_notice_is_a_frame_of_output_and_never_lands_inside_another() {
     check_each(PROTOCOLS, |protocol| {
         let mut shell = Shell::recorded(protocol, "sh", true);
         let frame = shell.frame(false, 1, b"$ ");
+        let mut notice = Some("hello".into());
         for byte in &frame[..frame.len() - 1] {
             shell.send(false, &[*byte]).unwrap();
-            assert_eq!((shell.observer.notice("hello"), shell.observer.farewell("why")), (None, None));
+            assert_eq!((shell.observer.take_notice(&mut notice), shell.observer.farewell("why")), (Vec::new(), None));
         }
         shell.send(false, &frame[frame.len() - 1..]).unwrap();
-        shell.send(false, &shell.observer.notice("hello").unwrap()).unwrap();
+        shell.send(false, &shell.observer.take_notice(&mut notice)).unwrap();
+        assert_eq!(notice, None);
         assert_eq!(shell.finish().0[1], "$ hello\r\n");
     });
 }

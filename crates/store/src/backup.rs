@@ -1,12 +1,15 @@
 //! A backup is every lasting table as JSON lines, from one snapshot. It restores into either kind of database.
 //! Secrets stay sealed in it, so it is useless without the key.
 
-use std::io::{self, BufRead, Write};
+use std::{
+    collections::BTreeSet,
+    io::{self, BufRead, Write},
+};
 
 use futures::TryStreamExt;
 use keelward_authority::{Permit, actions::BackUp};
 use serde::{Deserialize, Serialize};
-use sqlx::{AnyConnection, AssertSqlSafe, Row, any::AnyRow, query, query_scalar, raw_sql};
+use sqlx::{AnyConnection, AssertSqlSafe, Row, any::AnyRow, query, query_as, query_scalar, raw_sql};
 
 use crate::{
     database::{Database, FORMAT, Pools},
@@ -16,7 +19,7 @@ use crate::{
 };
 
 /// The tables that a backup holds. A restore puts no other name into its SQL.
-const TABLES: [&str; 11] = [
+const TABLES: [&str; 13] = [
     "revisions",
     "records",
     "secrets",
@@ -28,7 +31,11 @@ const TABLES: [&str; 11] = [
     "facets",
     "tasks",
     "cursors",
+    "recordings",
+    "recording_chunks",
 ];
+
+const NOT_IN_DATABASE: &str = "WHERE NOT EXISTS (SELECT 1 FROM recording_chunks WHERE recording = recordings.id)";
 
 /// All tables are read as of one moment, and the transaction may stand idle while a slow disk takes the rows.
 const POSTGRES_SNAPSHOT_SETTINGS: &str =
@@ -54,9 +61,18 @@ enum Cell {
     Text(String),
 }
 
+/// What a backup holds.
+#[derive(Debug)]
+pub struct Backup {
+    /// How many rows.
+    pub rows: u64,
+    /// The IDs of the recordings of which the bucket has lost a part.
+    pub damaged_recordings: BTreeSet<String>,
+}
+
 impl Store {
-    /// Writes a backup, and returns the number of rows in it.
-    pub async fn back_up(&self, _: &Permit<BackUp>, mut out: impl Write) -> Result<u64> {
+    /// Writes a backup. Recordings that are in a bucket are written as if they were in the database.
+    pub async fn back_up(&self, _: &Permit<BackUp>, mut out: impl Write) -> Result<Backup> {
         let mut snapshot = self.pools.searches.begin().await?;
         if self.database.is_postgres() {
             raw_sql(POSTGRES_SNAPSHOT_SETTINGS).execute(&mut *snapshot).await?;
@@ -70,9 +86,25 @@ impl Store {
                 count += 1;
             }
         }
+        let mut damaged_recordings = BTreeSet::new();
+        let mut in_bucket = query_as(self.select_recordings(NOT_IN_DATABASE)).fetch(&mut *snapshot);
+        while let Some(row) = in_bucket.try_next().await? {
+            let stored = self.open_row(row);
+            let id = &stored.recording.id;
+            for number in 0..stored.chunks {
+                let Some(sealed) = self.chunk_from_bucket(id, number).await? else {
+                    damaged_recordings.insert(id.clone());
+                    continue;
+                };
+                let cells = vec![Cell::Text(id.clone()), Cell::Number(Some(number)), Cell::Text(sealed)];
+                write_line(&mut out, &Line::Row("recording_chunks".into(), cells))?;
+                count += 1;
+            }
+        }
+
         write_line(&mut out, &Line::End(count))?;
         out.flush()?;
-        Ok(count)
+        Ok(Backup { rows: count, damaged_recordings })
     }
 
     /// Fills an unused database from a backup, wholly or not at all, and returns the number of rows.

@@ -26,6 +26,12 @@ pub enum Error {
     /// An audit record could not be kept.
     #[error("the audit log cannot be written, so the request is refused")]
     AuditUnavailable,
+    /// A recording is not as it was written.
+    #[error("{0}")]
+    Damaged(String),
+    /// The bucket of recordings failed, or cannot be reached.
+    #[error("the store for recordings failed: {0}")]
+    Bucket(#[from] object_store::Error),
     /// A permit was shown for something other than what was asked. That is a fault in Keelward.
     #[error("the permit does not cover {0}")]
     NotCovered(String),
@@ -43,7 +49,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl From<Error> for keelward_authority::Error {
     fn from(error: Error) -> Self {
         match error {
-            Error::AuditUnavailable | Error::Unusable(_) => Self::Unavailable(error.to_string()),
+            Error::AuditUnavailable | Error::Unusable(_) | Error::Damaged(_) => Self::Unavailable(error.to_string()),
             other => Self::internal(other),
         }
     }

@@ -13,23 +13,32 @@ const INTERVAL: Duration = Duration::from_secs(600);
 /// For this long, in milliseconds, the holder of an expired token is told why it fails.
 const EXPIRED_TOKEN_RETENTION: i64 = 24 * 3_600_000;
 
+/// For how long evidence is kept. `None` is for ever.
+#[derive(Debug, Clone, Copy)]
+pub struct Retention {
+    /// For audit records.
+    pub audit: Option<SignedDuration>,
+    /// For recordings, from the end of their shells.
+    pub recordings: Option<SignedDuration>,
+}
+
 impl Ledger {
-    /// Prunes at intervals, for ever. Without a retention, the audit log keeps every record.
-    pub async fn prune_regularly(self: Arc<Self>, actor: SystemActor, audit_retention: Option<SignedDuration>) {
+    /// Prunes at intervals, for ever.
+    pub async fn prune_regularly(self: Arc<Self>, actor: SystemActor, retention: Retention) {
         loop {
             let operation = actor.operation("tidy");
-            if let Err(error) = self.prune_expired(&operation, audit_retention).instrument(operation.span()).await {
+            if let Err(error) = self.prune_expired(&operation, retention).instrument(operation.span()).await {
                 tracing::warn!(%error, "housekeeping failed");
             }
             tokio::time::sleep(INTERVAL).await;
         }
     }
 
-    async fn prune_expired(&self, operation: &Operation, audit_retention: Option<SignedDuration>) -> Result<()> {
+    async fn prune_expired(&self, operation: &Operation, retention: Retention) -> Result<()> {
         // A replica whose clock is wrong would remove what has not expired.
         self.authority().state()?;
         self.store().delete_expired().await?;
-        if let Some(retention) = audit_retention {
+        if let Some(retention) = retention.audit {
             let cutoff = Timestamp::now() - retention;
             // A record stays until it has been sent, however old it is.
             let last_id = match &self.authority().settings().audit_connection {
@@ -39,6 +48,9 @@ impl Ledger {
             while self.store().trim_audit(cutoff, last_id).await? > 0 {}
         }
         self.change(operation, |draft| draft.prune_expired()).await?;
+        if let Some(retention) = retention.recordings {
+            self.store().expire_recordings(operation, Timestamp::now() - retention).await?;
+        }
         Ok(())
     }
 }

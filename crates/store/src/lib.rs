@@ -4,6 +4,7 @@
 //!   revision to the authority, and [`Ledger::change`] and its urgent form are the only ways to the next.
 //! - Secrets are sealed by the [`vault`] and kept outside the ledger, so that a replaced one is really gone.
 //! - The [`audit`] log is one keyed hash chain.
+//! - [`recordings`] of shells are sealed, and tied to that chain.
 //! - Tokens are kept as hashes. A [`Note`] or a [`Lease`] is something that replicas tell each other.
 //! - The [`catalogue`] and [`tasks`] are automation's.
 //!
@@ -26,6 +27,7 @@ mod ledger;
 mod notes;
 mod opening;
 mod postgres_url;
+pub mod recordings;
 mod revisions;
 mod secrets;
 mod shards;
@@ -39,8 +41,10 @@ mod tests;
 pub mod tokens;
 pub mod vault;
 
+pub use backup::Backup;
 pub use database::Database;
 pub use error::{Error, Result};
+pub use housekeeping::Retention;
 pub use leases::Lease;
 pub use ledger::Ledger;
 pub use notes::{Folder, Note};

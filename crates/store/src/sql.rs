@@ -23,3 +23,8 @@ pub(crate) fn placeholders(rows: usize, columns: usize) -> String {
     let placeholders_of = |row: usize| (1..=columns).map(|column| format!("${}", row * columns + column)).join(",");
     (0..rows).map(|row| format!("({})", placeholders_of(row))).join(",")
 }
+
+/// PostgreSQL's text cannot hold a NUL. A body keeps one as a JSON escape, and a column leaves it out.
+pub(crate) fn without_nul(text: &str) -> String {
+    text.replace('\0', "")
+}

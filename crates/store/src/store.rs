@@ -4,6 +4,7 @@ use aws_lc_rs::hmac;
 
 use crate::{
     database::{Database, Pools},
+    recordings::Bucket,
     vault::keyring::Keyring,
 };
 
@@ -13,6 +14,8 @@ pub struct Store {
     pub(crate) pools: Pools,
     pub(crate) keyring: Keyring,
     pub(crate) audit_key: hmac::Key,
+    /// Where the events of recordings go, if not into the database.
+    pub(crate) bucket: Option<Bucket>,
 }
 
 impl Store {

@@ -1,4 +1,5 @@
-//! What a change or a shell takes beyond being sent, when a deny closes routes to its caller or their right will end.
+//! What a change or a shell takes beyond being sent, when a deny closes routes to its caller, their right will end, or
+//! shells are recorded.
 
 use jiff::Timestamp;
 use keelward_kubernetes::admission;
@@ -20,6 +21,8 @@ pub struct Duties {
     pub right_ends_at: Option<Timestamp>,
     /// The ID of the just-in-time request that allowed it. How it ended must then be recorded.
     pub grant: Option<String>,
+    /// Whether it is a shell that must be recorded.
+    pub is_recorded: bool,
     /// The record of its decision.
     pub(super) record: Record,
 }
@@ -36,7 +39,8 @@ impl Duties {
             seals = routed.seals_on(who);
         }
         let allow = allowance.verdict.and_then(Verdict::deciding).map(|allow| policy.binding(allow));
-        if seals.is_empty() && allow.is_none_or(|allow| allow.expires().is_none()) {
+        let is_recorded = admission::is_shell(attributes) && routed.recording_policy(who).is_some();
+        if seals.is_empty() && !is_recorded && allow.is_none_or(|allow| allow.expires().is_none()) {
             return Ok(None);
         }
         let grant = match allow.map(|allow| &allow.origin) {
@@ -44,6 +48,6 @@ impl Duties {
             _ => None,
         };
         let right_ends_at = policy.allowed_until(&routed.request(who), judge.now);
-        Ok(Some(Box::new(Self { seals, right_ends_at, grant, record: allowance.record.clone() })))
+        Ok(Some(Box::new(Self { seals, right_ends_at, grant, is_recorded, record: allowance.record.clone() })))
     }
 }

@@ -19,6 +19,7 @@ mod namespaces;
 mod oversight;
 mod playbooks;
 mod projector;
+mod recordings;
 mod relayed;
 mod requests;
 
@@ -36,5 +37,9 @@ pub use namespaces::{ManageNamespace, NamespaceWrite};
 pub use oversight::{BackUp, PushAudit, ReadAudit, ReviewAccess};
 pub use playbooks::{CancelRun, RunFacts, RunPlaybook};
 pub use projector::{ProjectorTask, ProjectorWrite};
+pub use recordings::{
+    ExpireRecording, ListRecordings, RECORDING_BEGUN_ACTION, RECORDING_EXPIRED_ACTION, ReadRecording, RecordShell,
+    SearchRecordings, revocation_of_shell,
+};
 pub use relayed::Relayed;
 pub use requests::{ImpliedCreation, InCluster, OpenRequest, ResourceRequest, Serving};

@@ -1,6 +1,7 @@
 //! Changing who counts: locks, accounts, and the ends of tokens.
 
 use itertools::Itertools;
+use jiff::SignedDuration;
 use keelward_policy::{
     Item,
     catalogue::ResourceType,
@@ -10,11 +11,14 @@ use keelward_policy::{
 use super::{access_requests::check_reason, commit::SecretName, staging::Draft};
 use crate::{
     Account, CallerClaims, Error, Lock, Operation, Permit, Person, Result, Right, SystemJob, Verb,
-    actions::IssueToken,
+    actions::{IssueToken, revocation_of_shell},
     actor::Actor,
     judge::{Allowance, Entry, Judge},
     token::Token,
 };
+
+/// A replica that has not heard of it by then has cut its streams anyway.
+const SHELL_REVOCATION_LIFE: SignedDuration = SignedDuration::from_hours(1);
 
 impl Draft<'_> {
     /// Refuses a principal everything, which takes `platform/lock/write`. The last admin cannot be locked.
@@ -42,6 +46,14 @@ impl Draft<'_> {
             Some(_) => Ok(()),
             None => Err(Error::NotFound(format!("{who} is not locked"))),
         }
+    }
+
+    /// Ends the shell of a recording, which takes `platform/lock/write`. Its owner may open another.
+    pub fn end_recorded_shell(&mut self, recording: &str, owner: &str) -> Result<()> {
+        let allowance = self.judge().by_policy(Right::Lock)?.about_recording(recording);
+        let until = self.now + SHELL_REVOCATION_LIFE;
+        self.edit(allowance, format!("ended a shell of {owner}")).revoked.insert(revocation_of_shell(recording), until);
+        Ok(())
     }
 
     /// Ends a principal's tokens and drops what their provider said, which takes `delete` on the person. A lock on

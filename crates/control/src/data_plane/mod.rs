@@ -5,10 +5,12 @@
 
 mod agents;
 mod credentials;
+mod recordings;
 mod reports;
 mod streams;
 
 pub use agents::StoredAgents;
 pub use credentials::SealedCredentials;
+pub use recordings::StoredRecordings;
 pub use reports::StoredReports;
 pub use streams::{open_streams, publish_streams};

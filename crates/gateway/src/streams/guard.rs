@@ -6,12 +6,12 @@
 //! Thousands of streams may be open and idle, so a guard at rest holds neither a decision nor a span. It makes both
 //! each time that it wakes.
 
-use std::time::Duration;
+use std::{future::pending, time::Duration};
 
 use jiff::Timestamp;
 use keelward_authority::{
     Error, Result, Right, Sequel, StreamEnd, Topic,
-    actions::Serving,
+    actions::{Serving, revocation_of_shell},
     routing::{Portion, ServingMode},
     time_until,
 };
@@ -43,8 +43,13 @@ pub(crate) struct StreamGuard {
 pub(crate) enum Basis {
     /// By one request.
     Whole(Serving),
-    /// As a shell, whose pod these seals have passed.
-    Shell(Vec<Seal>),
+    /// As a shell.
+    Shell {
+        /// The seals that have passed its pod.
+        seals: Vec<Seal>,
+        /// The ID of its recording, if it has one.
+        recording: Option<String>,
+    },
     /// By merging the watches of this portion of all namespaces, in this form.
     Portion(Box<Portion>, Form),
 }
@@ -135,6 +140,18 @@ impl StreamGuard {
         self.end.cut = Some(end.reason());
     }
 
+    /// Resolves if someone ends this very shell.
+    pub(super) async fn ended_by_hand(&self) -> Error {
+        let Basis::Shell { recording: Some(recording), .. } = &self.basis else { return pending().await };
+        let authority = self.request.operation.authority();
+        let id = revocation_of_shell(recording);
+        let mut changes = authority.changes(Topic::Credential { principals: Vec::new(), ids: vec![id.clone()] });
+        while !authority.last_known().records.revoked.contains_key(&id) {
+            let _ = changes.changed().await;
+        }
+        Error::Refused("an administrator ended it".into())
+    }
+
     async fn right_ended(&self, who: &Principal) -> End {
         let link = &self.request.link;
         let authority = self.request.operation.authority();
@@ -201,7 +218,13 @@ impl StreamGuard {
                 }
                 true
             }
-            Basis::Shell(passed) => {
+            Basis::Shell { seals: passed, recording } => {
+                if recording.is_none()
+                    && let Some(policy) = routed.recording_policy(who)
+                {
+                    let why = format!("{policy} now has shells recorded, so this one must be opened again");
+                    return Err(End::Refused(Error::Refused(why)));
+                }
                 if let Some(seal) = seals::new_among(&routed.seals_on(who), passed) {
                     let why =
                         format!("{} now closes indirect routes to {who}, so the shell must be opened again", seal.deny);

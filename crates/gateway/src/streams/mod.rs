@@ -2,6 +2,7 @@
 
 pub(crate) mod guard;
 mod guarded_body;
+pub(crate) mod recorder;
 pub(crate) mod registry;
 pub(crate) mod shell;
 #[cfg(test)]

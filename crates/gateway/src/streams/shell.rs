@@ -1,36 +1,47 @@
 //! An exec or an attach. Its bytes pass unchanged, and each is first shown to an [`Observer`].
 
-use std::{io, time::Duration};
+use std::{future::pending, io, time::Duration};
 
 use http::Response;
 use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
-use keelward_authority::Error;
+use jiff::Timestamp;
+use keelward_authority::{Error, StreamEnd};
 use keelward_fleet::Body;
-use keelward_shells::{Observer, Unreadable, Wire};
+use keelward_shells::{Ending, Observer, RecordingState, Transcript, Unreadable, Wire};
 use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split},
-    time::{Instant, timeout},
+    time::{Instant, sleep, timeout},
 };
 
-use super::{guard::StreamGuard, upgrade::SPLICE_BUFFER};
+use super::{guard::StreamGuard, recorder::Recorder, upgrade::SPLICE_BUFFER};
 
 /// How long a client has to take the reason why its shell was closed.
 const FAREWELL_TIMEOUT: Duration = Duration::from_millis(200);
 
+/// A recording's events are stored this often, or sooner once there are this many bytes of them.
+const CHUNK_INTERVAL: Duration = Duration::from_secs(1);
+const FULL_CHUNK: usize = 256 << 10;
+
 type Connection = TokioIo<Upgraded>;
 
 /// Hands the client a shell that the cluster has opened.
-pub(crate) fn deliver(mut response: Response<Body>, client: OnUpgrade, guard: StreamGuard) -> Response<Body> {
-    let observer = Observer::new(Wire::chosen_in(response.headers()), None);
-    let shell = Shell { observer: Mutex::new(observer), opened_at: Instant::now() };
+pub(crate) fn deliver(
+    mut response: Response<Body>,
+    client: OnUpgrade,
+    guard: StreamGuard,
+    recorder: Option<Box<Recorder>>,
+) -> Response<Body> {
+    let observer = Observer::new(Wire::chosen_in(response.headers()), recorder.as_deref().map(Recorder::transcript));
+    let shell = Shell { observer: Mutex::new(observer), recorder, opened_at: Instant::now() };
     tokio::spawn(shell.run(client, hyper::upgrade::on(&mut response), guard));
     response
 }
 
 struct Shell {
     observer: Mutex<Observer>,
+    recorder: Option<Box<Recorder>>,
     opened_at: Instant,
 }
 
@@ -62,6 +73,23 @@ impl Shell {
         if guard.attributes().subresource() == "exec" {
             guard.end.exit_status = self.observer.lock().exit_status();
         }
+        self.finish_recording(&mut guard.end).await;
+    }
+
+    /// Stores the rest of the recording, and notes its digest for the audit log.
+    async fn finish_recording(self, end: &mut StreamEnd) {
+        let mut observer = self.observer.into_inner();
+        let (Some(recorder), Some(transcript)) = (self.recorder, observer.transcript()) else { return };
+        let ending = Ending {
+            at: Timestamp::now(),
+            state: RecordingState::Complete,
+            exit_status: end.exit_status,
+            reason: end.cut.as_ref().map(Error::to_string).unwrap_or_default(),
+            transfers: transcript.finish(self.opened_at.elapsed()),
+        };
+        end.recording = recorder.id().into();
+        recorder.store(|| transcript.take_lines()).await;
+        end.recording_digest = recorder.finish(ending).await.unwrap_or_default();
     }
 
     /// Joins the two connections until they close. If the shell is cut first, it returns why.
@@ -78,6 +106,8 @@ impl Shell {
         let why = tokio::select! {
             biased;
             end = guard.wait_for_end() => end.reason(),
+            why = guard.ended_by_hand() => why,
+            why = self.store_regularly() => why,
             outcome = copying => match outcome {
                 Err(Stop::Cut(why)) => why,
                 Ok(_) | Err(Stop::Gone) => return None,
@@ -97,6 +127,7 @@ impl Shell {
         let mut unsent = Vec::with_capacity(SPLICE_BUFFER);
         while from.read_buf(&mut unsent).await? > 0 {
             self.observer.lock().client_sent(&unsent, self.opened_at.elapsed())?;
+            self.store_if_full().await;
             send(&mut to, &mut unsent).await?;
         }
         Ok(to.shutdown().await?)
@@ -110,11 +141,52 @@ impl Shell {
         unsent: &mut Vec<u8>,
     ) -> Result<(), Stop> {
         unsent.reserve(SPLICE_BUFFER);
+        let mut notice = self.recorder.as_deref().and_then(Recorder::notice);
         while from.read_buf(unsent).await? > 0 {
-            self.observer.lock().cluster_sent(unsent, self.opened_at.elapsed())?;
+            self.observe_output(unsent, &mut notice)?;
+            self.store_if_full().await;
             send(&mut to, unsent).await?;
         }
         Ok(to.shutdown().await?)
+    }
+
+    /// Shows the observer the cluster's bytes. The notice is put before them, or else after them, if it can go there.
+    fn observe_output(&self, bytes: &mut Vec<u8>, notice: &mut Option<String>) -> Result<(), Unreadable> {
+        let mut observer = self.observer.lock();
+        let before = observer.take_notice(notice);
+        observer.cluster_sent(bytes, self.opened_at.elapsed())?;
+        bytes.splice(..0, before);
+        bytes.extend(observer.take_notice(notice));
+        Ok(())
+    }
+
+    /// Stores the events at intervals. It resolves only if they cannot be stored.
+    async fn store_regularly(&self) -> Error {
+        let Some(recorder) = &self.recorder else { return pending().await };
+        loop {
+            let store_next = async {
+                sleep(CHUNK_INTERVAL).await;
+                recorder.store(|| self.take_lines()).await;
+            };
+            tokio::select! {
+            biased;
+            why = recorder.failure() => return why,
+            () = store_next => {}
+            }
+        }
+    }
+
+    /// A shell that writes faster than its recording can be stored is held back here.
+    async fn store_if_full(&self) {
+        let is_full =
+            self.observer.lock().transcript().is_some_and(|transcript| transcript.waiting_bytes() >= FULL_CHUNK);
+        if is_full && let Some(recorder) = &self.recorder {
+            recorder.store(|| self.take_lines()).await;
+        }
+    }
+
+    fn take_lines(&self) -> Vec<u8> {
+        self.observer.lock().transcript().map(Transcript::take_lines).unwrap_or_default()
     }
 }
 

@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result};
 use keelward_authority::{Actors, Settings, actions::BackUp};
 use keelward_identity::Identity;
 use keelward_policy::syntax::Duration;
-use keelward_store::{Ledger, Store};
+use keelward_store::{Backup, Ledger, Store};
 use serde_json::json;
 
 use super::Context;
@@ -63,9 +63,15 @@ impl Command {
                 // An earlier backup of the same name stays until this one is whole.
                 let draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(Path::new(".")))
                     .with_context(|| format!("cannot write {}", file.display()))?;
-                let rows = ledger.store().back_up(&permit, BufWriter::new(&draft)).await?;
+                let Backup { rows, damaged_recordings } =
+                    ledger.store().back_up(&permit, BufWriter::new(&draft)).await?;
                 draft.as_file().sync_all()?;
                 draft.persist(&file)?;
+                for id in damaged_recordings {
+                    say(format!(
+                        "warning: a part of the recording {id} is missing from its store, and so from the backup"
+                    ));
+                }
                 context
                     .output
                     .show(&json!({"file": file, "rows": rows}), |_| format!("wrote {rows} rows to {}", file.display()))

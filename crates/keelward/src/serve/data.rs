@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use keelward_store::{Database, Store, vault::Keyring};
+use url::Url;
 
 use crate::input::{read_secret, write_file};
 
@@ -24,6 +25,9 @@ pub struct Data {
     /// A postgres:// URL, in place of SQLite. It needs KEELWARD_ENCRYPTION_KEY or KEELWARD_ENCRYPTION_KEY_FILE
     #[arg(long, env = "KEELWARD_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     database_url: Option<String>,
+    /// An S3-compatible store for recordings, in place of the database. Its address and keys come from the AWS_ variables
+    #[arg(long, env = "KEELWARD_RECORDING_STORE", value_name = "s3://BUCKET/PREFIX")]
+    recording_store: Option<Url>,
 }
 
 /// The keys in the variable of this name, or in the file that `<name>_FILE` names.
@@ -75,7 +79,11 @@ impl Data {
         if self.is_sqlite_file_missing() {
             write_file(&self.sqlite_file(), "", 0o600)?;
         }
-        Ok(Store::open(database, keyring).await?)
+        let mut store = Store::open(database, keyring).await?;
+        if let Some(url) = &self.recording_store {
+            store.keep_recordings_in(url)?;
+        }
+        Ok(store)
     }
 
     fn sqlite_file(&self) -> PathBuf {

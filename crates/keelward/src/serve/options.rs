@@ -70,6 +70,9 @@ pub struct Options {
     /// How long audit records are kept, such as 365d [default: for ever]
     #[arg(long, env = "KEELWARD_AUDIT_RETENTION", value_name = "TIME")]
     pub audit_retention: Option<Duration>,
+    /// How long recordings of shells are kept, such as 90d [default: for ever]
+    #[arg(long, env = "KEELWARD_RECORDING_RETENTION", value_name = "TIME")]
+    pub recording_retention: Option<Duration>,
     /// A Connection to send the audit log to, in batches
     #[arg(long, env = "KEELWARD_AUDIT_CONNECTION", value_name = "[NAMESPACE/]NAME")]
     audit_connection: Option<Reference>,

@@ -8,7 +8,7 @@ use keelward_authority::{Actors, Settings, SystemActor};
 use keelward_automation::Automation;
 use keelward_control::{
     Control, GatewayAddress,
-    data_plane::{SealedCredentials, StoredAgents, StoredReports, publish_streams},
+    data_plane::{SealedCredentials, StoredAgents, StoredRecordings, StoredReports, publish_streams},
     follow::follow_policy,
 };
 use keelward_fleet::{Fleet, Switchboard};
@@ -17,7 +17,7 @@ use keelward_helm::Helm;
 use keelward_identity::{FIRST_ADMIN_TOKEN_LIFE, Identity};
 use keelward_policy::syntax::Principal;
 use keelward_projector::Projector;
-use keelward_store::{Lease, Ledger, Sharing, Store, vault::ClusterKey};
+use keelward_store::{Lease, Ledger, Retention, Sharing, Store, vault::ClusterKey};
 use tokio::task::JoinSet;
 
 use super::options::{Options, Role};
@@ -67,8 +67,11 @@ impl Parts {
         write_first_admin_token(&control, &host, &options.data.data_dir).await?;
 
         let mut background = JoinSet::new();
-        let audit_retention = options.audit_retention.map(|retention| retention.signed());
-        background.spawn(ledger.clone().prune_regularly(housekeeping, audit_retention));
+        let retention = Retention {
+            audit: options.audit_retention.map(|retention| retention.signed()),
+            recordings: options.recording_retention.map(|retention| retention.signed()),
+        };
+        background.spawn(ledger.clone().prune_regularly(housekeeping, retention));
 
         let sharing = Arc::new(Sharing::new(ledger.clone()));
         let mut data_plane = None;
@@ -85,7 +88,8 @@ impl Parts {
                 let namespaces = options.policy_namespace.clone();
                 background.spawn(follow_policy(control.clone(), policy_follower, fleet.clone(), cluster, namespaces));
             }
-            let gateway = Gateway::new(authority.clone(), identity, fleet);
+            let recordings = Arc::new(StoredRecordings::new(ledger.clone()));
+            let gateway = Gateway::new(authority.clone(), identity, fleet, recordings);
             background.spawn(publish_streams(ledger.clone(), gateway.clone()));
             data_plane = Some(DataPlane { gateway, projector, switchboard });
         }

@@ -2,6 +2,8 @@
 
 use keelward_authority::audit::Record;
 
+use crate::sql::without_nul;
+
 /// Those columns of one row. The MAC covers only the body, so verification compares them with it.
 #[derive(PartialEq, Eq)]
 pub(super) struct FilterColumns {
@@ -22,9 +24,4 @@ impl From<&Record> for FilterColumns {
             outcome: record.outcome.as_str().into(),
         }
     }
-}
-
-/// PostgreSQL's text cannot hold a NUL. The body keeps it, as a JSON escape.
-fn without_nul(text: &str) -> String {
-    text.replace('\0', "")
 }

@@ -22,6 +22,7 @@ mod ends;
 mod link;
 mod outbox;
 mod query;
+mod recordings;
 mod retention;
 mod search;
 mod verification;

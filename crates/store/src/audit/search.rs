@@ -15,13 +15,14 @@ use serde_json::json;
 use sqlx::{AssertSqlSafe, query_as};
 
 use super::query::{Entry, Filter};
-use crate::{database::Database, error::Result, store::Store};
+use crate::{database::Database, error::Result, sql::without_nul, store::Store};
 
 /// How many IDs one statement covers.
 const WINDOW: i64 = 50_000;
 
 /// The actions that [`Filter::without_routine`] leaves out when they were allowed.
-const IS_ROUTINE: &str = "action LIKE '%/list' OR action LIKE 'platform/%/read' OR action LIKE '%access/%'
+const IS_ROUTINE: &str = "action LIKE '%/list' OR action LIKE '%access/%'
+    OR (action LIKE 'platform/%/read' AND action <> 'platform/recording/read')
     OR action LIKE '%/discovery' OR action LIKE '%/ownNamespaces'
     OR action IN ('me/read', 'request/offers', 'cluster/enforcement', 'catalogue/read', 'connection/read',
         'gateway/selfReview')";
@@ -145,9 +146,9 @@ impl Filter {
             ids.end()
         )];
         let mut texts = Vec::new();
-        // PostgreSQL's text cannot hold a NUL, so the columns have none.
+
         let mut bind = |text: &str| {
-            texts.push(text.replace('\0', ""));
+            texts.push(without_nul(text));
             format!("${}", texts.len())
         };
 

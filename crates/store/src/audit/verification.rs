@@ -4,7 +4,7 @@ use futures::TryStreamExt;
 use keelward_authority::{Permit, actions::ReadAudit, audit::Record};
 use sqlx::{Row, any::AnyRow, query};
 
-use super::{columns::FilterColumns, ends::Ends, link::Link};
+use super::{columns::FilterColumns, ends::Ends, link::Link, recordings::ExpectedRecordings};
 use crate::{error::Result, store::Store};
 
 /// Once there are this many faults, those of further records are left out.
@@ -28,6 +28,8 @@ struct StoredRecord {
     link: Link,
     columns: FilterColumns,
     body: String,
+    /// The body, if it can be read.
+    record: Option<Record>,
 }
 
 impl StoredRecord {
@@ -40,15 +42,14 @@ impl StoredRecord {
             action: row.try_get(4)?,
             outcome: row.try_get(5)?,
         };
-        Ok(Self { link: Link { id: row.try_get(0)?, mac: row.try_get(7)? }, columns, body: row.try_get(6)? })
+        let body: String = row.try_get(6)?;
+        let record = serde_json::from_str(&body).ok();
+        Ok(Self { link: Link { id: row.try_get(0)?, mac: row.try_get(7)? }, columns, body, record })
     }
 
     /// A changed column would hide the record from a filter, and leave its MAC alone.
     fn columns_match_body(&self) -> bool {
-        match serde_json::from_str::<Record>(&self.body) {
-            Ok(record) => FilterColumns::from(&record) == self.columns,
-            Err(_) => false,
-        }
+        self.record.as_ref().is_some_and(|record| FilterColumns::from(record) == self.columns)
     }
 }
 
@@ -69,6 +70,7 @@ impl Store {
         let mut previous = ends.trimmed.clone();
         let mut has_passed_kept = kept == Some(&previous);
         let mut records = 0;
+        let mut recordings = ExpectedRecordings::default();
         let mut rows = query(SELECT_ALL).fetch(&mut *snapshot);
         while let Some(row) = rows.try_next().await? {
             let stored = StoredRecord::read(&row)?;
@@ -82,7 +84,12 @@ impl Store {
             }
             previous = stored.link;
             records += 1;
+            if let Some(record) = stored.record {
+                recordings.take_in(record);
+            }
         }
+        drop(rows);
+        faults.extend(recordings.faults(self, &mut snapshot).await?.into_iter().take(MAX_FAULTS));
 
         if previous != ends.head {
             faults.push(format!("the log ends at record {}, and should end at {}", previous.id, ends.head.id));
