@@ -128,7 +128,7 @@ fn read_action_name(operation: &Operation, state: &State) -> Result<String> {
 }
 
 /// Spells an actor as the log does. Keelward's own jobs have names that are no principal's, and those stay as typed.
-fn recorded_name(typed: &str) -> String {
+pub(crate) fn recorded_name(typed: &str) -> String {
     match typed.parse::<Principal>() {
         Ok(principal) => principal.to_string(),
         Err(_) => typed.into(),

@@ -20,6 +20,7 @@ pub mod kubernetes;
 pub mod locks;
 pub mod people;
 pub mod policy;
+pub mod recordings;
 pub mod relay;
 pub mod requests;
 pub mod review;

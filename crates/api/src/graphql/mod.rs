@@ -11,6 +11,7 @@ mod impact;
 mod kubernetes;
 mod objects;
 mod policy;
+mod recordings;
 mod requests;
 mod review;
 pub(crate) mod schema;

@@ -3,8 +3,8 @@
 use async_graphql::{MergedObject, SDLExportOptions, SchemaBuilder};
 
 use super::{
-    audit, automation, clusters, guardrails, helm, identity, impact, kubernetes, policy, requests, review, spans,
-    subscriptions::Subscription,
+    audit, automation, clusters, guardrails, helm, identity, impact, kubernetes, policy, recordings, requests, review,
+    spans, subscriptions::Subscription,
 };
 use crate::services::Services;
 
@@ -17,6 +17,7 @@ pub struct Query(
     clusters::ClusterQuery,
     requests::RequestQuery,
     audit::AuditQuery,
+    recordings::RecordingQuery,
     kubernetes::KubernetesQuery,
     helm::HelmQuery,
     automation::AutomationQuery,
@@ -28,6 +29,7 @@ pub struct Mutation(
     policy::PolicyMutation,
     clusters::ClusterMutation,
     requests::RequestMutation,
+    recordings::RecordingMutation,
     kubernetes::KubernetesMutation,
     helm::HelmMutation,
     automation::AutomationMutation,

@@ -16,6 +16,7 @@ mod failure;
 mod graphql;
 mod origin;
 mod pages;
+mod recordings;
 mod routes;
 mod session;
 mod sign_in;

@@ -8,7 +8,7 @@ use axum::{
 };
 use http::{HeaderValue, header};
 
-use super::{discovery, graphql, session, sign_in, state::RouterState, token_endpoint, websocket};
+use super::{discovery, graphql, recordings, session, sign_in, state::RouterState, token_endpoint, websocket};
 use crate::{graphql::schema::schema, services::Services};
 
 /// A path, and a function that makes its handlers.
@@ -18,6 +18,7 @@ type Route = (&'static str, fn() -> MethodRouter<RouterState>);
 pub const ROUTES: &[Route] = &[
     ("/graphql", || post(graphql::execute)),
     ("/graphqlws", || get(websocket::upgrade)),
+    ("/recordings/{id}", || get(recordings::export)),
     ("/auth/session", || get(session::describe).post(session::open).delete(session::close)),
     ("/auth/login", || get(sign_in::begin)),
     ("/auth/callback", || get(sign_in::callback)),

@@ -1,13 +1,18 @@
 //! The HTTP requests that the command line makes.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures::{Stream, TryStreamExt};
 use keelward_identity::Session;
 use keelward_policy::object::is_private_channel;
-use reqwest::{RequestBuilder, StatusCode};
+use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
+use tokio_util::{
+    codec::{FramedRead, LinesCodec},
+    io::StreamReader,
+};
 use url::Url;
 
 use super::error::ApiError;
@@ -85,7 +90,10 @@ impl Server {
 
     /// Sends a request and returns the JSON of a successful response, or null if the response has no content.
     async fn send(&self, request: RequestBuilder) -> Result<Value> {
-        let response = request.send().await.map_err(|error| self.explain_unreachable(error))?;
+        self.read_json(request.send().await.map_err(|error| self.explain_unreachable(error))?).await
+    }
+
+    async fn read_json(&self, response: Response) -> Result<Value> {
         let status = response.status();
         if status == StatusCode::NO_CONTENT {
             return Ok(Value::Null);
@@ -122,6 +130,28 @@ impl Client {
         let url = format!("{}/graphql", self.server.url);
         let request = self.server.http.post(url).bearer_auth(&self.token).json(body);
         self.server.send(request).await
+    }
+
+    /// The lines of a recording's asciicast. With `follow`, those of a live shell go on until it ends.
+    pub async fn asciicast(&self, id: &str, follow: bool) -> Result<impl Stream<Item = Result<String>> + use<>> {
+        ensure!(
+            !id.is_empty() && id.chars().all(|character| character.is_ascii_alphanumeric()),
+            "there is no recording {id:?}"
+        );
+        let request = self
+            .server
+            .http
+            .get(format!("{}/recordings/{id}?follow={follow}", self.server.url))
+            .bearer_auth(&self.token);
+        let response = request.send().await.map_err(|error| self.server.explain_unreachable(error))?;
+        if response.status() != StatusCode::OK {
+            self.server.read_json(response).await?;
+            bail!("{} sent no recording", self.server.url);
+        }
+        let bytes = StreamReader::new(response.bytes_stream().map_err(io::Error::other));
+        let broke_off =
+            |_| anyhow!("the recording broke off before its end: your right has ended, or the server has gone");
+        Ok(FramedRead::new(bytes, LinesCodec::new()).map_err(broke_off))
     }
 
     /// Reads a path of a cluster's Kubernetes API, such as `/apis`, through the gateway.

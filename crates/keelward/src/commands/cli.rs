@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
-    Context, adopt, agent, audit, automation, cluster, diff, generate, helm, host, kubeconfig, login, policy, request,
-    review, token,
+    Context, adopt, agent, audit, automation, cluster, diff, generate, helm, host, kubeconfig, login, policy,
+    recordings, request, review, token,
 };
 use crate::{output::Format, serve};
 
@@ -59,6 +59,9 @@ enum Command {
     /// Read and check the audit log
     #[command(subcommand)]
     Audit(audit::Command),
+    /// List, search and play recorded shells
+    #[command(subcommand)]
+    Recordings(recordings::Command),
     /// Manage Helm releases, through the server
     #[command(subcommand)]
     Helm(helm::Command),
@@ -95,6 +98,7 @@ impl Cli {
             Command::Request(command) => command.run(context).await,
             Command::Token(command) => command.run(context).await,
             Command::Audit(command) => command.run(context).await,
+            Command::Recordings(command) => command.run(context).await,
             Command::Helm(command) => command.run(context).await,
             Command::Automation(command) => command.run(context).await,
             Command::Host(command) => command.run(context).await,

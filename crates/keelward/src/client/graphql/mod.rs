@@ -18,6 +18,7 @@ pub mod installing;
 mod operation;
 pub mod playbooks;
 pub mod policy;
+pub mod recordings;
 pub mod requests;
 mod review;
 pub mod scalars;

@@ -14,7 +14,7 @@ use crate::output::Cell;
 pub struct Int(pub i64);
 
 /// An `Int` that counts something, and so is never negative.
-#[derive(Clone, Copy, cynic::Scalar)]
+#[derive(Clone, Copy, Default, cynic::Scalar)]
 #[cynic(graphql_type = "Int")]
 pub struct Count(pub usize);
 
