@@ -17,6 +17,8 @@ pub enum TokenAudience<'a> {
         /// The cluster that the request names.
         cluster: &'a str,
     },
+    /// Where an identity provider provisions people.
+    Scim,
     /// The authorization webhook.
     Guard {
         /// The cluster whose API server is asking.

@@ -7,7 +7,6 @@ use std::{
 
 use keelward_policy::{
     Impact,
-    object::Kind,
     syntax::{Name, Principal},
 };
 use parking_lot::Mutex;
@@ -55,6 +54,7 @@ struct Change<'a> {
     after: &'a State,
     /// `None` if the policy is the same.
     impact: Option<Impact>,
+    /// Whether a provider differs, or the groups that it has pushed.
     has_other_providers: bool,
     /// Those whose lock, cutoff or account differs.
     principals: BTreeSet<&'a Principal>,
@@ -73,7 +73,7 @@ impl<'a> Change<'a> {
             before,
             after,
             impact: (!is_same_policy).then(|| after.policy.impact_since(&before.policy)),
-            has_other_providers: !old.of_kind(Kind::IdentityProvider).eq(new.of_kind(Kind::IdentityProvider)),
+            has_other_providers: old.has_other_providers_than(new) || old.has_other_scim_groups_than(new),
             principals,
             revoked_ids: old.revoked.keys_changed_in(&new.revoked).collect(),
             clusters: old.clusters.keys_changed_in(&new.clusters).collect(),

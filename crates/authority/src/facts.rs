@@ -4,10 +4,10 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use keelward_policy::{
     Amendment, Facts, Grant, Policy, Standing,
-    syntax::{Principal, PrincipalKind},
+    syntax::{Name, Principal, PrincipalKind},
 };
 
-use crate::Records;
+use crate::{Account, Person, Provisioning, Records};
 
 impl Records {
     /// The policy that these records make, with their teams, locks and grants.
@@ -52,17 +52,31 @@ impl Records {
         Arc::new(policy.amended(amendment))
     }
 
-    /// Their mapped teams may carry denies, so they do not go on without them: they stop altogether.
-    pub(crate) fn is_disowned(&self, principal: &Principal) -> bool {
-        self.account(principal).is_some_and(|account| account.disowned || self.provider(&account.provider).is_none())
+    /// Why someone counts as having left, if they do. Their mapped teams may carry denies, so they do not go on without
+    /// them: they stop altogether.
+    pub fn why_departed(&self, principal: &Principal) -> Option<String> {
+        let Person { account, provisioning } = &**self.people.get(principal)?;
+        if let Some(Provisioning { provider, is_active: false, .. }) = provisioning {
+            return Some(format!("{provider} has deactivated or deleted them"));
+        }
+        let Account { provider, disowned, .. } = account.as_ref()?;
+        if self.provider(provider).is_none() {
+            return Some(format!("their provider, {provider}, was removed"));
+        }
+        if *disowned { Some(format!("{provider} no longer vouches for them")) } else { None }
+    }
+
+    /// The teams that someone's provider puts them in.
+    pub fn mapped_teams(&self, principal: &Principal) -> BTreeSet<Name> {
+        self.people.get(principal).map(|person| person.mapped_teams()).unwrap_or_default()
     }
 
     fn standing(&self, principal: &Principal) -> Standing {
         let is_person = matches!(principal.kind(), PrincipalKind::Person | PrincipalKind::External { .. });
-        let teams = || self.account(principal).map(|account| account.teams.clone()).unwrap_or_default();
+
         Standing {
-            teams: (is_person && self.people.contains_key(principal)).then(teams),
-            is_locked: self.locks.contains_key(principal) || self.is_disowned(principal),
+            teams: (is_person && self.people.contains_key(principal)).then(|| self.mapped_teams(principal)),
+            is_locked: self.locks.contains_key(principal) || self.why_departed(principal).is_some(),
         }
     }
 

@@ -245,6 +245,11 @@ impl Operation {
         self.refuse(Entry::new("api/request").in_cluster(cluster), error)
     }
 
+    /// Records that a provider's change to the SCIM record with this ID made no sense.
+    pub fn refuse_scim(&self, id: &str, error: Error) {
+        self.refuse(Entry::new("scim/request").named(id), error);
+    }
+
     /// What a [rejected](crate::Authenticator::reject) caller is to be told, whatever came of their request. If it
     /// came to no decision, the attempt is recorded here. For any other actor it is `None`.
     pub fn rejection(&self, cluster: &str) -> Option<Error> {

@@ -43,6 +43,7 @@ mod limits;
 mod operation;
 mod permit;
 
+mod provisioning;
 mod records;
 mod right;
 pub mod routing;
@@ -73,6 +74,7 @@ pub use judge::TOKEN_USE_ACTION;
 pub use limits::Limits;
 pub use operation::Operation;
 pub use permit::{Decision, Permit};
+pub use provisioning::{Provisioning, ScimGroup, ScimUser, scim_principal};
 pub use records::{
     AccessRequest, Account, Closure, Cluster, Edit, Lock, Person, Phase, ProxyRecord, Records, Repository,
 };
@@ -82,4 +84,4 @@ pub use share::Share;
 pub use state::{RbacStamp, State};
 pub use table::Table;
 pub use tenure::Tenure;
-pub use time::{next_after, time_until};
+pub use time::{next_after, time_ordered_id, time_until};

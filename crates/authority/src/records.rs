@@ -11,7 +11,7 @@ use keelward_policy::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, Error, PendingEnrolment, Result, Table};
+use crate::{Agent, Error, PendingEnrolment, Provisioning, Result, ScimGroup, ScimUser, Table};
 
 /// A record's name with its new body, or with `None` its removal.
 pub type Edit = (String, Option<String>);
@@ -64,15 +64,19 @@ tables! {
     clusters: Name => Cluster,
     /// Helm repositories, by name. Their credentials are sealed apart.
     repositories: Name => Repository,
-    /// Everyone who has signed in or been given a token.
+    /// Everyone who has signed in, been given a token or been provisioned.
     people: Principal => Arc<Person>,
+    /// The users that providers have made over SCIM, by ID.
+    scim_users: String => Arc<ScimUser>,
+    /// Their groups, by ID.
+    scim_groups: String => ScimGroup,
     /// Those who are refused everything.
     locks: Principal => Lock,
     /// Requests for just-in-time access, by ID.
     requests: String => Arc<AccessRequest>,
     /// By team and member.
     departures: String => Departure,
-    /// Revoked tokens and sign-ins, until they would have expired.
+    /// Revoked tokens, sign-ins and shells, until they would have expired.
     revoked: String => Timestamp,
     /// No token of the principal from an earlier generation than this counts. It is about when they were cut off.
     cutoffs: Principal => Timestamp,
@@ -169,12 +173,29 @@ pub struct Repository {
     pub username: Option<String>,
 }
 
-/// Someone who has signed in or been given a token.
+/// Someone who has signed in, been given a token or been provisioned.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Person {
     /// What their identity provider says, if they have signed in through one.
     pub account: Option<Account>,
+    /// What it says over SCIM, if it has provisioned them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provisioning: Option<Provisioning>,
+}
+
+impl Person {
+    /// The teams that their provider puts them in, at a sign-in or over SCIM. One who has left is in none.
+    pub fn mapped_teams(&self) -> BTreeSet<Name> {
+        let Self { account, provisioning } = self;
+        let has_left = account.as_ref().is_some_and(|account| account.disowned)
+            || provisioning.as_ref().is_some_and(|it| !it.is_active);
+        if has_left {
+            return BTreeSet::new();
+        }
+        let claimed = account.iter().flat_map(|account| &account.teams);
+        claimed.chain(provisioning.iter().flat_map(|it| &it.teams)).cloned().collect()
+    }
 }
 
 /// What an identity provider last said about someone.

@@ -189,7 +189,7 @@ impl State {
         if credential.revocable_ids().any(|id| revoked.contains_key(id)) {
             return unauthenticated("the token was revoked");
         }
-        if self.records.is_disowned(principal) {
+        if self.records.why_departed(principal).is_some() {
             return unauthenticated("the identity provider no longer vouches for you");
         }
         if cutoffs.get(principal).is_some_and(|cutoff| credential.generation.unwrap_or(credential.issued_at) < *cutoff)
@@ -248,8 +248,11 @@ impl Records {
     pub fn check_teams_are_known(&self, who: &Principal) -> Result<(), String> {
         let mut mapping =
             self.providers().filter(|(name, provider)| !provider.teams.is_empty() && provider.speaks_for(name, who));
+        let has_spoken = |name, spec| {
+            self.account(who).is_some() || (self.provisioning(who).is_some() && self.scim_knows(name, spec, None))
+        };
         match mapping.next() {
-            Some((name, _)) if self.account(who).is_none() => Err(format!(
+            Some((name, spec)) if !has_spoken(name, spec) => Err(format!(
                 "{who} must first sign in through {name}: until then their teams, and those teams' denies, are unknown"
             )),
             _ => Ok(()),

@@ -17,3 +17,8 @@ pub fn time_until(moment: Timestamp) -> Duration {
 pub fn next_after(last: Timestamp, now: Timestamp) -> Timestamp {
     now.max(last + jiff::SignedDuration::from_micros(1))
 }
+
+/// A new ID that sorts after those of earlier milliseconds.
+pub fn time_ordered_id(now: Timestamp) -> String {
+    format!("{:011x}{:07x}", now.as_millisecond(), rand::random::<u32>() >> 4)
+}

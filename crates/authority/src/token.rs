@@ -41,4 +41,6 @@ pub enum Purpose {
     Refresh,
     /// Lets this cluster's API server call the guard.
     Guard(String),
+    /// Lets an identity provider call SCIM.
+    Scim,
 }

@@ -25,6 +25,7 @@ pub mod relay;
 pub mod requests;
 pub mod review;
 pub mod revisions;
+pub mod scim;
 pub mod spreadsheet;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

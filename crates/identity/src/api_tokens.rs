@@ -8,7 +8,7 @@ use keelward_authority::{
 };
 use keelward_policy::{
     object::{Key, Kind, Spec},
-    syntax::{AutomationKind, Duration, Principal, PrincipalKind},
+    syntax::{AutomationKind, Duration, Name, Principal, PrincipalKind},
 };
 use tracing::Instrument;
 
@@ -100,6 +100,24 @@ impl Identity {
         self.issue(&permit, token).await
     }
 
+    /// Makes a token with which an identity provider calls SCIM. It opens nothing else.
+    pub async fn scim_token(&self, operation: &Operation, provider: &Name, life: Option<Duration>) -> Result<NewToken> {
+        let state = self.newest_state().await?;
+        let decision = IssueToken::for_scim(operation, &state, provider)?;
+        if state.records.scim_provider_of(&decision.holder).is_none() {
+            return Err(Error::NotFound(format!("there is no IdentityProvider {provider} that signs people in")));
+        }
+        let life = life.unwrap_or(LONGEST_LIFE);
+        if life > LONGEST_LIFE {
+            return Err(Error::bad_input(format!("a SCIM token lasts at most {LONGEST_LIFE}")));
+        }
+
+        let mut token = unissued_token(&decision.holder, Purpose::Scim, Timestamp::now() + life.signed());
+        token.description = format!("SCIM for {provider}");
+        let permit = decision.because(format!("token {} until {:.0}", token.id, token.expires_at)).record().await?;
+        self.issue(&permit, token).await
+    }
+
     /// The live tokens and sign-ins of one principal, or of everyone that the caller may see.
     pub async fn list_tokens(&self, operation: &Operation, holder: Option<Principal>) -> Result<Vec<Token>> {
         let state = operation.state()?;
@@ -138,6 +156,9 @@ fn has_ended(state: &State, token: &Token, now: Timestamp) -> bool {
 
 /// How long a token of this holder may last. It refuses those who may hold none.
 fn longest_life(state: &State, holder: &Principal) -> Result<Duration> {
+    if let Some(why) = state.records.why_departed(holder) {
+        return Err(Error::bad_input(format!("{holder} has left: {why}")));
+    }
     state.records.check_teams_are_known(holder).map_err(Error::BadInput)?;
     match holder.kind() {
         PrincipalKind::Service => {

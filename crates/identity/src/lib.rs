@@ -1,12 +1,13 @@
 //! Who the caller is: tokens, single sign-on, and the tokens that Keelward signs.
 //!
 //! One [`Identity`] serves a process. It keeps the authority's `Authenticator` to itself, so a `Caller` is made only
-//! here, and only from a token that was found genuine. There are four sorts of token:
+//! here, and only from a token that was found genuine. There are five sorts of token:
 //!
 //! | Token | Opens | Form |
 //! | --- | --- | --- |
 //! | API or session token | the API and the gateway | random, stored as a hash |
 //! | guard token | the guard, for one cluster | random, stored as a hash |
+//! | SCIM token | SCIM, for one provider | random, stored as a hash |
 //! | relay token | the gateway, for one cluster | signed for one request or one job |
 //! | direct token | one cluster's own API server | ES256, five minutes |
 //!

@@ -42,7 +42,7 @@ impl From<Profile> for Me {
 pub struct Token {
     id: String,
     principal: String,
-    /// `api`, `sign-in` or `guard`.
+    /// `api`, `sign-in`, `guard` or `scim`.
     kind: String,
     description: String,
     issued_by: String,
@@ -56,6 +56,7 @@ impl From<token::Token> for Token {
             Purpose::Api => "api",
             Purpose::Session | Purpose::Refresh => "sign-in",
             Purpose::Guard(_) => "guard",
+            Purpose::Scim => "scim",
         };
         Self {
             id: token.id,
@@ -174,6 +175,18 @@ impl IdentityMutation {
     ) -> Result<NewToken> {
         let identity = context.control()?.identity();
         let new = identity.create_token(&context.operation()?, parse(principal)?, parse(ttl)?, description).await?;
+        Ok(NewToken { secret: new.secret, token: new.token.into() })
+    }
+
+    /// A token with which an identity provider calls SCIM. It takes `platform/token/issue`.
+    async fn create_scim_token(
+        &self,
+        context: &Context<'_>,
+        provider: String,
+        ttl: Option<String>,
+    ) -> Result<NewToken> {
+        let new =
+            context.control()?.identity().scim_token(&context.operation()?, &provider.parse()?, parse(ttl)?).await?;
         Ok(NewToken { secret: new.secret, token: new.token.into() })
     }
 

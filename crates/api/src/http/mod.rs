@@ -18,6 +18,7 @@ mod origin;
 mod pages;
 mod recordings;
 mod routes;
+mod scim;
 mod session;
 mod sign_in;
 mod state;

@@ -4,11 +4,11 @@ use axum::{
     Router,
     middleware::map_response,
     response::Response,
-    routing::{MethodRouter, get, post},
+    routing::{MethodRouter, any, get, post},
 };
 use http::{HeaderValue, header};
 
-use super::{discovery, graphql, recordings, session, sign_in, state::RouterState, token_endpoint, websocket};
+use super::{discovery, graphql, recordings, scim, session, sign_in, state::RouterState, token_endpoint, websocket};
 use crate::{graphql::schema::schema, services::Services};
 
 /// A path, and a function that makes its handlers.
@@ -19,6 +19,7 @@ pub const ROUTES: &[Route] = &[
     ("/graphql", || post(graphql::execute)),
     ("/graphqlws", || get(websocket::upgrade)),
     ("/recordings/{id}", || get(recordings::export)),
+    ("/scim/v2/{*path}", || any(scim::serve)),
     ("/auth/session", || get(session::describe).post(session::open).delete(session::close)),
     ("/auth/login", || get(sign_in::begin)),
     ("/auth/callback", || get(sign_in::callback)),

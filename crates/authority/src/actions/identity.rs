@@ -8,6 +8,7 @@ use crate::{
     actor::Actor,
     judge::{Entry, Judge},
     permit::Durability,
+    scim_principal,
     token::Purpose,
 };
 
@@ -55,6 +56,16 @@ impl IssueToken {
         let action =
             Self { is_by_policy: true, ..Self::own(&judge, &holder, vec![Purpose::Guard(cluster.to_string())]) };
         judge.permit_after_durable_record(allowance, action).await
+    }
+
+    /// A token with which a provider calls SCIM. It can put anyone into the teams that the provider maps, so it takes
+    /// `platform/token/issue`.
+    pub fn for_scim(operation: &Operation, state: &Snapshot, provider: &Name) -> Result<Decision<Self>> {
+        let judge = Judge::new(operation, state);
+        let holder = scim_principal(provider)?;
+        let allowance = judge.by_policy(Right::IssueTokens)?.about(holder.as_str());
+        let action = Self { is_by_policy: true, ..Self::own(&judge, &holder, vec![Purpose::Scim]) };
+        Ok(judge.decision(allowance, action, Durability::Durable))
     }
 
     /// The first tokens of someone who has just signed in through their provider.

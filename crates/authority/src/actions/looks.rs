@@ -51,6 +51,8 @@ pub enum Look<'a> {
     Item(&'a Item),
     /// A Connection without its credentials, which takes `connection:use` or `read`.
     Connection(&'a Key),
+    /// The calling provider's own SCIM records.
+    ScimRecords,
     /// The people on record.
     People,
     /// The clusters, or the one with this name.
@@ -102,6 +104,12 @@ impl Judge<'_> {
             Look::DirectReadiness(cluster) => self.for_member_of_cluster_at_api(cluster, "token/directCheck"),
             Look::Item(item) => self.by_policy(Right::Item(Verb::Read, item)),
             Look::Connection(key) => self.look_at_connection(&self.state.item(key)),
+            Look::ScimRecords if self.state.records.scim_provider_of(me).is_some() => {
+                self.by_rule(Entry::new("scim/list"))
+            }
+            Look::ScimRecords => {
+                Err(self.refuse(Entry::new("scim/list"), "the token's provider no longer signs people in"))
+            }
             Look::People => self.look_at_people(),
             Look::Clusters(name) => self.look_at_clusters(name),
             Look::Objects(kind, namespace) => self.look_at_objects(kind, namespace),

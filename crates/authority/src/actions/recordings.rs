@@ -7,6 +7,7 @@ use crate::{
     Operation, Permit, Result, Right, Snapshot, SystemJob,
     audit::{Record, clip},
     judge::{Allowance, Entry, Judge},
+    time_ordered_id,
 };
 
 /// The action of the record that says that a recording exists. From then on, the audit log misses it if it is removed.
@@ -31,7 +32,7 @@ impl Permit<ResourceRequest> {
     /// The permit for a new recording, if this is a shell that must not open without one.
     pub fn recording(&self) -> Option<Permit<RecordShell>> {
         let duties = self.duties.as_ref().filter(|duties| duties.is_recorded)?;
-        let id = format!("{:011x}{:07x}", duties.record.time.as_millisecond(), rand::random::<u32>() >> 4);
+        let id = time_ordered_id(duties.record.time);
         Some(self.derive(RecordShell { id, shell: duties.record.clone() }))
     }
 }

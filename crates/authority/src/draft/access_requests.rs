@@ -88,6 +88,9 @@ impl AccessRequest {
 
     /// What was asked for, and approved, was one AccessPolicy as it stood, for someone who could have it.
     fn why_orphaned(&self, before: &State, after: &State) -> Option<&'static str> {
+        if after.records.why_departed(&self.requester).is_some() {
+            return Some("its requester has left");
+        }
         if after.policy.is_locked(&self.requester) {
             return Some("its requester was locked");
         }

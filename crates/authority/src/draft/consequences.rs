@@ -23,6 +23,7 @@ impl Draft<'_> {
         if let Some(next) = &self.next {
             return next.clone();
         }
+        self.settle_provisioning();
         self.note_departures();
         let revision = self.base.revision + 1;
         let mut next = self.base.followed_by(self.records.clone(), revision);
@@ -71,7 +72,7 @@ impl Draft<'_> {
             }
         }
         for person in before.people.keys_changed_in(&after.people) {
-            for team in &mapped_teams(before, person) - &mapped_teams(after, person) {
+            for team in &before.mapped_teams(person) - &after.mapped_teams(person) {
                 departed.push((team, person.clone()));
             }
         }
@@ -93,8 +94,4 @@ fn listed_members(records: &Records, team: &Key) -> BTreeSet<Principal> {
         Some(Spec::Team(team)) => team.members.iter().cloned().collect(),
         _ => BTreeSet::new(),
     }
-}
-
-fn mapped_teams(records: &Records, person: &Principal) -> BTreeSet<Name> {
-    records.account(person).map(|account| account.teams.clone()).unwrap_or_default()
 }

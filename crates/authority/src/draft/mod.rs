@@ -10,7 +10,9 @@ mod commit;
 mod consequences;
 mod objects;
 mod people;
+mod provisioning;
 mod repositories;
+mod scim;
 mod staging;
 
 pub use access_requests::{NewAccessRequest, RequestAnswer, check_reason};

@@ -94,7 +94,9 @@ impl Draft<'_> {
         };
         let now = self.now;
         let records = self.edit(allowance, reason);
-        records.people.insert(who.clone(), Person { account: Some(account.clone()) }.into());
+        // What a provider that is gone said over SCIM gives way to the word of the one that has taken its place.
+        let provisioning = records.provisioning(who).filter(|it| records.provider(&it.provider).is_some()).cloned();
+        records.people.insert(who.clone(), Person { account: Some(account.clone()), provisioning }.into());
         if end_tokens || is_newcomer {
             records.cut_off(who, now);
         }

@@ -1,7 +1,7 @@
 //! Tokens, locks, and the people and streams that they affect.
 
 use anyhow::Result;
-use keelward_policy::syntax::{Duration, Principal};
+use keelward_policy::syntax::{Duration, Name, Principal};
 use serde::Serialize;
 use serde_json::json;
 
@@ -51,7 +51,10 @@ pub enum Token {
         /// Whose it is [default: yours]
         #[arg(long = "for", value_name = "ID")]
         holder: Option<Principal>,
-        /// [default: 24h]
+        /// Make it the token with which this IdentityProvider calls SCIM, at /scim/v2
+        #[arg(long, value_name = "PROVIDER", conflicts_with_all = ["holder", "description"])]
+        scim: Option<Name>,
+        /// [default: 24h, and 366d with --scim]
         #[arg(long, value_name = "TIME")]
         ttl: Option<Duration>,
         #[arg(long, default_value = "")]
@@ -116,10 +119,13 @@ impl Token {
     async fn run(self, context: &Context, client: &Client) -> Result<()> {
         let output = context.output;
         match self {
-            Self::Create { holder, ttl, description } => {
+            Self::Create { holder, scim, ttl, description } => {
                 let holder = holder.as_ref().map(Principal::as_str);
                 let ttl = ttl.map(|ttl| ttl.to_string());
-                let new = client.create_token(holder, ttl.as_deref(), &description).await?;
+                let new = match scim {
+                    Some(provider) => client.create_scim_token(&provider, ttl.as_deref()).await?,
+                    None => client.create_token(holder, ttl.as_deref(), &description).await?,
+                };
                 let created = CreatedToken { details: new.token, token: new.secret };
                 output.show(&created, |created| created.token.cell())
             }

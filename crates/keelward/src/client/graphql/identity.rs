@@ -216,7 +216,26 @@ struct StreamsQuery {
     streams: Vec<OpenStream>,
 }
 
+#[derive(cynic::QueryVariables)]
+struct CreateScimTokenVariables<'a> {
+    provider: &'a str,
+    ttl: Option<&'a str>,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Mutation", variables = "CreateScimTokenVariables")]
+struct CreateScimTokenMutation {
+    #[arguments(provider: $provider, ttl: $ttl)]
+    create_scim_token: NewToken,
+}
+
 impl Client {
+    /// Makes a token with which an identity provider calls SCIM.
+    pub async fn create_scim_token(&self, provider: &str, ttl: Option<&str>) -> Result<NewToken> {
+        let answer: CreateScimTokenMutation = self.mutate(CreateScimTokenVariables { provider, ttl }).await?;
+        Ok(answer.create_scim_token)
+    }
+
     /// Who the server takes the caller for.
     pub async fn me(&self) -> Result<Me> {
         let answer: MeQuery = self.query(()).await?;

@@ -1,0 +1,135 @@
+//! What identity providers say over SCIM, and what that means for people. The structs are stored formats.
+//!
+//! A SCIM user is the provider's record, under an ID of ours. It is about the person whose address it has, if that is in
+//! one of the provider's domains.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use keelward_policy::{
+    object::{IdentityProviderSpec, Kind, TeamMapping},
+    syntax::{Name, Principal},
+};
+use keelward_scim::User;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{Records, Result};
+
+const SCIM_PREFIX: &str = "service:scim.";
+
+/// A provider's record of a user.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ScimUser {
+    /// The IdentityProvider that made it, and that alone can see it.
+    pub provider: Name,
+    /// What it said.
+    pub user: User,
+    /// Whom it is about, if the provider may speak for its address.
+    pub person: Option<Principal>,
+    /// The IDs of its groups. They are kept here so that one new member does not rewrite a list of thousands.
+    pub groups: BTreeSet<String>,
+    /// When it was made.
+    pub created_at: Timestamp,
+    /// When it last changed.
+    pub modified_at: Timestamp,
+}
+
+/// A provider's record of a group, without its members.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ScimGroup {
+    /// The IdentityProvider that made it, and that alone can see it.
+    pub provider: Name,
+    /// Its name.
+    pub display_name: String,
+    /// The provider's own ID for it.
+    pub external_id: Option<String>,
+    /// When it was made.
+    pub created_at: Timestamp,
+    /// When it, or its list of members, last changed.
+    pub modified_at: Timestamp,
+}
+
+/// What a provider's SCIM records come to for one person.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Provisioning {
+    /// The IdentityProvider.
+    pub provider: Name,
+    /// False once it has deactivated or deleted them.
+    pub is_active: bool,
+    /// The teams that their groups map to.
+    pub teams: BTreeSet<Name>,
+}
+
+/// Who holds the tokens with which a provider calls SCIM.
+pub fn scim_principal(provider: &Name) -> Result<Principal> {
+    Ok(format!("{SCIM_PREFIX}{provider}").parse()?)
+}
+
+impl ScimGroup {
+    /// Whether a mapping names the group. An ID, as Entra ID's tokens have, is never taken for a name: whoever can name
+    /// a group could otherwise pass it off as another.
+    fn is_named_by(&self, mapping: &TeamMapping) -> bool {
+        if mapping.claim.as_deref().is_some_and(|claim| claim != "groups") {
+            return false;
+        }
+        self.external_id.as_ref() == Some(&mapping.value)
+            || (self.display_name == mapping.value && Uuid::try_parse(&mapping.value).is_err())
+    }
+}
+
+impl Records {
+    /// The provider whose SCIM tokens a principal holds, if it exists and signs people in.
+    pub fn scim_provider_of(&self, who: &Principal) -> Option<Name> {
+        let name = who.as_str().strip_prefix(SCIM_PREFIX)?.parse().ok()?;
+        if self.provider(&name)?.sign_in.is_some() { Some(name) } else { None }
+    }
+
+    /// Whom a provider's user is about. People sign in under their e-mail address, so that comes before the user name.
+    pub fn person_of(&self, provider: &Name, user: &User) -> Option<Principal> {
+        let spec = self.provider(provider)?;
+        let mut candidates = [user.address(), &user.user_name].into_iter().filter_map(|id| id.trim().parse().ok());
+        candidates.find(|who| spec.speaks_for(provider, who))
+    }
+
+    /// What SCIM says of someone.
+    pub fn provisioning(&self, who: &Principal) -> Option<&Provisioning> {
+        self.people.get(who)?.provisioning.as_ref()
+    }
+
+    pub(crate) fn has_other_providers_than(&self, other: &Self) -> bool {
+        !self.of_kind(Kind::IdentityProvider).eq(other.of_kind(Kind::IdentityProvider))
+    }
+
+    /// Whether a group has come or gone, or has other names. Its members do not count.
+    pub(crate) fn has_other_scim_groups_than(&self, other: &Self) -> bool {
+        self.scim_groups.keys_changed_in(&other.scim_groups).any(|id| {
+            match (self.scim_groups.get(id), other.scim_groups.get(id)) {
+                (Some(one), Some(other)) => {
+                    one.display_name != other.display_name || one.external_id != other.external_id
+                }
+                _ => true,
+            }
+        })
+    }
+
+    /// The teams that a user's groups map to.
+    pub(crate) fn teams_of_scim_user(&self, user: &ScimUser) -> BTreeSet<Name> {
+        let groups: Vec<&ScimGroup> = user.groups.iter().filter_map(|id| self.scim_groups.get(id)).collect();
+        let mappings = self.provider(&user.provider).into_iter().flat_map(|provider| &provider.teams);
+        let met = mappings.filter(|mapping| groups.iter().any(|group| group.is_named_by(mapping)));
+        met.map(|mapping| mapping.team.clone()).collect()
+    }
+
+    /// Whether SCIM can tell who is in a team, or with `None` in every team: each of its mappings names a group that the
+    /// provider has pushed.
+    pub(crate) fn scim_knows(&self, provider: &Name, spec: &IdentityProviderSpec, team: Option<&Name>) -> bool {
+        let mut mappings = spec.teams.iter().filter(|mapping| team.is_none_or(|team| mapping.team == *team));
+        mappings.all(|mapping| {
+            self.scim_groups.values().any(|group| group.provider == *provider && group.is_named_by(mapping))
+        })
+    }
+}
