@@ -9,6 +9,7 @@ use tracing::Instrument;
 
 use crate::{
     identity::Identity,
+    provider::{ProviderTokens, settings_digest},
     secrets::random_secret,
     sign_in_provider::{RefreshToken, SignInProvider},
 };
@@ -24,6 +25,15 @@ const DISOWNED: &str = "the identity provider no longer vouches for you";
 pub(crate) enum EarlierTokens {
     Keep,
     End,
+}
+
+/// Why a provider is being asked about someone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Occasion {
+    /// They are using a token.
+    Use,
+    /// They have been idle.
+    IdleCheck,
 }
 
 impl Identity {
@@ -52,19 +62,19 @@ impl Identity {
 
     /// Asks someone's provider about them, and records the answer. One replica at a time asks, since a provider's
     /// refresh token may work only once. The others wait a moment and return.
-    pub(crate) async fn ask_provider_again(&self, who: &Principal) -> Result<()> {
+    pub(crate) async fn ask_provider_again(&self, who: &Principal, occasion: Occasion) -> Result<()> {
         let lease = Lease::provider_refresh(who);
         let holder = random_secret();
         if !self.store().lease(&lease, &holder, REFRESH_LEASE_LIFE).await? {
             tokio::time::sleep(LEASE_POLL_INTERVAL).await;
             return Ok(());
         }
-        let outcome = self.ask_while_holding_lease(who).await;
+        let outcome = self.ask_while_holding_lease(who, occasion).await;
         self.store().release(&lease, &holder).await?;
         outcome
     }
 
-    async fn ask_while_holding_lease(&self, who: &Principal) -> Result<()> {
+    async fn ask_while_holding_lease(&self, who: &Principal, occasion: Occasion) -> Result<()> {
         self.ledger.refresh().await?;
         let state = self.authority().state()?;
         let account = match state.records.account(who) {
@@ -72,7 +82,7 @@ impl Identity {
             _ => return Err(Error::Unauthenticated(DISOWNED.into())),
         };
         let operation = self.authenticator.provider(&account.provider);
-        self.refresh_account(&operation, &state, who, account).instrument(operation.span()).await
+        self.refresh_account(&operation, &state, who, account, occasion).instrument(operation.span()).await
     }
 
     async fn refresh_account(
@@ -81,6 +91,7 @@ impl Identity {
         state: &Snapshot,
         who: &Principal,
         old: &Account,
+        occasion: Occasion,
     ) -> Result<()> {
         let provider = self.sign_in_provider(state, &old.provider).await?;
         let permit = AskProvider::again(operation, state, who)?;
@@ -90,7 +101,19 @@ impl Identity {
             _ => return Err(Error::Unauthenticated(DISOWNED.into())),
         };
 
-        match self.redeem_refresh_token(&permit, &provider, &refresh_token, old).await {
+        let answer = match self.redeem_refresh_token(&permit, &provider, &refresh_token).await {
+            Ok(tokens) => {
+                let account = account_of_same_person(&provider, &tokens, who, old).await;
+                // The fault may be in settings that were just edited. One typo must not end the tokens of all who are idle.
+                if account.is_err() && occasion == Occasion::IdleCheck && old.settings != settings_digest(provider.spec)
+                {
+                    return account.map(drop);
+                }
+                account
+            }
+            Err(error) => Err(error),
+        };
+        match answer {
             Ok(account) => self.record_answer(&permit, &account).await,
             Err(Error::Unauthenticated(why)) => {
                 let disowned = Account { disowned: true, ..old.clone() };
@@ -101,23 +124,32 @@ impl Identity {
         }
     }
 
-    /// What the provider says of the permit's person at this moment. It must still take them for the same person.
+    /// The provider's tokens for the permit's person at this moment.
     async fn redeem_refresh_token(
         &self,
         permit: &Permit<AskProvider>,
         provider: &SignInProvider<'_>,
         refresh_token: &str,
-        old: &Account,
-    ) -> Result<Account> {
+    ) -> Result<ProviderTokens> {
         let tokens = provider.grant(&[("grant_type", "refresh_token"), ("refresh_token", refresh_token)]).await?;
         // The old one is spent, whatever happens next.
         if let Some(next) = provider.refresh_token(&tokens) {
             self.store().put_refresh_token(permit, &next).await?;
         }
-        let vouched = provider.identify(&tokens, None).await?;
-        if vouched.person != permit.person || vouched.account.subject != old.subject {
-            return Err(Error::Unauthenticated(DISOWNED.into()));
-        }
-        Ok(vouched.account)
+        Ok(tokens)
     }
+}
+
+/// What a provider's tokens say of someone. It must still take them for the same person.
+async fn account_of_same_person(
+    provider: &SignInProvider<'_>,
+    tokens: &ProviderTokens,
+    who: &Principal,
+    old: &Account,
+) -> Result<Account> {
+    let vouched = provider.identify(tokens, None).await?;
+    if vouched.person != *who || vouched.account.subject != old.subject {
+        return Err(Error::Unauthenticated(DISOWNED.into()));
+    }
+    Ok(vouched.account)
 }

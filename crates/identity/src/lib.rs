@@ -23,7 +23,7 @@
 //!
 //! **Someone who has left the company.** What an identity provider says of a person holds for five minutes at most,
 //! and the provider is asked again while they are active. If it refuses, their tokens end. If it does not answer, their
-//! tokens do not count until it does.
+//! tokens do not count until it does. It is asked about idle people too, less often.
 //!
 //! **A missing team.** A team may carry a deny, so someone whose teams cannot be known is refused, and is never taken
 //! to be in none.
@@ -42,6 +42,7 @@ mod credential_end;
 mod direct_tokens;
 mod exchange;
 mod identity;
+mod idle_checks;
 mod issuer_keys;
 mod issuing;
 mod last_answer;

@@ -1,6 +1,6 @@
 //! For how long a provider's answer about someone holds, and when to ask for it again.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use keelward_authority::{Error, Result, State};
@@ -8,10 +8,10 @@ use keelward_policy::syntax::Principal;
 use keelward_store::{Folder, Note};
 use tracing::Instrument;
 
-use crate::{identity::Identity, provider::settings_digest};
+use crate::{accounts::Occasion, identity::Identity, provider::settings_digest};
 
-/// Longer than any provider's answer holds.
-const NOTE_LIFE: Duration = Duration::from_secs(3600);
+/// An answer holds for minutes. Its time is kept for long, to show when someone was last confirmed.
+const NOTE_LIFE: Duration = Duration::from_secs(400 * 24 * 3600);
 
 /// How long a provider's answer holds.
 #[derive(Debug, Clone, Copy)]
@@ -68,7 +68,7 @@ impl Identity {
                 return Ok(vouching.until);
             }
             if has_caught_up {
-                self.ask_provider_in_own_task(who).await?;
+                self.ask_provider_in_own_task(who, Occasion::Use).await?;
             }
             // Another replica, or a sign-in, may have asked meanwhile. What it learnt must be in the state before its
             // time counts.
@@ -79,6 +79,11 @@ impl Identity {
         }
     }
 
+    /// When a provider last vouched for each person, at a sign-in or on being asked.
+    pub async fn last_confirmations(&self) -> Result<BTreeMap<String, Timestamp>> {
+        Ok(self.store().notes_in(Folder::Vouched).await?)
+    }
+
     /// Tells every replica that the provider has just vouched for someone.
     pub(crate) async fn announce_vouching(&self, who: &Principal) -> Result<()> {
         Ok(self.store().put_note(&vouched_note(who), &Timestamp::now(), NOTE_LIFE).await?)
@@ -86,10 +91,10 @@ impl Identity {
 
     /// If the caller hung up midway through a refresh in their own task, a spent refresh token would be left in place
     /// of its successor.
-    async fn ask_provider_in_own_task(self: &Arc<Self>, who: &Principal) -> Result<()> {
+    pub(crate) async fn ask_provider_in_own_task(self: &Arc<Self>, who: &Principal, occasion: Occasion) -> Result<()> {
         let identity = self.clone();
         let who = who.clone();
-        let task = tokio::spawn(async move { identity.ask_provider_again(&who).await }.in_current_span());
+        let task = tokio::spawn(async move { identity.ask_provider_again(&who, occasion).await }.in_current_span());
         task.await.map_err(Error::internal)?
     }
 }

@@ -53,6 +53,11 @@ impl Lease {
         Self(format!("lease/refresh/{who}"))
     }
 
+    /// To ask identity providers about people who are idle.
+    pub fn idle_checks() -> Self {
+        Self("lease/idle-checks".into())
+    }
+
     /// To carry out a playbook run.
     pub fn run(id: &str) -> Self {
         Self(format!("lease/run/{id}"))

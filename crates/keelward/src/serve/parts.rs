@@ -96,6 +96,7 @@ impl Parts {
 
         let mut services = None;
         if options.role != Role::Gateway {
+            background.spawn(control.identity().clone().check_idle_people());
             let helm = Helm::new(control.clone(), options.helm.clone(), options.helm_timeout.unsigned());
             let automation = Automation::new(control.clone(), helm.clone(), automation);
             background.spawn(automation.clone().run());
