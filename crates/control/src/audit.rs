@@ -116,7 +116,7 @@ pub async fn open_streams(control: &Control, operation: &Operation) -> Result<Ve
 }
 
 /// Lets a reader see what this replica has just recorded. If that cannot be written, the rest is still worth reading.
-async fn flush_queued_records(control: &Control) {
+pub(crate) async fn flush_queued_records(control: &Control) {
     let _ = control.ledger().flush_audit().await;
 }
 

@@ -1,10 +1,20 @@
 //! Who the caller is, who else is on record, and forgetting a person.
 
-use jiff::Timestamp;
-use keelward_authority::{Account, Operation, Result, State, actions::Look};
-use keelward_policy::{Item, catalogue::ResourceType, suggest, syntax::Principal};
+use std::collections::{BTreeSet, HashMap};
 
-use crate::control::Control;
+use jiff::Timestamp;
+use keelward_authority::{
+    Operation, Result, State,
+    actions::{Look, ReadLastUses},
+};
+use keelward_policy::{
+    Item,
+    catalogue::ResourceType,
+    suggest,
+    syntax::{Name, Principal},
+};
+
+use crate::{audit::flush_queued_records, control::Control};
 
 /// What a caller is told about themselves.
 #[derive(Debug, Clone)]
@@ -21,17 +31,53 @@ pub struct Profile {
     pub server_url: String,
 }
 
-/// Someone who has signed in or been given a token.
+/// Someone who has signed in, been given a token or been provisioned.
 #[derive(Debug, Clone)]
 pub struct Person {
     /// Their ID.
     pub id: Principal,
-    /// What an identity provider last said about them, if one has.
-    pub account: Option<Account>,
+    /// The identity provider that speaks for them, if one has.
+    pub provider: Option<Name>,
+    /// Whether it has provisioned them over SCIM.
+    pub is_provisioned: bool,
+    /// The teams that it puts them in.
+    pub mapped_teams: BTreeSet<Name>,
     /// The names of the teams that they are in, by the policy or by their provider.
     pub teams: Vec<String>,
-    /// Whether they are locked, or their provider has stopped vouching for them.
-    pub is_locked: bool,
+    /// Whether their rights count.
+    pub status: Status,
+    /// Why they do not. It is empty for someone who is active.
+    pub status_reason: String,
+    /// When they were last allowed anything.
+    pub last_seen_at: Option<Timestamp>,
+    /// When their provider last said that they are there.
+    pub last_confirmed_at: Option<Timestamp>,
+}
+
+/// Whether someone's rights count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    /// They do.
+    Active,
+    /// Someone has locked them.
+    Locked,
+    /// Their provider says that they have left. They may be locked as well.
+    Departed,
+}
+
+/// Whether a principal's rights count, and if not, why.
+pub(crate) fn status_of(state: &State, who: &Principal) -> (Status, String) {
+    let lock = state.records.locks.get(who).map(|lock| match lock.reason.as_str() {
+        "" => format!("locked by {}", lock.by),
+        reason => format!("locked by {}: {reason}", lock.by),
+    });
+    match (state.records.why_departed(who), lock) {
+        (Some(departure), Some(lock)) => (Status::Departed, format!("{departure}; also {lock}")),
+        (Some(departure), None) => (Status::Departed, departure),
+        (None, Some(lock)) => (Status::Locked, lock),
+        (None, None) => (Status::Active, String::new()),
+    }
 }
 
 /// The outcome of a change to one principal.
@@ -59,19 +105,32 @@ pub fn profile(control: &Control, operation: &Operation) -> Result<Profile> {
 }
 
 /// The people on record whom the caller may read, in order of ID.
-pub fn list(control: &Control, operation: &Operation) -> Result<Vec<Person>> {
+pub async fn list(control: &Control, operation: &Operation) -> Result<Vec<Person>> {
     let state = control.authority().state()?;
-    operation.look(&state, Look::People)?;
+    let permit = ReadLastUses::of_people(operation, &state)?;
+    flush_queued_records(control).await;
+    let uses = control.store().last_uses(&permit, None).await?;
+    let confirmations = control.identity().last_confirmations().await?;
+    let active_users = state.records.scim_users.values().filter(|user| user.user.active);
+    let provisioned_at: HashMap<&Principal, Timestamp> =
+        active_users.filter_map(|user| Some((user.person.as_ref()?, user.modified_at))).collect();
 
     let is_readable = operation.readable(&state, ResourceType::Person)?;
     let mut people = Vec::new();
     for (id, record) in &state.records.people {
         if is_readable(&Item::named(ResourceType::Person, id.as_str())) {
+            let (status, status_reason) = status_of(&state, id);
+            let signs_in_through = record.account.as_ref().map(|account| &account.provider);
             people.push(Person {
                 id: id.clone(),
-                account: record.account.clone(),
+                provider: signs_in_through.or(record.provisioning.as_ref().map(|it| &it.provider)).cloned(),
+                is_provisioned: record.provisioning.is_some(),
+                mapped_teams: record.mapped_teams(),
                 teams: team_names(&state, id),
-                is_locked: state.policy.is_locked(id),
+                status,
+                status_reason,
+                last_seen_at: uses.last_seen(id.as_str()),
+                last_confirmed_at: confirmations.get(id.as_str()).max(provisioned_at.get(id)).copied(),
             });
         }
     }
@@ -132,13 +191,13 @@ spec: {members: [root@acme.example]}
         let ana: Principal = "ana@acme.example".parse().unwrap();
         test.control.identity().create_token(&admin, Some(ana.clone()), None, String::new()).await.unwrap();
 
-        let people = list(&test.control, &admin).unwrap();
+        let people = list(&test.control, &admin).await.unwrap();
         assert_eq!(people.len(), 1);
         assert_eq!(people[0].id, ana);
-        assert!(matches!(list(&test.control, &test.operation("ben@acme.example")), Err(Error::Refused(_))));
+        assert!(matches!(list(&test.control, &test.operation("ben@acme.example")).await, Err(Error::Refused(_))));
 
         let changed = forget(&test.control, &admin, &ana).await.unwrap();
         assert_eq!(changed.warning, None);
-        assert!(list(&test.control, &admin).unwrap().is_empty());
+        assert!(list(&test.control, &admin).await.unwrap().is_empty());
     }
 }

@@ -1,6 +1,6 @@
 CREATE INDEX audit_access_request ON audit (({accessRequest}), id) WHERE {accessRequest} IS NOT NULL;
 
--- How far each reader of the audit log has come, as the ID of a record.
+-- Places in the audit log that must outlast a restart, such as how far a reader has come.
 CREATE TABLE cursors (
     name TEXT PRIMARY KEY,
     position BIGINT NOT NULL
@@ -25,4 +25,13 @@ CREATE TABLE recording_chunks (
     number BIGINT NOT NULL,
     sealed TEXT NOT NULL,
     PRIMARY KEY (recording, number)
+);
+
+-- When each principal was last allowed each action by each binding. It sums up the audit log, and outlasts its retention.
+CREATE TABLE last_uses (
+    principal TEXT NOT NULL,
+    binding TEXT NOT NULL,
+    action TEXT NOT NULL,
+    time BIGINT NOT NULL,
+    PRIMARY KEY (principal, binding, action)
 );

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The tables that a backup holds. A restore puts no other name into its SQL.
-const TABLES: [&str; 13] = [
+const TABLES: [&str; 14] = [
     "revisions",
     "records",
     "secrets",
@@ -31,6 +31,7 @@ const TABLES: [&str; 13] = [
     "facets",
     "tasks",
     "cursors",
+    "last_uses",
     "recordings",
     "recording_chunks",
 ];

@@ -38,12 +38,13 @@ impl Ledger {
         // A replica whose clock is wrong would remove what has not expired.
         self.authority().state()?;
         self.store().delete_expired().await?;
+        let summed_up = self.store().sum_up_uses().await?;
         if let Some(retention) = retention.audit {
             let cutoff = Timestamp::now() - retention;
-            // A record stays until it has been sent, however old it is.
+            // A record stays until it has been summed up and sent, however old it is.
             let last_id = match &self.authority().settings().audit_connection {
-                Some(connection) => self.store().position(&Cursor::feed(connection)).await?,
-                None => i64::MAX,
+                Some(connection) => self.store().position(&Cursor::feed(connection)).await?.min(summed_up),
+                None => summed_up,
             };
             while self.store().trim_audit(cutoff, last_id).await? > 0 {}
         }

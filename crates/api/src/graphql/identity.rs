@@ -8,11 +8,11 @@ use keelward_authority::{
 };
 use keelward_control::{
     locks,
-    people::{self, Changed, Profile},
+    people::{self, Changed, Profile, Status},
 };
 use keelward_policy::syntax::Principal;
 
-use super::context::{Begin, parse};
+use super::context::{Begin, COSTLY, parse};
 
 #[derive(SimpleObject)]
 pub struct Me {
@@ -77,7 +77,7 @@ pub struct NewToken {
     token: Token,
 }
 
-/// Someone who has signed in or been given a token.
+/// Someone who has signed in, been given a token or been provisioned.
 #[derive(SimpleObject)]
 pub struct Person {
     id: String,
@@ -87,20 +87,31 @@ pub struct Person {
     mapped_teams: Vec<String>,
     /// Locked, or no longer vouched for by their provider.
     locked: bool,
+    /// `active`, `locked`, or `departed` if their provider says that they have left.
+    status: String,
+    /// Why they are not active.
+    status_reason: String,
+    /// When they were last allowed anything, as far as the audit log has known.
+    last_seen_at: Option<Timestamp>,
+    /// When their provider last said that they are there.
+    last_confirmed_at: Option<Timestamp>,
+    /// Whether their provider has made them over SCIM.
+    provisioned: bool,
 }
 
 impl From<people::Person> for Person {
     fn from(person: people::Person) -> Self {
-        let mapped_teams = match &person.account {
-            Some(account) => account.teams.iter().map(ToString::to_string).collect(),
-            None => Vec::new(),
-        };
         Self {
             id: person.id.to_string(),
-            provider: person.account.map(|account| account.provider.to_string()),
+            provider: person.provider.map(|provider| provider.to_string()),
             teams: person.teams,
-            mapped_teams,
-            locked: person.is_locked,
+            mapped_teams: person.mapped_teams.iter().map(ToString::to_string).collect(),
+            locked: person.status != Status::Active,
+            status: person.status.to_string(),
+            status_reason: person.status_reason,
+            last_seen_at: person.last_seen_at,
+            last_confirmed_at: person.last_confirmed_at,
+            provisioned: person.is_provisioned,
         }
     }
 }
@@ -149,8 +160,9 @@ impl IdentityQuery {
         Ok(tokens.into_iter().map(Token::from).collect())
     }
 
+    #[graphql(complexity = "COSTLY + child_complexity")]
     async fn people(&self, context: &Context<'_>) -> Result<Vec<Person>> {
-        let people = people::list(context.control()?, &context.operation()?)?;
+        let people = people::list(context.control()?, &context.operation()?).await?;
         Ok(people.into_iter().map(Person::from).collect())
     }
 

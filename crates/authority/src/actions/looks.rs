@@ -81,7 +81,7 @@ impl Operation {
 }
 
 impl Judge<'_> {
-    fn look(&self, look: Look) -> Result<Allowance> {
+    pub(super) fn look(&self, look: Look) -> Result<Allowance> {
         let me = self.principal()?;
         match look {
             Look::Profile => self.for_any_caller(Entry::new("me/read")),

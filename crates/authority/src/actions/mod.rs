@@ -34,7 +34,7 @@ pub use helm::{ChangeRelease, ReadReleases};
 pub use identity::{AskProvider, IssueDirectToken, IssueToken, ListTokens, RotateIssuerKey};
 pub use looks::Look;
 pub use namespaces::{ManageNamespace, NamespaceWrite};
-pub use oversight::{BackUp, PushAudit, ReadAudit, ReviewAccess};
+pub use oversight::{BackUp, PushAudit, ReadAudit, ReadLastUses, ReviewAccess};
 pub use playbooks::{CancelRun, RunFacts, RunPlaybook};
 pub use projector::{ProjectorTask, ProjectorWrite};
 pub use recordings::{

@@ -2,7 +2,7 @@
 
 use keelward_policy::object::Key;
 
-use super::connections::UseConnection;
+use super::{connections::UseConnection, looks::Look};
 use crate::{
     Error, Operation, Permit, Result, Right, Snapshot, SystemJob,
     judge::{Entry, Judge},
@@ -16,6 +16,24 @@ impl ReviewAccess {
     pub fn permit(operation: &Operation, state: &Snapshot) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
         judge.permit_and_queue_record(judge.by_policy(Right::ReviewAccess)?, Self)
+    }
+}
+
+/// To learn when principals were last allowed something.
+pub struct ReadLastUses;
+
+impl ReadLastUses {
+    /// For a list of people. It must show this only of those whom the caller may read.
+    pub fn of_people(operation: &Operation, state: &Snapshot) -> Result<Permit<Self>> {
+        let judge = Judge::new(operation, state);
+        judge.permit_and_queue_record(judge.look(Look::People)?, Self)
+    }
+}
+
+impl Permit<ReviewAccess> {
+    /// A review says which rights lie unused.
+    pub fn last_uses(&self) -> Permit<ReadLastUses> {
+        self.derive(ReadLastUses)
     }
 }
 

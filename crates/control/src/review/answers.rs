@@ -67,7 +67,16 @@ pub async fn who_can(
 
     Completer::new(control, &state).complete(&mut question).await?;
     let request = question.request(state.policy.catalogue())?;
-    Ok(state.policy.who_can_with_routes(&request, at.unwrap_or_else(Timestamp::now)))
+    let mut holders = state.policy.who_can_with_routes(&request, at.unwrap_or_else(Timestamp::now));
+    // To the engine, a departure is one more lock.
+    for Holder { principal, reason, .. } in holders.iter_mut().map(|holder| &mut holder.answer) {
+        if let Ok(who) = principal.parse()
+            && let Some(why) = state.records.why_departed(&who)
+        {
+            *reason = format!("{who} has left: {why}");
+        }
+    }
+    Ok(holders)
 }
 
 /// All that one principal holds, is denied and may ask for. With `None` that is the caller, and anyone else takes

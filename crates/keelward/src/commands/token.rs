@@ -36,7 +36,7 @@ pub enum Command {
     Unlock { id: Principal },
     /// List the locks
     Locks,
-    /// List those who have signed in or been given a token
+    /// List people, with when each was last seen, and whether they are locked or have left
     People,
     /// End a person's tokens, and drop what their provider said about them
     Forget { id: Principal },
@@ -104,7 +104,11 @@ impl Command {
             }
             Self::People => {
                 let people = client.people().await?;
-                output.list(&people, ["ID", "PROVIDER", "TEAMS", "LOCKED"], person_row)
+                output.list(
+                    &people,
+                    ["ID", "PROVIDER", "TEAMS", "STATUS", "LAST SEEN", "LAST CONFIRMED", "WHY"],
+                    person_row,
+                )
             }
             Self::Streams => {
                 let streams = client.streams().await?;
@@ -199,8 +203,16 @@ fn lock_row(lock: &Lock) -> [String; 4] {
     [lock.principal.cell(), lock.by.cell(), lock.at.cell(), lock.reason.cell()]
 }
 
-fn person_row(person: &Person) -> [String; 4] {
-    [person.id.cell(), person.provider.cell(), person.teams.cell(), person.locked.to_string()]
+fn person_row(person: &Person) -> [String; 7] {
+    [
+        person.id.cell(),
+        person.provider.cell(),
+        person.teams.cell(),
+        person.status.cell(),
+        person.last_seen_at.cell(),
+        person.last_confirmed_at.cell(),
+        person.status_reason.cell(),
+    ]
 }
 
 fn stream_row(stream: &OpenStream) -> [String; 7] {

@@ -15,6 +15,16 @@ impl Cursor {
     pub fn feed(connection: &Key) -> Self {
         Self(format!("feed/{}", connection.reference()))
     }
+
+    /// The last record that the table of last uses has taken in.
+    pub fn last_uses() -> Self {
+        Self("last-uses".into())
+    }
+
+    /// Not an ID, but the time of the first record that it took in.
+    pub fn last_uses_since() -> Self {
+        Self("last-uses/since".into())
+    }
 }
 
 /// What a Connection has yet to accept.

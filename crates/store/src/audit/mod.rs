@@ -19,6 +19,7 @@ mod append;
 mod columns;
 mod cursors;
 mod ends;
+mod last_uses;
 mod link;
 mod outbox;
 mod query;
@@ -30,6 +31,7 @@ pub(crate) mod writer;
 
 pub(crate) use cursors::Cursor;
 pub use cursors::FeedLag;
+pub use last_uses::LastUses;
 pub use link::Link;
 pub use query::{Entry, Filter};
 pub use search::Found;

@@ -88,7 +88,7 @@ pub struct Lock {
     pub reason: String,
 }
 
-/// Someone who has signed in or been given a token.
+/// Someone who has signed in, been given a token or been provisioned.
 #[derive(cynic::QueryFragment, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Person {
@@ -102,6 +102,16 @@ pub struct Person {
     pub mapped_teams: Vec<String>,
     /// Whether they are locked, or their provider has stopped vouching for them.
     pub locked: bool,
+    /// `active`, `locked` or `departed`.
+    pub status: String,
+    /// Why they are not active.
+    pub status_reason: String,
+    /// When they were last allowed anything.
+    pub last_seen_at: Option<DateTime>,
+    /// When their provider last said that they are there.
+    pub last_confirmed_at: Option<DateTime>,
+    /// Whether their provider has made them over SCIM.
+    pub provisioned: bool,
 }
 
 /// A watch, log, shell or port-forward that is open through the gateway.
