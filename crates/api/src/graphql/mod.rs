@@ -1,5 +1,6 @@
 //! The schema. `docs/schema.graphql` is its printed form, and a test keeps that current.
 
+mod access_review;
 mod audit;
 mod automation;
 mod clusters;

@@ -3,8 +3,8 @@
 use async_graphql::{MergedObject, SDLExportOptions, SchemaBuilder};
 
 use super::{
-    audit, automation, clusters, guardrails, helm, identity, impact, kubernetes, policy, recordings, requests, review,
-    spans, subscriptions::Subscription,
+    access_review, audit, automation, clusters, guardrails, helm, identity, impact, kubernetes, policy, recordings,
+    requests, review, spans, subscriptions::Subscription,
 };
 use crate::services::Services;
 
@@ -13,6 +13,7 @@ pub struct Query(
     identity::IdentityQuery,
     policy::PolicyQuery,
     review::ReviewQuery,
+    access_review::AccessReviewQuery,
     impact::ImpactQuery,
     clusters::ClusterQuery,
     requests::RequestQuery,

@@ -2,7 +2,9 @@
 
 mod answers;
 mod completion;
+mod entitlements;
 #[cfg(test)]
 mod tests;
 
 pub use answers::{access, actions, check, who_can};
+pub use entitlements::{Review, Row, review};

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
-    Context, adopt, agent, audit, automation, cluster, diff, generate, helm, host, kubeconfig, login, policy,
-    recordings, request, review, token,
+    Context, access_review, adopt, agent, audit, automation, cluster, diff, generate, helm, host, kubeconfig, login,
+    policy, recordings, request, review, token,
 };
 use crate::{output::Format, serve};
 
@@ -59,6 +59,9 @@ enum Command {
     /// Read and check the audit log
     #[command(subcommand)]
     Audit(audit::Command),
+    /// List every right of every principal: where, through what, and when it was last used
+    #[command(name = "review")]
+    AccessReview(access_review::Options),
     /// List, search and play recorded shells
     #[command(subcommand)]
     Recordings(recordings::Command),
@@ -82,7 +85,7 @@ impl Cli {
     /// Runs the command that was parsed.
     pub async fn run(self) -> Result<()> {
         let context = &self.context;
-        let writes_csv = matches!(self.command, Command::Audit(audit::Command::List(_)));
+        let writes_csv = matches!(self.command, Command::Audit(audit::Command::List(_)) | Command::AccessReview(_));
         ensure!(writes_csv || context.output != Format::Csv, "only `audit list` and `review` write csv");
         match self.command {
             Command::Serve(options) => serve::run(*options).await,
@@ -98,6 +101,7 @@ impl Cli {
             Command::Request(command) => command.run(context).await,
             Command::Token(command) => command.run(context).await,
             Command::Audit(command) => command.run(context).await,
+            Command::AccessReview(options) => options.run(context).await,
             Command::Recordings(command) => command.run(context).await,
             Command::Helm(command) => command.run(context).await,
             Command::Automation(command) => command.run(context).await,

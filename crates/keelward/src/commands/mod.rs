@@ -3,6 +3,7 @@
 //! clap shows the doc comments of its types, variants and fields as `--help`. A remark about one of those that is meant
 //! for a reader of the code is therefore a plain comment.
 
+mod access_review;
 mod adopt;
 mod agent;
 mod audit;

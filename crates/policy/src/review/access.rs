@@ -80,7 +80,7 @@ impl Policy {
     }
 
     /// One holding for each rule of the binding's Role that has an action left.
-    fn holdings(&self, binding: &Binding, actor: &Actor) -> Vec<Holding> {
+    pub(super) fn holdings(&self, binding: &Binding, actor: &Actor) -> Vec<Holding> {
         let Some(Spec::Role(written_role)) = self.objects().get(binding.role()).map(|role| &role.spec) else {
             return Vec::new();
         };

@@ -9,6 +9,7 @@
 //! | What is valid, but probably a mistake? | `warnings` | [`Problem`](crate::Problem) |
 //! | Who can do this? | `who_can` | [`Holder`] |
 //! | What can this principal do? | `access` | [`Access`] |
+//! | Who holds what, all told? | `entitlements` | [`Entitlement`] |
 //! | Which objects does a change touch? | `changes_to` | [`Change`] |
 //! | Who gains and loses what by it? | `shifts_to` | [`Shift`] |
 //! | What does it do to a cluster's RBAC? | `rbac_changes_to` | [`RbacChange`] |
@@ -22,7 +23,9 @@ mod applicable;
 mod change;
 mod containment;
 mod effect;
+mod entitlements;
 mod expect;
+mod extent;
 mod grant;
 mod lint;
 mod objections;
@@ -33,6 +36,7 @@ mod who_can;
 
 pub use access::{Access, Holding};
 pub use change::Change;
+pub use entitlements::{Entitlement, EntitlementKind, Right};
 pub use expect::{Expectation, Outcome};
 pub use rbac_change::RbacChange;
 pub use shift::Shift;

@@ -7,6 +7,7 @@
 //! A type that also derives `Serialize` is printed as it is by `-o json`. The names and the order of its fields are
 //! therefore part of the command line's output, which must not change.
 
+pub mod access_review;
 pub mod audit;
 pub mod catalogue;
 pub mod clusters;
