@@ -24,7 +24,7 @@ struct BuiltinRole {
     has: fn(&Action) -> bool,
 }
 
-const ROLES: [BuiltinRole; 10] = [
+const ROLES: [BuiltinRole; 11] = [
     BuiltinRole {
         name: "platform-contributor",
         description: "Every Kubernetes and Helm action but changing RBAC objects",
@@ -66,6 +66,11 @@ const ROLES: [BuiltinRole; 10] = [
         name: "viewer",
         description: "Reads the catalogue, playbooks, views, people, teams and clusters",
         has: viewer_has,
+    },
+    BuiltinRole {
+        name: "auditor",
+        description: "Reads the policy, people, reviews, the audit log and recordings, and changes nothing",
+        has: auditor_has,
     },
 ];
 
@@ -131,6 +136,10 @@ fn viewer_has(action: &Action) -> bool {
             | ResourceType::Cluster
     );
     is_shown && verb(action) == "read"
+}
+
+fn auditor_has(action: &Action) -> bool {
+    !action.class.is_kubernetes() && matches!(verb(action), "read" | "review")
 }
 
 /// The last part of an action's name: `exec` in `k8s/pods/exec`.
