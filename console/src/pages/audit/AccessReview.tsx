@@ -84,6 +84,9 @@ const COLUMNS: Column<Row>[] = [
     cell: (row) => (
       <>
         <Badge tone={effectOf(row).tone}>{effectOf(row).label}</Badge>
+        {row.effect !== 'deny' && ['locked', 'departed'].includes(row.status) && (
+          <small>Unusable while {row.status}</small>
+        )}
         {row.limitedBy.length > 0 && <small>Limited by {row.limitedBy.map(shortName).join(', ')}</small>}
         {row.expiresAt && (
           <small>
@@ -134,10 +137,11 @@ const COLUMNS: Column<Row>[] = [
   },
 ];
 
-/** No use in the log is not "never", since the log goes back only so far. */
+/** No use in the log is not "never", since the log goes back only so far. For some rows, no use is looked for. */
 function LastUse({ row, knownSince }: { row: Row; knownSince: Review['usesKnownSince'] }) {
   if (row.lastUsedAt) return <Day at={row.lastUsedAt} />;
-  if (row.effect !== 'allow') return <span className="muted">—</span>;
+  if (row.effect === 'deny' || row.effect === 'approve' || row.status === 'anyone')
+    return <span className="muted">—</span>;
   if (!knownSince) return <span className="muted">Not known</span>;
   return (
     <span className="muted">
@@ -147,7 +151,10 @@ function LastUse({ row, knownSince }: { row: Row; knownSince: Review['usesKnownS
 }
 
 function Rights({ review }: { review: Review }) {
-  const { at, revision, usesKnownSince, csv } = review;
+  const { at, revision, csv } = review;
+  // Uses that are known only from a later time say nothing about the time that is reviewed.
+  const usesKnownSince =
+    review.usesKnownSince && Date.parse(review.usesKnownSince) <= Date.parse(at) ? review.usesKnownSince : null;
   const { address, bind } = useFilters();
   const { effect, status } = address;
   const principal = useDeferredValue(address.principal?.trim().toLowerCase() ?? '');
@@ -187,7 +194,7 @@ function Rights({ review }: { review: Review }) {
                 Uses are known since <FullTime at={usesKnownSince} />.
               </>
             ) : (
-              'It is not known when rights were used.'
+              'A right may have been used, and show no use.'
             )}{' '}
             The export has every row, whatever the filters hide.
           </p>
@@ -217,7 +224,8 @@ function Rights({ review }: { review: Review }) {
       </div>
       {rows.length < all.length && (
         <p className="muted">
-          The filters leave {rows.length.toLocaleString('en')} of {count(all.length, 'row')}.
+          The filters leave {rows.length.toLocaleString('en')} of {count(all.length, 'row')}.{' '}
+          {principal && 'A stand-in, such as * or a team, may give the same person more.'}
         </p>
       )}
       <Table

@@ -54,8 +54,7 @@ export async function openShell(
 
   let why = 'The session did not open. The container may not be running, or a required recording could not be stored.';
   socket.onopen = () => {
-    why =
-      'The session was cut: its right has ended, someone ended it, its recording failed, or the connection was lost.';
+    why = 'The session was cut: Keelward ended it, or the connection was lost.';
     listener.onOpen();
   };
   socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => {

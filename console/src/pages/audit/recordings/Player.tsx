@@ -65,7 +65,7 @@ function Activity({ state: { progress, mode, isDrawing }, isLive }: { state: Pla
 
 interface Props {
   recording: Recording;
-  /** The moment to open at. Without one, that is the beginning, or the present if the shell is open. */
+  /** The moment to open at, paused. Without one, it plays from the beginning, or follows a shell that is open. */
   startAt: number | null;
   onReload: () => void;
 }

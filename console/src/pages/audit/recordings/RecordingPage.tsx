@@ -147,27 +147,39 @@ export function RecordingPage({ id }: { id: string }) {
       actions={endButton}
     >
       <Loaded from={source}>
-        {(recording) => (
-          <>
-            {recording.state === 'interrupted' && (
-              <Notice tone="warn">This recording was interrupted, so its last seconds may be missing.</Notice>
-            )}
-            {recording.endReason && <Notice tone="info">Why it ended: {recording.endReason}</Notice>}
-            {recording.transfers.length > 0 && (
-              <Section title="Binary transfers" lead="Only their size and hash are kept. They are not in the replay.">
-                <Table
-                  label="Binary transfers"
-                  rows={recording.transfers}
-                  columns={TRANSFERS}
-                  rowKey={(row) => `${row.channel} ${row.sha256}`}
-                  empty={null}
-                />
-              </Section>
-            )}
-            <Replay recording={recording} />
-            <Details recording={recording} />
-          </>
-        )}
+        {(recording) =>
+          recording.state === 'altered' ? (
+            // The server has only blanks for the rest, which would read as "no terminal" and "no exit status".
+            <Notice tone="bad">
+              <strong>What is stored of this recording was altered.</strong> It cannot be replayed, and even whose it is
+              cannot be trusted. The audit log has its own records of the shell.
+            </Notice>
+          ) : (
+            <>
+              {recording.state === 'interrupted' && (
+                <Notice tone="warn">This recording was interrupted, so its last seconds may be missing.</Notice>
+              )}
+              {recording.endReason && (
+                <Notice tone="info">
+                  {recording.state === 'unopened' ? 'Why it did not open' : 'Why it ended'}: {recording.endReason}
+                </Notice>
+              )}
+              {recording.transfers.length > 0 && (
+                <Section title="Binary transfers" lead="Only their size and hash are kept. They are not in the replay.">
+                  <Table
+                    label="Binary transfers"
+                    rows={recording.transfers}
+                    columns={TRANSFERS}
+                    rowKey={(row) => `${row.channel} ${row.sha256}`}
+                    empty={null}
+                  />
+                </Section>
+              )}
+              <Replay recording={recording} />
+              <Details recording={recording} />
+            </>
+          )
+        }
       </Loaded>
       {dialog}
     </Page>

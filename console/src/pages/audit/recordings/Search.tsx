@@ -49,8 +49,8 @@ const COLUMNS: Column<Match & { key: number }>[] = [
           <code className="recorded-text">{showControls(row.line)}</code>
         </Link>
         <small>
-          At {clockTime(row.seconds)}
-          {row.count > 1 && `, the first of ${row.count.toLocaleString('en')} in this recording`}
+          Begins at {clockTime(row.seconds)}
+          {row.count > 1 && `, the first of ${row.count.toLocaleString('en')} such lines in this recording`}
         </small>
       </>
     ),
@@ -94,7 +94,7 @@ export function Search({ text, filter, attempt }: { text: string; filter: Record
     void fetchNextPage({ cancelRefetch: false });
   };
 
-  const found = count(matches.length, 'match', 'matches');
+  const found = count(matches.length, 'matching recording');
   const nothing = (
     <Empty icon={SearchX} title={faults.length > 0 ? 'No match in those that could be searched' : 'No match'}>
       Binary transfers are not searched, nor is typing that a terminal did not show.

@@ -37,7 +37,7 @@ export type Recording = RecordingFactsFragment;
 
 export const podOf = ({ cluster, namespace, pod }: Recording) => placeOf({ cluster, namespace, name: pod });
 
-const TONES: Record<string, Tone | undefined> = { live: 'info', complete: 'good', interrupted: 'warn' };
+const TONES: Record<string, Tone | undefined> = { live: 'info', complete: 'good', interrupted: 'warn', altered: 'bad' };
 
 export const RecordingState = ({ state }: { state: string }) => <Badge tone={TONES[state]}>{sentence(state)}</Badge>;
 

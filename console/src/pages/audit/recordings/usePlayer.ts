@@ -42,7 +42,9 @@ function start(
 ) {
   const isLive = recording.state === 'live';
   const cast = new Cast();
-  const playback = new Playback(cast, isLive && startAt === null ? 'live' : 'paused', startAt ?? 0);
+  // Paused at the beginning, the screen would be blank, like that of a command with no output.
+  const running = isLive ? 'live' : 'playing';
+  const playback = new Playback(cast, startAt === null ? running : 'paused', startAt ?? 0);
   const stopping = new AbortController();
   let screen: ReplayScreen | undefined;
   let told = OPENING;
