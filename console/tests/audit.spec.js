@@ -18,7 +18,8 @@ test('the log shows what was allowed and refused, to those who may read it', asy
 
   const page = await visit('admin', '/audit');
   await field(page, 'Principal').fill(IVY);
-  await expect(row(page, IVY).filter({ hasText: 'k8s/deployments/read' }).first()).toContainText('Allowed');
+  const reads = row(page, IVY).filter({ hasText: 'k8s/deployments/read' });
+  await expect(reads.filter({ hasText: 'Allowed' }).first()).toBeVisible();
   await field(page, 'Outcome').selectOption('Refused');
   await expect(page.getByRole('figure', { name: 'Timeline' })).toContainText(/^0 allowed[1-9]\d* refused/);
   await row(page, 'platform/audit/read').first().getByRole('button').click();

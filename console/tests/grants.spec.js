@@ -1,13 +1,12 @@
 // What was changed under a grant.
 
-import { join } from 'node:path';
-import { parse } from 'yaml';
-import { button, dialog, expect, expectAccessible, link, PHONE, region, row, test } from './support/fixtures.js';
-import { apply, keelward, kubectl, lab, object, run, tokenFor } from './support/tools.js';
+import { button, dialog, expect, expectAccessible, field, link, PHONE, region, row, test } from './support/fixtures.js';
+import { apply, gatewayKubectl, keelward, kubectl, object, tokenFor } from './support/tools.js';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
 const NOTHING = 'Nothing was changed';
-const UNSEEN = 'What was done by direct sign-in to a cluster, or inside a shell, is not known.';
+const RECORDS = 'Audit records and recordings';
+const UNSEEN = 'What was done by direct sign-in to a cluster, or inside a shell that was not recorded, is not known.';
 const [REQUESTER, APPROVER] = ['lu@acme.example', 'mo@acme.example'];
 
 const SCENE = [
@@ -35,20 +34,6 @@ const request = async (who, ...args) => keelward(['request', ...args], '', await
 const ask = async (reason) =>
   JSON.parse(await request(REQUESTER, 'create', 'repairs', '--duration', '1h', '--reason', reason, '-o', 'json')).id;
 
-/** The requester's kubectl, through the gateway. */
-async function gatewayKubectl() {
-  const { dir } = lab();
-  const { clusters } = parse(await keelward(['kubeconfig']));
-  const connection = [
-    '--kubeconfig=/dev/null',
-    `--server=${clusters.find(({ name }) => name.includes('prod')).cluster.server}`,
-    `--certificate-authority=${join(dir, 'server/ca.crt')}`,
-    `--token=${await tokenFor(REQUESTER)}`,
-    `--cache-dir=${join(dir, 'kubectl')}`,
-  ];
-  return (...args) => run('kubectl', [...connection, '-n', 'repairs', ...args]);
-}
-
 const isGrantUse = (sent) => sent.postData()?.includes('"operationName":"GrantUse"');
 
 test('a grant lists its changes and marks those that could outlive it', async ({ visit }, info) => {
@@ -70,7 +55,7 @@ test('a grant lists its changes and marks those that could outlive it', async ({
   await expect(dialog(page)).toContainText(UNSEEN);
   expect(asked).not.toHaveLength(0);
 
-  const asRequester = await gatewayKubectl();
+  const asRequester = await gatewayKubectl(REQUESTER, 'repairs');
   await asRequester('create', 'configmap', 'notes');
   await asRequester('create', 'deployment', 'tried', '--image=none', '--dry-run=server');
   await asRequester('create', 'deployment', 'left', '--image=none', '--replicas=0');
@@ -109,6 +94,16 @@ test('a grant lists its changes and marks those that could outlive it', async ({
   const stranger = await visit('eve@acme.example', `/requests?changes=${id}`);
   await expect(dialog(stranger)).toContainText('that you may see');
   await expect(dialog(stranger)).not.toContainText(NOTHING);
+
+  await expect(link(page, RECORDS)).toHaveCount(0);
+  const admin = await visit('admin', `/requests?changes=${id}`);
+  await link(admin, RECORDS).click();
+  await expect(field(admin, 'Access request')).toHaveValue(id);
+  await row(admin, 'k8s/configmaps/write').first().getByRole('button').click();
+  await expect(link(dialog(admin), id)).toBeVisible();
+  await button(admin, 'Close').click();
+  await field(admin, 'Access request').fill('another');
+  await expect(admin.getByText('No record matches')).toBeVisible();
 });
 
 test('a list that is incomplete or failed never says that nothing was changed', async ({ visit, complaints }, info) => {

@@ -21,6 +21,7 @@ const PAGES = {
   'who-can': ['admin', `/subjects/who-can?${REVEAL}`, 'Indirectly'],
   matrix: ['admin', '/subjects/matrix?action=k8s/pods/exec', 'contractors'],
   holdings: ['admin', '/subjects/holdings?as=cy@contractor.example', 'May ask'],
+  people: ['admin', '/subjects/people', 'cy@contractor.example'],
   bindings: ['admin', '/policy/rolebinding', 'payments-developers'],
   binding: ['admin', '/policy/rolebinding/default/no-contractor-secrets', 'apiVersion'],
   role: ['admin', '/policy/role/default/developer', 'apiVersion'],
@@ -30,6 +31,8 @@ const PAGES = {
   clusters: ['admin', '/clusters', 'env=prod'],
   cluster: ['admin', '/clusters/prod', 'API server'],
   audit: ['admin', '/audit', 'to a bar'],
+  recordings: ['admin', '/audit/recordings', /Started|No recording matches/],
+  review: ['admin', '/audit/review', 'Last used'],
   missing: ['admin', '/no/such/page', 'There is no page'],
 };
 

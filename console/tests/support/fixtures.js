@@ -1,6 +1,7 @@
 // Every test gets browsers that fail it on a console error, a breach of the content security policy or a request
 // to another host.
 
+import { readFile } from 'node:fs/promises';
 import AxeBuilder from '@axe-core/playwright';
 import { test as base, expect } from '@playwright/test';
 import { lab, podsCanRun, tokenFor } from './tools.js';
@@ -63,6 +64,12 @@ export const field = (within, name) => within.getByLabel(name, { exact: true });
 export const region = (within, name) => within.getByRole('region', { name, exact: true });
 export const row = (within, text) => within.getByRole('row').filter({ hasText: text });
 export const dialog = (page) => page.getByRole('dialog');
+
+/** Presses a button, and returns the name and the text of the file that it saves. */
+export async function saved(page, name) {
+  const [download] = await Promise.all([page.waitForEvent('download'), button(page, name).click()]);
+  return { name: download.suggestedFilename(), text: await readFile(await download.path(), 'utf8') };
+}
 
 /** Goes through a dialog that asks for a name, and checks that no other name will do. */
 export async function confirm(page, name, verb) {

@@ -2,7 +2,7 @@
 
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
-import { stringify } from 'yaml';
+import { parse, stringify } from 'yaml';
 
 export const repository = join(import.meta.dirname, '../../..');
 export const data = (name) => join(import.meta.dirname, '../data', name);
@@ -36,5 +36,21 @@ export const apply = (objects, ...flags) =>
   keelward(['apply', '-f', '-', ...flags], objects.map((one) => stringify(one)).join('---\n'));
 
 export const tokenFor = (principal) => keelward(['token', 'create', '--for', principal]);
+
+/** Someone's kubectl, through the gateway. Its `withInput` also takes what to send on stdin. */
+export async function gatewayKubectl(principal, namespace) {
+  const { dir } = lab();
+  const { clusters } = parse(await keelward(['kubeconfig']));
+  const connection = [
+    '--kubeconfig=/dev/null',
+    `--server=${clusters.find(({ name }) => name.includes('prod')).cluster.server}`,
+    `--certificate-authority=${join(dir, 'server/ca.crt')}`,
+    `--token=${await tokenFor(principal)}`,
+    `--cache-dir=${join(dir, 'kubectl')}`,
+    `--namespace=${namespace}`,
+  ];
+  const withInput = (input, ...args) => run('kubectl', [...connection, ...args], { input });
+  return Object.assign((...args) => withInput('', ...args), { withInput });
+}
 
 export const podsCanRun = !process.env.KEELWARD_LAB_NO_NODE;
