@@ -148,6 +148,68 @@ just_in_time() {
   if [[ -z ${KEELWARD_LAB_NO_NODE:-} ]]; then revoke_an_open_shell "$request"; else revoke_a_right "$request"; fi
 }
 
+prompts() { (($(grep -c '[#$] ' terminal.log) >= $1)); } # COUNT
+
+# Types each line at a prompt. `script` gives kubectl a terminal.
+type_in_a_shell() { # LINES...
+  local command='kubectl exec -it deploy/web -- sh' line typed=0 shell
+  require script
+  echo "\$ as ana $command"
+  mkfifo keyboard
+  : >terminal.log
+  KEELWARD_TOKEN=$(cat ana.token) SHELL=/bin/sh "${launcher[@]}" \
+    script --quiet --command "stty rows 24 cols 100 && exec $command" /dev/null <>keyboard >terminal.log 2>&1 &
+  shell=$!
+  for line in "$@"; do
+    await "a prompt" prompts $((++typed))
+    sleep 0.5
+    echo "$line" >keyboard
+  done
+  await "the shell to close" has_ended $shell
+  # The pod's shell asks where the cursor is. Your terminal would answer, and nothing here would read that.
+  sed $'s/\e\\[6n//g' terminal.log
+}
+
+recorded_shell() {
+  if [[ -n ${KEELWARD_LAB_NO_NODE:-} ]]; then
+    say "*** PODS CANNOT RUN HERE: THE RECORDED SHELL AND ITS REPLAY ARE SKIPPED ***"
+    return
+  fi
+  say "From now on, shells in production are recorded"
+  cat >recording.yaml <<'YAML'
+apiVersion: keelward.dev/v1
+kind: RecordingPolicy
+metadata: {name: production}
+spec: {clusterSelector: env=prod}
+YAML
+  step 0 production 'cat recording.yaml && keelward apply -f recording.yaml --wait'
+  say "Ana is approved again, and is told of the recording when her shell opens"
+  step 0 '[0-9a-f]{12}' "as ana keelward request create payments-shell --duration 30m --reason 'payouts stuck again'"
+  local request=${BASH_REMATCH[0]}
+  step 0 '[Aa]ctive' "as dee keelward request approve $request"
+  type_in_a_shell 'echo 41 payouts >/tmp/queue' 'cat /tmp/queue' 'rm /tmp/queue' exit
+  grep -qi record terminal.log || die "the shell opened without a notice"
+  say "Signing in to the cluster directly would get around the recording, so that gets no shell"
+  step 1 '[Ff]orbidden' \
+    'kubectl --kubeconfig admin.kubeconfig -n payments exec deploy/web --as oidc:ana@acme.example --as-group team:payments -- hostname'
+  replay
+  say "The grant and the RecordingPolicy go, and the recording stays"
+  step 0 '[Rr]evoked' "as dee keelward request revoke $request --reason 'incident closed'"
+  step 0 production 'keelward delete recordingpolicy production --wait'
+  step 0 ana@acme.example 'keelward recordings list'
+}
+
+is_recorded() { [[ $(keelward recordings list -o json) =~ \"exitStatus\":\ *0 ]]; }
+
+replay() {
+  say "Who removed the queue? The admin searches the recordings, and replays the one that matches"
+  await "the recording to end" is_recorded
+  [[ $(keelward recordings list -o json) =~ \"id\":\ *\"([^\"]+) ]] || die "no recording is listed"
+  local recording=${BASH_REMATCH[1]}
+  step 0 "$recording.*rm /tmp/queue" "keelward recordings search 'rm /tmp'"
+  step 0 'cat /tmp/queue.*41 payouts.*rm /tmp/queue' "keelward recordings play $recording --speed 4"
+}
+
 pod_has_run() { [[ $(directly -n payments get pod peek -o 'jsonpath={.status.phase}') == Succeeded ]]; }
 
 indirect_routes() {
@@ -207,6 +269,7 @@ fi
 set_up
 standing_access
 just_in_time
+recorded_shell
 indirect_routes
 audit_trail
 invite
