@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Renders the chart's main variants. A real API server must accept each under the restricted Pod Security
-# Standard, and `keelward`, from PATH, must know every flag. No pod is started.
+# Standard, and `keelward`, from PATH, must know every flag and variable. No pod is started.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -25,7 +25,7 @@ render() { # HELM FLAGS...
 }
 
 accepted() { # NAME KINDS HELM_FLAGS...
-  local helm kinds arguments
+  local helm kinds arguments help variable
   # shellcheck disable=SC2016
   local template='{{range .items}}{{.kind}} {{end}}{{range .items}}{{if eq .kind "Deployment"}}
 {{range (index .spec.template.spec.containers 0).args}}{{.}} {{end}}{{end}}{{end}}{{"\n"}}'
@@ -38,11 +38,23 @@ accepted() { # NAME KINDS HELM_FLAGS...
       while read -ra arguments; do keelward "${arguments[@]}" --help >/dev/null; done
     } <answer
   done
+  help=$(keelward serve --help)
+  for variable in $(kubectl create --dry-run=client -f objects.json -o jsonpath='{..env[*].name} '); do
+    # The help writes a key's two variables as NAME[_FILE].
+    grep -qw "${variable%_FILE}" <<<"$help" || die "$1: keelward serve does not know $variable"
+  done
   echo "chart: accepted with $1"
 }
 
 renders() { # TEXT HELM_FLAGS...
   [[ $(render helm "${@:2}") == *"$1"* ]] || die "${*:2} should render: $1"
+}
+
+# Of the variant that was last accepted, which must have a separate gateway.
+both_deployments_have() { # JSONPATH VALUE
+  local found
+  found=$(kubectl create --dry-run=client -f objects.json -o jsonpath="{$1}{' '}" | xargs)
+  [[ $found == "$2 $2" ]] || die "the API and the gateway must both have $2 at $1, and not: $found"
 }
 
 refused() { # MESSAGE HELM_FLAGS...
@@ -62,13 +74,24 @@ accepted 'a separate gateway and an Ingress' \
 api=$(kubectl create --dry-run=client -f objects.json -l app.kubernetes.io/component=server -o json)
 [[ $api == *--role=api* && $api != *cluster-key* ]] || die "the API's pods must not get the cluster key"
 
-agent_backend=$(kubectl create --dry-run=client -f objects.json -o jsonpath='{..paths[?(@.path=="/agent")]..service.name}')
-[[ $agent_backend == keelward-gateway ]] || die "the Ingress must send /agent to the gateway, and not to: $agent_backend"
+gateway_paths=$(kubectl create --dry-run=client -f objects.json \
+  -o jsonpath='{..paths[?(@.backend.service.name=="keelward-gateway")].path}')
+[[ $gateway_paths == '/agent /guard /k8s' ]] ||
+  die "the Ingress must send /agent, /guard and /k8s to the gateway and all else to the API, and not: $gateway_paths"
+
+accepted 'recordings in S3 and a feed of the audit log' 'PodDisruptionBudget Service Service Deployment Deployment' \
+  --set databaseSecret=db,gateway.separate=true,gateway.clusterKeySecret=cluster-key,serviceAccountName=recorder \
+  --set recordings.retention=365d,recordings.store=s3://acme/shells,recordings.storeSecret=s3,audit.connection=security/siem
+both_deployments_have '..env[?(@.name=="KEELWARD_RECORDING_RETENTION")].value' 365d
+both_deployments_have '..env[?(@.name=="KEELWARD_RECORDING_STORE")].value' s3://acme/shells
+both_deployments_have '..env[?(@.name=="KEELWARD_AUDIT_CONNECTION")].value' security/siem
+both_deployments_have ..envFrom..secretRef.name s3
+both_deployments_have ..serviceAccountName recorder
 
 renders '{name: KEELWARD_AGENT_IMAGE, value: "localhost/keelward:7"}' --set image.tag=7
 renders '{name: KEELWARD_AGENT_IMAGE, value: "mirror.example/keelward:8"}' --set agent.image=mirror.example/keelward:8
-# As in `helm upgrade --reuse-values` of a release from before there was an agent.
-renders '{name: KEELWARD_AGENT_IMAGE, value: "localhost/keelward:7"}' --set image.tag=7,agent=null
+# As in `helm upgrade --reuse-values` of a release from before these values.
+renders '{name: KEELWARD_AGENT_IMAGE, value: "localhost/keelward:7"}' --set image.tag=7,agent=null,recordings=null,audit=null
 
 notes=$(helm install keelward "$here/chart" --namespace keelward --dry-run=client --set image.repository=localhost/keelward \
   --set publicUrl=https://keelward.example,encryptionKeySecret=key,tls.secret=tls,tls.privateCa=true)
@@ -78,4 +101,7 @@ refused 'SQLite serves one pod' --set replicas=2
 refused 'a key that the API lacks' --set databaseSecret=db,gateway.separate=true,gateway.clusterKeySecret=key
 refused 'with no path' --set publicUrl=https://keelward.example/path
 refused 'set encryptionKeySecret' --set encryptionKeySecret=
+refused 'like s3://bucket/prefix' --set recordings.store=acme/shells
+refused 'needs recordings.store' --set recordings.storeSecret=s3
+refused 'like namespace/name' --set audit.connection=siem
 refused 'choose another namespace' --namespace keelward-system

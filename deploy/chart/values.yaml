@@ -41,6 +41,23 @@ agent:
   # pull from another registry.
   image: ""
 
+recordings:
+  # How long recorded shells are kept, such as 365d. Without it, the server's own default holds.
+  retention: ""
+  # An S3-compatible store, such as s3://bucket/prefix. Without one, recordings are kept in the database.
+  store: ""
+  # A Secret whose entries become variables: AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and, for a store
+  # other than Amazon's, AWS_ENDPOINT. Leave it out to use the identity of `serviceAccountName`.
+  storeSecret: ""
+
+audit:
+  # A Connection, as namespace/name, to which the audit log is pushed.
+  connection: ""
+
+# A ServiceAccount of yours for the pods, such as one that your cloud lets use `recordings.store`. It needs no rights
+# in the cluster.
+serviceAccountName: ""
+
 service:
   type: ClusterIP
   annotations: {}

@@ -13,6 +13,15 @@
   {{- if and (not .tls.secret) (or .tls.privateCa .ingress.enabled) }}
     {{- fail "ingress.enabled and tls.privateCa need tls.secret" }}
   {{- end }}
+  {{- if and (.recordings).store (not (regexMatch "^s3://[^/]+" (.recordings).store)) }}
+    {{- fail "set recordings.store like s3://bucket/prefix" }}
+  {{- end }}
+  {{- if and (.recordings).storeSecret (not (.recordings).store) }}
+    {{- fail "recordings.storeSecret needs recordings.store, or recordings would stay in the database" }}
+  {{- end }}
+  {{- if and (.audit).connection (not (regexMatch "^[^/]+/[^/]+$" (.audit).connection)) }}
+    {{- fail "set audit.connection like namespace/name" }}
+  {{- end }}
 {{- end }}
 {{- if eq .Release.Namespace "keelward-system" }}
   {{- fail "choose another namespace: `keelward cluster remove` deletes keelward-system" }}

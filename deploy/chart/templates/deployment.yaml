@@ -29,6 +29,9 @@ spec:
       enableServiceLinks: false
       # Keelward reaches even the cluster that it runs in with the tokens from `keelward cluster add`.
       automountServiceAccountToken: false
+      {{- with .serviceAccountName }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
       # Five seconds of preStop, and the server's own 26 at most.
       terminationGracePeriodSeconds: 35
       securityContext:
@@ -88,9 +91,22 @@ spec:
             - name: KEELWARD_PEER_ADDRESS
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
+            {{- with (.recordings).retention }}
+            - {name: KEELWARD_RECORDING_RETENTION, value: {{ quote . }}}
+            {{- end }}
+            {{- with (.recordings).store }}
+            - {name: KEELWARD_RECORDING_STORE, value: {{ quote . }}}
+            {{- end }}
+            {{- with (.audit).connection }}
+            - {name: KEELWARD_AUDIT_CONNECTION, value: {{ quote . }}}
+            {{- end }}
             {{- range .extraEnv }}
             - {{ toJson . }}
             {{- end }}
+          {{- with (.recordings).storeSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
           ports:
             - {name: https, containerPort: 8443}
           startupProbe:
