@@ -3,11 +3,12 @@
 import json
 import os
 import platform
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
+from statistics import median
 from typing import Literal
 
 KB = 1e3
@@ -28,9 +29,9 @@ class Unit(StrEnum):
         match self:
             case Unit.SECONDS:
                 steps = [(1, "s"), (1e-3, "ms"), (1e-6, "µs")]
-                size, name = next((step for step in steps if value >= step[0]), (1e-9, "ns"))
+                size, name = next((step for step in steps if abs(value) >= step[0]), (1e-9, "ns"))
                 return f"{_rounded(value / size)} {name}"
-            case Unit.BYTES if value < MB:
+            case Unit.BYTES if abs(value) < MB:
                 return f"{_rounded(value / KB)} kB"
             case Unit.BYTES:
                 return f"{_rounded(value / MB)} MB"
@@ -113,6 +114,11 @@ class NotOffered:
 
 
 Result = Figure | NotOffered
+
+
+def with_spread(label: str, rounds: Sequence[float], unit: Unit, target: Target | None = None) -> Figure:
+    """The median of some rounds, with the least and the greatest in its label."""
+    return Figure(f"{label} ({unit.show(min(rounds))} to {unit.show(max(rounds))})", median(rounds), unit, None, target)
 
 
 def prefixed(prefix: str, results: Iterable[Result]) -> Iterator[Result]:

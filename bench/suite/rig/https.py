@@ -23,6 +23,7 @@ class Route:
     tls: ssl.SSLContext | None
     prefix: str = ""
     headers: list[tuple[str, str]] = field(default_factory=list)
+    content_type: str = ""
 
     @property
     def url(self) -> str:
@@ -71,7 +72,7 @@ class Client:
         if body is None:
             body = b""
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
-        sort = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        sort = self._route.content_type or ("application/merge-patch+json" if method == "PATCH" else "application/json")
         connection.putrequest(method, self._route.prefix + path)
         for name, value in [*self._route.headers, ("Content-Type", sort), ("Content-Length", str(len(data)))]:
             connection.putheader(name, value)

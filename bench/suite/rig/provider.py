@@ -2,7 +2,7 @@
 
 import http.client
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlencode, urlsplit
 
 from .. import policy
@@ -40,10 +40,11 @@ def _redirect(answer: Answer) -> str:
 class Provider:
     def __init__(self, lab: Lab, server: Server, name: str) -> None:
         self._name = name
-        self._domain = f"{name}.example"
+        self.domain = f"{name}.example"
         script = ROOT / "lab/oidc/provider.mjs"
         ready = r"http://127\.0\.0\.1:\d+\n"
         self._port = lab.start(name, "node-bench", script, f"{server.url}/auth/callback", ready=ready).port()
+        self._anonymous = server.anonymous
         self._keelward = Client(server.anonymous)
 
     def identity_provider(self, team: str) -> policy.Object:
@@ -52,13 +53,13 @@ class Provider:
             "IdentityProvider",
             self._name,
             issuer=f"http://{HOST}:{self._port}",
-            signIn={"clientId": "keelward", "clientSecret": "lab-secret", "emailDomains": [self._domain]},
+            signIn={"clientId": "keelward", "clientSecret": "lab-secret", "emailDomains": [self.domain]},
             teams=[{"team": team, "value": GROUP}],
         )
 
     def sign_in_until_callback(self, login: str) -> Callback:
         """Makes an account, and takes it through every step of a sign-in but the last."""
-        claims = {"email": f"{login}@{self._domain}", "email_verified": True, "groups": [GROUP]}
+        claims = {"email": f"{login}@{self.domain}", "email_verified": True, "groups": [GROUP]}
         self._send("PUT", f"/lab/accounts/{login}", {}, json.dumps(claims))
         self._keelward.begin("GET", f"/auth/login?provider={self._name}")
         begun = self._keelward.finish()
@@ -68,6 +69,12 @@ class Provider:
         resumption = _redirect(self._send("POST", form, cookies, urlencode({"login": login})))
         callback = _redirect(self._send("GET", resumption, cookies))
         return Callback(callback, "; ".join(cookies_set(begun).values()))
+
+    def sign_in(self, login: str) -> None:
+        callback = self.sign_in_until_callback(login)
+        browser = Client(replace(self._anonymous, headers=[("Cookie", callback.cookie)]))
+        browser.begin("GET", callback.path)
+        _redirect(browser.finish())
 
     def _send(self, method: str, path: str, cookies: dict[str, str], body: str | None = None) -> Answer:
         """Sends the cookies, and adds to them those that the answer sets."""

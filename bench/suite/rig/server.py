@@ -77,8 +77,8 @@ class Server:
     def cli(self, *arguments: Word) -> str:
         return self._lab.run(self._lab.keelward, *arguments, environment=self.environment)
 
-    def add_cluster(self, cluster: Cluster) -> None:
-        self.cli("cluster", "add", CLUSTER, "--kubeconfig", cluster.kubeconfig)
+    def add_cluster(self, cluster: Cluster, *flags: str) -> None:
+        self.cli("cluster", "add", CLUSTER, "--kubeconfig", cluster.kubeconfig, *flags)
 
     def api(self, token: str, timeout: float = 300) -> Client:
         return Client(Route(self.port, self._tls, headers=[bearer(token)]), timeout)
@@ -91,6 +91,9 @@ class Server:
 
     def gateway(self, token: str, cluster: str = CLUSTER) -> Route:
         return Route(self.port, self._tls, f"/k8s/{cluster}", [bearer(token)])
+
+    def scim(self, token: str) -> Route:
+        return Route(self.port, self._tls, "/scim/v2", [bearer(token)], "application/scim+json")
 
     def token(self, principal: str) -> str:
         return str(
