@@ -160,9 +160,8 @@ impl<'a> RoleCompiler<'a> {
         let not_actions = self.expand_list(role, rule_index, "notActions", &rule.not_actions);
         let not_data_actions = self.expand_list(role, rule_index, "notDataActions", &rule.not_data_actions);
         let data_actions = self.expand_list(role, rule_index, "dataActions", &rule.data_actions);
-        // A pattern such as `platform/recordingPolicy/*` can mean nothing but what it gains.
-        let is_explicit = |entry: &&String| !entry.contains('*') || entry.to_lowercase().starts_with(RECORDING_PREFIX);
-        let in_full = rule.actions.iter().chain(&rule.action).filter(is_explicit);
+
+        let in_full = rule.actions.iter().chain(&rule.action).filter(|entry| is_explicit(entry));
         let named_in_full = in_full.filter_map(|entry| self.matches.get(entry)?.as_ref().ok()).sum();
 
         ListedActions { actions, not_actions, data_actions, not_data_actions, named_in_full }
@@ -205,4 +204,11 @@ impl<'a> RoleCompiler<'a> {
         let sort = if is_data { "data" } else { "control" };
         Err(Invalid::new(format!("{entry:?} is a {sort} action")).hint(format!("move it to `{right_list}`")))
     }
+}
+
+/// Whether an entry says which actions it means. A bare verb is as wide as a wildcard, and a pattern such as
+/// `platform/recordingPolicy/*` can mean nothing but what it gains.
+fn is_explicit(entry: &str) -> bool {
+    let is_full_name = entry.contains('/') && !entry.contains('*');
+    is_full_name || entry.to_lowercase().starts_with(RECORDING_PREFIX)
 }
