@@ -31,7 +31,7 @@ pub struct Recording {
     pub kind: String,
     /// An attach has none.
     pub command: Vec<String>,
-    /// Whether the client asked for a terminal.
+    /// Whether the client asked for a terminal, and for its output.
     pub has_terminal: bool,
     /// The ID of the just-in-time request whose grant allowed it, if one did.
     pub access_request: String,
@@ -47,6 +47,8 @@ pub struct Recording {
 pub struct Ending {
     /// When it ended.
     pub at: Timestamp,
+    /// For how many milliseconds it was open.
+    pub duration_ms: u64,
     /// It is never [`RecordingState::Live`].
     pub state: RecordingState,
     /// The exit status of its command, if the cluster gave one.
@@ -113,10 +115,11 @@ impl Recording {
         lines
     }
 
-    /// The markers with which its asciicast ends, at this many seconds.
-    pub fn last_markers(&self, state: RecordingState, seconds: f64) -> Vec<Event> {
+    /// The markers with which its asciicast ends. `seconds` is the time of its last event.
+    pub fn last_markers(&self, state: RecordingState, mut seconds: f64) -> Vec<Event> {
         let mut remarks = Vec::new();
         if let Some(ending) = &self.ending {
+            seconds = seconds.max(ending.duration_ms as f64 / 1000.0);
             for Transfer { channel, bytes, sha256 } in &ending.transfers {
                 remarks.push(format!("{channel} had {bytes} bytes, with the SHA-256 {sha256}"));
             }

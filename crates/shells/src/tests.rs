@@ -147,11 +147,16 @@ fn a_binary_channel_leaves_its_size_and_hash_and_a_script_cannot_pass_for_one() 
     let sha256 = "59b271ae1bbcb1d31d41929817f4b16fb439eb4f31520b5ad1d5ce98920a7138".into();
     assert_eq!(copy.finish(), (Default::default(), vec![Transfer { channel: "stdin".into(), bytes: 3, sha256 }]));
 
-    check_each(["/bin/sh", "bash -s", ""], |command| {
+    check_each(["/bin/sh", "bash -s", "env sh", "sh -c sh", "python3", ""], |command| {
         let mut script = Shell::recorded(Protocol::Binary, command, false);
         script.client(0, b"#\0\nreboot\n");
-        assert_eq!(script.finish().0[0], "#\0\nreboot\n");
+        script.cluster(1, b"PATH=/bin\0");
+        assert_eq!(script.finish().0, ["#\0\nreboot\n", "PATH=/bin\0", ""]);
     });
+
+    let mut log = Shell::recorded(Protocol::Binary, "cat app.log", false);
+    log.cluster(1, &[&[b'x'; 8000][..], b"\0more"].concat());
+    assert!(log.finish().0[1].ends_with("more"));
 }
 
 #[test]

@@ -15,6 +15,9 @@ use crate::{
 /// Programs that run what they read, unless they are given `-c`.
 const SHELLS: [&str; 8] = ["sh", "ash", "bash", "dash", "ksh", "zsh", "fish", "busybox"];
 
+/// As for Git, a zero byte among this many first bytes is what makes a channel binary.
+const TELLING_BYTES: u64 = 8000;
+
 /// A message with a size is far shorter.
 const LONGEST_RESIZE: usize = 256;
 
@@ -52,16 +55,12 @@ struct Size {
 impl Transcript {
     /// The transcript of a shell that is about to open.
     pub fn new(shell: &Recording) -> Self {
-        let has_no_terminal = !shell.has_terminal;
-        let mut stdin = None;
-        if has_no_terminal {
-            // One zero byte must not hide a script that follows it.
-            stdin = Some(Flow::new("stdin", EventKind::Input, !may_run_its_input(&shell.command)));
-        }
+        // In a session, one zero byte must not hide all that follows it.
+        let may_be_binary = !shell.has_terminal && !may_run_its_input(&shell.command);
         Self {
-            stdin,
-            stdout: Flow::new("stdout", EventKind::Output, has_no_terminal),
-            stderr: Flow::new("stderr", EventKind::Output, has_no_terminal),
+            stdin: if shell.has_terminal { None } else { Some(Flow::new("stdin", EventKind::Input, may_be_binary)) },
+            stdout: Flow::new("stdout", EventKind::Output, may_be_binary),
+            stderr: Flow::new("stderr", EventKind::Output, may_be_binary),
             resize: Vec::new(),
             lines: Vec::new(),
         }
@@ -125,12 +124,13 @@ impl Flow {
         Self { name, kind, decoder: UTF_8.new_decoder_without_bom_handling(), digest, length: 0, is_binary: false }
     }
 
-    /// As for Git, a zero byte is what makes it binary. Text in another encoding is kept, with its faults marked.
+    /// What is not binary is kept as text, with a mark for each byte that is not UTF-8.
     fn take_in(&mut self, bytes: &[u8], time: Duration, lines: &mut Vec<u8>) {
+        let telling = &bytes[..bytes.len().min(TELLING_BYTES.saturating_sub(self.length) as usize)];
         self.length += bytes.len() as u64;
         if let Some(digest) = &mut self.digest {
             digest.update(bytes);
-            if !self.is_binary && bytes.contains(&0) {
+            if !self.is_binary && telling.contains(&0) {
                 self.is_binary = true;
                 let remark = format!("{} is binary from here on, so only its size and hash are kept", self.name);
                 write(lines, time, EventKind::Marker, remark);
@@ -154,9 +154,14 @@ fn write(lines: &mut Vec<u8>, time: Duration, kind: EventKind, text: String) {
     }
 }
 
-/// An attach has no command, and may be to a shell.
+/// An attach has no command, and may be to a shell. A program with no arguments may be an interpreter.
 fn may_run_its_input(command: &[String]) -> bool {
     let Some((program, arguments)) = command.split_first() else { return true };
     let is_shell = program.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name));
-    is_shell && !arguments.iter().any(|argument| argument == "-c")
+    match arguments.last() {
+        None => true,
+        // As in `env sh` and `sh -c sh`.
+        Some(last) if SHELLS.contains(&last.as_str()) => true,
+        Some(_) => is_shell && !arguments.iter().any(|argument| argument == "-c"),
+    }
 }

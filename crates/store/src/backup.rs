@@ -91,6 +91,9 @@ impl Store {
         let mut in_bucket = query_as(self.select_recordings(NOT_IN_DATABASE)).fetch(&mut *snapshot);
         while let Some(row) = in_bucket.try_next().await? {
             let stored = self.open_row(row);
+            if stored.is_expired {
+                continue;
+            }
             let id = &stored.recording.id;
             for number in 0..stored.chunks {
                 let Some(sealed) = self.chunk_from_bucket(id, number).await? else {

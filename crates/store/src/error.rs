@@ -29,6 +29,9 @@ pub enum Error {
     /// A recording is not as it was written.
     #[error("{0}")]
     Damaged(String),
+    /// Retention removed a recording while it was being read.
+    #[error("the recording is past its retention")]
+    Expired,
     /// The bucket of recordings failed, or cannot be reached.
     #[error("the store for recordings failed: {0}")]
     Bucket(#[from] object_store::Error),
@@ -49,7 +52,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl From<Error> for keelward_authority::Error {
     fn from(error: Error) -> Self {
         match error {
-            Error::AuditUnavailable | Error::Unusable(_) | Error::Damaged(_) => Self::Unavailable(error.to_string()),
+            Error::AuditUnavailable | Error::Unusable(_) | Error::Damaged(_) | Error::Expired => {
+                Self::Unavailable(error.to_string())
+            }
             other => Self::internal(other),
         }
     }

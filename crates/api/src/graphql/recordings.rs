@@ -93,6 +93,8 @@ impl From<(StoredRecording, Hit)> for RecordingMatch {
 #[derive(SimpleObject)]
 pub struct RecordingSearch {
     matches: Vec<RecordingMatch>,
+    /// How many of the recordings that this call went through have a binary channel, which is not searched.
+    with_transfers: usize,
     /// What is wrong with each recording that could not be searched to its end.
     faults: Vec<String>,
     /// Pass it as `before` to go on. The search is over once it is null.
@@ -168,6 +170,7 @@ impl RecordingQuery {
                 .await?;
         Ok(RecordingSearch {
             matches: scan.matches.into_iter().map(RecordingMatch::from).collect(),
+            with_transfers: scan.with_transfers,
             faults: scan.faults,
             next: scan.next,
         })

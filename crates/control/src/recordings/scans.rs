@@ -24,6 +24,8 @@ pub struct Scan {
     pub count: usize,
     /// Those that have the text of a search, newest first.
     pub matches: Vec<(StoredRecording, Hit)>,
+    /// How many of them have a binary channel, which a search cannot see into.
+    pub with_transfers: usize,
     /// What is wrong with each that could not be read to its end.
     pub faults: Vec<String>,
     /// What to give as `before` to go on. It is `None` at the end.
@@ -49,6 +51,9 @@ pub async fn search(
     let mut pass = Pass::begin(control, &permit.listing(), &as_recorded(filter), before).await?;
     while let Some(stored) = pass.next() {
         let id = &stored.recording.id;
+        if stored.recording.ending.as_ref().is_some_and(|ending| !ending.transfers.is_empty()) {
+            pass.scan.with_transfers += 1;
+        }
         let mut search = TextSearch::new(text, &stored.recording.command);
         pass.note_damage(read_into(control, &permit.looking_through(id), &stored, &mut search).await)?;
         if let Some(hit) = search.finish() {
@@ -121,6 +126,7 @@ impl Pass {
     fn note_damage(&mut self, outcome: keelward_store::Result<()>) -> Result<()> {
         match outcome {
             Err(keelward_store::Error::Damaged(fault)) => self.scan.faults.push(fault),
+            Err(keelward_store::Error::Expired) => {}
             other => other?,
         }
         Ok(())

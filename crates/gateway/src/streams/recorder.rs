@@ -125,9 +125,12 @@ impl Recorder {
 
 fn describe(permit: &Permit<ResourceRequest>, recording: &Permit<RecordShell>) -> Result<Recording> {
     let attributes = permit.request.attributes().ok_or_else(|| Error::internal("a shell of no resource"))?;
-    // Input is kept only without a terminal, so the cluster must not be able to read this in another way.
-    let terminal = only_value(permit.request.query().unwrap_or_default(), "tty");
-    let terminal = terminal.map_err(|why| permit.refuse_after_all(format!("the shell cannot be recorded: {why}")))?;
+    // Input is left out only where a terminal's output shows it, so the cluster must not read these in another way.
+    let is_set = |parameter| match only_value(permit.request.query().unwrap_or_default(), parameter) {
+        Ok(value) => Ok(value.is_some_and(|value| is_true(&value))),
+        Err(why) => Err(permit.refuse_after_all(format!("the shell cannot be recorded: {why}"))),
+    };
+    let has_terminal = is_set("tty")? && is_set("stdout")?;
     let shell = recording.shell.clone();
     Ok(Recording {
         id: recording.id.clone(),
@@ -139,7 +142,7 @@ fn describe(permit: &Permit<ResourceRequest>, recording: &Permit<RecordShell>) -
         container: shell.container,
         kind: attributes.subresource().into(),
         command: shell.command,
-        has_terminal: terminal.is_some_and(|value| is_true(&value)),
+        has_terminal,
         access_request: shell.access_request,
         started_at: shell.time,
         ending: None,
@@ -172,6 +175,7 @@ async fn write(
 fn unopened() -> Ending {
     Ending {
         at: Timestamp::now(),
+        duration_ms: 0,
         state: RecordingState::Unopened,
         exit_status: None,
         reason: "the cluster did not open it, or its client left first".into(),

@@ -11,7 +11,7 @@ use keelward_fleet::Body;
 use keelward_shells::{Ending, Observer, RecordingState, Transcript, Unreadable, Wire};
 use parking_lot::Mutex;
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, copy, sink, split},
     time::{Instant, sleep, timeout},
 };
 
@@ -82,6 +82,7 @@ impl Shell {
         let (Some(recorder), Some(transcript)) = (self.recorder, observer.transcript()) else { return };
         let ending = Ending {
             at: Timestamp::now(),
+            duration_ms: self.opened_at.elapsed().as_millis() as u64,
             state: RecordingState::Complete,
             exit_status: end.exit_status,
             reason: end.cut.as_ref().map(Error::to_string).unwrap_or_default(),
@@ -123,14 +124,20 @@ impl Shell {
         Some(why)
     }
 
+    /// A cluster takes no more input once its command has ended, while the last of the output may still be on its way. So
+    /// that is no reason to stop, and what the client goes on sending is dropped.
     async fn copy_input(&self, mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> Result<(), Stop> {
         let mut unsent = Vec::with_capacity(SPLICE_BUFFER);
         while from.read_buf(&mut unsent).await? > 0 {
             self.observer.lock().client_sent(&unsent, self.opened_at.elapsed())?;
             self.store_if_full().await;
-            send(&mut to, &mut unsent).await?;
+            if send(&mut to, &mut unsent).await.is_err() {
+                copy(&mut from, &mut sink()).await?;
+                return Ok(());
+            }
         }
-        Ok(to.shutdown().await?)
+        let _ = to.shutdown().await;
+        Ok(())
     }
 
     /// Whenever this is stopped, `unsent` has what the observer has seen and the client has not.

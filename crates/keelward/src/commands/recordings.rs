@@ -134,12 +134,16 @@ async fn search(context: &Context, text: &str, filter: RecordingFilter) -> Resul
         let part = context.client().await?.search_recordings(text, &filter, Some(&before)).await?;
         search.matches.extend(part.matches);
         search.faults.extend(part.faults);
+        search.with_transfers.0 += part.with_transfers.0;
         search.next = part.next;
     }
     context.output.list(&search.matches, ["ID", "STARTED", "PRINCIPAL", "WHERE", "AT", "LINES", "FIRST"], match_row)?;
     ensure!(search.faults.is_empty(), "some recordings could not be searched:\n{}", search.faults.join("\n"));
     if search.matches.is_empty() {
         say("no recording has that text");
+    }
+    if search.with_transfers.0 > 0 {
+        say(format!("binary transfers cannot be searched, and {} of these recordings have one", search.with_transfers));
     }
     Ok(())
 }

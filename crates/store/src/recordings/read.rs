@@ -50,7 +50,7 @@ pub struct Position {
 impl Store {
     /// The recording with this ID.
     pub async fn recording(&self, _: &Permit<ListRecordings>, id: &str) -> Result<Option<StoredRecording>> {
-        self.recording_by_id(id).await
+        Ok(self.recording_by_id(id).await?.filter(|stored| !stored.is_expired))
     }
 
     pub(super) async fn recording_by_id(&self, id: &str) -> Result<Option<StoredRecording>> {
@@ -75,7 +75,10 @@ impl Store {
             for row in rows {
                 before.clone_from(&row.0);
                 let stored = self.open_row(row);
-                if is(&filter.namespace, &stored.recording.namespace) && is(&filter.pod, &stored.recording.pod) {
+                if !stored.is_expired
+                    && is(&filter.namespace, &stored.recording.namespace)
+                    && is(&filter.pod, &stored.recording.pod)
+                {
                     found.push(stored);
                 }
             }
@@ -139,13 +142,23 @@ impl Store {
             select.bind(id).bind(position.chunk).fetch_optional(&self.pools.searches).await?;
         let sealed = match in_database {
             Some(text) => BASE64_STANDARD.decode(text).map_err(|_| altered(stored))?,
-            None => match self.bucket_of(id)?.get(id, position.chunk).await? {
-                Some(sealed) => sealed,
-                None => return Err(Error::Damaged(format!("a part of the recording {id} is missing"))),
-            },
+            None => self.chunk_outside_database(id, position.chunk).await?,
         };
         *position = Position { chunk: position.chunk + 1, digest: digest_after(&position.digest, &sealed) };
         Ok(Some(sealed))
+    }
+
+    async fn chunk_outside_database(&self, id: &str, number: i64) -> Result<Vec<u8>> {
+        if let Some(bucket) = &self.bucket
+            && let Some(sealed) = bucket.get(id, number).await?
+        {
+            return Ok(sealed);
+        }
+        if self.recording_by_id(id).await?.is_none_or(|stored| stored.is_expired) {
+            return Err(Error::Expired);
+        }
+        self.bucket_of(id)?;
+        Err(Error::Damaged(format!("a part of the recording {id} is missing")))
     }
 
     /// A chunk that is not in the database, as it would be written there, if the bucket still has it.

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use keelward_authority::{Operation, Permit, actions::ExpireRecording};
 use sqlx::{query, query_scalar};
 
+use super::row::Body;
 use crate::{error::Result, store::Store};
 
 /// SQLite has one writer at a time, so a large recording goes in steps.
@@ -20,8 +21,11 @@ impl Store {
             let Some(stored) = self.recording_by_id(&id).await? else { continue };
             // The column is not sealed, and a forged date must not have retention remove the evidence.
             let sealed_time = stored.recording.ending.as_ref().map_or(stored.recording.started_at, |ending| ending.at);
-            if stored.digest.is_some() && sealed_time < cutoff {
-                self.delete_recording(&ExpireRecording::permit(operation, &id).await?, stored.chunks).await?;
+            if let Some(digest) = stored.digest
+                && sealed_time < cutoff
+            {
+                let body = Body { recording: stored.recording, chunks: stored.chunks, digest, is_expired: true };
+                self.delete_recording(&ExpireRecording::permit(operation, &id).await?, &body).await?;
             }
         }
         Ok(())
@@ -32,8 +36,13 @@ impl Store {
         Ok(select.fetch_all(&self.pools.searches).await?)
     }
 
-    /// The row goes last, so that the next round finishes what this one could not.
-    async fn delete_recording(&self, permit: &Permit<ExpireRecording>, chunks: i64) -> Result<()> {
+    /// The row is marked first, so that nobody takes a missing chunk for tampering. It goes last, so that the next round
+    /// finishes what this one could not.
+    async fn delete_recording(&self, permit: &Permit<ExpireRecording>, body: &Body) -> Result<()> {
+        let chunks = body.chunks;
+        let mark = query("UPDATE recordings SET sealed = $1 WHERE id = $2");
+        mark.bind(self.seal_body(body)?).bind(&permit.id).execute(&self.pools.writes).await?;
+
         let delete_from = |first: i64| {
             query("DELETE FROM recording_chunks WHERE recording = $1 AND number >= $2").bind(&permit.id).bind(first)
         };

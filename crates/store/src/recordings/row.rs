@@ -24,6 +24,9 @@ pub(super) struct Body {
     /// How many chunks it has. The first is empty, and shows that chunks can be stored.
     pub chunks: i64,
     pub digest: String,
+    /// Set before retention deletes the first chunk.
+    #[serde(default)]
+    pub is_expired: bool,
 }
 
 /// A recording as it was found.
@@ -36,6 +39,7 @@ pub struct StoredRecording {
     pub(crate) chunks: i64,
     /// The digest of its chunks, unless the row was altered.
     pub(crate) digest: Option<String>,
+    pub(crate) is_expired: bool,
 }
 
 impl Store {
@@ -46,7 +50,8 @@ impl Store {
     /// A row that was altered is still listed, so that it hides neither itself nor the others.
     pub(crate) fn open_row(&self, (id, started, silence, principal, cluster, sealed): Row) -> StoredRecording {
         let opened = BASE64_STANDARD.decode(sealed).ok().and_then(|sealed| self.open_part(&id, Part::Row, sealed));
-        if let Some(Ok(Body { recording, chunks, digest })) = opened.map(|body| serde_json::from_slice(&body))
+        if let Some(Ok(Body { recording, chunks, digest, is_expired })) =
+            opened.map(|body| serde_json::from_slice(&body))
             && recording.started_at.as_millisecond() == started
             && recording.principal == principal
             && recording.cluster == cluster
@@ -56,14 +61,15 @@ impl Store {
                 None if silence < LONGEST_SILENCE => RecordingState::Live,
                 None => RecordingState::Interrupted,
             };
-            return StoredRecording { recording, state, chunks, digest: Some(digest) };
+            return StoredRecording { recording, state, chunks, digest: Some(digest), is_expired };
         }
 
         let started_at = Timestamp::from_millisecond(started).unwrap_or_default();
         let state = RecordingState::Altered;
         let reason = "what is stored of it was altered".into();
-        let ending = Some(Ending { at: started_at, state, exit_status: None, reason, transfers: Vec::new() });
+        let ending =
+            Some(Ending { at: started_at, duration_ms: 0, state, exit_status: None, reason, transfers: Vec::new() });
         let recording = Recording { id, principal, cluster, started_at, ending, ..Recording::default() };
-        StoredRecording { recording, state, chunks: 0, digest: None }
+        StoredRecording { recording, state, chunks: 0, digest: None, is_expired: false }
     }
 }

@@ -30,9 +30,9 @@ impl Store {
 
     /// Adds whole lines of events, as one chunk.
     pub async fn append_to_recording(&self, open: &mut OpenRecording, lines: &[u8]) -> Result<()> {
-        let Body { recording, chunks: number, digest } = open.0.clone();
+        let Body { recording, chunks: number, digest, .. } = open.0.clone();
         let sealed = self.seal_part(&recording.id, Part::Chunk(number), lines)?;
-        let next = Body { recording, chunks: number + 1, digest: digest_after(&digest, &sealed) };
+        let next = Body { recording, chunks: number + 1, digest: digest_after(&digest, &sealed), is_expired: false };
         match &self.bucket {
             Some(bucket) => {
                 bucket.put(&next.recording.id, number, sealed).await?;

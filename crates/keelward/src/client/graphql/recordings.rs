@@ -96,6 +96,8 @@ pub struct RecordingMatch {
 pub struct RecordingSearch {
     /// Newest first.
     pub matches: Vec<RecordingMatch>,
+    /// How many of the recordings have a binary channel, which is not searched.
+    pub with_transfers: Count,
     /// What is wrong with each recording that could not be searched to its end.
     pub faults: Vec<String>,
     /// Where the next part begins, if there is one.
