@@ -52,8 +52,9 @@ impl Sequel {
 
     /// Records what the cluster made, where the request did not say: an object of this name, or a container in it.
     /// That has been done by now, so a failure to write this is only logged.
-    pub async fn created(&self, name: &str, container: Option<&Container>) {
-        let mut record = Record { action: "gateway/created".into(), name: clip(name), ..self.next_record() };
+    pub async fn created(&self, name: &str, container: Option<&Container>, note: &str) {
+        let mut record =
+            Record { action: "gateway/created".into(), name: clip(name), reason: note.into(), ..self.next_record() };
         if let Some(container) = container {
             record.set_container(container);
         }

@@ -1,5 +1,5 @@
-//! What only a request's body says, for its audit record: the name of a new object, and the container that
-//! `kubectl debug` adds.
+//! What only a request's body says, for its audit record: the name of a new object, and the containers of a new pod or
+//! that `kubectl debug` adds.
 //!
 //! Where the body does not say it plainly, as with `generateName`, the cluster's answer does, in a second record.
 
@@ -13,8 +13,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{accept, bodies, cluster_request::ClusterRequest, protobuf, request_body::RequestBody};
 
-/// What `kubectl debug` calls the container of a pod that it creates, for a node or as a copy.
-const DEBUGGER_PREFIX: &str = "debugger";
+const MAY_BE_OLDER: &str = "the pod has this ephemeral container now; an earlier request may have added it";
 
 /// What a request makes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -116,20 +115,18 @@ impl Making {
         // YAML can look like JSON and mean something else.
         let media_type = head.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let is_yaml = media_type.is_some_and(|media_type| media_type.to_lowercase().contains("yaml"));
+        let (name, containers) = if is_yaml { Named::default() } else { self.read(&body).unwrap_or_default() };
+        if self != Self::EphemeralContainer {
+            decision.name_object(&name);
+        }
+        if let [container] = &containers[..] {
+            decision.name_container(container);
+        }
+
         let mut sequel = None;
-        match self.read(&body) {
-            Some((name, containers)) if !is_yaml && self.is_plain(&name, &containers) => {
-                if self != Self::EphemeralContainer {
-                    decision.name_object(&name);
-                }
-                if let Some(container) = containers.first() {
-                    decision.name_container(container);
-                }
-            }
-            _ => {
-                accept::whole_object(&mut head.headers);
-                sequel = Some(decision.sequel());
-            }
+        if !self.is_plain(&name, &containers) && !decision.request.is_dry_run() {
+            accept::whole_object(&mut head.headers);
+            sequel = Some(decision.sequel());
         }
         Ok((Request::from_parts(head, body.into()), sequel))
     }
@@ -145,11 +142,12 @@ impl Making {
         if let Some((name, containers)) = self.read(&body)
             && !name.is_empty()
         {
+            let note = if self == Self::EphemeralContainer { MAY_BE_OLDER } else { "" };
             if containers.is_empty() {
-                sequel.created(&name, None).await;
+                sequel.created(&name, None, note).await;
             }
             for container in &containers {
-                sequel.created(&name, Some(container)).await;
+                sequel.created(&name, Some(container), note).await;
             }
         }
         Ok(Response::from_parts(head, full_body(body)))
@@ -161,7 +159,7 @@ impl Making {
         }
         let Pod { metadata, spec } = decode(body)?;
         let containers = if self == Self::Pod {
-            spec.containers.into_iter().filter(|it| it.name.starts_with(DEBUGGER_PREFIX)).map_into().collect()
+            spec.containers.into_iter().map_into().collect()
         } else {
             spec.ephemeral_containers.into_iter().map(|it| it.common).map_into().collect()
         };
@@ -203,7 +201,7 @@ mod tests {
             (Object, "k8s\0\x12\x05\x0a\x03\x0a\x01a".into(), Some("a")),
             (Object, r#"{"metadata": {"generateName": "a-"}}"#.into(), None),
             (Object, r#"{"metadata": {"name": "a", "name": "b"}}"#.into(), None),
-            (Pod, r#"{"metadata": {"name": "a"}, "spec": {"containers": [{"name": "app"}]}}"#.into(), Some("a")),
+            (Pod, r#"{"metadata": {"name": "a"}, "spec": {"containers": [{}, {}]}}"#.into(), None),
             (
                 Pod,
                 format!(r#"{{"metadata": {{"name": "a"}}, "spec": {{"containers": [{debugger}]}}}}"#),
