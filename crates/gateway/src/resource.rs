@@ -44,12 +44,15 @@ impl ClusterRequest {
         let routed = self.route_or_refuse(state, attributes).await?;
         let form = secrets::form_asked_in(request.headers());
         let who = self.operation.principal()?;
-        if routed.spans_namespaces()
+        // A caller whose token does not count goes straight to the refusal that records their attempt.
+        let counts = !self.operation.caller()?.is_rejected();
+        if counts
+            && routed.spans_namespaces()
             && let Some(portion) = Box::pin(across::portion(&self, &routed, api_request.query(), form)).await?
         {
             return Box::pin(across::answer(self, state, api_request, portion, request)).await;
         }
-        if routed.may_try_namespace(who) && routed.harm_to_managed_objects().is_none() {
+        if counts && routed.may_try_namespace(who) && routed.harm_to_managed_objects().is_none() {
             let change = NamespaceChange { request: &self, routed: &routed, api_request };
             return Box::pin(change.answer(request)).await;
         }

@@ -6,7 +6,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use keelward_authority::{Commit, Draft, Operation, Result, State, audit::AuditSink};
+use keelward_authority::{Caller, Commit, Draft, Operation, Result, State, audit::AuditSink};
 use tokio::{task::block_in_place, time::Instant};
 
 use crate::{database::Reservation, ledger::Ledger, revisions::SealedCommit};
@@ -32,6 +32,7 @@ impl Ledger {
         operation: &Operation,
         mut edit: impl FnMut(&mut Draft) -> Result<T>,
     ) -> Result<Changed<T>> {
+        self.refuse_if_rejected(operation, &mut edit)?;
         let _turn = self.routine_turn.lock().await;
         loop {
             self.refresh().await?;
@@ -61,6 +62,7 @@ impl Ledger {
         operation: &Operation,
         mut edit: impl FnMut(&mut Draft) -> Result<T>,
     ) -> Result<Changed<T>> {
+        self.refuse_if_rejected(operation, &mut edit)?;
         let _advancing = self.advancing.lock().await;
         // A replica of an earlier release knows nothing of reservations, so one can still be lost.
         loop {
@@ -76,6 +78,14 @@ impl Ledger {
                 return Ok((next, value));
             }
         }
+    }
+
+    /// Someone whose token does not count has their refusal recorded without taking anyone's turn.
+    fn refuse_if_rejected<T>(&self, operation: &Operation, edit: impl FnOnce(&mut Draft) -> Result<T>) -> Result<()> {
+        if operation.caller().is_ok_and(Caller::is_rejected) {
+            self.draft(operation, edit)?;
+        }
+        operation.rejection("").map_or(Ok(()), Err)
     }
 
     fn draft<T>(&self, operation: &Operation, edit: impl FnOnce(&mut Draft) -> Result<T>) -> Result<Drafted<T>> {
