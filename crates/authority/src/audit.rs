@@ -138,6 +138,18 @@ impl Record {
     }
 }
 
+/// Whether a record with the action `recorded` shows a use of an action of the catalogue. Some reads have a name of their
+/// own, though a right to do more allows them.
+pub fn is_use_of(recorded: &str, action: &str) -> bool {
+    match recorded {
+        "lock/list" => matches!(action, "platform/lock/write" | "platform/access/review"),
+        "token/list" => action == "platform/token/issue",
+        "connection/read" => action == "platform/connection/use",
+        "recording/list" | "recording/search" => action == "platform/recording/read",
+        _ => recorded == action,
+    }
+}
+
 const LONGEST_TEXT: usize = 1024;
 const LONGEST_COMMAND: usize = 64 << 10;
 /// Follows what is kept of a command that is too long.

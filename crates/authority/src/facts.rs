@@ -63,7 +63,11 @@ impl Records {
         if self.provider(provider).is_none() {
             return Some(format!("their provider, {provider}, was removed"));
         }
-        if *disowned { Some(format!("{provider} no longer vouches for them")) } else { None }
+        if *disowned {
+            Some(format!("{provider} no longer vouches for them, or their sign-in there has expired"))
+        } else {
+            None
+        }
     }
 
     /// The teams that someone's provider puts them in.

@@ -62,6 +62,9 @@ pub struct Provisioning {
     pub is_active: bool,
     /// The teams that their groups map to.
     pub teams: BTreeSet<Name>,
+    /// Those of `teams` that their claims had, and have lost since. SCIM may be late in saying so, or have stopped.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub withdrawn: BTreeSet<Name>,
 }
 
 /// Who holds the tokens with which a provider calls SCIM.
@@ -90,9 +93,13 @@ impl Records {
 
     /// Whom a provider's user is about. People sign in under their e-mail address, so that comes before the user name.
     pub fn person_of(&self, provider: &Name, user: &User) -> Option<Principal> {
-        let spec = self.provider(provider)?;
-        let mut candidates = [user.address(), &user.user_name].into_iter().filter_map(|id| id.trim().parse().ok());
-        candidates.find(|who| spec.speaks_for(provider, who))
+        self.addresses_of(provider, user).into_iter().next()
+    }
+
+    /// A user's address and user name, as far as the provider may speak for them.
+    pub(crate) fn addresses_of(&self, provider: &Name, user: &User) -> Vec<Principal> {
+        let candidates = [user.address(), &user.user_name].into_iter().filter_map(|id| id.trim().parse().ok());
+        candidates.filter(|who| self.provider(provider).is_some_and(|spec| spec.speaks_for(provider, who))).collect()
     }
 
     /// What SCIM says of someone.

@@ -185,16 +185,19 @@ pub struct Person {
 }
 
 impl Person {
-    /// The teams that their provider puts them in, at a sign-in or over SCIM. One who has left is in none.
+    /// The teams that their provider puts them in, at a sign-in or over SCIM. One whom it has deactivated is in none.
     pub fn mapped_teams(&self) -> BTreeSet<Name> {
-        let Self { account, provisioning } = self;
-        let has_left = account.as_ref().is_some_and(|account| account.disowned)
-            || provisioning.as_ref().is_some_and(|it| !it.is_active);
-        if has_left {
-            return BTreeSet::new();
+        let mut teams = match &self.provisioning {
+            Some(provisioning) if !provisioning.is_active => return BTreeSet::new(),
+            Some(provisioning) => &provisioning.teams - &provisioning.withdrawn,
+            None => BTreeSet::new(),
+        };
+        if let Some(account) = &self.account
+            && !account.disowned
+        {
+            teams.extend(account.teams.iter().cloned());
         }
-        let claimed = account.iter().flat_map(|account| &account.teams);
-        claimed.chain(provisioning.iter().flat_map(|it| &it.teams)).cloned().collect()
+        teams
     }
 }
 

@@ -80,7 +80,8 @@ impl Feed<'_> {
 /// Sends the records that follow the cursor, if there are any, and says whether the batch was full.
 async fn send_batch(automation: &Automation, permit: &Permit<PushAudit>) -> Result<bool> {
     let store = automation.store();
-    let filter = Filter { after: Some(store.feed_position(permit).await?), ..Filter::default() };
+    let position = store.feed_position(permit).await?;
+    let filter = Filter { after: Some(position), ..Filter::default() };
     let waiting = store.audit(&permit.reading(), &filter, MOST_RECORDS).await?.entries;
 
     let mut batch: Vec<Value> = Vec::new();
@@ -98,5 +99,11 @@ async fn send_batch(automation: &Automation, permit: &Permit<PushAudit>) -> Resu
 
     send(automation, &permit.connecting(), Method::POST, "", Some(batch.into())).await?;
     store.advance_feed(permit, last.id).await?;
+    if position > 0 && waiting[0].id > position + 1 {
+        tracing::error!(
+            after = position,
+            "a replica without --audit-connection has removed audit records that were not sent"
+        );
+    }
     Ok(is_full)
 }

@@ -60,6 +60,8 @@ pub struct Person {
 pub enum Status {
     /// They do.
     Active,
+    /// They do once they have signed in. Until then their teams, and those teams' denies, are not known.
+    Pending,
     /// Someone has locked them.
     Locked,
     /// Their provider says that they have left. They may be locked as well.
@@ -76,7 +78,10 @@ pub(crate) fn status_of(state: &State, who: &Principal) -> (Status, String) {
         (Some(departure), Some(lock)) => (Status::Departed, format!("{departure}; also {lock}")),
         (Some(departure), None) => (Status::Departed, departure),
         (None, Some(lock)) => (Status::Locked, lock),
-        (None, None) => (Status::Active, String::new()),
+        (None, None) => match state.records.check_teams_are_known(who) {
+            Ok(()) => (Status::Active, String::new()),
+            Err(why) => (Status::Pending, why),
+        },
     }
 }
 

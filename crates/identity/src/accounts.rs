@@ -9,7 +9,7 @@ use tracing::Instrument;
 
 use crate::{
     identity::Identity,
-    provider::{ProviderTokens, settings_digest},
+    provider::ProviderTokens,
     secrets::random_secret,
     sign_in_provider::{RefreshToken, SignInProvider},
 };
@@ -96,21 +96,22 @@ impl Identity {
         let provider = self.sign_in_provider(state, &old.provider).await?;
         let permit = AskProvider::again(operation, state, who)?;
         let kept: Option<RefreshToken> = self.store().refresh_token(&permit).await?;
-        let refresh_token = match kept {
-            Some(kept) if kept.issuer == provider.spec.issuer => kept.token,
-            _ => return Err(Error::Unauthenticated(DISOWNED.into())),
-        };
+        let kept = kept.filter(|kept| kept.issuer == provider.spec.issuer);
+        let kept = kept.ok_or_else(|| Error::Unauthenticated(DISOWNED.into()))?;
+        // One mistake in the provider's settings, here or there, must not end the tokens of all who are idle. So for them
+        // only a plain no counts, and anything else waits for their next use.
+        let is_idle = occasion == Occasion::IdleCheck;
+        if is_idle && kept.client_id.as_ref().is_some_and(|client| *client != provider.sign_in.client_id) {
+            return Ok(());
+        }
 
-        let answer = match self.redeem_refresh_token(&permit, &provider, &refresh_token).await {
-            Ok(tokens) => {
-                let account = account_of_same_person(&provider, &tokens, who, old).await;
-                // The fault may be in settings that were just edited. One typo must not end the tokens of all who are idle.
-                if account.is_err() && occasion == Occasion::IdleCheck && old.settings != settings_digest(provider.spec)
-                {
-                    return account.map(drop);
-                }
-                account
-            }
+        let answer = match self.redeem_refresh_token(&permit, &provider, &kept.token).await {
+            Ok(tokens) => match provider.identify(&tokens, None).await {
+                Ok(vouched) if vouched.person == *who && vouched.account.subject == old.subject => Ok(vouched.account),
+                Ok(_someone_else) => Err(Error::Unauthenticated(DISOWNED.into())),
+                Err(error) if is_idle => return Err(error),
+                Err(error) => Err(error),
+            },
             Err(error) => Err(error),
         };
         match answer {
@@ -138,18 +139,4 @@ impl Identity {
         }
         Ok(tokens)
     }
-}
-
-/// What a provider's tokens say of someone. It must still take them for the same person.
-async fn account_of_same_person(
-    provider: &SignInProvider<'_>,
-    tokens: &ProviderTokens,
-    who: &Principal,
-    old: &Account,
-) -> Result<Account> {
-    let vouched = provider.identify(tokens, None).await?;
-    if vouched.person != *who || vouched.account.subject != old.subject {
-        return Err(Error::Unauthenticated(DISOWNED.into()));
-    }
-    Ok(vouched.account)
 }

@@ -56,13 +56,15 @@ impl Identity {
             if let Some((provider, interval)) = check_interval(&state, person)
                 && last.is_none_or(|last| *last + interval <= now)
             {
-                due.push((who.clone(), provider.clone()));
+                due.push((last.copied(), who.clone(), provider.clone()));
             }
         }
         drop(state);
+        // Those about whom asking keeps failing go to the back, and so hold up nobody for good.
+        due.sort();
 
         let mut silent_providers = BTreeSet::new();
-        for (who, provider) in due {
+        for (_, who, provider) in due {
             if silent_providers.contains(&provider) {
                 continue;
             }

@@ -36,6 +36,9 @@ pub(crate) struct Vouched {
 pub(crate) struct RefreshToken {
     pub issuer: String,
     pub token: String,
+    /// The client that it was given to. Format 1 did not record it.
+    #[serde(default)]
+    pub client_id: Option<String>,
 }
 
 impl Identity {
@@ -58,7 +61,7 @@ impl SignInProvider<'_> {
     /// The refresh token among these tokens, in the form in which it is kept.
     pub fn refresh_token(&self, tokens: &ProviderTokens) -> Option<RefreshToken> {
         let token = tokens.refresh_token.clone()?;
-        Some(RefreshToken { issuer: self.spec.issuer.clone(), token })
+        Some(RefreshToken { issuer: self.spec.issuer.clone(), token, client_id: Some(self.sign_in.client_id.clone()) })
     }
 
     /// The person whom the tokens are for, if the provider may speak for them. A sign-in has a nonce, and a refresh has

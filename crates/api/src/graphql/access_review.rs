@@ -47,7 +47,7 @@ impl ReviewRow<'_> {
         &self.0.principal
     }
 
-    /// `active`, `locked` or `departed`, or `anyone` for a stand-in. Who is locked or departed can use nothing.
+    /// `active`, `pending`, `locked` or `departed`, or `anyone` for a stand-in. Only who is active can use any right.
     async fn status(&self) -> &str {
         &self.0.status
     }

@@ -87,7 +87,7 @@ pub struct Person {
     mapped_teams: Vec<String>,
     /// Locked, or no longer vouched for by their provider.
     locked: bool,
-    /// `active`, `locked`, or `departed` if their provider says that they have left.
+    /// `active`, `locked`, `departed` if their provider says that they have left, or `pending` while their teams are not known.
     status: String,
     /// Why they are not active.
     status_reason: String,
@@ -106,7 +106,7 @@ impl From<people::Person> for Person {
             provider: person.provider.map(|provider| provider.to_string()),
             teams: person.teams,
             mapped_teams: person.mapped_teams.iter().map(ToString::to_string).collect(),
-            locked: person.status != Status::Active,
+            locked: matches!(person.status, Status::Locked | Status::Departed),
             status: person.status.to_string(),
             status_reason: person.status_reason,
             last_seen_at: person.last_seen_at,

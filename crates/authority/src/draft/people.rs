@@ -94,8 +94,11 @@ impl Draft<'_> {
         };
         let now = self.now;
         let records = self.edit(allowance, reason);
-        // What a provider that is gone said over SCIM gives way to the word of the one that has taken its place.
-        let provisioning = records.provisioning(who).filter(|it| records.provider(&it.provider).is_some()).cloned();
+        let mut provisioning = records.provisioning(who).filter(|it| it.provider == account.provider).cloned();
+        if let Some(provisioning) = &mut provisioning {
+            let had = records.account(who).map(|old| &old.teams & &provisioning.teams).unwrap_or_default();
+            provisioning.withdrawn = &(&provisioning.withdrawn | &had) - &account.teams;
+        }
         records.people.insert(who.clone(), Person { account: Some(account.clone()), provisioning }.into());
         if end_tokens || is_newcomer {
             records.cut_off(who, now);

@@ -30,6 +30,7 @@ impl Draft<'_> {
             // Someone who was hired again has an inactive record beside their active one.
             if let Some(person) = &user.person
                 && concerned.contains(person)
+                && own_provider(&self.records, person).is_none_or(|own| *own == user.provider)
                 && (user.user.active || !users.contains_key(person))
             {
                 users.insert(person.clone(), user.clone());
@@ -40,7 +41,8 @@ impl Draft<'_> {
         }
     }
 
-    /// A provider's records and tokens go with it. Whom its users are about goes by its domains.
+    /// A provider's records and tokens go with it. A new domain brings in the users that have it. One that is taken out
+    /// makes nobody a leaver: it may be a typo, and the provider has said no such thing.
     fn follow_providers(&mut self) {
         let gone: Vec<Name> = self
             .base
@@ -58,7 +60,7 @@ impl Draft<'_> {
         }
         for (id, user) in &self.records.scim_users.clone() {
             let person = self.records.person_of(&user.provider, &user.user);
-            if person != user.person {
+            if user.person.is_none() && person.is_some() {
                 self.records.scim_users.insert(id.clone(), ScimUser { person, ..ScimUser::clone(user) }.into());
             }
         }
@@ -68,11 +70,11 @@ impl Draft<'_> {
     fn set_provisioning(&mut self, who: &Principal, user: Option<&ScimUser>) {
         let old = self.records.provisioning(who).cloned();
         let new = match (user, &old) {
-            (Some(user), _) => Some(Provisioning {
-                provider: user.provider.clone(),
-                is_active: user.user.active,
-                teams: self.records.teams_of_scim_user(user),
-            }),
+            (Some(user), _) => {
+                let teams = self.records.teams_of_scim_user(user);
+                let withdrawn = old.as_ref().map(|old| &old.withdrawn & &teams).unwrap_or_default();
+                Some(Provisioning { provider: user.provider.clone(), is_active: user.user.active, teams, withdrawn })
+            }
             // It is their provider that has gone, and not they. They sign in again through the next.
             (None, Some(old)) if old.is_active && self.records.provider(&old.provider).is_none() => None,
             (None, Some(old)) => Some(Provisioning { is_active: false, teams: BTreeSet::new(), ..old.clone() }),
@@ -97,6 +99,12 @@ impl Draft<'_> {
     }
 }
 
+/// Two providers can share a domain, as in a migration. Only the one that has spoken for someone has a say in them.
+fn own_provider<'a>(records: &'a Records, who: &Principal) -> Option<&'a Name> {
+    let spoke = [records.account(who).map(|it| &it.provider), records.provisioning(who).map(|it| &it.provider)];
+    spoke.into_iter().flatten().find(|provider| records.provider(provider).is_some())
+}
+
 /// Someone's last sign-in may also have put them in a team that SCIM has taken them out of. If SCIM knows all about that
 /// team, its word is the later one. Otherwise the provider is asked before they next do anything.
 fn leave_claimed_team(records: &Records, person: &mut Person, team: &Name) {
@@ -112,14 +120,17 @@ fn everyone_provisioned(records: &Records) -> BTreeSet<Principal> {
     on_record.chain(records.scim_users.values().filter_map(|user| user.person.as_ref())).cloned().collect()
 }
 
-/// It also has whoever is being forgotten, because what SCIM still says of them holds.
+/// It also has whoever is being forgotten, or is new to their provider, because what that still says of them holds.
 fn people_of_changed_users(before: &Records, after: &Records) -> BTreeSet<Principal> {
     let mut people = BTreeSet::new();
     for id in before.scim_users.keys_changed_in(&after.scim_users) {
         let versions = [before.scim_users.get(id), after.scim_users.get(id)];
         people.extend(versions.into_iter().flatten().filter_map(|user| user.person.clone()));
     }
-    let removed = before.people.changes_in(&after.people).filter(|(_, person)| person.is_none());
-    people.extend(removed.map(|(who, _)| who.clone()));
+    if !after.scim_users.is_empty() {
+        people.extend(
+            before.people.keys_changed_in(&after.people).filter(|who| after.provisioning(who).is_none()).cloned(),
+        );
+    }
     people
 }

@@ -7,7 +7,7 @@ use keelward_scim::{Group, User};
 
 use super::staging::Draft;
 use crate::{
-    Error, Result, ScimGroup, ScimUser,
+    Account, Error, Person, Result, ScimGroup, ScimUser,
     judge::{Allowance, Entry},
 };
 
@@ -21,7 +21,16 @@ impl Draft<'_> {
             Some(_) => "scim/users/update",
         };
         let (allowance, provider) = self.judge_scim(action, old.as_ref().map(|old| &old.provider))?;
-        let person = self.records.person_of(&provider, &user);
+        // While its domain is out of the provider's settings, a user is still about the same person.
+        let unmoved =
+            old.as_ref().filter(|old| old.user.address() == user.address() && old.user.user_name == user.user_name);
+        let person = unmoved.and_then(|old| old.person.clone()).or_else(|| self.records.person_of(&provider, &user));
+        if let Some(old) = &old
+            && old.user.active
+            && !user.active
+        {
+            self.disown_other_address(old);
+        }
         let state = if user.active { "active" } else { "inactive" };
         let (name, note) = match &person {
             Some(person) => (person.to_string(), format!("user {id} is {state}")),
@@ -48,6 +57,9 @@ impl Draft<'_> {
     pub fn remove_scim_user(&mut self, id: &str) -> Result<()> {
         let old = self.records.scim_users.get(id).cloned().ok_or_else(|| Error::internal("there is no such user"))?;
         let (allowance, _) = self.judge_scim("scim/users/delete", Some(&old.provider))?;
+        if old.user.active {
+            self.disown_other_address(&old);
+        }
         let name = old.person.as_ref().map_or(old.user.user_name.as_str(), |person| person.as_str());
         self.edit(allowance.about(name), format!("user {id}")).scim_users.remove(id);
         Ok(())
@@ -81,6 +93,26 @@ impl Draft<'_> {
         let changes = self.set_members(id, |_, _| false);
         self.edit(allowance.about(&old.display_name), describe(id, &changes)).scim_groups.remove(id);
         Ok(())
+    }
+
+    /// A leaver may have signed in under their user name, and not their e-mail address. If that was someone else, they
+    /// have only to sign in again.
+    fn disown_other_address(&mut self, leaver: &ScimUser) {
+        for who in self.records.addresses_of(&leaver.provider, &leaver.user) {
+            let Some(person) = self.records.people.get(&who).filter(|person| person.provisioning.is_none()) else {
+                continue;
+            };
+            let Some(account) = person.account.clone().filter(|account| account.provider == leaver.provider) else {
+                continue;
+            };
+            let now = self.now;
+            let records = self.records_mut();
+            records.people.insert(
+                who.clone(),
+                Person { account: Some(Account { disowned: true, ..account }), provisioning: None }.into(),
+            );
+            records.cut_off(&who, now);
+        }
     }
 
     /// Allows a provider, for a new record or one of its own. It gives the provider's name too.

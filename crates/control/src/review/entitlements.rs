@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use keelward_authority::{Error, Operation, Result, State, actions::ReviewAccess};
+use keelward_authority::{Error, Operation, Result, State, actions::ReviewAccess, audit::is_use_of};
 use keelward_policy::{
     ClusterRef,
     object::{Key, Kind, Spec},
@@ -55,7 +55,7 @@ pub struct Review {
 pub struct Row {
     /// An ID, or a stand-in such as `*` or `team:payments`.
     pub principal: String,
-    /// `active`, `locked` or `departed`, or `anyone` for a stand-in.
+    /// `active`, `pending`, `locked` or `departed`, or `anyone` for a stand-in.
     pub status: String,
     /// What they have of the right.
     pub effect: EntitlementKind,
@@ -110,7 +110,7 @@ pub async fn review(control: &Control, operation: &Operation, at: Option<Timesta
             .map(|entitlement| row(&state, &uses, entitlement))
             .collect()
     });
-    Ok(Review { at, revision: state.revision, uses_known_since: uses.known_since, rows })
+    Ok(Review { at, revision: state.revision, uses_known_since: uses.known_since.map(|since| since.min(at)), rows })
 }
 
 fn row(
@@ -124,10 +124,7 @@ fn row(
         .ok()
         .filter(|who| !principal.contains('*') && !matches!(who.kind(), PrincipalKind::Team(_)));
     let can_be_used = who.is_some() && !matches!(kind, EntitlementKind::Deny | EntitlementKind::Approve);
-    // A read that a right to change has allowed is on record under a name outside the catalogue.
-    let is_of_rule = |action: &str| {
-        holding.actions.iter().any(|own| own == action) || state.policy.catalogue().resolve(action, None).is_err()
-    };
+    let is_of_rule = |recorded: &str| holding.actions.iter().any(|action| is_use_of(recorded, action));
     let last_used_at = if can_be_used { uses.last_use(&principal, &holding.binding, is_of_rule) } else { None };
     let teams = through.split(", ").filter_map(|subject| subject.strip_prefix("team:")?.parse::<Name>().ok());
     let team_source = teams.flat_map(|team| sources_of_team(state, who.as_ref(), &team)).unique().join(", ");
@@ -195,7 +192,7 @@ impl Review {
     /// The rows, under a line of headings. A right that shows no use says since when, because a blank would say "never".
     pub fn to_csv(&self) -> Result<String> {
         let time = |time: Timestamp| format!("{time:.0}");
-        let unused = format!("not since {}", time(self.uses_known_since.unwrap_or(self.at)));
+        let unused = format!("none on record since {}", time(self.uses_known_since.unwrap_or(self.at)));
         let cells = |row: &Row| {
             let no_use = if row.can_be_used { unused.as_str() } else { "" };
             [

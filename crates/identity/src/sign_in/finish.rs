@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use keelward_authority::{Account, Error, Operation, Provisioning, Result, Snapshot, State, actions::AskProvider};
+use keelward_authority::{Account, Error, Operation, Result, Snapshot, State, actions::AskProvider};
 use keelward_policy::syntax::{Name, Principal};
 use keelward_store::{Folder, Note};
 use tracing::Instrument;
@@ -143,9 +143,7 @@ fn check_may_sign_in(state: &State, person: &Principal, provider: &Name) -> Resu
     {
         return Err(Error::Unauthenticated(format!("{person} signs in through {}", account.provider)));
     }
-    if let Some(Provisioning { provider, is_active: false, .. }) = state.records.provisioning(person)
-        && state.records.provider(provider).is_some()
-    {
+    if state.records.provisioning(person).is_some_and(|said| said.provider == *provider && !said.is_active) {
         return Err(Error::Unauthenticated(format!("{provider} has deactivated or deleted {person}")));
     }
     if state.records.locks.contains_key(person) {

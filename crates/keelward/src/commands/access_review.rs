@@ -40,7 +40,7 @@ fn describe(review: &AccessReview) -> String {
     let headings =
         ["PRINCIPAL", "STATUS", "EFFECT", "ROLE", "WHERE", "CLUSTERS", "THROUGH", "BINDING", "LIMITED BY", "LAST USED"];
     format!(
-        "{}\n\nThis is revision {}, at {}. Uses are known since {}.\n-o csv adds each rule's actions, namespaces and end.",
+        "{}\n\nThis is revision {}, at {}. Uses are those that the audit log has had since {}.\n-o csv adds each rule's actions, namespaces and end.",
         table(headings, review.rows.iter().map(row)),
         review.revision,
         review.at.cell(),

@@ -29,7 +29,7 @@ pub struct AccessReview {
 pub struct ReviewRow {
     /// An ID, or a stand-in such as `*` or `team:payments`.
     pub principal: String,
-    /// `active`, `locked`, `departed` or `anyone`.
+    /// `active`, `pending`, `locked`, `departed` or `anyone`.
     pub status: String,
     /// `allow`, `deny`, `request`, `self-approve` or `approve`.
     pub effect: String,

@@ -102,7 +102,7 @@ pub struct Person {
     pub mapped_teams: Vec<String>,
     /// Whether they are locked, or their provider has stopped vouching for them.
     pub locked: bool,
-    /// `active`, `locked` or `departed`.
+    /// `active`, `pending`, `locked` or `departed`.
     pub status: String,
     /// Why they are not active.
     pub status_reason: String,
