@@ -31,6 +31,13 @@ query locks { principal }
 query audit { id }
 query verifyAudit { head }
 query streams { verb }
+query recordings { id }
+query recording(id: $recording) { id }
+query searchRecordings(text: "42") { next }
+query verifyRecordings { next }
+mutation endRecording(id: $recording) { id }
+query accessReview { revision }
+mutation createScimToken(provider: "corp") { secret }
 query clusters { name }
 query cluster(name: "prod") { name }
 query kubeconfig
@@ -108,9 +115,11 @@ mutation enrolAgent(name: "private", registerWith: {}) { expiresAt }
 "#;
 
 /// What a stranger gets from each route, and why that is right.
-const ROUTES: [(&str, u16, &str); 11] = [
+const ROUTES: [(&str, u16, &str); 13] = [
     ("POST /graphql", 401, "its fields are above"),
     ("GET /graphqlws", 405, "it takes only a WebSocket, and its fields are above"),
+    ("GET /recordings/{id}", 401, "it takes platform/recording/read"),
+    ("GET /scim/v2/{*path}", 401, "it takes a provider's own token"),
     ("GET /auth/session", 200, "the sign-in page lists the providers"),
     ("DELETE /auth/session", 204, "it ends only the sign-in of the token that it is given"),
     ("GET /auth/login", 404, "it leads to a provider, and there is none"),
@@ -166,6 +175,8 @@ fn fixtures(stack: &Stack, admin: &User, second: &Cluster) -> Vec<(&'static str,
     create(&stack.cluster, [deployment("default", "app")]);
     stack.admin.apply("Team admins {members: [boss@x.example]}
         Team spare {}
+        RecordingPolicy all {}
+        IdentityProvider corp {issuer: \"https://corp.example\", signIn: {clientId: k, emailDomains: [y.example]}}
         View all {type: config}
         Connection hook {type: http, url: \"http://127.0.0.1:9\"}
         Playbook careful {approval: true, steps: [{name: call, http: {connection: hook}}]}
@@ -207,8 +218,10 @@ fn each_field_refuses_strangers_serves_an_admin_and_checks_its_own_action_and_pl
     needs_pods!();
     let (stack, second) = (Stack::own(Size::Node), Cluster::start(Size::ControlPlane, &[]));
     let [admin, nobody] = ["boss@x.example", "nobody@x.example"].map(|who| stack.server.user(who));
-    let (strangers, fixtures) =
+    let (strangers, mut fixtures) =
         (["", "kw_wrong"].map(|token| stack.server.with_token(token)), fixtures(&stack, &admin, &second));
+    let _shell = stack.admin.shell();
+    fixtures.push(("$recording", stack.admin.recording("", "live")["id"].to_string()));
     for (is_own, sort, name, call) in rows() {
         let operation =
             fixtures.iter().fold(format!("{sort} {{ {call} }}"), |text, (name, literal)| text.replace(name, literal));

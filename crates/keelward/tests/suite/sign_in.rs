@@ -2,65 +2,7 @@
 
 use std::fs;
 
-use keelward_lab::Provider;
-
 use crate::kit::*;
-
-struct Company {
-    server: Server,
-    provider: Provider,
-}
-
-impl Company {
-    fn at(server: Server, refresh_interval: &str) -> Self {
-        let provider = Provider::start(&format!("{}/auth/callback", server.url));
-        let sign_in = format!(
-            "{{clientId: keelward, clientSecret: {{fromEnv: SECRET}}, emailDomains: [x.example], refreshInterval: {refresh_interval}}}"
-        );
-        let teams = "[{team: ops, value: \"CN=Ops,OU=Eng\"}, {team: devs, value: devs}]";
-        let policy = format!(
-            "IdentityProvider corp {{issuer: \"{}\", signIn: {sign_in}, teams: {teams}}}\nTeam devs {{members: [hand@x.example]}}",
-            provider.issuer()
-        );
-        server.admin().apply_command(&policy).env("SECRET", "lab-secret").ok();
-        Self { server, provider }
-    }
-
-    fn lab(&self, line: &str, body: &Value) -> Reply {
-        let (method, path) = line.split_once(' ').unwrap();
-        Reply::to(
-            User::http_client(&self.server.admin().ca)
-                .request(method.parse().unwrap(), format!("{}/lab/{path}", self.provider.issuer()))
-                .json(body),
-        )
-    }
-
-    fn hire(&self, login: &str, mut claims: Value) {
-        let defaults = [("email", json!(format!("{login}@X.example"))), ("email_verified", json!(true))];
-        defaults.into_iter().for_each(|(key, value)| _ = claims.as_object_mut().unwrap().entry(key).or_insert(value));
-        assert_eq!(self.lab(&format!("PUT accounts/{login}"), &claims).status, 204);
-    }
-
-    /// Runs `keelward login` and plays the browser.
-    fn try_log_in(&self, login: &str) -> (User, Running, Browser) {
-        let user = self.server.with_token("");
-        let (mut command, mut browser) = (user.run("login --no-browser").spawn(), Browser::new(&user.ca));
-        browser.visit(&command.prints("Sign in at "), &[]);
-        browser.log_in(login);
-        (user, command, browser)
-    }
-
-    fn log_in(&self, login: &str, groups: Value) -> User {
-        self.hire(login, json!({"groups": groups}));
-        let (user, mut command, _) = self.try_log_in(login);
-        assert!(command.ends(), "{}", command.output());
-        user
-    }
-
-    fn refusals(&self) -> String {
-        column(&self.server.admin().audit("--outcome refused"), "/reason").join("\n")
-    }
-}
 
 /// Edits the saved login, and returns what it was.
 fn edit_login(user: &User, edit: impl FnOnce(&mut Value)) -> Value {

@@ -20,6 +20,7 @@
 mod agent;
 mod cluster;
 mod column;
+mod company;
 mod http;
 mod manifests;
 mod mock;
@@ -35,6 +36,7 @@ pub use agent::agent_command;
 pub(crate) use cluster::needs_pods;
 pub use cluster::{cluster_allows, create, kubectl};
 pub use column::column;
+pub use company::Company;
 pub use http::{Browser, Reply};
 pub use keelward_lab::{Cluster, Size, check_each, repository, world::short};
 pub use manifests::{IMAGE, chart, deployment, namespace, widget_definition};

@@ -10,7 +10,10 @@ use keelward_lab::{Cluster, world::short};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::run::{Run, Running};
+use super::{
+    run::{Run, Running},
+    wait::eventually,
+};
 
 /// Someone who uses a server, with a token and a home folder of their own. Their HTTP and GraphQL methods are in
 /// `http.rs`.
@@ -148,6 +151,36 @@ os.kill(pid, 9); sys.stdout.buffer.write(drawn)";
             run = run.arg(word);
         }
         run.ok()
+    }
+
+    /// kubectl on a terminal of 100 by 30. At each pair of `steps` it waits for the first and types the second, or with
+    /// `resize` makes the terminal 132 by 43. It prints all that was drawn, and exits as kubectl does.
+    pub fn kubectl_on_terminal(&self, line: &str, steps: &[(&str, &str)]) -> Run {
+        let terminal = "import fcntl, json, os, pty, shlex, signal, struct, sys, termios
+resize = lambda fd, columns, rows: fcntl.ioctl(fd, termios.TIOCSWINSZ, struct.pack('HHHH', rows, columns, 0, 0))
+pid, screen = pty.fork()
+if pid == 0: resize(0, 100, 30); os.execvp('kubectl', ['kubectl', *shlex.split(sys.argv[1])])
+signal.alarm(80); drawn = b''
+try:
+    for awaited, typed in json.loads(sys.argv[2]):
+        while awaited.encode() not in drawn: drawn += os.read(screen, 65536)
+        if typed == 'resize': resize(screen, 132, 43)
+        else: os.write(screen, typed.encode())
+    while piece := os.read(screen, 65536): drawn += piece
+except OSError: pass
+sys.stdout.buffer.write(drawn); sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))";
+        self.client("python-kube", "-c").arg(terminal).arg(line).arg(json!(steps).to_string())
+    }
+
+    /// The newest recording that matches these flags of `keelward recordings list`, once it is in this state.
+    #[track_caller]
+    pub fn recording(&self, filter: &str, state: &str) -> Value {
+        let mut newest = Value::Null;
+        eventually(&format!("a recording that is {state}"), || {
+            newest = self.run(&format!("recordings list {filter}")).json().get(0).cloned().unwrap_or_default();
+            newest["state"] == state
+        });
+        newest
     }
 
     /// Opens a shell in the pod `web`, and waits until it has answered a command.
