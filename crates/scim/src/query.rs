@@ -68,6 +68,11 @@ impl Query {
         if name.eq_ignore_ascii_case(attribute) { Some(wanted) } else { None }
     }
 
+    /// Whether the request names the attributes that it wants back.
+    pub fn names_attributes(&self) -> bool {
+        !self.attributes.is_empty()
+    }
+
     /// The `ListResponse` for these resources, which must come in the same order for every page.
     pub fn list(&self, resources: impl Iterator<Item = Value>) -> Value {
         let mut total: usize = 0;

@@ -89,7 +89,10 @@ pub async fn answer(control: &Control, operation: &Operation, request: Request<'
     };
     outcome?;
 
-    if write == Write::Delete {
+    // Providers add members one at a time, and would be sent the whole group for each. RFC 7644 lets a patch have no
+    // answer, unless it names attributes.
+    let is_group_patch = collection == Collection::Groups && write == Write::Patch;
+    if write == Write::Delete || (is_group_patch && !query.names_attributes()) {
         return Ok((StatusCode::NO_CONTENT, None));
     }
     let resource = resource(&Directory::new(operation, &after.records, &provider), collection, &id)?;

@@ -25,7 +25,7 @@ impl Scim {
     #[track_caller]
     fn patch(&self, path: &str, operation: Value) {
         let reply = self.send(&format!("PATCH {path}"), json!({"Operations": [operation]}));
-        assert_eq!(reply.status, 200, "{reply:?}");
+        assert_eq!(reply.status, if path.starts_with("/Groups") { 204 } else { 200 }, "{reply:?}");
     }
 }
 
@@ -125,7 +125,9 @@ fn groups_map_to_teams_at_once_and_a_provider_reaches_only_its_own() {
     assert_eq!(as_ana.run("whoami").json()["teams"], json!(["devs"]));
 
     // His last sign-in says `devs` too, and SCIM's word is the later one.
-    scim.patch(&format!("/Groups/{devs}"), json!({"op": "add", "path": "members", "value": [{"value": ben}]}));
+    let joining = json!({"Operations": [{"op": "add", "path": "members", "value": [{"value": ben}]}]});
+    let group = scim.send(&format!("PATCH /Groups/{devs}?attributes=members"), joining).json();
+    assert!(column(&group["members"], "/value").contains(&ben), "{group}");
     scim.patch(&format!("/Groups/{devs}"), json!({"op": "remove", "path": format!("members[value eq \"{ben}\"]")}));
     assert_eq!(as_ben.run("whoami").json()["teams"], json!([]));
 
