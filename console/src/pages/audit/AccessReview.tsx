@@ -84,7 +84,7 @@ const COLUMNS: Column<Row>[] = [
     cell: (row) => (
       <>
         <Badge tone={effectOf(row).tone}>{effectOf(row).label}</Badge>
-        {row.effect !== 'deny' && ['locked', 'departed'].includes(row.status) && (
+        {row.effect !== 'deny' && ['pending', 'locked', 'departed'].includes(row.status) && (
           <small>Unusable while {row.status}</small>
         )}
         {row.limitedBy.length > 0 && <small>Limited by {row.limitedBy.map(shortName).join(', ')}</small>}
@@ -215,6 +215,7 @@ function Rights({ review }: { review: Review }) {
           options={[
             ['', 'Any'],
             ['active', 'Active'],
+            ['pending', 'Pending'],
             ['locked', 'Locked'],
             ['departed', 'Departed'],
             ['anyone', 'Stand-in'],

@@ -58,6 +58,7 @@ export function People() {
           options={[
             ['', 'Any'],
             ['active', 'Active'],
+            ['pending', 'Pending'],
             ['locked', 'Locked'],
             ['departed', 'Departed'],
           ]}
@@ -78,7 +79,7 @@ export function People() {
             <p className="muted">
               These people have signed in, been given a token or been provisioned. “Locked” was done in Keelward.
               “Departed” means that their provider no longer vouches for them, whether or not they are also locked.
-              “Last confirmed” is when it last did.
+              “Last confirmed” is when it last did. “Pending” means that their teams cannot be known until they sign in.
             </p>
           </>
         )}

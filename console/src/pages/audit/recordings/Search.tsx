@@ -29,6 +29,7 @@ const SearchPart = graphql(`
         count
       }
       faults
+      withTransfers
       next
     }
   }
@@ -84,6 +85,8 @@ export function Search({ text, filter, attempt }: { text: string; filter: Record
   const matches = data?.pages.flatMap((page) => page.matches).map((match, key) => ({ ...match, key })) ?? [];
   const faults = data?.pages.flatMap((page) => page.faults) ?? [];
 
+  const withTransfers = data?.pages.reduce((sum, page) => sum + page.withTransfers, 0) ?? 0;
+
   const [pauseAt, setPauseAt] = useState(MATCHES_AT_ONCE);
   const goesOn = hasNextPage && !isError && matches.length < pauseAt;
   useEffect(() => {
@@ -114,6 +117,11 @@ export function Search({ text, filter, attempt }: { text: string; filter: Record
               <Button onClick={goesOn ? () => setPauseAt(0) : resume}>{goesOn ? 'Stop' : 'Search older'}</Button>
             )}
           </div>
+          {withTransfers > 0 && (
+            <p className="muted">
+              Binary transfers cannot be searched. They are in {count(withTransfers, 'recording')} of those that were.
+            </p>
+          )}
           {faults.length > 0 && (
             <Notice tone="bad">
               <strong>Some recordings could not be searched.</strong>
