@@ -178,3 +178,20 @@ fn policy_objects_in_a_cluster_are_followed_and_a_bad_edit_leaves_the_last_good_
     eventually("the deny and its Role go together", || reads(&cy));
     stack.admin.run("get role maps -n policy").fails("does not exist");
 }
+
+#[test]
+fn a_policy_cluster_that_has_no_definition_of_a_recording_policy_is_still_followed() {
+    let stack = Stack::new(
+        Server::start("--policy-cluster prod --policy-namespace policy"),
+        Cluster::start(Size::ControlPlane, &[]),
+    );
+    create(&stack.cluster, [namespace("policy", json!({}))]);
+    let all = Run::keelward("crds").ok();
+    let older = all.split("---\n").filter(|definition| !definition.contains("recordingpolicies.keelward.dev"));
+    stack.kubectl("apply -f -").stdin(itertools::join(older, "---\n")).ok();
+    stack.kubectl("wait --for condition=established crd --all").ok();
+    stack.kubectl("get crd recordingpolicies.keelward.dev").exits(1, "not found");
+
+    stack.kubectl("-n policy apply -f -").stdin(short("Team all {members: [ana@x.example]}")).ok();
+    eventually("the Team is followed", || stack.admin.run("get team all").succeeds());
+}
