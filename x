@@ -100,7 +100,7 @@ case $task in
     else
       lint
       cargo_test
-      [[ -n ${KEELWARD_LAB_NO_NODE:-} ]] || KEELWARD_LAB_ROUTE=agent cargo_test --test suite -- kubectl:: streams:: helm:: teams::
+      [[ -n ${KEELWARD_LAB_NO_NODE:-} ]] || KEELWARD_LAB_ROUTE=agent cargo_test --test suite -- kubectl:: streams:: helm:: teams:: recordings::
       PATH=$(target_dir)/debug:$PATH
       (cd console && KEELWARD_BIN=$(type -P keelward) npm test)
       lab/demo.sh --exit
