@@ -161,7 +161,7 @@ async fn verify(context: &Context) -> Result<()> {
     }
     context.output.show(&report, |report| {
         if report.faults.is_empty() {
-            return format!("the {} stored recordings are as they were written", report.recordings);
+            return format!("checked {}, and every stored recording is as it was written", report.recordings);
         }
         format!("RECORDINGS WERE ALTERED\n{}", report.faults.iter().map(Cell::cell).join("\n"))
     })?;
