@@ -55,6 +55,12 @@ impl From<Error> for keelward_authority::Error {
             Error::AuditUnavailable | Error::Unusable(_) | Error::Damaged(_) | Error::Expired => {
                 Self::Unavailable(error.to_string())
             }
+            Error::Bucket(cause) => {
+                tracing::error!(%cause, "the store for recordings failed");
+                Self::Unavailable(
+                    "the store for recordings failed or cannot be reached; the server's log has the cause".into(),
+                )
+            }
             other => Self::internal(other),
         }
     }

@@ -7,6 +7,15 @@ use keelward_policy::syntax::Name;
 use keelward_scim::{Error, Group, Meta, Query, Result};
 use serde_json::Value;
 
+/// What a request does to one record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Write {
+    Create,
+    Replace,
+    Patch,
+    Delete,
+}
+
 pub(super) struct Directory<'a> {
     pub records: &'a Records,
     pub provider: &'a Name,

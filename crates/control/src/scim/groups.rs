@@ -2,10 +2,7 @@
 
 use keelward_scim::{Error, Group, Result};
 
-use super::{
-    directory::{Directory, is_same_name},
-    routing::Write,
-};
+use super::directory::{Directory, Write, is_same_name};
 
 const MOST_GROUPS: usize = 10_000;
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::task::block_in_place;
 
 use super::{
-    directory::{Directory, base_url},
+    directory::{Directory, Write, base_url},
     groups, users,
 };
 use crate::control::Control;
@@ -54,14 +54,6 @@ impl From<Error> for Failure {
 enum Collection {
     Users,
     Groups,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Write {
-    Create,
-    Replace,
-    Patch,
-    Delete,
 }
 
 /// Answers the provider whose token the operation's caller holds.

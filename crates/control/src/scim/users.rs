@@ -2,10 +2,7 @@
 
 use keelward_scim::{Error, Result, User};
 
-use super::{
-    directory::{Directory, is_same_name},
-    routing::Write,
-};
+use super::directory::{Directory, Write, is_same_name};
 
 /// A provider that has more is not Keelward's to hold: every replica keeps them all in memory.
 const MOST_USERS: usize = 100_000;

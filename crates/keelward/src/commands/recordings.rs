@@ -163,7 +163,10 @@ async fn verify(context: &Context) -> Result<()> {
         if report.faults.is_empty() {
             return format!("checked {}, and every stored recording is as it was written", report.recordings);
         }
-        format!("RECORDINGS WERE ALTERED\n{}", report.faults.iter().map(Cell::cell).join("\n"))
+        format!(
+            "RECORDINGS WERE ALTERED, OR PARTS OF THEM CANNOT BE FOUND\n{}",
+            report.faults.iter().map(Cell::cell).join("\n")
+        )
     })?;
     finding_if(!report.faults.is_empty())
 }

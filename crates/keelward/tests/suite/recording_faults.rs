@@ -46,7 +46,7 @@ fn a_crash_loses_seconds_and_tampering_shows() {
 
     let admin = &stack.admin;
     admin.run("audit verify").says("is whole");
-    admin.run("recordings verify").says("the 6 stored recordings");
+    admin.run("recordings verify").says("checked 6,");
     let backup = admin.file("backup", "");
     stack.server.run_on_host(&format!("backup {backup}")).ok();
     assert!(!fs::read_to_string(backup).unwrap().contains("planted"));
@@ -140,4 +140,13 @@ fn a_recorded_flood_of_text_passes_in_flat_memory_and_is_all_kept() {
     let events = cast.lines().skip(1).map(|line| serde_json::from_str::<(f64, String, String)>(line).unwrap());
     let recorded: String = events.filter(|(_, code, _)| code == "o").map(|(.., text)| text).collect();
     assert!(shown.len() > 60_000_000 && recorded.replace("\r\n", "\n") == shown);
+}
+
+#[test]
+fn a_plain_address_for_the_bucket_is_refused_at_the_start_unless_it_is_allowed() {
+    let (flag, endpoint) = ("--recording-store s3://shells", ("AWS_ENDPOINT", "http://127.0.0.1:9"));
+    let dir = tempfile::tempdir().unwrap();
+    let serve = Run::keelward(&format!("serve --listen 127.0.0.1:0 {flag} --data-dir")).arg(dir.path());
+    serve.env(endpoint.0, endpoint.1).fails("AWS_ALLOW_HTTP=true");
+    Server::start_in(dir.into(), flag, &[endpoint, ("AWS_ALLOW_HTTP", "true")]).admin().run("recordings list").ok();
 }

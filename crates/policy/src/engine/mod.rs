@@ -39,6 +39,7 @@ mod nearest_miss;
 mod policy;
 pub(crate) mod reach;
 mod recording;
+mod recording_rule;
 pub(crate) mod role;
 pub(crate) mod rosters;
 pub(crate) mod site;

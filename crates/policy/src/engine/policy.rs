@@ -15,7 +15,7 @@ use super::{
     hierarchy::{Hierarchy, PlaceId},
     index::Index,
     layered::Layered,
-    recording::RecordingRule,
+    recording_rule::RecordingRule,
     role::Role,
     rosters::Rosters,
     terms::Terms,

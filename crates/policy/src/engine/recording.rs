@@ -4,44 +4,11 @@
 //! the kubelet's proxy too, which opens a shell in any pod of a node.
 
 use super::{
-    hierarchy::{Hierarchy, PlaceId, ROOT},
     policy::Policy,
+    recording_rule::RecordingRule,
     site::{Cover, Extent, Naming, Site},
 };
-use crate::{
-    ClusterRef, Invalid, Problem, Request, Resource,
-    object::{Key, Objects, Spec},
-    syntax::Selector,
-};
-
-/// A RecordingPolicy, with its path resolved.
-#[derive(Debug)]
-pub(crate) struct RecordingRule {
-    pub key: Key,
-    pub place: PlaceId,
-    cluster_selector: Option<Selector>,
-}
-
-/// One whose path does not exist is an error, and until that is mended it holds in the whole of its clusters.
-pub(super) fn compile_recording_rules(
-    objects: &Objects,
-    hierarchy: &Hierarchy,
-    errors: &mut Vec<Problem>,
-) -> Vec<RecordingRule> {
-    let mut rules = Vec::new();
-    for (key, object) in objects {
-        let Spec::RecordingPolicy(spec) = &object.spec else { continue };
-        let place = hierarchy.find(&spec.scope);
-        if place.is_none() {
-            let invalid = Invalid::new(format!("the path {} does not exist", spec.scope))
-                .hint("a RecordingPolicy that held nowhere would pass for a protection");
-            errors.push(invalid.at("spec.scope").of(key));
-        }
-        let cluster_selector = spec.cluster_selector.clone();
-        rules.push(RecordingRule { key: key.clone(), place: place.unwrap_or(ROOT), cluster_selector });
-    }
-    rules
-}
+use crate::{ClusterRef, Request, Resource, object::Key};
 
 impl Policy {
     /// The RecordingPolicy that has a say in a request, if it is for a shell or for the kubelet's proxy and one has. Like

@@ -1,5 +1,6 @@
 //! The two protocols that carry a shell. Each carries the same five channels.
 
+mod channels;
 mod spdy;
 mod websocket;
 
@@ -7,35 +8,10 @@ use http::{HeaderMap, header};
 
 use self::{spdy::Spdy, websocket::WebSocket};
 
+pub use self::channels::Unreadable;
+pub(crate) use self::channels::{Channel, OnData, Sender};
 #[cfg(test)]
 pub(crate) use self::spdy::DICTIONARY;
-
-/// Why a shell's bytes cannot be followed any further.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Unreadable(pub(crate) &'static str);
-
-/// One of the streams inside a shell's connection.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Channel {
-    Stdin,
-    Stdout,
-    Stderr,
-    /// Says how the command ended.
-    Status,
-    /// Has the terminal's sizes.
-    Resize,
-}
-
-/// Who sent some bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sender {
-    Client,
-    Cluster,
-}
-
-/// Takes the bytes of each channel, in the pieces in which they arrive.
-pub(crate) type OnData<'a> = &'a mut dyn FnMut(Channel, &[u8]);
 
 /// Follows the frames of one shell, in both directions.
 pub struct Wire {
@@ -111,11 +87,4 @@ impl Wire {
             Protocol::Spdy(_) => &[],
         }
     }
-}
-
-/// Takes up to `most` bytes off the front.
-fn take_up_to<'a>(bytes: &mut &'a [u8], most: usize) -> &'a [u8] {
-    let (taken, rest) = bytes.split_at(most.min(bytes.len()));
-    *bytes = rest;
-    taken
 }

@@ -2,7 +2,7 @@
 
 use flate2::{Decompress, FlushDecompress};
 
-use super::{Channel, OnData, Sender, Unreadable, take_up_to};
+use super::channels::{Channel, OnData, Sender, Unreadable, take_up_to};
 
 /// What the compression of headers begins with. It is fixed by section 2.6.10.1 of the SPDY/3 specification.
 pub(crate) const DICTIONARY: &[u8] = include_bytes!("spdy_dictionary.bin");

@@ -8,7 +8,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::{
     coding::{Data, OpCode},
 };
 
-use super::{Channel, OnData, Sender, Unreadable, take_up_to};
+use super::channels::{Channel, OnData, Sender, Unreadable, take_up_to};
 
 /// The channels, by their numbers.
 const CHANNELS: [Channel; 5] = [Channel::Stdin, Channel::Stdout, Channel::Stderr, Channel::Status, Channel::Resize];

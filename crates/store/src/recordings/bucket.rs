@@ -4,16 +4,13 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{
-    ObjectStore, ObjectStoreExt, RetryConfig,
-    aws::{AmazonS3, AmazonS3Builder},
+    ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig,
+    aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey},
     path::Path,
 };
 use url::Url;
 
-use crate::{
-    error::{Error, Result},
-    store::Store,
-};
+use crate::error::{Error, Result};
 
 /// A shell waits for its chunk, so a store that fails is soon given up on.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -24,33 +21,31 @@ pub(crate) struct Bucket {
     folder: Path,
 }
 
-impl Store {
-    /// Keeps the events of new recordings under `s3://BUCKET/PREFIX`, and looks there for those that the database lacks.
-    /// The address and the credentials come from the usual `AWS_` variables.
-    pub fn keep_recordings_in(&mut self, url: &Url) -> Result<()> {
+/// The client would otherwise fail at the first shell, and say only "builder error".
+fn has_forbidden_endpoint(builder: &AmazonS3Builder) -> bool {
+    let is_plain = builder.get_config_value(&AmazonS3ConfigKey::Endpoint).is_some_and(|url| url.starts_with("http://"));
+    let allows_plain = builder.get_config_value(&AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp));
+    is_plain && allows_plain.is_none_or(|value| value == "false")
+}
+
+impl Bucket {
+    /// The folder at `s3://BUCKET/PREFIX`.
+    pub(super) fn at(url: &Url) -> Result<Self> {
         let unusable =
             |why: &dyn std::fmt::Display| Error::Unusable(format!("the store for recordings cannot be used: {why}"));
         let ("s3", Some(name), "") = (url.scheme(), url.host_str(), url.username()) else {
             return Err(unusable(&"write it like s3://BUCKET/PREFIX, and give its address in AWS_ENDPOINT"));
         };
         let retries = RetryConfig { retry_timeout: RETRY_TIMEOUT, ..RetryConfig::default() };
-        let client = AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retries).build();
+        let builder = AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retries);
+        if has_forbidden_endpoint(&builder) {
+            return Err(unusable(&"its address is http://, which takes AWS_ALLOW_HTTP=true"));
+        }
+        let client = builder.build();
         let folder = Path::from_url_path(url.path()).map_err(|why| unusable(&why))?;
-        self.bucket = Some(Bucket { client: client.map_err(|why| unusable(&why))?, folder });
-        Ok(())
+        Ok(Self { client: client.map_err(|why| unusable(&why))?, folder })
     }
 
-    /// The bucket, for a recording that is not in the database.
-    pub(super) fn bucket_of(&self, recording: &str) -> Result<&Bucket> {
-        self.bucket.as_ref().ok_or_else(|| {
-            Error::Damaged(format!(
-                "the recording {recording} is not all in the database, and --recording-store is not set"
-            ))
-        })
-    }
-}
-
-impl Bucket {
     pub(super) async fn put(&self, recording: &str, number: i64, sealed: Vec<u8>) -> Result<()> {
         self.client.put(&self.path(recording, number), sealed.into()).await?;
         Ok(())

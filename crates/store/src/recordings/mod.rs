@@ -11,6 +11,7 @@
 //! digest. Verifying the log compares those with the rows.
 
 mod bucket;
+mod location;
 mod read;
 mod retention;
 mod row;

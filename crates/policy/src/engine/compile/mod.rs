@@ -17,7 +17,7 @@ use self::{
 };
 use super::{
     classes::Classes, directory::WrittenDirectory, hierarchy::Hierarchy, index::Index, layered::Layered,
-    policy::Policy, recording::compile_recording_rules,
+    policy::Policy, recording_rule::compile_recording_rules,
 };
 use crate::{
     Binding, Facts, Invalid, Problem,
