@@ -57,7 +57,7 @@ impl Records {
     pub fn why_departed(&self, principal: &Principal) -> Option<String> {
         let Person { account, provisioning } = &**self.people.get(principal)?;
         if let Some(Provisioning { provider, is_active: false, .. }) = provisioning {
-            return Some(format!("{provider} has deactivated or deleted them"));
+            return Some(format!("{provider} has deactivated or deleted them, or changed their address"));
         }
         let Account { provider, disowned, .. } = account.as_ref()?;
         if self.provider(provider).is_none() {

@@ -47,6 +47,7 @@ mod provisioning;
 mod records;
 mod right;
 pub mod routing;
+mod scim_records;
 mod sequel;
 mod share;
 mod state;
@@ -74,11 +75,12 @@ pub use judge::TOKEN_USE_ACTION;
 pub use limits::Limits;
 pub use operation::Operation;
 pub use permit::{Decision, Permit};
-pub use provisioning::{Provisioning, ScimGroup, ScimUser, scim_principal};
+pub use provisioning::scim_principal;
 pub use records::{
     AccessRequest, Account, Closure, Cluster, Edit, Lock, Person, Phase, ProxyRecord, Records, Repository,
 };
 pub use right::{DataAction, HelmChange, PlaybookVerb, Right, Verb};
+pub use scim_records::{Provisioning, ScimGroup, ScimUser};
 pub use sequel::{Sequel, StreamEnd};
 pub use share::Share;
 pub use state::{RbacStamp, State};

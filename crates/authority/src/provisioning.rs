@@ -1,71 +1,17 @@
-//! What identity providers say over SCIM, and what that means for people. The structs are stored formats.
-//!
-//! A SCIM user is the provider's record, under an ID of ours. It is about the person whose address it has, if that is in
-//! one of the provider's domains.
+//! What a provider's SCIM records mean for people: whom each is about, and which teams its groups map to.
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
 use keelward_policy::{
     object::{IdentityProviderSpec, Kind, TeamMapping},
     syntax::{Name, Principal},
 };
 use keelward_scim::User;
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Records, Result};
+use crate::{Provisioning, Records, Result, ScimGroup, ScimUser};
 
 const SCIM_PREFIX: &str = "service:scim.";
-
-/// A provider's record of a user.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ScimUser {
-    /// The IdentityProvider that made it, and that alone can see it.
-    pub provider: Name,
-    /// What it said.
-    pub user: User,
-    /// Whom it is about, if the provider may speak for its address.
-    pub person: Option<Principal>,
-    /// The IDs of its groups. They are kept here so that one new member does not rewrite a list of thousands.
-    pub groups: BTreeSet<String>,
-    /// When it was made.
-    pub created_at: Timestamp,
-    /// When it last changed.
-    pub modified_at: Timestamp,
-}
-
-/// A provider's record of a group, without its members.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ScimGroup {
-    /// The IdentityProvider that made it, and that alone can see it.
-    pub provider: Name,
-    /// Its name.
-    pub display_name: String,
-    /// The provider's own ID for it.
-    pub external_id: Option<String>,
-    /// When it was made.
-    pub created_at: Timestamp,
-    /// When it, or its list of members, last changed.
-    pub modified_at: Timestamp,
-}
-
-/// What a provider's SCIM records come to for one person.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Provisioning {
-    /// The IdentityProvider.
-    pub provider: Name,
-    /// False once it has deactivated or deleted them.
-    pub is_active: bool,
-    /// The teams that their groups map to.
-    pub teams: BTreeSet<Name>,
-    /// Those of `teams` that their claims had, and have lost since. SCIM may be late in saying so, or have stopped.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub withdrawn: BTreeSet<Name>,
-}
 
 /// Who holds the tokens with which a provider calls SCIM.
 pub fn scim_principal(provider: &Name) -> Result<Principal> {
@@ -96,9 +42,9 @@ impl Records {
         self.addresses_of(provider, user).into_iter().next()
     }
 
-    /// A user's address and user name, as far as the provider may speak for them.
+    /// A user's addresses, as far as the provider may speak for them.
     pub(crate) fn addresses_of(&self, provider: &Name, user: &User) -> Vec<Principal> {
-        let candidates = [user.address(), &user.user_name].into_iter().filter_map(|id| id.trim().parse().ok());
+        let candidates = user.addresses().into_iter().filter_map(|id| id.trim().parse().ok());
         candidates.filter(|who| self.provider(provider).is_some_and(|spec| spec.speaks_for(provider, who))).collect()
     }
 

@@ -22,14 +22,20 @@ impl Draft<'_> {
         };
         let (allowance, provider) = self.judge_scim(action, old.as_ref().map(|old| &old.provider))?;
         // While its domain is out of the provider's settings, a user is still about the same person.
-        let unmoved =
-            old.as_ref().filter(|old| old.user.address() == user.address() && old.user.user_name == user.user_name);
+        let unmoved = old.as_ref().filter(|old| old.user.addresses() == user.addresses());
         let person = unmoved.and_then(|old| old.person.clone()).or_else(|| self.records.person_of(&provider, &user));
         if let Some(old) = &old
             && old.user.active
             && !user.active
         {
             self.disown_other_address(old);
+        }
+        if let Some(old) = old.as_ref().filter(|old| old.user.active && old.person != person)
+            && let Some(leaver) = &old.person
+        {
+            let (allowance, _) = self.judge_scim("scim/users/deactivate", Some(&old.provider))?;
+            let address = person.as_ref().map_or(user.user_name.as_str(), |person| person.as_str());
+            self.edit(allowance.about(leaver.as_str()), format!("user {id} is now {address}"));
         }
         let state = if user.active { "active" } else { "inactive" };
         let (name, note) = match &person {

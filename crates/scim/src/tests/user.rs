@@ -158,16 +158,16 @@ fn a_bad_body_is_refused() {
 }
 
 #[test]
-fn the_address_is_the_best_one_known() {
+fn the_likeliest_address_comes_first_and_an_alias_after_the_user_name() {
     let cases = [
-        (json!([{ "value": "a", "type": "work" }, { "value": "b", "primary": true }]), "b"),
-        (json!([{ "value": "a" }, { "value": "b", "type": "Work" }]), "b"),
-        (json!([{ "value": "a" }, { "value": "b" }]), "a"),
+        (json!([{ "value": "a", "type": "work" }, { "value": "b", "primary": true }]), "b omar"),
+        (json!([{ "value": "a" }, { "value": "b", "type": "Work" }]), "b omar"),
+        (json!([{ "value": "a" }, { "value": "b" }]), "omar a"),
         (json!([{ "type": "work", "primary": true }]), "omar"),
     ];
     check_each(cases, |(emails, expected)| {
         let created = User::parse(&body(json!({ "userName": "omar", "emails": emails }))).unwrap();
-        assert_eq!(created.address(), expected);
+        assert_eq!(created.addresses().join(" "), expected);
     });
 }
 

@@ -61,13 +61,15 @@ impl User {
         self.clone().with_operations(&operation::from_patch(&body, KEPT_ATTRIBUTES)?)
     }
 
-    /// The primary e-mail address, or else the work one, or else the first, or else the user name.
-    pub fn address(&self) -> &str {
+    /// What the user may sign in under, the likeliest first: the primary e-mail address or else the work one, and then
+    /// the user name. Without either address, the first of the others comes last, because it may be a mere alias.
+    pub fn addresses(&self) -> Vec<&str> {
         let primary = self.emails.iter().find(|email| email.is_primary());
         let work = self.emails.iter().find(|email| email.is_for_work());
-        match primary.or(work).or(self.emails.first()) {
-            Some(email) => &email.value,
-            None => &self.user_name,
+        match (primary.or(work), self.emails.first()) {
+            (Some(main), _) => vec![&main.value, &self.user_name],
+            (None, Some(other)) => vec![&self.user_name, &other.value],
+            (None, None) => vec![&self.user_name],
         }
     }
 
