@@ -37,7 +37,7 @@ impl<'a> Entry<'a> {
         Self { cluster, ..self }
     }
 
-    fn fill(self, blank: Record) -> Record {
+    pub fn fill(self, blank: Record) -> Record {
         Record {
             action: clip(self.action),
             name: clip(self.name),
@@ -93,6 +93,11 @@ impl<'a> Judge<'a> {
     /// Allows what the policy gives the caller.
     pub fn by_policy(&self, right: Right) -> Result<Allowance> {
         self.decide(right, self.record_of(right)?)
+    }
+
+    /// The same, for a right that does not depend on whom it is used on. The record names them, even if it is a refusal.
+    pub fn by_policy_about(&self, right: Right, name: &str) -> Result<Allowance> {
+        self.decide(right, Record { name: clip(name), ..self.record_of(right)? })
     }
 
     /// Allows a read to whoever has a right to change or use the same thing. It is recorded as `action`, so that the

@@ -37,12 +37,11 @@ impl IssueToken {
     pub fn for_api(operation: &Operation, state: &Snapshot, holder: &Principal) -> Result<Decision<Self>> {
         let judge = Judge::new(operation, state);
         let is_by_policy = holder != judge.principal()? || judge.allows(Right::IssueTokens);
-        let mut allowance = if is_by_policy {
-            judge.by_policy(Right::IssueTokens)?
+        let allowance = if is_by_policy {
+            judge.by_policy_about(Right::IssueTokens, holder.as_str())?
         } else {
-            judge.for_any_caller(Entry::new("token/create"))?
+            judge.for_any_caller(Entry::new("token/create").named(holder.as_str()))?
         };
-        allowance.record.name = holder.to_string();
         let action = Self { is_by_policy, ..Self::own(&judge, holder, vec![Purpose::Api]) };
         Ok(judge.decision(allowance, action, Durability::Durable))
     }
@@ -63,7 +62,7 @@ impl IssueToken {
     pub fn for_scim(operation: &Operation, state: &Snapshot, provider: &Name) -> Result<Decision<Self>> {
         let judge = Judge::new(operation, state);
         let holder = scim_principal(provider)?;
-        let allowance = judge.by_policy(Right::IssueTokens)?.about(holder.as_str());
+        let allowance = judge.by_policy_about(Right::IssueTokens, holder.as_str())?;
         let action = Self { is_by_policy: true, ..Self::own(&judge, &holder, vec![Purpose::Scim]) };
         Ok(judge.decision(allowance, action, Durability::Durable))
     }

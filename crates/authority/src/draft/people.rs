@@ -23,7 +23,7 @@ const SHELL_REVOCATION_LIFE: SignedDuration = SignedDuration::from_hours(1);
 impl Draft<'_> {
     /// Refuses a principal everything, which takes `platform/lock/write`. The last admin cannot be locked.
     pub fn lock(&mut self, who: &Principal, reason: &str) -> Result<()> {
-        let allowance = self.judge().by_policy(Right::Lock)?.about(who.as_str());
+        let allowance = self.judge().by_policy_about(Right::Lock, who.as_str())?;
         check_reason(reason)?;
         if let PrincipalKind::Team(_) = who.kind() {
             return Err(Error::bad_input("a lock is on one principal; to stop a team, bind a deny to it"));
@@ -41,7 +41,7 @@ impl Draft<'_> {
 
     /// Lifts a lock, which takes `platform/lock/write`.
     pub fn unlock(&mut self, who: &Principal) -> Result<()> {
-        let allowance = self.judge().by_policy(Right::Lock)?.about(who.as_str());
+        let allowance = self.judge().by_policy_about(Right::Lock, who.as_str())?;
         match self.edit(allowance, format!("unlocked {who}")).locks.remove(who) {
             Some(_) => Ok(()),
             None => Err(Error::NotFound(format!("{who} is not locked"))),
@@ -50,7 +50,7 @@ impl Draft<'_> {
 
     /// Ends the shell of a recording, which takes `platform/lock/write`. Its owner may open another.
     pub fn end_recorded_shell(&mut self, recording: &str, owner: &str) -> Result<()> {
-        let allowance = self.judge().by_policy(Right::Lock)?.about_recording(recording);
+        let allowance = self.judge().by_policy_about(Right::Lock, recording)?.about_recording(recording);
         let until = self.now + SHELL_REVOCATION_LIFE;
         self.edit(allowance, format!("ended a shell of {owner}")).revoked.insert(revocation_of_shell(recording), until);
         Ok(())
@@ -131,7 +131,7 @@ impl Draft<'_> {
             Some(token) if self.operation.actor().is(&token.principal) => {
                 self.judge().by_rule(Entry::new("token/revoke").named(id))?
             }
-            _ => self.judge().by_policy(Right::IssueTokens)?.about(token.map_or("", |token| &token.principal)),
+            _ => self.judge().by_policy_about(Right::IssueTokens, token.map_or("", |token| &token.principal))?,
         };
         let token = token.ok_or_else(|| Error::NotFound(format!("there is no live token {id:?}")))?;
         let records = self.edit(allowance, format!("revoked token {id} of {}", token.principal));

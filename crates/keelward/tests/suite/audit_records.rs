@@ -79,3 +79,14 @@ fn the_attempts_of_someone_who_is_shut_out_keep_their_target_and_do_nothing() {
         assert!(column(&refused, "/reason").iter().all(|reason| reason.contains(how)));
     });
 }
+
+#[test]
+fn a_refused_change_to_a_person_names_them() {
+    let server = Server::start("");
+    let ana = server.user("ana@x.example");
+    for line in ["lock ben@x.example", "unlock ben@x.example", "token create --for ben@x.example"] {
+        ana.run(line).refused("no binding");
+    }
+    let records = server.admin().audit("--outcome refused --name ben@x.example");
+    assert_eq!(column(&records, "/action"), ["platform/lock/write", "platform/lock/write", "platform/token/issue"]);
+}

@@ -33,7 +33,7 @@ query verifyAudit { head }
 query streams { verb }
 query recordings { id }
 query recording(id: $recording) { id }
-query searchRecordings(text: "42") { next }
+query searchRecordings(text: "sh") { next }
 query verifyRecordings { next }
 mutation endRecording(id: $recording) { id }
 query accessReview { revision }
