@@ -12,6 +12,7 @@ use keelward_policy::{
 use super::staging::Draft;
 use crate::{
     AccessRequest, Closure, Error, Operation, Phase, Result, Right, State, Verb,
+    audit::{Outcome, Record},
     judge::{Allowance, Entry},
 };
 
@@ -105,6 +106,13 @@ impl AccessRequest {
             return Some("its requester is no longer eligible");
         }
         None
+    }
+
+    /// Where it stands, for the audit log.
+    fn describe(&self, now: Timestamp) -> String {
+        let Self { policy, requester, duration, .. } = self;
+        let reason = self.closed.as_ref().map_or(&self.reason, |closure| &closure.reason);
+        format!("{policy} for {requester} ({duration}) is {}: {reason}", self.phase(now))
     }
 }
 
@@ -210,16 +218,14 @@ impl Draft<'_> {
                 request.ends_at = Some(self.now + request.duration.min(offer.max_duration).signed());
             }
         }
-        let AccessRequest { policy, requester, duration, .. } = &request;
-        let reason = request.closed.as_ref().map_or(&request.reason, |closure| &closure.reason);
-        let note = format!("{policy} for {requester} ({duration}) is {}: {reason}", request.phase(self.now));
-
+        let note = request.describe(self.now);
         let request = Arc::new(request);
         self.edit(allowance, note).requests.insert(request.id.clone(), request.clone());
         request
     }
 
-    /// Closes the open requests that `next` leaves without grounds. Returns whether there were any.
+    /// Closes the open requests that `next` leaves without grounds, each on record under whoever made the change.
+    /// Returns whether there were any.
     pub(super) fn close_orphaned_requests(&mut self, next: &State) -> bool {
         let mut closed = Vec::new();
         for request in self.records.requests.values().filter(|request| request.is_open(self.now)) {
@@ -231,6 +237,9 @@ impl Draft<'_> {
         }
         let closed_any = !closed.is_empty();
         for request in closed {
+            let entry = Entry::new("request/revoke").about_request(&request.id);
+            let record = entry.fill(self.operation.blank_record(&self.base, self.now));
+            self.audit.push(Record { outcome: Outcome::Allowed, reason: request.describe(self.now), ..record });
             self.records.requests.insert(request.id.clone(), Arc::new(request));
         }
         closed_any
