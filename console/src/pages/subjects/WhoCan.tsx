@@ -17,6 +17,7 @@ const Holders = graphql(`
     whoCan(question: $question, at: $at, indirect: true) {
       principal
       allowed
+      reason
       matched {
         binding
         through
@@ -32,6 +33,9 @@ const Holders = graphql(`
 type Holder = WhoCanQuery['whoCan'][number];
 
 const TONES = { Allowed: 'good', Indirectly: 'warn', Overridden: 'bad' } as const;
+
+/** The server ends its reason like this for someone whose teams it cannot know yet. */
+const mustSignIn = ({ reason }: Holder) => reason.includes('; but ');
 
 function outcome({ allowed, indirect }: Holder): keyof typeof TONES {
   if (allowed) return 'Allowed';
@@ -93,7 +97,12 @@ export function WhoCan() {
       name: 'Outcome',
       width: '9rem',
       text: outcome,
-      cell: (row) => <Badge tone={TONES[outcome(row)]}>{outcome(row)}</Badge>,
+      cell: (row) => (
+        <>
+          <Badge tone={TONES[outcome(row)]}>{outcome(row)}</Badge>
+          {mustSignIn(row) && <small>Once they have signed in</small>}
+        </>
+      ),
     },
     ...(question && isReveal(question.action) ? [HOW] : []),
     {

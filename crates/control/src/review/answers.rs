@@ -46,7 +46,19 @@ pub async fn check(
 async fn decide(state: &State, completer: &mut Completer<'_>, mut question: Question) -> Result<WithRoutes<Decision>> {
     completer.complete(&mut question).await?;
     let request = question.request(state.policy.catalogue())?;
-    Ok(state.policy.explain_with_routes(&request, Timestamp::now()))
+    let mut decision = state.policy.explain_with_routes(&request, Timestamp::now());
+    add_standing(state, &question.principal, decision.answer.allowed, &mut decision.answer.reason);
+    Ok(decision)
+}
+
+/// Adds to the engine's reason what it does not know. To it, a departure is one more lock, and nobody has to sign in.
+fn add_standing(state: &State, who: &Principal, is_allowed: bool, reason: &mut String) {
+    if let Some(why) = state.records.why_departed(who) {
+        *reason = format!("{who} has left: {why}");
+    } else if is_allowed && let Err(why) = state.records.check_teams_are_known(who) {
+        // The command line and the console find the condition by "; but ".
+        *reason = format!("{reason}; but {why}");
+    }
 }
 
 /// Everyone for whom a binding allows the question, or who has an indirect route. It takes `platform/access/review`.
@@ -68,12 +80,9 @@ pub async fn who_can(
     Completer::new(control, &state).complete(&mut question).await?;
     let request = question.request(state.policy.catalogue())?;
     let mut holders = state.policy.who_can_with_routes(&request, at.unwrap_or_else(Timestamp::now));
-    // To the engine, a departure is one more lock.
-    for Holder { principal, reason, .. } in holders.iter_mut().map(|holder| &mut holder.answer) {
-        if let Ok(who) = principal.parse()
-            && let Some(why) = state.records.why_departed(&who)
-        {
-            *reason = format!("{who} has left: {why}");
+    for Holder { principal, allowed, reason, .. } in holders.iter_mut().map(|holder| &mut holder.answer) {
+        if let Ok(who) = principal.parse() {
+            add_standing(&state, &who, *allowed, reason);
         }
     }
     Ok(holders)

@@ -57,7 +57,9 @@ pub fn holder_row(found: &WithRoutes<Holder>) -> [String; 3] {
         let more = if others.is_empty() { String::new() } else { format!("; `check` lists {} more", others.len()) };
         [principal, "indirectly".to_owned(), indirect_route(first) + &more]
     } else if holder.allowed {
-        [principal, "yes".to_owned(), holder.matched.iter().map(matched_rule).join("; ")]
+        // The reason names one binding, and after that whatever the principal must do first.
+        let condition = holder.reason.split_once("; but ").map(|(_, condition)| format!("but {condition}"));
+        [principal, "yes".to_owned(), holder.matched.iter().map(matched_rule).chain(condition).join("; ")]
     } else {
         [principal, "no".to_owned(), holder.reason.clone()]
     }

@@ -83,6 +83,9 @@ fn a_deactivation_ends_tokens_grants_and_streams_however_it_is_spelled() {
         script.run("whoami").refused("no longer vouches");
         watch.ends();
         admin.run(&format!("request show {request}")).says("its requester has left");
+        admin.run(&format!("audit list --action request/revoke --access-request {request}")).says("has left");
+        assert_eq!(column(&admin.audit(&format!("--action scim/users/de* --name {who}")), "/name"), [&*who]);
+        admin.run(&format!("check k8s/pods/read --cluster prod -n default --as {who}")).refused("has left");
         eventually("the cluster has lost the grant", || !cluster_allows(&cluster, &who, "create pods"));
         assert_eq!(person(&company.server, &who)["status"], "departed");
         assert!(!admin.run("who-can k8s/pods/read --cluster prod").ok().contains(&who));
@@ -113,6 +116,8 @@ fn groups_map_to_teams_at_once_and_a_provider_reaches_only_its_own() {
     // A group that has not been pushed might carry a deny.
     admin.run("token create --for ana@x.example").fails("must first sign in");
     assert_eq!(person(server, "ana@x.example")["status"], "pending");
+    admin.apply("RoleBinding ana {role: keelward-builtin/auditor, subjects: {people: [ana@x.example]}}");
+    admin.run("who-can platform/audit/read").says("ana@x.example must first sign in");
     let ops = scim.create("Groups", json!({"displayName": "Operations"}));
     scim.patch(&format!("/Groups/{ops}"), json!({"op": "Add", "path": "members", "value": [{"value": ana}]}));
     scim.patch(
@@ -123,6 +128,10 @@ fn groups_map_to_teams_at_once_and_a_provider_reaches_only_its_own() {
     assert_eq!(as_ana.run("whoami").json()["teams"], json!(["devs", "ops"]));
     scim.patch(&format!("/Groups/{ops}"), json!({"op": "Remove", "path": "members", "value": [{"value": ana}]}));
     assert_eq!(as_ana.run("whoami").json()["teams"], json!(["devs"]));
+
+    let alias = json!([{"value": "alias@x.example", "type": "other"}]);
+    scim.patch(&format!("/Users/{ana}"), json!({"op": "Add", "path": "emails", "value": alias}));
+    as_ana.run("whoami").ok();
 
     // His last sign-in says `devs` too, and SCIM's word is the later one.
     let joining = json!({"Operations": [{"op": "add", "path": "members", "value": [{"value": ben}]}]});
