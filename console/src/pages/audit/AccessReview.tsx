@@ -141,7 +141,7 @@ const COLUMNS: Column<Row>[] = [
 function LastUse({ row, knownSince }: { row: Row; knownSince: Review['usesKnownSince'] }) {
   if (row.lastUsedAt) return <Day at={row.lastUsedAt} />;
   if (row.effect === 'deny' || row.effect === 'approve' || row.status === 'anyone')
-    return <span className="muted">—</span>;
+    return <span className="muted">Not counted</span>;
   if (!knownSince) return <span className="muted">Not known</span>;
   return (
     <span className="muted">

@@ -97,6 +97,9 @@ pub async fn review(control: &Control, operation: &Operation, at: Option<Timesta
         Some(time) => Arc::new(control.ledger().state_at_time(&permit, time).await?),
         None => current.shared(),
     };
+    if let (Some(time), 0) = (at, state.revision) {
+        return Err(Error::bad_input(format!("this server had no policy at {time}")));
+    }
     flush_queued_records(control).await;
     let uses = control.store().last_uses(&permit.last_uses(), at).await?;
 
@@ -194,7 +197,7 @@ impl Review {
         let time = |time: Timestamp| format!("{time:.0}");
         let unused = format!("none on record since {}", time(self.uses_known_since.unwrap_or(self.at)));
         let cells = |row: &Row| {
-            let no_use = if row.can_be_used { unused.as_str() } else { "" };
+            let no_use = if row.can_be_used { unused.as_str() } else { "not counted" };
             [
                 row.principal.clone(),
                 row.status.clone(),

@@ -34,13 +34,10 @@ impl Options {
 }
 
 fn describe(review: &AccessReview) -> String {
-    if review.revision.0 == 0 {
-        return format!("this server had no policy at {}", review.at.cell());
-    }
     let headings =
         ["PRINCIPAL", "STATUS", "EFFECT", "ROLE", "WHERE", "CLUSTERS", "THROUGH", "BINDING", "LIMITED BY", "LAST USED"];
     format!(
-        "{}\n\nThis is revision {}, at {}. Uses are those that the audit log has had since {}.\n-o csv adds each rule's actions, namespaces and end.",
+        "{}\n\nThis is revision {}, at {}. Uses are those that the audit log has had since {}.\nThey are not counted for an approver, a deny or a stand-in. -o csv adds each rule's actions, namespaces and end.",
         table(headings, review.rows.iter().map(row)),
         review.revision,
         review.at.cell(),

@@ -53,6 +53,7 @@ fn a_review_has_each_right_with_its_place_and_last_use_now_and_in_the_past() {
             "team:vendors,anyone,allow,default/pods,pods,k8s/pods/read,/acme,prod,pay, pay-*,team:vendors,corp: groups has Vendors,default/vendors,",
         ];
         assert_eq!(rows, expected);
+        assert!(csv.lines().nth(4).unwrap().ends_with("\"not counted\""), "{csv}");
         assert!(csv.lines().nth(2).unwrap().contains("none on record since"), "{csv}");
 
         let latest_use = last_use("");
@@ -63,6 +64,7 @@ fn a_review_has_each_right_with_its_place_and_last_use_now_and_in_the_past() {
         );
         assert_eq!(auditor.run(&format!("review --at {then}")).json()["rows"][0]["status"], "active");
         auditor.run("review --at 2999-01-01").fails("the present or the past");
+        auditor.run("review --at 2020-01-01 -o csv").fails("had no policy");
         ben.run("review").refused("platform/access/review");
 
         stack.server.flags = "--audit-retention 1s".into();
