@@ -220,7 +220,7 @@ fn record_row(record: &AuditRecord) -> [String; 6] {
     let place = join_present(&[&record.cluster, &record.namespace, &record.name], "/");
 
     let mut detail = if record.reason.is_empty() { record.binding.cell() } else { record.reason.cell() };
-    let command = record.command.iter().map(Cell::cell).join(" ");
+    let command = shell_line(&record.command).cell();
     if !command.is_empty() {
         detail += &format!(" `{command}`");
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     client::graphql::requests::{ChangeResult, GrantChange, GrantUse},
-    output::{Cell, facts, table},
+    output::{Cell, facts, shell_line, table},
 };
 
 /// A line for each fact of the request, and then a table of the changes.
@@ -51,7 +51,7 @@ pub fn describe(found: &GrantUse) -> String {
 fn row(change: &GrantChange) -> [String; 6] {
     let mut what = format!("{} {} {}", change.verb.cell(), change.resource.cell(), change.name.cell());
     if !change.command.is_empty() {
-        what += &format!(": {}", change.command.join(" ").cell());
+        what += &format!(": {}", shell_line(&change.command).cell());
     }
     let result = match (&change.result, &change.token_expires) {
         (ChangeResult::Done, Some(end)) => format!("done, until {}", end.cell()),
