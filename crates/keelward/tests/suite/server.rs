@@ -164,16 +164,34 @@ fn a_backup_of_a_running_server_restores_into_postgresql_and_verifies() {
 /// Never regenerate these files. A later format adds its own beside them.
 #[test]
 fn what_format_1_stored_opens_whole() {
-    opens_whole("format-1", "gone@acme.example");
+    opens_whole("format-1", "gone@acme.example", |_| {});
 }
 
 /// The outbox of its database holds the record of a lock that has not reached the chain.
 #[test]
 fn what_format_2_stored_opens_whole() {
-    opens_whole("format-2", "late@acme.example");
+    opens_whole("format-2", "late@acme.example", |_| {});
 }
 
-fn opens_whole(format: &str, last_locked: &str) {
+/// It adds a recorded shell, and two people and a group that were provisioned over SCIM.
+#[test]
+fn what_format_3_stored_opens_whole() {
+    opens_whole("format-3", "late@acme.example", |admin| {
+        let recording = admin.recording("-n shells", "complete");
+        assert_eq!((&recording["exitStatus"], &recording["command"][0]), (&json!(3), &json!("sh")));
+        admin.run(&format!("recordings export {}", recording["id"])).says("answer-42");
+        admin.run("recordings verify").says("checked 1,");
+        admin.run("audit verify").says("is whole");
+
+        let people = admin.run("people").json();
+        let person = |who: &str| people.as_array().unwrap().iter().find(|person| person["id"] == who).unwrap();
+        assert_eq!(person("stays@x.example")["teams"], json!(["provisioned"]));
+        assert_eq!(person("left@x.example")["status"], "departed");
+    });
+}
+
+/// `check_more` looks at what only this format has.
+fn opens_whole(format: &str, last_locked: &str, check_more: impl Fn(&User) + Sync) {
     let fixture = repository().join("crates/keelward/tests").join(format);
     let key = fs::read_to_string(fixture.join("key")).unwrap();
     check_each([false, true], |from_backup| {
@@ -218,6 +236,7 @@ fn opens_whole(format: &str, last_locked: &str) {
         check_each(cases, |(line, words)| {
             admin.run(line).says(words);
         });
+        check_more(&admin);
     });
 }
 

@@ -22,6 +22,6 @@ async fn the_ledger_keeps_every_revision(db: TestDatabase) {
 
 async fn a_newer_format_is_refused(db: TestDatabase) {
     assert!(db.open_with(&db.key).await.is_ok());
-    db.tamper("INSERT INTO formats VALUES (3)").await;
-    assert!(matches!(db.open_with(&db.key).await, Err(Error::TooNew { found: 3, known: 2 })));
+    db.tamper("INSERT INTO formats VALUES (4)").await;
+    assert!(matches!(db.open_with(&db.key).await, Err(Error::TooNew { found: 4, known: 3 })));
 }
