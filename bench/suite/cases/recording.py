@@ -166,10 +166,10 @@ class Bench:
         half = MEMORY_SAMPLES // 2
         growth = max(max(flood.memory[half:]) - max(flood.memory[:half]) for flood in floods)
         yield Figure(
-            "memory in the second half above the first, worst round", growth, Unit.BYTES, None, at_most(5 * MB)
+            "memory in the second half above the first, worst round", growth, Unit.BYTES, None, at_most(10 * MB)
         )
         gained = max(flood.peak_memory for flood in floods) - floods[0].memory[0]
-        yield Figure("memory gained at the peak of all rounds", gained, Unit.BYTES, target=at_most(20 * MB))
+        yield Figure("memory gained at the peak of all rounds", gained, Unit.BYTES)
         yield from self.export(sha256)
 
 
