@@ -71,3 +71,26 @@ fn an_action_object_reaches_built_in_roles_only_if_it_says_so() {
     assert!(!reads(&with(false), "ana@x"));
     assert!(reads(&with(false), "root@x"), "`admin` has every action");
 }
+
+#[test]
+fn an_allow_gains_recordings_only_by_naming_them_and_a_wide_deny_covers_them() {
+    let reads_recordings = |allow: &str, deny: &str| {
+        let policy = compile(&short(&format!(
+            "Role given {{rules: [{{name: r, actions: ['{allow}']}}]}}
+             Role taken {{rules: [{{name: r, actions: ['{deny}']}}]}}
+             RoleBinding given {{role: given, subjects: {{people: [ana@x]}}}}
+             RoleBinding taken {{deny: true, role: taken, subjects: {{people: [ana@x]}}}}"
+        )));
+        allowed(&policy, &serde_json::json!({"as": "ana@x", "action": "platform/recording/read"}))
+    };
+
+    let cases = [
+        ("platform/recording/read", "k8s/pods/read", true),
+        ("platform/recording/*", "k8s/pods/read", true),
+        ("*", "k8s/pods/read", false),
+        ("platform/*", "k8s/pods/read", false),
+        ("platform/recording/read", "*", false),
+        ("platform/recording/read", "platform/*", false),
+    ];
+    check_each(cases, |(allow, deny, expected)| assert_eq!(reads_recordings(allow, deny), expected));
+}

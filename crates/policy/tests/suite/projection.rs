@@ -92,6 +92,39 @@ fn direct_sign_in_never_gets_more_and_the_gateway_never_gets_less() {
 }
 
 #[test]
+fn a_recording_policy_takes_shells_from_direct_sign_in_where_it_holds_and_nothing_from_the_gateway() {
+    let (mut withheld, mut left_direct) = (0, 0);
+    for (seed, (scope, env)) in iproduct!(0..12, [("/", "prod"), ("/a", "prod"), ("/", "staging")]) {
+        let mut objects = Dice::new(seed).policy();
+        let unrecorded = project(&compile_values(&objects));
+        objects.push(serde_json::json!({
+            "apiVersion": "keelward.dev/v1", "kind": "RecordingPolicy", "metadata": {"name": "shells"},
+            "spec": {"scope": scope, "clusterSelector": format!("env={env}")},
+        }));
+        let policy = compile_values(&objects);
+        let rbac = project(&policy);
+
+        each_request(&policy, |request, in_rbac| {
+            let direct = signed_in(&policy, request.principal);
+            let (was_direct, is_direct) =
+                (in_rbac.is_allowed(&unrecorded, &direct), in_rbac.is_allowed(&rbac, &direct));
+            let is_shell = policy.catalogue()[request.action].name == "k8s/pods/exec";
+            let is_recorded = policy.recording_policy_for(request).is_some();
+            assert!(scope != "/" || is_recorded == (is_shell && env == "prod"), "seed {seed}: {request:?}");
+            assert_eq!(is_direct, was_direct && !is_recorded, "seed {seed}, at {scope}: {request:?}");
+            withheld += usize::from(was_direct && !is_direct);
+            left_direct += usize::from(is_shell && is_direct);
+
+            if let Verdict::Allowed(found) = policy.decide(request, now()) {
+                let through_gateway = [Subject::Group(policy.binding(found).via_group())];
+                assert!(in_rbac.is_allowed(&rbac, &through_gateway), "seed {seed}: {request:?}");
+            }
+        });
+    }
+    assert!(withheld > 100 && left_direct > 100, "{withheld} withheld, {left_direct} left");
+}
+
+#[test]
 fn direct_sign_in_gets_less_only_where_rbac_cannot_say_it() {
     let labels = prod_labels();
     let mut exact = 0;
