@@ -100,7 +100,9 @@ case $task in
     else
       lint
       cargo_test
-      [[ -n ${KEELWARD_LAB_NO_NODE:-} ]] || KEELWARD_LAB_ROUTE=agent cargo_test --test suite -- kubectl:: streams:: helm:: teams:: recordings::
+      # A private cluster's API server cannot reach Keelward, so the test of direct sign-in is left out of this run.
+      [[ -n ${KEELWARD_LAB_NO_NODE:-} ]] || KEELWARD_LAB_ROUTE=agent cargo_test --test suite -- \
+        kubectl:: streams:: helm:: teams:: recordings:: --skip no_way_into_a_recorded_pod
       PATH=$(target_dir)/debug:$PATH
       (cd console && KEELWARD_BIN=$(type -P keelward) npm test)
       lab/demo.sh --exit
