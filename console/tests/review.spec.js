@@ -107,9 +107,9 @@ test('people are listed, and a lock is told from a departure', async ({ visit },
 
   const page = await visit(AUDITOR, '/subjects');
   await link(page, 'People').click();
-  await field(page, 'Status').selectOption('Active');
+  await field(page, 'Status').selectOption('Pending');
   await expect(row(page, locked)).toHaveCount(0);
-  await expect(row(page, departed)).toContainText(/Active.*acme.*Provisioned by SCIM/);
+  await expect(row(page, departed)).toContainText(/Pending.*acme.*Provisioned by SCIM/);
   await send('PUT', `/scim/v2/Users/${id}`, { ...user, active: false });
   await expect(row(page, departed)).toHaveCount(0);
   await field(page, 'Status').selectOption('Departed');
