@@ -93,9 +93,14 @@ done
 ctr --namespace k8s.io images import /run/lab/image.tar
 [[ -z $image ]] || ctr --namespace k8s.io images import "$image"
 
+# A real node restarts its kubelet too. A busy port does not count as a death. The cause of one is printed, because the
+# end of its log has only stack traces.
+deaths=0
 while :; do
   kubelet --config /run/lab/kubelet.yaml --kubeconfig admin.kubeconfig --hostname-override localhost \
     --port "$(random_port)" "${kubelet_flags[@]}" >kubelet.log 2>&1 &
   wait $! || true
-  grep -q 'address already in use' kubelet.log || exited kubelet
+  if grep -q 'address already in use' kubelet.log; then continue; fi
+  grep -E '^(F[0-9]{4} |panic:|fatal error:)' kubelet.log >&2 || true
+  ((++deaths < 3)) || exited kubelet
 done
