@@ -110,6 +110,8 @@ fn it_holds_while_keelward_is_down_even_for_an_account_that_is_bound_meanwhile()
 #[test]
 fn a_team_of_thousands_is_sealed_name_by_name() {
     let stack = stack(Size::Controllers, true);
+    // The API server has just restarted, and refuses the projector until it has read its RBAC.
+    eventually("the projector is back", || stack.admin.cluster_state("prod") == "InSync");
     let members: Vec<String> = (0..6000).map(|number| format!("person-{number:04}@contractors.example")).collect();
     stack.admin.apply(&format!("Team contractors {{members: [{}]}}", members.join(", ")));
     stack.kubectl("create clusterrolebinding all --clusterrole edit --group system:authenticated").ok();
