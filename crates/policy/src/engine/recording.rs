@@ -28,6 +28,11 @@ impl Policy {
         self.recording_rules_in(place.cluster).find(|rule| places.contains(&rule.place)).map(|rule| &rule.key)
     }
 
+    /// Whether shells are recorded anywhere.
+    pub(crate) fn has_recording_rules(&self) -> bool {
+        !self.recording_rules.is_empty()
+    }
+
     /// The rules that could hold somewhere in a cluster.
     pub(crate) fn recording_rules_in(&self, cluster: ClusterRef) -> impl Iterator<Item = &RecordingRule> {
         self.recording_rules.iter().filter(move |rule| {

@@ -8,7 +8,6 @@ use super::names::can_sign_in_directly;
 use crate::{
     Binding, Policy,
     catalogue::{ActionId, ActionSet},
-    object::Kind,
     syntax::Principal,
 };
 
@@ -69,8 +68,7 @@ impl Policy {
             let class = ActionClass {
                 is_namespaced: action.class.is_namespaced(),
                 is_closed_outright: self.classes.closed_outright.contains(id),
-                is_recorded: self.classes.shells.contains(id)
-                    && self.objects().keys().any(|key| key.kind == Kind::RecordingPolicy),
+                is_recorded: self.classes.shells.contains(id) && self.has_recording_rules(),
                 in_rules: rules.iter().map(|actions| actions.contains(id)).collect(),
             };
             if seen.insert(class) {
