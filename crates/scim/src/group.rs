@@ -31,15 +31,10 @@ pub struct Group {
 }
 
 impl Group {
-    /// Reads the body of a POST.
+    /// Reads the body of a POST or a PUT. Nothing of an earlier group is kept, so a PUT with no `members` empties it.
     pub fn parse(body: &[u8]) -> Result<Self> {
         let body = parse_body(body)?;
         Self::default().with_operations(&operation::from_resource(&body, KEPT_ATTRIBUTES)?)
-    }
-
-    /// The group after a PUT. Nothing of the earlier group is kept, so a body with no `members` empties it.
-    pub fn replaced(&self, body: &[u8]) -> Result<Self> {
-        Self::parse(body)
     }
 
     /// The group after a PATCH. If one operation fails, the whole patch does.

@@ -13,7 +13,10 @@ pub(super) fn written(directory: &Directory, id: &str, write: Write, body: &[u8]
             return Err(Error::new(400, format!("a provider has at most {MOST_GROUPS} groups")));
         }
         Write::Create => Group::parse(body)?,
-        Write::Replace => directory.with_members(id, directory.group(id)?).replaced(body)?,
+        Write::Replace => {
+            directory.group(id)?;
+            Group::parse(body)?
+        }
         Write::Patch => directory.with_members(id, directory.group(id)?).patched(body)?,
         Write::Delete => return directory.group(id).map(|_| None),
     };

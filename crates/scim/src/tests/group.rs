@@ -66,7 +66,7 @@ fn a_large_group_takes_a_large_patch() {
 
 #[test]
 fn a_put_replaces_everything() {
-    assert_eq!(Group::default().replaced(&body(group().to_resource(&meta("g1")))).unwrap(), group());
-    assert!(group().replaced(&body(json!({ "displayName": "Operators" }))).unwrap().members.is_empty());
-    assert_eq!(group().replaced(&body(json!({ "members": [] }))).unwrap_err().scim_type, Some("invalidValue"));
+    assert_eq!(Group::parse(&body(group().to_resource(&meta("g1")))).unwrap(), group());
+    assert!(Group::parse(&body(json!({ "displayName": "Operators" }))).unwrap().members.is_empty());
+    assert_eq!(Group::parse(&body(json!({ "members": [] }))).unwrap_err().scim_type, Some("invalidValue"));
 }
