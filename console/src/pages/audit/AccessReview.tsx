@@ -16,7 +16,7 @@ import { Input, Select } from '../../ui/fields';
 import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { Day, FullTime } from '../../ui/Time';
-import { PersonStatus } from '../subjects/status';
+import { PersonStatus, STATUS_OPTIONS } from '../subjects/status';
 import { TIME_FIELD, toInstant, toLocal, useFilters } from './filters';
 
 // The file comes in the same answer as the rows, so what is exported is what was looked at.
@@ -210,18 +210,7 @@ function Rights({ review }: { review: Review }) {
           options={[['', 'Any'], ...[...EFFECTS].map(([value, { label }]) => [value, label] as const)]}
           {...bind('effect')}
         />
-        <Select
-          label="Status"
-          options={[
-            ['', 'Any'],
-            ['active', 'Active'],
-            ['pending', 'Pending'],
-            ['locked', 'Locked'],
-            ['departed', 'Departed'],
-            ['anyone', 'Stand-in'],
-          ]}
-          {...bind('status')}
-        />
+        <Select label="Status" options={[...STATUS_OPTIONS, ['anyone', 'Stand-in']]} {...bind('status')} />
       </div>
       {rows.length < all.length && (
         <p className="muted">

@@ -9,7 +9,7 @@ import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
 import { usePeople } from '../policy/data';
-import { PersonStatus } from './status';
+import { PersonStatus, STATUS_OPTIONS } from './status';
 
 const COLUMNS: Column<PeopleQuery['people'][number]>[] = [
   {
@@ -55,13 +55,7 @@ export function People() {
       <div className="fields compact">
         <Select
           label="Status"
-          options={[
-            ['', 'Any'],
-            ['active', 'Active'],
-            ['pending', 'Pending'],
-            ['locked', 'Locked'],
-            ['departed', 'Departed'],
-          ]}
+          options={STATUS_OPTIONS}
           value={status}
           onChange={(value) => update({ status: value })}
         />
