@@ -22,7 +22,8 @@ pub(super) struct Rejections {
 
 /// Commits the whole plan as one revision or, if that is refused, each change that is accepted by itself.
 pub(super) async fn commit_plan(control: &Control, operation: &Operation, plan: Plan) -> Result<Rejections> {
-    let refused = match try_commit(control, operation, plan.puts.clone(), plan.removals.clone()).await? {
+    let refused = match try_commit(control, operation, plan.with_made(plan.puts.clone()), plan.removals.clone()).await?
+    {
         None => Vec::new(),
         Some(_) => commit_one_at_a_time(control, operation, &plan).await?,
     };
@@ -56,7 +57,7 @@ async fn commit_one_at_a_time(control: &Control, operation: &Operation, plan: &P
         let mut refused = Vec::new();
         for key in &pending {
             let (puts, removals) = match plan.puts.get(key) {
-                Some(object) => (Objects::from([(key.clone(), object.clone())]), Vec::new()),
+                Some(object) => (plan.with_made(Objects::from([(key.clone(), object.clone())])), Vec::new()),
                 None => (Objects::new(), vec![key.clone()]),
             };
             if let Some(problem) = try_commit(control, operation, puts, removals).await? {

@@ -1,6 +1,6 @@
 //! The job that watches the policy cluster.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
 
 use futures::{
     StreamExt,
@@ -35,8 +35,9 @@ const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// How long a watch that has failed, and is kept, waits before it lists again.
 const RELIST_DELAY: Duration = Duration::from_secs(10);
 
-const WITHOUT_RECORDING_POLICIES: &str = "RecordingPolicies in the policy cluster are not followed; \
-    apply the output of `keelward crds`, and run `keelward cluster apply`";
+/// The kinds that came after the first release.
+const LATER_KINDS: [Kind; 2] = [Kind::RecordingPolicy, Kind::Template];
+const HOW_TO_ADD_KINDS: &str = "apply the output of `keelward crds`, and run `keelward cluster apply`";
 
 /// The events of one watch, each with what the watch covers.
 type Events = BoxStream<'static, (Watch, Result<Event<DynamicObject>, Failure>)>;
@@ -97,14 +98,15 @@ impl Follower {
         let mut policy_changes = self.control.authority().changes(Topic::Policy);
 
         let mut has_news = false;
-        let mut has_warned = false;
+        let mut warned_of = BTreeSet::new();
         loop {
             tokio::select! {
                 Some((watch, event)) = events.next() => {
                     match event {
                         Err(failure) if self.is_unknown_to_cluster(watch.kind, &failure) => {
-                            if !std::mem::replace(&mut has_warned, true) {
-                                tracing::warn!(cluster = %self.cluster, "{WITHOUT_RECORDING_POLICIES}");
+                            if warned_of.insert(watch.kind) {
+                                let kind = watch.kind;
+                                tracing::warn!(cluster = %self.cluster, "no {kind} is followed from the policy cluster; {HOW_TO_ADD_KINDS}");
                             }
                             listing.update(watch, Event::InitDone);
                         }
@@ -122,12 +124,12 @@ impl Follower {
         }
     }
 
-    /// A cluster that was set up before there were RecordingPolicies has no definition of them, and no right to list
-    /// them. That counts as having none, unless it would remove one.
+    /// A cluster that was set up before a kind existed has no definition of it, and no right to list it.
+    /// That counts as having none, unless it would remove one.
     fn is_unknown_to_cluster(&self, kind: Kind, failure: &Failure) -> bool {
         let state = self.control.authority().last_known();
         let follows_one = state.records.sets.iter().any(|(key, set)| key.kind == kind && set.as_str() == FOLLOWED_SET);
-        kind == Kind::RecordingPolicy && matches!(failure.code(), Some(403 | 404)) && !follows_one
+        LATER_KINDS.contains(&kind) && matches!(failure.code(), Some(403 | 404)) && !follows_one
     }
 
     /// Brings the ledger into line with the cluster, and the cluster's conditions into line with the ledger.

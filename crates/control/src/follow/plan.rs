@@ -1,23 +1,29 @@
 //! Working out what the ledger should hold, from what the cluster has. Nothing here does I/O.
 
-use std::{collections::BTreeMap, mem, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    sync::Arc,
+};
 
 use itertools::Itertools;
 use keelward_authority::{FOLLOWED_SET, State};
 use keelward_policy::{
     Problem,
-    load::decode,
+    load::{Budget, decode, expand, owner_of},
     object::{API_VERSION, Key, Kind, Object, Objects, Spec},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::listing::Found;
 
 /// What the follower will ask of the ledger.
 #[derive(Default)]
 pub(super) struct Plan {
-    /// The objects that the ledger should have, changed or not.
+    /// The cluster's objects that the ledger should have, changed or not.
     pub puts: Objects,
+    /// What each Template makes. See [`Plan::with_made`].
+    made: BTreeMap<Key, Objects>,
     /// The followed objects that the cluster does not have any more.
     pub removals: Vec<Key>,
     /// The objects that stay as the ledger has them, each with the reason.
@@ -33,13 +39,16 @@ impl Plan {
                 plan.faults.insert(object.key.clone(), fault);
             }
         }
+        plan.expand_templates();
         for key in plan.faults.keys() {
             plan.puts.remove(key);
         }
 
         for (key, set) in &state.records.sets {
             let is_in_cluster = plan.puts.contains_key(key) || plan.faults.contains_key(key);
-            if set.as_str() == FOLLOWED_SET && !is_in_cluster {
+            let stored = &state.records.objects;
+            let goes_with_template = stored.get(key).is_some_and(|object| owner_of(object, stored).is_some());
+            if set.as_str() == FOLLOWED_SET && !is_in_cluster && !goes_with_template {
                 plan.removals.push(key.clone());
             }
         }
@@ -48,6 +57,37 @@ impl Plan {
             plan.wait_for(&deny, &state.records.objects);
         }
         plan
+    }
+
+    /// Some of `puts`, with all that the Templates among them make. A Template is never committed without those.
+    pub fn with_made(&self, mut puts: Objects) -> Objects {
+        for (template, made) in &self.made {
+            if puts.contains_key(template) {
+                puts.extend(made.clone());
+            }
+        }
+        puts
+    }
+
+    fn expand_templates(&mut self) {
+        let mut budget = Budget::default();
+        let mut taken: BTreeSet<Key> = self.puts.keys().chain(self.faults.keys()).cloned().collect();
+        for (key, template) in &self.puts {
+            let Spec::Template(spec) = &template.spec else { continue };
+            let made: Objects = match expand(key, spec, &mut budget) {
+                Ok(made) => made.into_iter().map(|made| (made.object.key.clone(), Arc::new(made.object))).collect(),
+                Err(problems) => {
+                    self.faults.insert(key.clone(), problems.iter().map(explain).join("; "));
+                    continue;
+                }
+            };
+            if let Some(twice) = made.keys().find(|made| taken.contains(made)) {
+                self.faults.insert(key.clone(), format!("it makes {twice}, which is defined elsewhere too"));
+                continue;
+            }
+            taken.extend(made.keys().cloned());
+            self.made.insert(key.clone(), made);
+        }
     }
 
     /// Reads one object into `puts`, or says what is wrong with it.
@@ -61,21 +101,25 @@ impl Plan {
         written["kind"] = json!(found.key.kind);
 
         let object = decode(written).map_err(|problems| problems.iter().map(explain).join("; "))?;
+        if let Some(stamp) = object.stamp() {
+            return Err(format!("its annotations say that it is made by {stamp}; remove them"));
+        }
         if self.puts.insert(found.key.clone(), Arc::new(object)).is_some() {
             return Err("it is defined in two namespaces".into());
         }
         Ok(())
     }
 
-    /// A RoleBinding that cannot be read, and that says it is a deny or is new. In a new one, the mistake may be in the
-    /// very word `deny`.
+    /// A RoleBinding or a Template that cannot be read, and that has a deny or is new. In a new one, the mistake may be
+    /// in the very word `deny`.
     fn unreadable_deny(&self, state: &State, found: &[Found<'_>]) -> Option<Key> {
         for Found { key, object, .. } in found {
-            if key.kind != Kind::RoleBinding || !self.faults.contains_key(key) {
+            if !matches!(key.kind, Kind::RoleBinding | Kind::Template) || !self.faults.contains_key(key) {
                 continue;
             }
-            let says_deny = object.data["spec"]["deny"].as_bool() == Some(true);
-            if says_deny || !state.records.objects.contains_key(key) {
+            let mut of_template = object.data["spec"]["objects"].as_array().into_iter().flatten();
+            let has_deny = object.data["spec"]["deny"] == true || of_template.any(may_make_deny);
+            if has_deny || !state.records.objects.contains_key(key) {
                 return Some(key.clone());
             }
         }
@@ -85,10 +129,11 @@ impl Plan {
     /// A deny in `puts` that would do nothing, because what it refers to is missing or faulty.
     fn ineffective_deny(&self, state: &State) -> Option<Key> {
         let mut records = state.records.clone();
-        records.objects.extend(self.puts.clone());
+        let puts = self.with_made(self.puts.clone());
+        records.objects.extend(puts.clone());
         let next = records.compile();
 
-        for (key, object) in &self.puts {
+        for (key, object) in &puts {
             let Spec::RoleBinding(binding) = &object.spec else { continue };
             if !binding.deny {
                 continue;
@@ -139,6 +184,11 @@ pub(super) fn explain(problem: &Problem) -> String {
         text = format!("{text} ({hint})");
     }
     text
+}
+
+/// Whether one of a Template's objects, as it is written, is a deny for some entry.
+fn may_make_deny(object: &Value) -> bool {
+    !matches!(object["spec"]["deny"], Value::Null | Value::Bool(false))
 }
 
 fn is_deny(object: &Object) -> bool {

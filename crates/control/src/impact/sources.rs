@@ -5,14 +5,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use keelward_authority::{Error, Operation, Result, actions::ReviewAccess};
 use keelward_policy::{
-    load::{Bundle, Source},
+    load::{Bundle, Source, objects_left_behind},
     object::{Credential, Object},
     syntax::Name,
 };
 use tokio::task::block_in_place;
 
 use super::comparison::Impact;
-use crate::control::Control;
+use crate::{control::Control, policy::edit::pruned_from};
 
 /// What applying the files would do, whoever did it. With `pruned_set`, that set's other objects are removed. It takes
 /// `platform/access/review`.
@@ -27,9 +27,12 @@ pub fn of_sources(
 
     block_in_place(move || {
         let bundle = Bundle::load(sources);
+        let pruned = pruned_set.map(|set| pruned_from(&set, &before, &bundle.objects)).unwrap_or_default();
+        let left_behind = objects_left_behind(&before.records.objects, &bundle.objects, &pruned)
+            .map_err(|problems| Error::Policy(bundle.report(problems)))?;
         let after = permit.imagine(&before, |objects| {
-            if let Some(set) = &pruned_set {
-                objects.retain(|key, _| before.records.sets.get(key) != Some(set));
+            for key in pruned.iter().chain(&left_behind) {
+                objects.remove(key);
             }
             for (key, given) in &bundle.objects {
                 objects.insert(key.clone(), with_stored_marks(given, before.records.objects.get(key)));

@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use itertools::Itertools;
-use keelward_authority::{Draft, Operation, Result, Right, State, SystemJob, Verb};
+use keelward_authority::{Draft, Error, Operation, Result, Right, State, SystemJob, Verb};
 use keelward_policy::{
+    load::{objects_left_behind, owner_of},
     object::{Key, Object, Objects},
     review::Change,
     syntax::Name,
@@ -23,7 +24,7 @@ const CHANGES_IN_SUMMARY: usize = 3;
 pub(crate) struct Edit {
     /// What the policy's history calls the edit, such as `apply`.
     pub title: String,
-    /// The objects to create or replace. Their credentials may be in the clear.
+    /// The objects to create or replace, with all that the Templates among them make. Credentials may be in the clear.
     pub puts: Objects,
     /// The objects to remove.
     pub removals: Vec<Key>,
@@ -65,18 +66,23 @@ impl Edit {
 
     fn stage(&self, store: &Store, operation: &Operation, draft: &mut Draft) -> Result<Effect> {
         let before = draft.base().shared();
+        let stored = &before.records.objects;
+        let mut removals = self.removals.clone();
+        if self.prune
+            && let Some(set) = &self.set
+        {
+            removals.extend(pruned_from(set, &before, &self.puts));
+        }
+        // Rights are judged first: an objection would tell anyone which Template has made an object.
+        let left_behind = objects_left_behind(stored, &self.puts, &removals);
         for object in self.puts.values() {
             self.stage_put(store, operation, draft, object)?;
         }
-        for key in &self.removals {
+        for key in &removals {
             draft.remove_object(key)?;
         }
-        if self.prune {
-            for (key, set) in &before.records.sets {
-                if Some(set) == self.set.as_ref() && !self.puts.contains_key(key) {
-                    draft.remove_object(key)?;
-                }
-            }
+        for key in left_behind.map_err(Error::Policy)? {
+            draft.remove_object(&key)?;
         }
 
         let changes = draft.check_policy()?;
@@ -132,4 +138,12 @@ fn may_learn_it_is_unchanged(operation: &Operation, base: &State, given: &Object
     // To hear that a credential is unchanged is to have guessed it.
     let verb = if credentials::has_values(given) { Verb::Update } else { Verb::Read };
     operation.allows(base, Right::Item(verb, &given.as_item()))
+}
+
+/// The objects of a set that are not among `kept`. Those that a Template has made are left out: they go with it.
+pub(crate) fn pruned_from(set: &Name, state: &State, kept: &Objects) -> Vec<Key> {
+    let stored = &state.records.objects;
+    let is_made = |key: &Key| stored.get(key).is_some_and(|object| owner_of(object, stored).is_some());
+    let of_set = state.records.sets.iter().filter(|(_, own)| *own == set).map(|(key, _)| key);
+    of_set.filter(|key| !kept.contains_key(key) && !is_made(key)).cloned().collect()
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use keelward_kubernetes::to_yaml;
 use keelward_policy::{load::Bundle, object::Kind, syntax::Name};
 use serde_json::{Value, json};
@@ -22,6 +22,7 @@ use crate::{
             scalars::{Count, Int},
         },
     },
+    input,
     output::{Cell, say, table},
 };
 
@@ -50,6 +51,12 @@ pub enum Command {
         prune: bool,
         #[command(flatten)]
         change: Change,
+    },
+    /// Print a policy with each Template replaced by the objects that it makes. It needs no server
+    Expand {
+        /// A file, a folder, or - for stdin
+        #[arg(short, long = "filename", required = true, value_name = "FILE|DIR|-")]
+        files: Vec<PathBuf>,
     },
     /// List the objects of a kind, or show one
     Get {
@@ -95,7 +102,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// Runs `apply`, `get`, `describe`, `delete`, `history` or `rollback`.
+    /// Runs `apply`, `expand`, `get`, `describe`, `delete`, `history` or `rollback`.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Apply { files, set, prune, change } => {
@@ -106,6 +113,7 @@ impl Command {
                 let outcome = client.apply(request).await;
                 change.report_and_wait(context, &client, &upload.bundle, outcome).await
             }
+            Self::Expand { files } => context.output.objects(&expanded(&files)?),
             Self::Delete { kind, name, namespace, change } => {
                 let client = context.client().await?;
                 let outcome =
@@ -171,6 +179,15 @@ impl Change {
         text += &format!("{} changed, {} unchanged ({result})", applied.changes.len(), applied.unchanged);
         text
     }
+}
+
+/// The files' objects as they would be written by hand. What they refer to need not be among them.
+fn expanded(files: &[PathBuf]) -> Result<Vec<Value>> {
+    let bundle = Bundle::load(input::sources(files)?);
+    input::report(&bundle.report([]))?;
+    ensure!(!bundle.objects.is_empty(), "there are no objects in the input");
+    let ordinary = bundle.objects.values().filter(|object| object.key.kind != Kind::Template);
+    Ok(ordinary.map(|object| object.without_stamp().to_json()).collect())
 }
 
 /// As with kubectl, a program gets the object itself if it named one, and otherwise a `List`.

@@ -41,7 +41,7 @@ impl Upload {
         ensure!(!bundle.objects.is_empty(), "there are no objects in the input");
 
         let mut objects = Vec::new();
-        for original in bundle.objects.values() {
+        for original in bundle.written() {
             let mut object = Object::clone(original);
             for (field, _destination, credential) in object.spec.credentials_mut() {
                 *credential = credential_to_send(credential).with_context(|| format!("{}: {field}", original.key))?;

@@ -147,7 +147,7 @@ impl Catalogue {
 
     /// The actions that an allow has only if it names them in full, so that no Role gains them by a wildcard.
     pub(crate) fn named_only(&self) -> ActionSet {
-        let mut named_only = self.select(|action| action.name.starts_with(platform::RECORDING_PREFIX));
+        let mut named_only = self.select(|action| platform::has_named_only_prefix(&action.name));
         named_only |= &ActionSet::from_iter([self.administer, self.manage_namespaces()]);
         named_only
     }

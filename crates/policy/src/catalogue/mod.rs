@@ -21,6 +21,6 @@ pub use action::{Action, ActionId, Class, Permission};
 pub use kubernetes::{ADMINISTER, MANAGE_NAMESPACES, RBAC_GROUP};
 pub use listing::Listed;
 pub use lookup::Catalogue;
-pub(crate) use platform::RECORDING_PREFIX;
+pub(crate) use platform::has_named_only_prefix;
 pub use resource_type::ResourceType;
 pub use set::ActionSet;

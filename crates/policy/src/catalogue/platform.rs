@@ -4,8 +4,14 @@ use strum::VariantArray;
 
 use super::{Action, Class, ResourceType};
 
-/// What the actions on recordings and on RecordingPolicies begin with.
-pub(crate) const RECORDING_PREFIX: &str = "platform/recording";
+/// An allow has an action that begins with one of these only by an entry that does too. These came after the first
+/// release, and a wildcard that was written before must not gain them.
+const NAMED_ONLY_PREFIXES: [&str; 2] = ["platform/recording", "platform/template"];
+
+/// Whether an action, or an entry of a Role in lower case, is one that no wider wildcard stands for in an allow.
+pub(crate) fn has_named_only_prefix(name: &str) -> bool {
+    NAMED_ONLY_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
 
 /// Every type has an action for each of these. Alone, a verb is a short form: `read` for `platform/<type>/read`.
 const VERBS: [&str; 4] = ["read", "create", "update", "delete"];

@@ -62,6 +62,8 @@ pub enum ResourceType {
     Check,
     /// Policy objects of the kind RecordingPolicy.
     RecordingPolicy,
+    /// Policy objects of the kind Template.
+    Template,
 }
 
 impl ResourceType {

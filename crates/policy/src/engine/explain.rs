@@ -152,16 +152,19 @@ impl Policy {
         }
     }
 
-    /// Names a match's binding and rule, and its subject too unless that is just the principal's own ID.
+    /// Names a match's binding and rule. It also names the subject, unless that is just the principal's own ID, and the
+    /// Template that made the binding.
     fn cite_match(&self, found: Match, request: &Request) -> String {
-        let key = self.binding(found).key();
+        let binding = self.binding(found);
         let Matched { rule, through, .. } = self.describe_match(found);
-
-        if through == request.principal.as_str() {
-            format!("{key} (rule {rule})")
-        } else {
-            format!("{key} (rule {rule}, through {through})")
+        let mut details = format!("rule {rule}");
+        if through != request.principal.as_str() {
+            details += &format!(", through {through}");
         }
+        if let Some(stamp) = binding.object.stamp() {
+            details += &format!("; from {stamp}");
+        }
+        format!("{} ({details})", binding.key())
     }
 
     fn is_refused_as_route(&self, deny: Match, request: &Request) -> bool {

@@ -3,15 +3,16 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    MAX_BYTES, MAX_OBJECTS, Source,
+    MAX_BYTES, Source,
     document::Document,
-    limits::too_many,
+    expand::{Budget, Made, expand, field_in_template},
     locate::{Locator, Origin},
+    ownership::not_made_by,
     parse_documents, too_large,
 };
 use crate::{
     Invalid, Problem,
-    object::{Key, Object, Objects},
+    object::{Key, Object, Objects, Spec},
 };
 
 /// Problems with single objects are no longer recorded once there are this many.
@@ -20,10 +21,15 @@ const MAX_PROBLEMS: usize = 1000;
 /// The objects of some files, and what is wrong with those that could not be read.
 #[derive(Debug, Default)]
 pub struct Bundle {
-    /// The objects that were read. Unless [`Self::is_whole`], some are missing, and a missing one might be a deny.
+    /// The objects that were read, and those that the Templates among them make.
+    ///
+    /// Unless [`Self::is_whole`], some are missing, and a missing one might be a deny.
     pub objects: Objects,
     sources: Vec<Source>,
+    /// A made object has the origin of its Template.
     origins: HashMap<Key, Origin>,
+    /// For each made object, its index among its Template's `objects`.
+    made_from: HashMap<Key, usize>,
     unreadable: Vec<LoadProblem>,
 }
 
@@ -55,9 +61,8 @@ impl Bundle {
             return Err(too_large());
         }
 
-        let mut object_count = 0;
-        // Aliases can make a file much larger than its text.
-        let mut expanded_size = 0;
+        // Aliases and Templates can make a file much larger than its text.
+        let mut budget = Budget::default();
         for (source_index, source) in sources.iter().enumerate() {
             let documents = match parse_documents::<Document>(source) {
                 Ok(documents) => documents,
@@ -69,15 +74,7 @@ impl Bundle {
 
             for (document_index, Document { is_list, entries }) in documents.into_iter().enumerate() {
                 for (item_index, entry) in entries.into_iter().enumerate() {
-                    object_count += 1;
-                    if object_count > MAX_OBJECTS {
-                        return Err(too_many());
-                    }
-                    expanded_size += entry.expanded_size;
-                    if expanded_size > MAX_BYTES {
-                        return Err(too_large());
-                    }
-
+                    budget.spend(entry.expanded_size)?;
                     let item = if is_list { Some(item_index) } else { None };
                     let origin = Origin { source: source_index, document: document_index, item };
                     match entry.object {
@@ -87,7 +84,52 @@ impl Bundle {
                 }
             }
         }
+        self.add_made_objects(&mut budget, sources);
         Ok(())
+    }
+
+    fn add_made_objects(&mut self, budget: &mut Budget, sources: &[Source]) {
+        let written: Vec<Arc<Object>> = self.objects.values().cloned().collect();
+        for template in &written {
+            let Spec::Template(spec) = &template.spec else { continue };
+            let origin = self.origins[&template.key];
+            match expand(&template.key, spec, budget) {
+                Ok(made) => made.into_iter().for_each(|made| self.add_made_object(made, origin, sources)),
+                Err(problems) => self.add_problems(problems, origin),
+            }
+        }
+        if !self.is_whole() {
+            return;
+        }
+        for object in written {
+            if let Some(stamp) = object.stamp()
+                && self.objects.contains_key(&stamp.template)
+                && !self.made_from.contains_key(&object.key)
+            {
+                self.add_problems(vec![not_made_by(&stamp).of(&object.key)], self.origins[&object.key]);
+            }
+        }
+    }
+
+    /// An export of a whole policy has each made object beside its Template, which is no conflict.
+    fn add_made_object(&mut self, Made { object, index }: Made, origin: Origin, sources: &[Source]) {
+        let key = object.key.clone();
+        if let Some(other) = self.objects.get(&key)
+            && **other != object
+            && let Some(stamp) = object.stamp()
+        {
+            let invalid = Invalid::new(format!("defined twice, also in {}", sources[self.origins[&key].source].name));
+            self.add_problems(vec![invalid.at(field_in_template(index, "")).of(&key).made_by(&stamp)], origin);
+            return;
+        }
+        self.origins.insert(key.clone(), origin);
+        self.made_from.insert(key.clone(), index);
+        self.objects.insert(key, Arc::new(object));
+    }
+
+    /// The objects that no Template of the bundle makes. Loading these gives the same bundle again.
+    pub fn written(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.values().filter(|object| !self.made_from.contains_key(&object.key))
     }
 
     /// Adds an object, unless its key is reserved or taken.
@@ -133,9 +175,17 @@ impl Bundle {
             problems.push(Problem { position, ..problem.clone() });
         }
 
-        for problem in more {
+        for mut problem in more {
             let origin = problem.object.as_ref().and_then(|key| self.origins.get(key)).copied();
-            let position = origin.and_then(|origin| locator.find(origin, &problem.field));
+            let mut field = problem.field.clone();
+            if let Some(key) = &problem.object
+                && let Some(&index) = self.made_from.get(key)
+                && let Some(stamp) = self.objects[key].stamp()
+            {
+                field = field_in_template(index, &field);
+                problem = problem.made_by(&stamp);
+            }
+            let position = origin.and_then(|origin| locator.find(origin, &field));
             problems.push(Problem { position, ..problem });
         }
 

@@ -73,7 +73,10 @@ fn decode_spec(key: &Key, mut written: Value, problems: &mut Vec<Problem>) -> Op
     }
 
     let earlier_problems = problems.len();
-    check_emptiness(&mut written, problems);
+    // A Template's objects are checked once they are made.
+    if key.kind != Kind::Template {
+        check_emptiness(&mut written, problems);
+    }
     if problems.len() > earlier_problems {
         return None;
     }

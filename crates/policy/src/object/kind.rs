@@ -83,6 +83,8 @@ kinds! {
     Plugin, "plugins", namespaced: true;
     /// Has the shells in some clusters recorded.
     RecordingPolicy, "recordingpolicies", namespaced: false;
+    /// Makes the same objects for each entry of a list.
+    Template, "templates", namespaced: true;
 }
 
 impl Kind {

@@ -25,6 +25,7 @@ mod playbook;
 mod recording;
 mod schema;
 mod spec;
+mod stamping;
 mod template;
 
 pub use access::{AccessPolicySpec, Automations, Constraint, RoleBindingSpec, RoleSpec, RuleSpec, ScopeRef, Subjects};
@@ -49,4 +50,5 @@ pub use playbook::{
 pub use recording::RecordingPolicySpec;
 pub use schema::json_schema;
 pub use spec::Spec;
+pub use stamping::{EntryValues, Stamp, TemplateSpec};
 pub use template::Template;

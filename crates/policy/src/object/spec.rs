@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{
     AccessPolicySpec, ActionSpec, BoundarySpec, Check, CollectorSpec, ConnectionSpec, Credential, IdentityProviderSpec,
     Kind, NotificationSpec, PlaybookSpec, PluginSpec, RecordingPolicySpec, ResourceGroupSpec, RoleBindingSpec,
-    RoleSpec, ScopeSpec, ServicePrincipalSpec, SignIn, TeamSpec, ViewSpec,
+    RoleSpec, ScopeSpec, ServicePrincipalSpec, SignIn, TeamSpec, TemplateSpec, ViewSpec,
 };
 use crate::{Invalid, Problem, syntax::Name};
 
@@ -64,6 +64,7 @@ specs_by_kind! {
     Topology(CollectorSpec),
     Plugin(PluginSpec),
     RecordingPolicy(RecordingPolicySpec),
+    Template(TemplateSpec),
 }
 
 impl Check for Spec {

@@ -5,13 +5,17 @@ use jiff::Timestamp;
 use crate::{
     Binding, ClusterRef, Policy,
     engine::site::{Cover, Extent, Naming, Site},
-    object::{Key, Spec},
+    object::{Key, Kind, Spec},
     syntax::Labels,
 };
 
 impl Policy {
     /// Why an object does nothing, or `None` if it is in force.
     pub fn why_not_in_force(&self, key: &Key) -> Option<String> {
+        // What a Template makes is asked about by itself.
+        if key.kind == Kind::Template {
+            return None;
+        }
         // A binding with one rule that applies is in force, whatever else is left out. `Ready` alone would not tell:
         // a deny stays Ready when all of its rules are left out, and refuses nothing.
         if let Some(binding) = self.binding_of(key) {

@@ -1,6 +1,6 @@
 //! The `Ready` and `AllRulesApply` conditions. Both are judged by types, never by what patterns select today.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -63,6 +63,9 @@ impl Policy {
             return self.conditions_of(&binding.terms).into();
         }
 
+        if key.kind == Kind::Template {
+            return vec![self.readiness_of_template(key)];
+        }
         let Some(unresolved) = self.unresolved_reference_of(key) else { return vec![Condition::met(READY)] };
         let reason = match unresolved {
             Unresolved::Role(_) => "RoleNotFound",
@@ -70,6 +73,17 @@ impl Policy {
             Unresolved::Path(_) => "PathNotFound",
         };
         vec![Condition::failed(READY, reason, unresolved.to_string())]
+    }
+
+    /// A Template is Ready when all that it makes is. In a cluster, only the Template has a status to say so.
+    fn readiness_of_template(&self, template: &Key) -> Condition {
+        let is_own = |object: &&Arc<Object>| object.stamp().is_some_and(|stamp| stamp.template == *template);
+        for object in self.objects().values().filter(is_own).filter(|object| object.key.kind != Kind::Template) {
+            if let Some(failing) = self.conditions(&object.key).iter().find(|it| it.name == READY && !it.holds()) {
+                return Condition::failed(READY, &failing.reason, format!("{}: {}", object.key, failing.message));
+            }
+        }
+        Condition::met(READY)
     }
 
     /// Something that an object refers to and that does not exist.

@@ -34,6 +34,12 @@ impl PolicyObject {
         self.0.set().map(|set| set.as_str())
     }
 
+    /// The Template that made it, and with which alone it can be changed.
+    async fn made_by(&self) -> Option<MadeBy> {
+        let stamp = self.0.object().stamp()?;
+        Some(MadeBy { template: stamp.template.reference().to_string(), entry: stamp.entry.to_string() })
+    }
+
     async fn conditions(&self) -> Vec<Condition> {
         self.0.conditions().into_iter().map(Condition::from).collect()
     }
@@ -47,6 +53,13 @@ impl PolicyObject {
     async fn yaml(&self) -> String {
         to_yaml(&self.0.object().to_json())
     }
+}
+
+#[derive(SimpleObject)]
+pub struct MadeBy {
+    /// As `namespace/name`.
+    template: String,
+    entry: String,
 }
 
 #[derive(SimpleObject)]

@@ -12,7 +12,12 @@ const NAMESPACE_MANAGER: &str = "namespace-manager";
 
 /// The Roles that are lists. Each row is a name, a description, `actions` and `dataActions`.
 const LISTED_ROLES: [(&str, &str, &[&str], &[&str]); 3] = [
-    (ADMIN, "Every action, with any target or none", &["*", ADMINISTER, "platform/recording*"], &["*"]),
+    (
+        ADMIN,
+        "Every action, with any target or none",
+        &["*", ADMINISTER, "platform/recording*", "platform/template/*"],
+        &["*"],
+    ),
     ("cluster-admin", "Anything in a cluster, as Kubernetes' own cluster-admin", &["k8s/*", ADMINISTER], &["*"]),
     (NAMESPACE_MANAGER, "Creates, relabels and deletes the namespaces of a resource group", &[MANAGE_NAMESPACES], &[]),
 ];

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::scopes::{Scopes, find_scope};
 use crate::{
     Invalid, Problem,
-    catalogue::{ActionSet, Catalogue, Class, RECORDING_PREFIX},
+    catalogue::{ActionSet, Catalogue, Class, has_named_only_prefix},
     engine::{
         role::{Role, Rule},
         site::Scope,
@@ -210,5 +210,5 @@ impl<'a> RoleCompiler<'a> {
 /// `platform/recordingPolicy/*` can mean nothing but what it gains.
 fn is_explicit(entry: &str) -> bool {
     let is_full_name = entry.contains('/') && !entry.contains('*');
-    is_full_name || entry.to_lowercase().starts_with(RECORDING_PREFIX)
+    is_full_name || has_named_only_prefix(&entry.to_lowercase())
 }

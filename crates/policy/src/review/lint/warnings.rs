@@ -24,7 +24,11 @@ impl Policy {
                 continue;
             }
             for problem in linter.check(object) {
-                warnings.push(problem.of(&object.key).warning());
+                let warning = problem.of(&object.key).warning();
+                warnings.push(match object.stamp() {
+                    Some(stamp) => warning.made_by(&stamp),
+                    None => warning,
+                });
             }
         }
         warnings
