@@ -22,12 +22,16 @@ impl ScimGroup {
     /// Whether a mapping names the group. An ID, as Entra ID's tokens have, is never taken for a name: whoever can name
     /// a group could otherwise pass it off as another.
     fn is_named_by(&self, mapping: &TeamMapping) -> bool {
-        if mapping.claim.as_deref().is_some_and(|claim| claim != "groups") {
+        if !reads_groups(mapping.claim.as_deref()) {
             return false;
         }
         self.external_id.as_ref() == Some(&mapping.value)
             || (self.display_name == mapping.value && Uuid::try_parse(&mapping.value).is_err())
     }
+}
+
+fn reads_groups(claim: Option<&str>) -> bool {
+    claim.is_none_or(|claim| claim == "groups")
 }
 
 impl Records {
@@ -72,14 +76,21 @@ impl Records {
     /// The teams that a user's groups map to.
     pub(crate) fn teams_of_scim_user(&self, user: &ScimUser) -> BTreeSet<Name> {
         let groups: Vec<&ScimGroup> = user.groups.iter().filter_map(|id| self.scim_groups.get(id)).collect();
-        let mappings = self.provider(&user.provider).into_iter().flat_map(|provider| &provider.teams);
-        let met = mappings.filter(|mapping| groups.iter().any(|group| group.is_named_by(mapping)));
-        met.map(|mapping| mapping.team.clone()).collect()
+        let Some(provider) = self.provider(&user.provider) else { return BTreeSet::new() };
+        let met = provider.teams.iter().filter(|mapping| groups.iter().any(|group| group.is_named_by(mapping)));
+        let mut teams: BTreeSet<Name> = met.map(|mapping| mapping.team.clone()).collect();
+        for pattern in provider.team_patterns.iter().filter(|pattern| reads_groups(pattern.claim.as_deref())) {
+            teams.extend(groups.iter().filter_map(|group| pattern.team_for(&group.display_name)));
+        }
+        teams
     }
 
     /// Whether SCIM can tell who is in a team, or with `None` in every team: each of its mappings names a group that the
-    /// provider has pushed.
+    /// provider has pushed. It never can for a pattern, which may match a group that has not been.
     pub(crate) fn scim_knows(&self, provider: &Name, spec: &IdentityProviderSpec, team: Option<&Name>) -> bool {
+        if spec.team_patterns.iter().any(|pattern| team.is_none_or(|team| pattern.value_for(team).is_some())) {
+            return false;
+        }
         let mut mappings = spec.teams.iter().filter(|mapping| team.is_none_or(|team| mapping.team == *team));
         mappings.all(|mapping| {
             self.scim_groups.values().any(|group| group.provider == *provider && group.is_named_by(mapping))

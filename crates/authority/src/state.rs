@@ -247,7 +247,7 @@ impl Records {
     /// A provider that maps teams may put someone in a denied one, so until it has spoken they get nothing.
     pub fn check_teams_are_known(&self, who: &Principal) -> Result<(), String> {
         let mut mapping =
-            self.providers().filter(|(name, provider)| !provider.teams.is_empty() && provider.speaks_for(name, who));
+            self.providers().filter(|(name, provider)| provider.maps_teams() && provider.speaks_for(name, who));
         let has_spoken = |name, spec| {
             self.account(who).is_some() || (self.provisioning(who).is_some() && self.scim_knows(name, spec, None))
         };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use keelward_authority::{Error, Result};
 use keelward_policy::{
-    object::TeamMapping,
+    object::IdentityProviderSpec,
     syntax::{Name, Pattern},
 };
 use serde::Deserialize;
@@ -52,29 +52,35 @@ impl Claims {
     }
 
     /// The teams that the mappings give. A missing claim is never "no teams": that would skip the teams' denies.
-    pub fn teams(&self, provider: &Name, mappings: &[TeamMapping]) -> Result<BTreeSet<Name>> {
+    pub fn teams(&self, provider: &Name, spec: &IdentityProviderSpec) -> Result<BTreeSet<Name>> {
         let mut teams = BTreeSet::new();
-        for mapping in mappings {
-            let name = mapped_claim(mapping);
-            if self.is_replaced_by_pointer(name) {
-                return Err(Error::Unauthenticated(format!(
-                    "{provider} sent a pointer instead of the {name:?} claim, as it does for someone in over 200 \
-                     groups; have it send only the groups assigned to Keelward"
-                )));
-            }
-            let values = match self.get(name) {
-                Some(Value::Array(values)) => values.as_slice(),
-                Some(value) => std::slice::from_ref(value),
-                None => {
-                    let why = format!("{provider} sent no {name:?} claim, so the teams cannot be known");
-                    return Err(Error::Unauthenticated(why));
-                }
-            };
-            if values.iter().any(|value| as_text(value) == mapping.value) {
+        for mapping in &spec.teams {
+            if self.values(provider, claim_or_default(&mapping.claim))?.iter().any(|it| as_text(it) == mapping.value) {
                 teams.insert(mapping.team.clone());
             }
         }
+        for pattern in &spec.team_patterns {
+            let values = self.values(provider, claim_or_default(&pattern.claim))?;
+            teams.extend(values.iter().filter_map(|value| pattern.team_for(&as_text(value))));
+        }
         Ok(teams)
+    }
+
+    /// All of the values of a claim that teams are read from.
+    fn values(&self, provider: &Name, name: &str) -> Result<&[Value]> {
+        if self.is_replaced_by_pointer(name) {
+            return Err(Error::Unauthenticated(format!(
+                "{provider} sent a pointer instead of the {name:?} claim, as it does for someone in over 200 \
+                 groups; have it send only the groups assigned to Keelward"
+            )));
+        }
+        match self.get(name) {
+            Some(Value::Array(values)) => Ok(values),
+            Some(value) => Ok(std::slice::from_ref(value)),
+            None => {
+                Err(Error::Unauthenticated(format!("{provider} sent no {name:?} claim, so the teams cannot be known")))
+            }
+        }
     }
 
     /// Entra ID has two ways of saying that a claim was too long to send.
@@ -84,9 +90,14 @@ impl Claims {
     }
 }
 
-/// The name of the claim that a mapping reads.
-pub(crate) fn mapped_claim(mapping: &TeamMapping) -> &str {
-    mapping.claim.as_deref().unwrap_or("groups")
+/// The names of the claims that a provider's teams are read from.
+pub(crate) fn mapped_claims(spec: &IdentityProviderSpec) -> impl Iterator<Item = &str> {
+    let of_mappings = spec.teams.iter().map(|mapping| &mapping.claim);
+    of_mappings.chain(spec.team_patterns.iter().map(|pattern| &pattern.claim)).map(claim_or_default)
+}
+
+fn claim_or_default(claim: &Option<String>) -> &str {
+    claim.as_deref().unwrap_or("groups")
 }
 
 fn find<'a>(claims: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
@@ -109,7 +120,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use keelward_lab::check_each;
-    use keelward_policy::object::TeamMapping;
+
     use serde_json::{Value, json};
 
     use super::Claims;
@@ -135,10 +146,14 @@ mod tests {
             ("groups", json!({"groups": [], "hasgroups": true}), None),
         ];
         check_each(cases, |(claim, given, expected)| {
-            let mapping = json!({"team": "payments", "claim": claim, "value": "Payments"});
-            let mapping: TeamMapping = serde_json::from_value(mapping).unwrap();
-            let teams = claims(given).teams(&"okta".parse().unwrap(), &[mapping]);
-            assert_eq!(teams.ok().map(|teams| teams.len()), expected);
+            let mapping = json!({"teams": [{"team": "payments", "claim": claim, "value": "Payments"}]});
+            let pattern = json!({"teamPatterns": [{"team": "pay*", "claim": claim, "value": "Pay*"}]});
+            for mut spec in [mapping, pattern] {
+                spec["issuer"] = "https://acme.example".into();
+                let teams =
+                    claims(given.clone()).teams(&"okta".parse().unwrap(), &serde_json::from_value(spec).unwrap());
+                assert_eq!(teams.ok().map(|teams| teams.len()), expected);
+            }
         });
     }
 

@@ -44,7 +44,7 @@ impl Identity {
         let account = Account {
             provider: name.clone(),
             subject: user.to_string(),
-            teams: claims.teams(name, &spec.teams)?,
+            teams: claims.teams(name, spec)?,
             settings: settings_digest(spec),
             disowned: false,
         };

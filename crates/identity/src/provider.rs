@@ -43,7 +43,10 @@ impl Providers {
 /// a stored format.
 pub(crate) fn settings_digest(spec: &IdentityProviderSpec) -> String {
     let admission = spec.sign_in.as_ref().map(|sign_in| (&sign_in.email_domains, &sign_in.require));
-    let settings = json!([spec.issuer, spec.ca_bundle, spec.teams, spec.exchange, admission]);
+    let mut settings = json!([spec.issuer, spec.ca_bundle, spec.teams, spec.exchange, admission]);
+    if !spec.team_patterns.is_empty() {
+        settings = json!([settings, spec.team_patterns]);
+    }
     hex::encode(&hash(&settings.to_string())[..8])
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    claims::{Claims, mapped_claim},
+    claims::{Claims, mapped_claims},
     identity::Identity,
     provider::{Provider, ProviderTokens, settings_digest},
 };
@@ -83,7 +83,7 @@ impl SignInProvider<'_> {
         let account = Account {
             provider: self.name.clone(),
             subject: claims.text("sub").unwrap_or_default(),
-            teams: claims.teams(self.name, &self.spec.teams)?,
+            teams: claims.teams(self.name, self.spec)?,
             settings: settings_digest(self.spec),
             disowned: false,
         };
@@ -92,7 +92,7 @@ impl SignInProvider<'_> {
 
     fn has_all_needed(&self, claims: &Claims) -> bool {
         let mut needed = vec!["email", self.email_verified_claim()];
-        needed.extend(self.spec.teams.iter().map(mapped_claim));
+        needed.extend(mapped_claims(self.spec));
         if let Some(required) = &self.sign_in.require {
             needed.extend(required.keys().map(String::as_str));
         }

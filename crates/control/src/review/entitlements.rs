@@ -170,6 +170,11 @@ fn sources_of_team(state: &State, who: Option<&Principal>, team: &Name) -> Vec<S
             for mapping in provider.teams.iter().filter(|mapping| mapping.team == *team) {
                 sources.push(format!("{name}: {} has {}", mapping.claim.as_deref().unwrap_or("groups"), mapping.value));
             }
+            for pattern in &provider.team_patterns {
+                if let Some(value) = pattern.value_for(team) {
+                    sources.push(format!("{name}: {} has {value}", pattern.claim.as_deref().unwrap_or("groups")));
+                }
+            }
         }
         return sources;
     };

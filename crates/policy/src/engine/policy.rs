@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::{
     binding::{Binding, Unresolved},
     classes::Classes,
-    directory::Directory,
+    directory::{Directory, SubjectId},
     hierarchy::{Hierarchy, PlaceId},
     index::Index,
     layered::Layered,
@@ -23,7 +23,7 @@ use super::{
 use crate::{
     ClusterRef, Departure, Problem,
     catalogue::Catalogue,
-    object::{Key, Objects, Subjects},
+    object::{IdentityProviderSpec, Key, Objects, Subjects},
     syntax::{Name, Principal},
 };
 
@@ -90,6 +90,14 @@ impl Policy {
         let actor = self.directory.actor(principal);
         let names = actor.subjects.iter().map(|subject| self.directory.name(*subject));
         names.filter_map(|name| name.strip_prefix("team:")).sorted_unstable().collect()
+    }
+
+    /// Those of the teams that the policy names into which a provider could put someone.
+    pub(crate) fn teams_filled_by(&self, provider: &IdentityProviderSpec) -> impl Iterator<Item = SubjectId> {
+        let subjects = 0..self.directory.len() as SubjectId;
+        subjects.filter(|subject| {
+            self.directory.name(*subject).strip_prefix("team:").is_some_and(|team| provider.may_fill(team))
+        })
     }
 
     /// Whether any decision can depend on a namespace's labels. If none can, a caller need not fetch them.

@@ -21,7 +21,7 @@ pub(crate) fn rival_providers(objects: &Objects) -> Vec<Problem> {
         if let Spec::IdentityProvider(spec) = &object.spec
             && let Some(sign_in) = &spec.sign_in
         {
-            providers.push(SignInProvider { key, sign_in, maps_teams: !spec.teams.is_empty() });
+            providers.push(SignInProvider { key, sign_in, maps_teams: spec.maps_teams() });
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use url::Url;
 
-use super::{Check, Credential, check::require, declare::spec, is_private_channel};
+use super::{Check, Credential, TeamPattern, check::require, declare::spec, is_private_channel};
 use crate::{
     Invalid, Problem,
     syntax::{Duration, Name, Pattern, Principal, PrincipalKind, provider_name},
@@ -48,6 +48,8 @@ spec! {
         pub exchange: Option<Exchange>,
         /// Which claims put someone in which team. Membership comes and goes with the claim.
         pub teams: Vec<TeamMapping>,
+        /// Puts people in teams that are named after their groups. A pattern never puts anyone in `admins`.
+        pub team_patterns: Vec<TeamPattern>,
     }
 
     /// How people sign in through a provider. The provider must issue refresh tokens.
@@ -93,6 +95,17 @@ spec! {
 }
 
 impl IdentityProviderSpec {
+    /// Whether it puts anyone in any team.
+    pub fn maps_teams(&self) -> bool {
+        !self.teams.is_empty() || !self.team_patterns.is_empty()
+    }
+
+    /// Whether it could put someone in this team.
+    pub fn may_fill(&self, team: &str) -> bool {
+        self.teams.iter().any(|mapping| mapping.team.as_str() == team)
+            || self.team_patterns.iter().any(|pattern| pattern.value_for(team).is_some())
+    }
+
     /// Whether this provider, whose object is called `name`, may say who the principal is.
     ///
     /// A provider with `signIn` may do so for the people in its e-mail domains, and one with `exchange` for the IDs
@@ -153,6 +166,9 @@ impl Check for IdentityProviderSpec {
             problems.push(Invalid::new(format!("the issuer {:?} is not an https URL", self.issuer)).at("spec.issuer"));
         }
 
+        for (index, pattern) in self.team_patterns.iter().enumerate() {
+            pattern.check(&format!("spec.teamPatterns[{index}]"), problems);
+        }
         match (&self.sign_in, &self.exchange) {
             (Some(sign_in), None) => check_sign_in(sign_in, problems),
             (None, Some(exchange)) => check_exchange(exchange, problems),

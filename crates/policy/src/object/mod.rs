@@ -26,6 +26,7 @@ mod recording;
 mod schema;
 mod spec;
 mod stamping;
+mod team_pattern;
 mod template;
 
 pub use access::{AccessPolicySpec, Automations, Constraint, RoleBindingSpec, RoleSpec, RuleSpec, ScopeRef, Subjects};
@@ -51,4 +52,5 @@ pub use recording::RecordingPolicySpec;
 pub use schema::json_schema;
 pub use spec::Spec;
 pub use stamping::{EntryValues, Stamp, TemplateSpec};
+pub use team_pattern::TeamPattern;
 pub use template::Template;

@@ -107,11 +107,11 @@ impl Policy {
 
     /// A stand-in for each team into which a provider can put someone at any time.
     fn mapped_teams(&self) -> impl Iterator<Item = (&str, Cow<'_, Actor>)> {
-        let mappings = self.objects().values().flat_map(|object| match &object.spec {
-            Spec::IdentityProvider(provider) => provider.teams.as_slice(),
-            _ => &[],
+        let providers = self.objects().values().filter_map(|object| match &object.spec {
+            Spec::IdentityProvider(provider) => Some(provider),
+            _ => None,
         });
-        let teams = mappings.filter_map(|mapping| self.directory.find(&format!("team:{}", mapping.team))).unique();
+        let teams = providers.flat_map(|provider| self.teams_filled_by(provider)).unique();
         teams.map(|team| (self.directory.name(team), Cow::Owned(Actor::only(team))))
     }
 

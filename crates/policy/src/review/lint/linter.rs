@@ -120,6 +120,8 @@ fn existing_teams(policy: &Policy) -> BTreeSet<&str> {
             }
             Spec::IdentityProvider(provider) => {
                 teams.extend(provider.teams.iter().map(|mapping| mapping.team.as_str()));
+                let by_pattern = policy.teams_filled_by(provider).map(|team| policy.directory.name(team));
+                teams.extend(by_pattern.filter_map(|subject| subject.strip_prefix("team:")));
             }
             _ => {}
         }

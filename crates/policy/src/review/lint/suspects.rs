@@ -41,9 +41,8 @@ struct Provider<'a> {
 impl<'a> Provider<'a> {
     fn new(policy: &Policy, name: &'a Name, spec: &'a IdentityProviderSpec) -> Self {
         // An admin can remove any deny, so being one is no way around it.
-        let mappings = spec.teams.iter().filter(|mapping| mapping.team.as_str() != "admins");
-        let teams = mappings.filter_map(|mapping| policy.directory.find(&format!("team:{}", mapping.team)));
-        Self { name, spec, teams: teams.unique().collect() }
+        let teams = policy.teams_filled_by(spec).filter(|team| policy.directory.name(*team) != "team:admins");
+        Self { name, spec, teams: teams.collect() }
     }
 
     /// The wildcard that selects everyone who comes through this provider.
