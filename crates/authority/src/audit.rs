@@ -97,6 +97,9 @@ pub struct Record {
     /// The ID of the token used.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub credential: String,
+    /// What that token is for, if it is a narrowed one.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub credential_description: String,
     /// The address that the request came from.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub client: String,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use keelward_policy::syntax::Principal;
+use keelward_policy::syntax::{Limit, Principal};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -29,7 +29,7 @@ pub(crate) struct Rejection {
 /// What a credential says of its holder. A relay token carries these, so this is also a wire format.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CallerClaims {
-    /// Who they are.
+    /// Who they are. In a [`Caller`], this carries the limit of a narrowed token.
     pub principal: Principal,
     /// What their rights hang on.
     pub credential: Arc<Credential>,
@@ -58,10 +58,25 @@ pub struct Credential {
     pub generation: Option<Timestamp>,
     /// When the streams that it opened must end. For a sign-in that is the end of the session.
     pub ends_at: Timestamp,
+    /// Set for a narrowed token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub narrowed: Option<Narrowed>,
+}
+
+/// What sets a narrowed token apart from its owner.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Narrowed {
+    /// The most that it can do.
+    pub limit: Limit,
+    /// What it is for, which its audit records say.
+    pub description: String,
 }
 
 impl Caller {
-    pub(crate) fn new(claims: CallerClaims) -> Self {
+    pub(crate) fn new(mut claims: CallerClaims) -> Self {
+        if let Some(narrowed) = &claims.credential.narrowed {
+            claims.principal = claims.principal.limited_to(narrowed.limit.clone());
+        }
         Self { claims: Arc::new(claims), rejection: None }
     }
 
@@ -93,6 +108,7 @@ impl Caller {
             issued_at: Timestamp::now(),
             generation: Some(generation),
             ends_at: Timestamp::MAX,
+            narrowed: None,
         };
         Self::new(CallerClaims { acting_for, ..CallerClaims::new(principal, credential) })
     }

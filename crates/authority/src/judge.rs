@@ -6,6 +6,7 @@ use keelward_policy::{Match, Origin, Request, Resource, Verdict, catalogue::Reso
 use crate::{
     Cluster, Error, Operation, Result, Right, Snapshot, State, SystemJob,
     audit::{Container, Outcome, Record, clip},
+    narrowed,
 };
 
 /// The action of an attempt to authenticate that came to nothing more.
@@ -140,7 +141,16 @@ impl<'a> Judge<'a> {
         if let Err(error) = self.admit() {
             return Err(self.operation.record_error(record, error));
         }
+        self.check_open_to_narrowed(entry)?;
         Ok(Allowance { record: Record { outcome: Outcome::Allowed, ..record }, verdict: None })
+    }
+
+    /// Refuses a narrowed token, unless the entry is among the few that are open to one.
+    pub fn check_open_to_narrowed(&self, entry: Entry) -> Result<()> {
+        match self.principal().ok().and_then(|who| narrowed::why_closed_to(who, entry.action)) {
+            Some(why) => Err(self.refuse(entry, why)),
+            None => Ok(()),
+        }
     }
 
     /// Allows any caller, for what concerns only themselves.
@@ -274,6 +284,9 @@ impl Operation {
 /// The engine's reason, and how to ask for the right if the caller may.
 fn explain_refusal(state: &State, request: &Request, verdict: Verdict) -> String {
     let reason = state.policy.reason(request, verdict);
+    if request.principal.limit().is_some() {
+        return reason;
+    }
     let Some(offer) = state.policy.requestable(request, verdict).next() else { return reason };
     let key = offer.key();
     let policy =

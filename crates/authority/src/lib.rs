@@ -40,6 +40,7 @@ mod facts;
 mod folding;
 mod judge;
 mod limits;
+mod narrowed;
 mod operation;
 mod permit;
 
@@ -65,7 +66,7 @@ pub use actors::{Actors, Authenticator, AutomationActor, DirectUser, Publisher, 
 pub use agent_records::{Agent, AgentKey, PendingEnrolment, digest_of};
 pub use authentication::{CallerVerifier, TokenAudience, bearer_token};
 pub use authority::{Authority, MAX_CLOCK_SKEW, MAX_STALENESS, Settings, Snapshot};
-pub use caller::{Caller, CallerClaims, Credential};
+pub use caller::{Caller, CallerClaims, Credential, Narrowed};
 pub use changes::Topic;
 pub use draft::{
     ClusterEdit, Commit, Draft, FOLLOWED_SET, NewAccessRequest, RequestAnswer, SecretEdit, SecretName, check_reason,

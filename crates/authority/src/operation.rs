@@ -116,6 +116,9 @@ impl Operation {
         };
         if let Actor::Caller(caller) = &self.0.actor {
             record.credential = clip(&caller.credential.id);
+            if let Some(narrowed) = &caller.credential.narrowed {
+                record.credential_description = clip(&narrowed.description);
+            }
             if let Some(starter) = &caller.acting_for {
                 record.acting_for = clip(starter.as_str());
             }

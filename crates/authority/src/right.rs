@@ -92,7 +92,7 @@ pub enum HelmChange {
 }
 
 impl DataAction {
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::ReadSecretMetadata => "k8s/secrets/readMetadata",
             Self::ReadReleases => "helm/releases/read",

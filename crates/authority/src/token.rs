@@ -1,6 +1,7 @@
 //! What is on record about a token. This is a stored format.
 
 use jiff::Timestamp;
+use keelward_policy::syntax::Limit;
 use serde::{Deserialize, Serialize};
 
 /// A token, without its secret.
@@ -35,7 +36,10 @@ pub struct Token {
 pub enum Purpose {
     /// Opens the API and the gateway.
     Api,
-    /// The same, for a few minutes of a sign-in.
+    /// The same, for no more than this limit allows. As a purpose of its own, it is refused by a replica that is too old
+    /// to know of limits.
+    Narrowed(Limit),
+    /// As `Api`, for a few minutes of a sign-in.
     Session,
     /// Buys the next session token, once.
     Refresh,

@@ -194,7 +194,7 @@ spec: {members: [root@acme.example]}
         let test = TestControl::new(POLICY).await;
         let admin = test.operation("root@acme.example");
         let ana: Principal = "ana@acme.example".parse().unwrap();
-        test.control.identity().create_token(&admin, Some(ana.clone()), None, String::new()).await.unwrap();
+        test.control.identity().create_token(&admin, Some(ana.clone()), None, String::new(), None).await.unwrap();
 
         let people = list(&test.control, &admin).await.unwrap();
         assert_eq!(people.len(), 1);

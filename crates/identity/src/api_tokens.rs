@@ -15,6 +15,7 @@ use tracing::Instrument;
 use crate::{
     identity::Identity,
     issuing::{NewToken, unissued_token},
+    only::Only,
     verified_token::credential_of,
 };
 
@@ -28,18 +29,22 @@ const LONGEST_DESCRIPTION: usize = 256;
 
 impl Identity {
     /// Makes an API token. With `platform/token/issue`, it can be for anyone. Without it, it is for the caller, and
-    /// cannot outlive the token that asked for it unless a provider keeps vouching for them.
+    /// cannot outlive the token that asked for it unless a provider keeps vouching for them. With `only`, it is narrowed.
     pub async fn create_token(
         &self,
         operation: &Operation,
         holder: Option<Principal>,
         life: Option<Duration>,
         description: String,
+        only: Option<Only>,
     ) -> Result<NewToken> {
         let state = self.newest_state().await?;
         let caller = operation.caller()?;
         let holder = holder.unwrap_or_else(|| caller.principal.clone());
-        let decision = IssueToken::for_api(operation, &state, &holder)?;
+        let limit = only.map(|only| only.resolve(&state)).transpose();
+        let decision = IssueToken::for_api(operation, &state, &holder, limit.as_ref().ok().cloned().flatten())?;
+        // Only someone who may make the token hears what is wrong with its limit.
+        let limit = limit?;
 
         let longest = longest_life(&state, &holder)?;
         let life = life.unwrap_or(DEFAULT_LIFE.min(longest));
@@ -51,6 +56,12 @@ impl Identity {
         }
         let mut token = unissued_token(&holder, Purpose::Api, Timestamp::now() + life.signed());
         token.description = description;
+        if let Some(limit) = limit {
+            if token.description.trim().is_empty() {
+                token.description = format!("only {limit}");
+            }
+            token.purpose = Purpose::Narrowed(limit);
+        }
 
         if !decision.is_by_policy && !self.comes_from_sign_in(&caller.credential).await? {
             // A token names one parent. A third generation would outlive the revocation of the second.
@@ -144,7 +155,7 @@ impl Identity {
 
 /// The many tokens of one sign-in are shown as one.
 fn is_listed_as_its_parent(token: &Token) -> bool {
-    token.parent.is_some() && token.purpose != Purpose::Api
+    token.parent.is_some() && !matches!(token.purpose, Purpose::Api | Purpose::Narrowed(_))
 }
 
 /// A locked holder's token has not ended: it counts again when the lock is lifted.

@@ -160,7 +160,10 @@ impl Identity {
 
 fn is_meant_for(purpose: &Purpose, audience: TokenAudience<'_>) -> bool {
     match (purpose, audience) {
-        (Purpose::Api | Purpose::Session, TokenAudience::Api | TokenAudience::Gateway { .. }) => true,
+        (
+            Purpose::Api | Purpose::Narrowed(_) | Purpose::Session,
+            TokenAudience::Api | TokenAudience::Gateway { .. },
+        ) => true,
         (Purpose::Guard(own), TokenAudience::Guard { cluster }) => own == cluster,
         (Purpose::Scim, TokenAudience::Scim) => true,
         _ => false,

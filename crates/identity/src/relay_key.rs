@@ -16,7 +16,8 @@ pub(crate) struct RelayClaims {
 
 impl RelayClaims {
     pub fn new(caller: CallerClaims, cluster: &str, expires_at: Timestamp) -> Self {
-        Self { aud: audience(cluster), exp: expires_at.as_second(), caller }
+        let aud = if caller.credential.narrowed.is_some() { narrowed_audience(cluster) } else { audience(cluster) };
+        Self { aud, exp: expires_at.as_second(), caller }
     }
 }
 
@@ -52,7 +53,7 @@ impl RelayKey {
 /// The claims of an unexpired token that a key signed for this cluster.
 pub(crate) fn verify(token: &str, cluster: &str, key: &DecodingKey, algorithm: Algorithm) -> Result<CallerClaims> {
     let mut validation = Validation::new(algorithm);
-    validation.set_audience(&[audience(cluster)]);
+    validation.set_audience(&[audience(cluster), narrowed_audience(cluster)]);
     validation.set_required_spec_claims(&["aud", "exp"]);
     validation.leeway = 0;
     match jsonwebtoken::decode::<RelayClaims>(token, key, &validation) {
@@ -67,6 +68,11 @@ pub(crate) fn not_valid_here() -> Error {
 
 fn audience(cluster: &str) -> String {
     format!("keelward:gateway:{cluster}")
+}
+
+/// A gateway that is too old to know of limits would pass over the caller's, so it must refuse the token.
+fn narrowed_audience(cluster: &str) -> String {
+    format!("keelward:gateway-narrowed:{cluster}")
 }
 
 #[cfg(test)]

@@ -57,13 +57,13 @@ impl Fixture {
     }
 
     async fn token_for_ana(&self) -> NewToken {
-        self.identity.create_token(&self.admin(), Some(ANA.parse().unwrap()), None, String::new()).await.unwrap()
+        self.identity.create_token(&self.admin(), Some(ANA.parse().unwrap()), None, String::new(), None).await.unwrap()
     }
 
     /// What the holder of a token gets when they ask for another.
     async fn token_made_with(&self, secret: &str) -> Result<NewToken> {
         let operation = self.operation(self.authenticate(secret, TokenAudience::Api).await?);
-        self.identity.create_token(&operation, None, None, String::new()).await
+        self.identity.create_token(&operation, None, None, String::new(), None).await
     }
 
     async fn sign_ana_in(&self) -> Session {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use keelward_authority::{
-    Caller, Credential,
+    Caller, Credential, Narrowed,
     token::{Purpose, Token},
 };
 
@@ -23,5 +23,9 @@ pub(crate) fn credential_of(token: &Token) -> Credential {
         issued_at: token.issued_at,
         generation: token.generation,
         ends_at: token.expires_at,
+        narrowed: match &token.purpose {
+            Purpose::Narrowed(limit) => Some(Narrowed { limit: limit.clone(), description: token.description.clone() }),
+            _ => None,
+        },
     }
 }

@@ -35,6 +35,8 @@ pub struct AuditRecord {
     /// Also the `auditID` in the cluster's own log.
     request_id: String,
     credential: String,
+    /// What that token is for, if it is a narrowed one.
+    credential_description: String,
     client: String,
     /// How many refusals it stands for, if repeats were folded into it. Otherwise 1.
     count: u64,
@@ -71,6 +73,7 @@ impl From<Entry> for AuditRecord {
             policy_version: record.policy_version,
             request_id: record.request_id,
             credential: record.credential,
+            credential_description: record.credential_description,
             client: record.client,
             count: record.count.unwrap_or(1),
             duration_seconds: record.duration_ms.map(|milliseconds| milliseconds as f64 / 1000.0),

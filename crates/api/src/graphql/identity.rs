@@ -1,6 +1,6 @@
 //! The caller, tokens, people and locks.
 
-use async_graphql::{Context, Object, SimpleObject};
+use async_graphql::{Context, InputObject, Object, SimpleObject};
 use jiff::Timestamp;
 use keelward_authority::{
     Result,
@@ -10,7 +10,11 @@ use keelward_control::{
     locks,
     people::{self, Changed, Profile, Status},
 };
-use keelward_policy::syntax::Principal;
+use keelward_identity::Only;
+use keelward_policy::{
+    Narrowing,
+    syntax::{self, Principal},
+};
 
 use super::context::{Begin, COSTLY, parse};
 
@@ -19,6 +23,8 @@ pub struct Me {
     principal: String,
     teams: Vec<String>,
     is_admin: bool,
+    /// What the caller's token is narrowed to, if it is.
+    only: Option<Limit>,
     /// When the sign-in or token ends.
     expires_at: Timestamp,
     server_url: String,
@@ -31,10 +37,44 @@ impl From<Profile> for Me {
             principal: profile.principal.to_string(),
             teams: profile.teams,
             is_admin: profile.is_admin,
+            only: profile.principal.limit().map(Limit::from),
             expires_at: profile.expires_at,
             server_url: profile.server_url,
             server_version: env!("CARGO_PKG_VERSION").into(),
         }
+    }
+}
+
+/// A narrowed token can do only what both its owner and this Role can, at this place.
+#[derive(SimpleObject)]
+pub struct Limit {
+    role: String,
+    cluster: Option<String>,
+    namespace: Option<String>,
+}
+
+impl From<&syntax::Limit> for Limit {
+    fn from(limit: &syntax::Limit) -> Self {
+        Self {
+            role: limit.role.reference().to_string(),
+            cluster: limit.place.cluster.as_ref().map(ToString::to_string),
+            namespace: limit.place.namespace.as_ref().map(ToString::to_string),
+        }
+    }
+}
+
+/// What to narrow a token to. A bare `role` is a built-in one, or one in `default`.
+#[derive(InputObject)]
+pub struct LimitInput {
+    role: String,
+    cluster: Option<String>,
+    namespace: Option<String>,
+}
+
+impl LimitInput {
+    fn parse(self) -> Result<Only> {
+        let place = Narrowing { cluster: parse(self.cluster)?, namespace: parse(self.namespace)? };
+        Ok(Only { role: self.role.parse()?, place })
     }
 }
 
@@ -44,6 +84,8 @@ pub struct Token {
     principal: String,
     /// `api`, `sign-in`, `guard` or `scim`.
     kind: String,
+    /// What it is narrowed to. Null for a token with all of its owner's rights.
+    only: Option<Limit>,
     description: String,
     issued_by: String,
     issued_at: Timestamp,
@@ -52,8 +94,12 @@ pub struct Token {
 
 impl From<token::Token> for Token {
     fn from(token: token::Token) -> Self {
+        let only = match &token.purpose {
+            Purpose::Narrowed(limit) => Some(limit.into()),
+            _ => None,
+        };
         let kind = match token.purpose {
-            Purpose::Api => "api",
+            Purpose::Api | Purpose::Narrowed(_) => "api",
             Purpose::Session | Purpose::Refresh => "sign-in",
             Purpose::Guard(_) => "guard",
             Purpose::Scim => "scim",
@@ -62,6 +108,7 @@ impl From<token::Token> for Token {
             id: token.id,
             principal: token.principal,
             kind: kind.into(),
+            only,
             description: token.description,
             issued_by: token.issued_by,
             issued_at: token.issued_at,
@@ -184,9 +231,12 @@ impl IdentityMutation {
         principal: Option<String>,
         ttl: Option<String>,
         #[graphql(default)] description: String,
+        only: Option<LimitInput>,
     ) -> Result<NewToken> {
         let identity = context.control()?.identity();
-        let new = identity.create_token(&context.operation()?, parse(principal)?, parse(ttl)?, description).await?;
+        let operation = context.operation()?;
+        let only = only.map(LimitInput::parse).transpose()?;
+        let new = identity.create_token(&operation, parse(principal)?, parse(ttl)?, description, only).await?;
         Ok(NewToken { secret: new.secret, token: new.token.into() })
     }
 

@@ -43,7 +43,7 @@ impl Fixture {
     async fn token_for(&self, who: &str) -> String {
         let admin = self.test.operation("ada@acme.example");
         let identity = self.test.control.identity();
-        identity.create_token(&admin, Some(who.parse().unwrap()), None, String::new()).await.unwrap().secret
+        identity.create_token(&admin, Some(who.parse().unwrap()), None, String::new(), None).await.unwrap().secret
     }
 
     async fn send(&self, request: Builder, body: &str) -> Response {

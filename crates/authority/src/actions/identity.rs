@@ -1,7 +1,7 @@
 //! Making and listing tokens, and taking an identity provider's word.
 
 use jiff::Timestamp;
-use keelward_policy::syntax::{Name, Principal};
+use keelward_policy::syntax::{Limit, Name, Principal};
 
 use crate::{
     Cluster, Decision, Error, Operation, Permit, Result, Right, Snapshot, SystemJob,
@@ -11,6 +11,8 @@ use crate::{
     scim_principal,
     token::Purpose,
 };
+
+const CREATE_ACTION: &str = "token/create";
 
 /// To make tokens for one principal.
 pub struct IssueToken {
@@ -33,22 +35,31 @@ impl IssueToken {
         Self { holder: holder.clone(), purposes, is_by_policy: false, generation }
     }
 
-    /// An API token. Anyone may make their own, and someone else's takes `platform/token/issue`.
-    pub fn for_api(operation: &Operation, state: &Snapshot, holder: &Principal) -> Result<Decision<Self>> {
+    /// An API token, narrowed or not. Anyone may make their own, and someone else's takes `platform/token/issue`.
+    pub fn for_api(
+        operation: &Operation,
+        state: &Snapshot,
+        holder: &Principal,
+        limit: Option<Limit>,
+    ) -> Result<Decision<Self>> {
         let judge = Judge::new(operation, state);
+        let entry = Entry::new(CREATE_ACTION).named(holder.as_str());
+        judge.check_open_to_narrowed(entry)?;
         let is_by_policy = holder != judge.principal()? || judge.allows(Right::IssueTokens);
         let allowance = if is_by_policy {
             judge.by_policy_about(Right::IssueTokens, holder.as_str())?
         } else {
-            judge.for_any_caller(Entry::new("token/create").named(holder.as_str()))?
+            judge.for_any_caller(entry)?
         };
-        let action = Self { is_by_policy, ..Self::own(&judge, holder, vec![Purpose::Api]) };
+        let purpose = limit.map_or(Purpose::Api, Purpose::Narrowed);
+        let action = Self { is_by_policy, ..Self::own(&judge, holder, vec![purpose]) };
         Ok(judge.decision(allowance, action, Durability::Durable))
     }
 
     /// The token with which a cluster's API server calls the guard. It takes `rbac/projector/apply`.
     pub async fn for_guard(operation: &Operation, state: &Snapshot, cluster: &str) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
+        judge.check_open_to_narrowed(Entry::new(CREATE_ACTION).in_cluster(cluster))?;
         let allowance = judge.by_policy(Right::ApplyProjector)?.in_cluster(cluster);
         let cluster: Name = cluster.parse()?;
         let holder = format!("service:guard.{cluster}").parse()?;
@@ -62,6 +73,7 @@ impl IssueToken {
     pub fn for_scim(operation: &Operation, state: &Snapshot, provider: &Name) -> Result<Decision<Self>> {
         let judge = Judge::new(operation, state);
         let holder = scim_principal(provider)?;
+        judge.check_open_to_narrowed(Entry::new(CREATE_ACTION).named(holder.as_str()))?;
         let allowance = judge.by_policy_about(Right::IssueTokens, holder.as_str())?;
         let action = Self { is_by_policy: true, ..Self::own(&judge, &holder, vec![Purpose::Scim]) };
         Ok(judge.decision(allowance, action, Durability::Durable))

@@ -9,7 +9,7 @@ use keelward_policy::{
 
 use super::{clusters::Sight, playbooks::RunFacts};
 use crate::{
-    Cluster, Error, Operation, Result, Right, Snapshot, Verb,
+    Cluster, DataAction, Error, HelmChange, Operation, Result, Right, Snapshot, Verb,
     judge::{Allowance, Entry, Judge},
 };
 
@@ -115,7 +115,7 @@ impl Judge<'_> {
             Look::Objects(kind, namespace) => self.look_at_objects(kind, namespace),
             Look::CatalogueItems(of) => self.look_at_catalogue(of),
             Look::Run(run) => self.look_at_run(run),
-            Look::HelmJob { id, started_by } if started_by == Some(me.as_str()) => {
+            Look::HelmJob { id, started_by } if started_by == Some(me.as_str()) && self.may_start_helm_jobs(me) => {
                 self.for_any_caller(Entry::new("helm/jobs/read").named(id))
             }
             Look::HelmJob { .. } => self.by_policy(Right::ReadAudit),
@@ -129,6 +129,13 @@ impl Judge<'_> {
             return Err(self.operation.refuse_at_api(&cluster.name, error));
         }
         self.by_rule(Entry::new(action).in_cluster(&cluster.name))
+    }
+
+    /// A narrowed token must be able to follow the jobs that it starts. One that can start none has no need to.
+    fn may_start_helm_jobs(&self, me: &Principal) -> bool {
+        let Some(limit) = me.limit() else { return true };
+        let changes = [HelmChange::Install, HelmChange::Upgrade, HelmChange::Rollback, HelmChange::Uninstall];
+        changes.into_iter().any(|change| self.state.policy.limit_has(limit, DataAction::ChangeRelease(change).name()))
     }
 
     fn look_at_connection(&self, connection: &Item) -> Result<Allowance> {

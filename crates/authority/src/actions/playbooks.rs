@@ -30,7 +30,7 @@ impl RunFacts<'_> {
     /// Whether the caller may cancel it. Anyone may cancel their own.
     pub fn may_cancel(&self, operation: &Operation, state: &State) -> bool {
         let Ok(caller) = operation.principal() else { return false };
-        self.chain.contains(caller) || self.allows(state, caller, PlaybookVerb::Cancel)
+        self.is_own(caller) || self.allows(state, caller, PlaybookVerb::Cancel)
     }
 
     /// Whether the caller may act on it, or may read both its playbook and its target.
@@ -40,6 +40,11 @@ impl RunFacts<'_> {
         }
         let is_readable = |item: &Item| operation.allows(state, Right::Item(Verb::Read, item));
         is_readable(&state.item(self.playbook)) && self.target.as_ref().is_none_or(is_readable)
+    }
+
+    /// A narrowed token has only what its Role gives, even of its owner's runs.
+    fn is_own(&self, caller: &Principal) -> bool {
+        caller.limit().is_none() && self.chain.contains(caller)
     }
 
     fn allows(&self, state: &State, who: &Principal, verb: PlaybookVerb) -> bool {
@@ -98,7 +103,7 @@ impl CancelRun {
     /// Anyone may cancel their own, and someone else's takes `playbook:cancel`.
     pub async fn permit(operation: &Operation, state: &Snapshot, run: &RunFacts<'_>) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
-        let mut allowance = if run.chain.contains(judge.principal()?) {
+        let mut allowance = if run.is_own(judge.principal()?) {
             judge.by_rule(Entry::new("run/cancel").named(run.id))?
         } else {
             run.judge(&judge, PlaybookVerb::Cancel)?

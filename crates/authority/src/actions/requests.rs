@@ -86,6 +86,9 @@ impl ResourceRequest {
         if let Some(why) = routed.harm_to_managed_objects() {
             return Err(judge.refuse_right(routed.right(), why));
         }
+        if let Some(why) = routed.escape_from_limit(judge.principal()?) {
+            return Err(judge.refuse_right(routed.right(), why));
+        }
         if let Some(container) = &container {
             allowance.record.set_container(container);
         }

@@ -110,7 +110,8 @@ fn tokens_are_ones_own_unless_the_policy_says_more() {
     let test = authority();
     let holder = |who| ListTokens::permit(&test.operation(who), &test.state(), None).unwrap().holder.clone();
     assert_eq!([holder(STRANGER), holder(ADMIN)], [Some(STRANGER.parse().unwrap()), None]);
-    let may_issue = |who| IssueToken::for_api(&test.operation(who), &test.state(), &READER.parse().unwrap()).is_ok();
+    let may_issue =
+        |who| IssueToken::for_api(&test.operation(who), &test.state(), &READER.parse().unwrap(), None).is_ok();
     assert_eq!([READER, ADMIN, STRANGER].map(may_issue), [true, true, false]);
 }
 

@@ -31,11 +31,18 @@ pub async fn check(
     let principals: Vec<&Principal> = questions.iter().flatten().map(|question| &question.principal).collect();
     operation.look(&state, Look::QuestionsAbout(&principals))?;
 
+    let caller = operation.principal()?;
     let mut completer = Completer::new(control, &state);
     let mut answers = Vec::new();
     for question in questions {
         let answer = match question {
-            Ok(question) => decide(&state, &mut completer, question).await,
+            Ok(mut question) => {
+                // The holder of a narrowed token is answered about that token.
+                if question.principal == *caller {
+                    question.principal = caller.clone();
+                }
+                decide(&state, &mut completer, question).await
+            }
             Err(error) => Err(error),
         };
         answers.push(answer);

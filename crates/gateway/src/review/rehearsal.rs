@@ -45,7 +45,7 @@ async fn rehearse_plain(request: &ClusterRequest, routed: &Routed<'_>) -> Result
     if let Some(why) = routed.harm_to_managed_objects() {
         return Err(Error::Refused(why.into()));
     }
-    if let Some(why) = routed.evasion_of_recording(who, false) {
+    if let Some(why) = routed.evasion_of_recording(who, false).or_else(|| routed.escape_from_limit(who)) {
         return Err(Error::Refused(why));
     }
     check_every_namespace(request, routed).await?;

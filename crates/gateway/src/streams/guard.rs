@@ -155,7 +155,10 @@ impl StreamGuard {
     async fn right_ended(&self, who: &Principal) -> End {
         let link = &self.request.link;
         let authority = self.request.operation.authority();
-        let mut access_changes = authority.changes(Topic::AccessTo(link.name().clone(), who.clone()));
+        // The Role of a narrowed token need be bound nowhere, so a change to it may concern no cluster.
+        let topic =
+            if who.limit().is_some() { Topic::Revisions } else { Topic::AccessTo(link.name().clone(), who.clone()) };
+        let mut access_changes = authority.changes(topic);
         let mut namespace_changes = link.namespace_changes();
         loop {
             let next_expiry = match Box::pin(self.decide_in_time()).await {

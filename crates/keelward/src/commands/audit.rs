@@ -34,7 +34,7 @@ const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(5);
 const START_OF_LOG: Int = Int(0);
 const CSV_COLUMNS: &str = "id time principal actingFor outcome action cluster namespace name resource container image \
     command exitStatus durationSeconds binding accessRequest reason operation policyVersion requestId credential client \
-    count recording recordingDigest";
+    count recording recordingDigest credentialDescription";
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -8,17 +8,20 @@ use std::{
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use keelward_fleet::kubeconfig::{self, EXEC_API};
-use keelward_policy::syntax::Name;
+use keelward_policy::syntax::{Duration, Name, Reference};
 use serde_json::{Value, json};
 
 use super::Context;
 use crate::{
     client::{
         Client,
-        graphql::clusters::{ClusterEndpoint, DirectEndpoint},
+        graphql::{
+            clusters::{ClusterEndpoint, DirectEndpoint},
+            identity::LimitInput,
+        },
         saved::Logins,
     },
-    output::Format,
+    output::{Cell, Format, say},
 };
 
 #[derive(clap::Subcommand)]
@@ -37,6 +40,8 @@ pub enum Command {
         /// Sign in to the clusters themselves, past the gateway
         #[arg(long)]
         direct: bool,
+        #[command(flatten)]
+        narrowing: Narrowing,
     },
     /// The exec plugin that kubectl runs
     #[command(hide = true)]
@@ -46,12 +51,52 @@ pub enum Command {
     },
 }
 
+/// What `--read-only` stands for. It shows no Secret's values, and opens no shell.
+const READ_ONLY_ROLE: &str = "keelward-builtin/platform-reader";
+
+// The flags that put a narrowed token in the file.
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("narrowed").conflicts_with("direct"))]
+pub struct Narrowing {
+    /// Put a new token in the file, which can do only what both you and this Role can. --cluster and -n narrow it too
+    #[arg(long, value_name = "ROLE", group = "narrowed")]
+    only: Option<Reference>,
+    /// Short for --only platform-reader
+    #[arg(long, group = "narrowed")]
+    read_only: bool,
+    /// How long that token lasts [default: 24h]
+    #[arg(long, value_name = "TIME", requires = "narrowed")]
+    ttl: Option<Duration>,
+    /// What that token is for, which its audit records say
+    #[arg(long, requires = "narrowed")]
+    description: Option<String>,
+}
+
+impl Narrowing {
+    /// A client with a new narrowed token, if one was asked for.
+    async fn client(self, own: &Client, cluster: Option<&Name>, namespace: Option<&Name>) -> Result<Option<Client>> {
+        let role = if self.read_only { Some(READ_ONLY_ROLE.parse()?) } else { self.only };
+        let Some(role) = role else { return Ok(None) };
+        let only = LimitInput::new(&role, cluster, namespace);
+        let ttl = self.ttl.map(|ttl| ttl.to_string());
+        let new = own.create_token(None, ttl.as_deref(), &self.description.unwrap_or_default(), Some(only)).await?;
+        let (id, end) = (new.token.id.cell(), new.token.expires_at.cell());
+        say(format!(
+            "the kubeconfig holds a token that works until {end}; to end it sooner: keelward token revoke {id}"
+        ));
+        Ok(Some(Client { server: own.server.clone(), token: new.secret }))
+    }
+}
+
 impl Command {
     /// Runs `kubeconfig` or `credential`.
     pub async fn run(self, context: &Context) -> Result<()> {
         let client = context.client().await?;
         match self {
-            Self::Kubeconfig { cluster, namespace, embed_token, direct } => {
+            Self::Kubeconfig { cluster, namespace, embed_token, direct, narrowing } => {
+                let narrowed = narrowing.client(&client, cluster.as_ref(), namespace.as_ref()).await?;
+                let embed_token = embed_token || narrowed.is_some();
+                let client = narrowed.unwrap_or(client);
                 let clusters = match &cluster {
                     Some(name) => vec![client.cluster_endpoint(name).await?],
                     None => client.cluster_endpoints().await?,

@@ -125,5 +125,9 @@ async fn log_out(server: &Server) -> Result<()> {
 
 fn whoami_table(me: &Me) -> String {
     let row = [me.principal.cell(), me.teams.cell(), me.is_admin.to_string(), me.expires_at.cell()];
-    table(["PRINCIPAL", "TEAMS", "ADMIN", "UNTIL"], [row])
+    let table = table(["PRINCIPAL", "TEAMS", "ADMIN", "UNTIL"], [row]);
+    match &me.only {
+        Some(limit) => format!("{}\nThis token is narrowed: --only {}", table.trim_end(), limit.to_string().cell()),
+        None => table,
+    }
 }

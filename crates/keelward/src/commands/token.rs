@@ -1,7 +1,7 @@
 //! Tokens, locks, and the people and streams that they affect.
 
 use anyhow::Result;
-use keelward_policy::syntax::{Duration, Name, Principal};
+use keelward_policy::syntax::{Duration, Name, Principal, Reference};
 use serde::Serialize;
 use serde_json::json;
 
@@ -11,7 +11,7 @@ use crate::{
         Client,
         graphql::{
             clusters::Enforcement,
-            identity::{self, Committed, Lock, OpenStream, Person},
+            identity::{self, Committed, LimitInput, Lock, OpenStream, Person},
             scalars::Int,
         },
     },
@@ -57,9 +57,20 @@ pub enum Token {
         /// [default: 24h, and 366d with --scim]
         #[arg(long, value_name = "TIME")]
         ttl: Option<Duration>,
+        /// What it is for. The audit records of a narrowed token say so
         #[arg(long, default_value = "")]
         description: String,
+        /// Narrow it: it can do only what both its owner and this Role can
+        #[arg(long, value_name = "ROLE", conflicts_with = "scim")]
+        only: Option<Reference>,
+        /// With --only, narrow it to one cluster too
+        #[arg(long, value_name = "NAME", requires = "only")]
+        cluster: Option<Name>,
+        /// With --only, narrow it to one namespace too
+        #[arg(short, long, requires = "only")]
+        namespace: Option<Name>,
     },
+    /// List the tokens and sign-ins that still work
     List {
         #[arg(long = "for", value_name = "ID")]
         holder: Option<Principal>,
@@ -123,19 +134,20 @@ impl Token {
     async fn run(self, context: &Context, client: &Client) -> Result<()> {
         let output = context.output;
         match self {
-            Self::Create { holder, scim, ttl, description } => {
+            Self::Create { holder, scim, ttl, description, only, cluster, namespace } => {
+                let only = only.map(|role| LimitInput::new(&role, cluster.as_ref(), namespace.as_ref()));
                 let holder = holder.as_ref().map(Principal::as_str);
                 let ttl = ttl.map(|ttl| ttl.to_string());
                 let new = match scim {
                     Some(provider) => client.create_scim_token(&provider, ttl.as_deref()).await?,
-                    None => client.create_token(holder, ttl.as_deref(), &description).await?,
+                    None => client.create_token(holder, ttl.as_deref(), &description, only).await?,
                 };
                 let created = CreatedToken { details: new.token, token: new.secret };
                 output.show(&created, |created| created.token.cell())
             }
             Self::List { holder } => {
                 let tokens = client.tokens(holder.as_ref().map(Principal::as_str)).await?;
-                output.list(&tokens, ["ID", "PRINCIPAL", "KIND", "EXPIRES", "DESCRIPTION"], token_row)
+                output.list(&tokens, ["ID", "PRINCIPAL", "KIND", "EXPIRES", "DESCRIPTION", "ONLY"], token_row)
             }
             Self::Revoke { id } => {
                 let token = client.revoke_token(&id).await?;
@@ -195,8 +207,16 @@ async fn unconfirmed_clusters(client: &Client, revision: Int) -> Result<Vec<Stri
     Ok(unconfirmed.map(|cluster| cluster.name().to_owned()).collect())
 }
 
-fn token_row(token: &identity::Token) -> [String; 5] {
-    [token.id.cell(), token.principal.cell(), token.kind.cell(), token.expires_at.cell(), token.description.cell()]
+fn token_row(token: &identity::Token) -> [String; 6] {
+    let only = token.only.as_ref().map(ToString::to_string);
+    [
+        token.id.cell(),
+        token.principal.cell(),
+        token.kind.cell(),
+        token.expires_at.cell(),
+        token.description.cell(),
+        only.cell(),
+    ]
 }
 
 fn lock_row(lock: &Lock) -> [String; 4] {

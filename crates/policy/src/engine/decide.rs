@@ -21,13 +21,14 @@ impl Policy {
     ///    `k8s/cluster/administer`, any deny that could apply in the cluster counts. So does one with
     ///    `closeIndirectRoutes`, for the actions that it closes outright.
     /// 4. If it has a target, the principal may also `read` that target.
+    /// 5. If the principal is [limited](Principal::limited_to), the limit allows it too.
     ///
     /// This takes no lock, and allocates nothing for a principal whom the policy knows and a request with no target.
     pub fn decide(&self, request: &Request, now: Timestamp) -> Verdict {
         self.decide_for(&self.directory.actor(request.principal), request, now)
     }
 
-    /// Decides a request as if `actor` had made it. The request's own principal is not read.
+    /// Decides a request as if `actor` had made it. Of the request's own principal, only the limit is read.
     pub(crate) fn decide_for(&self, actor: &Actor, request: &Request, now: Timestamp) -> Verdict {
         if actor.locked {
             return Verdict::Locked;
@@ -52,6 +53,9 @@ impl Policy {
         let Some(allow) = self.first_match(&allow_view, Effect::Allow, actor, request.action, now) else {
             return Verdict::NotGranted;
         };
+        if !self.is_within_limit(request) {
+            return Verdict::NotGranted;
+        }
         if !self.may_read_target(actor, request, now) {
             return Verdict::TargetUnreadable;
         }
@@ -65,7 +69,9 @@ impl Policy {
 
     pub(super) fn matching_allows_for(&self, actor: &Actor, request: &Request, now: Timestamp) -> Vec<Match> {
         let mut allows = Vec::new();
-        if let Some(view) = self.allow_view(request) {
+        if let Some(view) = self.allow_view(request)
+            && self.is_within_limit(request)
+        {
             self.each_match(&view, Effect::Allow, actor, request.action, now, |found| allows.push(found));
         }
         allows
@@ -80,7 +86,7 @@ impl Policy {
 
     /// Whether the principal holds the built-in `admin` at `/` with no constraint, and is not locked.
     pub fn is_admin(&self, principal: &Principal, now: Timestamp) -> bool {
-        self.acts_as_admin(&self.directory.actor(principal), now)
+        self.acts_as_admin(&self.directory.actor(principal), now) && self.may_be_admin(principal)
     }
 
     fn acts_as_admin(&self, actor: &Actor, now: Timestamp) -> bool {

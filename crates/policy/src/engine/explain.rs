@@ -58,8 +58,11 @@ impl Policy {
     pub(crate) fn explain_for(&self, actor: &Actor, request: &Request, now: Timestamp) -> Decision {
         let verdict = self.decide_for(actor, request, now);
         let matches = self.all_matches(actor, request, now);
-        let nearest_misses =
-            if verdict == Verdict::NotGranted { self.nearest_misses(actor, request, now) } else { Vec::new() };
+        let nearest_misses = if verdict == Verdict::NotGranted && self.is_within_limit(request) {
+            self.nearest_misses(actor, request, now)
+        } else {
+            Vec::new()
+        };
 
         Decision {
             allowed: verdict.is_allowed(),
@@ -95,7 +98,15 @@ impl Policy {
                 self.cite_match(found, request)
             ),
             Verdict::Denied(found) => format!("{who} is denied {what} by {}", self.cite_match(found, request)),
-            Verdict::NotGranted => format!("no binding gives {who} {what}"),
+            Verdict::NotGranted => match who.limit() {
+                Some(limit) if self.terms_of_limit(limit).is_none() => {
+                    format!("this token is narrowed to {}, which does not exist or is not Ready", limit.role)
+                }
+                Some(limit) if !self.is_within_limit(request) => {
+                    format!("this token is narrowed to {limit}, which does not give {what}")
+                }
+                _ => format!("no binding gives {who} {what}"),
+            },
             Verdict::Locked => format!("{who} is locked"),
             Verdict::TargetUnreadable => format!("{who} needs read on the target for {what}"),
         }
@@ -106,6 +117,7 @@ impl Policy {
     pub fn requestable(&self, request: &Request, verdict: Verdict) -> impl Iterator<Item = &Binding> {
         let mut offers: Vec<&Binding> = Vec::new();
         if verdict == Verdict::NotGranted
+            && self.is_within_limit(request)
             && let Some(view) = self.allow_view(request)
         {
             offers = self.offers_to(request.principal);

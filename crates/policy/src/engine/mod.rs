@@ -32,6 +32,7 @@ pub(crate) mod hierarchy;
 mod impact;
 mod index;
 mod layered;
+mod limits;
 mod lookup;
 mod managed_namespaces;
 mod names;

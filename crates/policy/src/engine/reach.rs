@@ -8,7 +8,7 @@ use super::{
     hierarchy::{PlaceId, ROOT},
     index::Effect,
     policy::Policy,
-    site::{Cover, Extent, Naming, Site},
+    site::{Cover, Extent, Naming, Scope, Site},
 };
 use crate::{
     ClusterRef, Request, Resource,
@@ -26,12 +26,16 @@ impl Policy {
         self.wholly_denied(&actor, &site, &[ROOT], now).contains(request.action)
     }
 
-    /// The patterns of Kubernetes object names in the principal's allows and denies. Two names that match the same
-    /// ones get the same decisions.
+    /// The patterns of Kubernetes object names in the principal's allows, denies and limit. Two names that match the
+    /// same ones get the same decisions.
     pub fn name_patterns(&self, principal: &Principal, now: Timestamp) -> Vec<&Pattern> {
         let actor = self.directory.actor(principal);
         let in_force = self.bindings_naming(&actor).filter(|binding| binding.terms.binds(&actor, now));
         let targets = in_force.flat_map(|binding| binding.terms.kubernetes_targets());
+        let limiting_role = principal.limit().and_then(|limit| self.roles.get(&limit.role));
+        let limiting_scopes =
+            limiting_role.into_iter().flat_map(|role| &role.rules).filter_map(|rule| rule.resource.as_deref());
+        let targets = targets.chain(limiting_scopes.flat_map(Scope::kubernetes));
         targets.filter_map(|target| target.name.as_ref()).unique().collect()
     }
 
@@ -61,7 +65,7 @@ impl Policy {
         }
 
         allowed -= &self.wholly_denied(&actor, &site, &places, now);
-        !allowed.is_empty()
+        !self.within_limit_at(principal, &site, allowed).is_empty()
     }
 
     /// Whether the principal could be allowed anything in a cluster.
@@ -69,17 +73,17 @@ impl Policy {
     /// This is judged by the policy alone, so it holds before the principal's first namespace exists. Being eligible to
     /// request access counts: without discovery, kubectl could not even ask and be told how.
     pub fn has_right_in_cluster(&self, principal: &Principal, cluster: ClusterRef, now: Timestamp) -> bool {
-        let actor = self.directory.actor(principal);
-        if actor.locked {
+        if self.is_locked(principal) {
             return false;
         }
-        self.has_right_in_extent(&actor, cluster, Extent::AllNamespaces, now)
-            || self.has_right_in_extent(&actor, cluster, Extent::ClusterScoped, now)
+        self.has_right_in_extent(principal, cluster, Extent::AllNamespaces, now)
+            || self.has_right_in_extent(principal, cluster, Extent::ClusterScoped, now)
     }
 
     /// Whether an allow or an offer could give an action on some object of the extent, and no deny takes that action
     /// from all of them.
-    fn has_right_in_extent(&self, actor: &Actor, cluster: ClusterRef, extent: Extent, now: Timestamp) -> bool {
+    fn has_right_in_extent(&self, principal: &Principal, cluster: ClusterRef, extent: Extent, now: Timestamp) -> bool {
+        let actor = &*self.directory.actor(principal);
         let site = Site { cluster, extent, name: Naming::Whichever };
         let denied = self.wholly_denied(actor, &site, &[ROOT], now);
 
@@ -90,7 +94,7 @@ impl Policy {
             }
             let mut possible = binding.terms.possible_actions(&site, &self.classes);
             possible -= &denied;
-            if !possible.is_empty() {
+            if !self.within_limit_at(principal, &site, possible).is_empty() {
                 return true;
             }
         }

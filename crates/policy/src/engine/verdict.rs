@@ -9,7 +9,7 @@ pub enum Verdict {
     Allowed(Match),
     /// This denying binding matches. It makes no difference whether an allowing one does too.
     Denied(Match),
-    /// No allowing binding matches.
+    /// No allowing binding matches, or the principal's limit does not allow it.
     NotGranted,
     /// The principal is locked, so no binding was looked at.
     Locked,

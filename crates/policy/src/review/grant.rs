@@ -163,12 +163,15 @@ impl Policy {
         // The two policies may number their actions differently, so they are compared by name.
         let needed_actions = owner.all_applicable(&binding.terms);
         let needed: BTreeSet<&str> = owner.catalogue().names(&needed_actions).collect();
-        let held_actions = self.grantable_actions(&authors_bindings, binding);
+        let held_actions = self.within_limit_everywhere(author, self.grantable_actions(&authors_bindings, binding));
         let held: BTreeSet<&str> = self.catalogue().names(&held_actions).collect();
 
         let not_held: Vec<&str> = needed.difference(&held).copied().collect();
         if let [first, rest @ ..] = not_held.as_slice() {
-            let why = format!("{author} has no standing, unscoped binding for it at {} or above", binding.path());
+            let mut why = format!("{author} has no standing, unscoped binding for it at {} or above", binding.path());
+            if let Some(limit) = author.limit() {
+                why += &format!(", within the {limit} that this token is narrowed to");
+            }
             return Err(MissingRights { first: (*first).to_owned(), more: rest.len(), why });
         }
 

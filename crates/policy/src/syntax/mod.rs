@@ -3,6 +3,7 @@
 //! Each is written as one string and is checked when it is parsed, so the rest of the crate need not check it again.
 
 mod duration;
+mod limit;
 mod name;
 mod path;
 mod pattern;
@@ -11,6 +12,7 @@ mod selector;
 mod text;
 
 pub use duration::Duration;
+pub use limit::Limit;
 pub(crate) use name::is_namespace_byte;
 pub use name::{BUILTIN_NAMESPACE, Name, Reference};
 pub use path::ScopePath;

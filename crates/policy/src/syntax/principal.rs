@@ -1,8 +1,15 @@
 //! The IDs of those who act: people, CI jobs, services and automation.
 
-use std::{borrow::Borrow, fmt, str::FromStr, sync::Arc};
+use std::{
+    borrow::Borrow,
+    cmp::Ordering,
+    fmt,
+    hash::{Hash, Hasher},
+    str::FromStr,
+    sync::Arc,
+};
 
-use super::{Name, written_as_text};
+use super::{Limit, Name, written_as_text};
 use crate::Invalid;
 
 written_as_text!(Principal, People);
@@ -13,8 +20,14 @@ const LONGEST_ID: usize = 320;
 /// A principal's ID in its one canonical spelling, so that two IDs can be compared as text.
 ///
 /// [`PrincipalKind`] lists the forms. An e-mail address is put in lower case, and any other ID is kept as written.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Principal(Arc<str>);
+///
+/// Someone who acts by a narrowed token is [limited](Self::limited_to). The limit travels with the ID, so that no
+/// question to the engine can leave it out. It is no part of who they are: it is not compared, shown or stored.
+#[derive(Debug, Clone)]
+pub struct Principal {
+    id: Arc<str>,
+    limit: Option<Arc<Limit>>,
+}
 
 /// The sort of principal that an ID names, which its prefix decides.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,24 +75,38 @@ pub enum AutomationKind {
 }
 
 impl Principal {
+    fn unchecked(id: &str) -> Self {
+        Self { id: id.into(), limit: None }
+    }
+
+    /// The same principal, who is then allowed only what the limit allows too.
+    pub fn limited_to(&self, limit: Limit) -> Self {
+        Self { id: self.id.clone(), limit: Some(Arc::new(limit)) }
+    }
+
+    /// What they are limited to, if they act by a narrowed token.
+    pub fn limit(&self) -> Option<&Limit> {
+        self.limit.as_deref()
+    }
+
     /// The holder of the server's first token. No policy can name it, so no edit can shut it out.
     pub fn first_admin() -> Self {
-        Self(FIRST_ADMIN.into())
+        Self::unchecked(FIRST_ADMIN)
     }
 
     /// An unchecked name to show in an explanation, which may be a wildcard. It must never be looked up.
     pub(crate) fn stand_in(name: &str) -> Self {
-        Self(name.into())
+        Self::unchecked(name)
     }
 
     /// The ID as text.
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.id
     }
 
     /// The sort of principal that this is, with the parts of its ID.
     pub fn kind(&self) -> PrincipalKind<'_> {
-        match self.0.split_once(':') {
+        match self.id.split_once(':') {
             None => PrincipalKind::Person,
             Some(("keelward", _)) => PrincipalKind::FirstAdmin,
             Some(("service", _)) => PrincipalKind::Service,
@@ -123,7 +150,7 @@ impl FromStr for Principal {
             if !is_email_address(text) {
                 return Err(not_a_principal(text));
             }
-            return Ok(Self(text.to_lowercase().into()));
+            return Ok(Self::unchecked(&text.to_lowercase()));
         };
 
         if prefix == "service" || prefix == "team" {
@@ -139,7 +166,7 @@ impl FromStr for Principal {
             }
             provider_name(prefix)?;
         }
-        Ok(Self(text.into()))
+        Ok(Self::unchecked(text))
     }
 }
 
@@ -179,15 +206,41 @@ pub fn provider_name(text: &str) -> Result<Name, Invalid> {
     text.parse()
 }
 
+impl PartialEq for Principal {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Principal {}
+
+impl PartialOrd for Principal {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Principal {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.id.cmp(&other.id)
+    }
+}
+
+impl Hash for Principal {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
 impl Borrow<str> for Principal {
     fn borrow(&self) -> &str {
-        &self.0
+        &self.id
     }
 }
 
 impl fmt::Display for Principal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
+        f.pad(&self.id)
     }
 }
 

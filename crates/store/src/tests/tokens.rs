@@ -35,7 +35,7 @@ async fn a_token_is_kept_only_for_the_holder_and_the_purpose_of_the_permit(db: T
     let authority = authority();
     let authenticator = &authority.actors.authenticator;
     let holder: Principal = HOLDER.parse().unwrap();
-    let decision = IssueToken::for_api(&authority.operation(HOLDER), &authority.state(), &holder).unwrap();
+    let decision = IssueToken::for_api(&authority.operation(HOLDER), &authority.state(), &holder, None).unwrap();
     let permit = decision.record().await.unwrap();
 
     for uncovered in

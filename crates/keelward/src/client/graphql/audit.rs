@@ -47,6 +47,8 @@ pub struct AuditRecord {
     pub request_id: String,
     /// Which credential the principal came with.
     pub credential: String,
+    /// What that token is for, if it is a narrowed one.
+    pub credential_description: String,
     /// The address that the request came from.
     pub client: String,
     /// How many refusals it stands for, if repeats were folded into it.

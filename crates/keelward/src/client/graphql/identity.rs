@@ -1,6 +1,9 @@
 //! Who the caller is, and the tokens, locks and open streams of everyone.
 
+use std::fmt;
+
 use anyhow::Result;
+use keelward_policy::syntax::{Name, Reference};
 use serde::Serialize;
 
 use super::{
@@ -20,6 +23,8 @@ pub struct Me {
     pub teams: Vec<String>,
     /// Whether they are an admin of Keelward.
     pub is_admin: bool,
+    /// What their token is narrowed to.
+    pub only: Option<Limit>,
     /// When their sign-in or token ends.
     pub expires_at: DateTime,
     /// The server's public address.
@@ -46,6 +51,8 @@ pub struct Token {
     pub principal: String,
     /// `api`, `sign-in` or `guard`.
     pub kind: String,
+    /// What it is narrowed to.
+    pub only: Option<Limit>,
     /// What its issuer said that it is for.
     pub description: String,
     /// Who made it.
@@ -54,6 +61,52 @@ pub struct Token {
     pub issued_at: DateTime,
     /// When it stops working.
     pub expires_at: DateTime,
+}
+
+/// What a token is narrowed to.
+#[derive(cynic::QueryFragment, Serialize)]
+pub struct Limit {
+    /// The Role, as `namespace/name`.
+    pub role: String,
+    /// The one cluster in which it counts.
+    pub cluster: Option<String>,
+    /// The one namespace in which it counts.
+    pub namespace: Option<String>,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.role)?;
+        if let Some(cluster) = &self.cluster {
+            write!(formatter, " --cluster {cluster}")?;
+        }
+        if let Some(namespace) = &self.namespace {
+            write!(formatter, " -n {namespace}")?;
+        }
+        Ok(())
+    }
+}
+
+/// What to narrow a new token to.
+#[derive(cynic::InputObject)]
+pub struct LimitInput {
+    /// A Role, as `name` or `namespace/name`.
+    pub role: String,
+    /// The one cluster in which it is to count.
+    pub cluster: Option<String>,
+    /// The one namespace in which it is to count.
+    pub namespace: Option<String>,
+}
+
+impl LimitInput {
+    /// The limit that `--only`, `--cluster` and `-n` stand for.
+    pub fn new(role: &Reference, cluster: Option<&Name>, namespace: Option<&Name>) -> Self {
+        Self {
+            role: role.to_string(),
+            cluster: cluster.map(Name::to_string),
+            namespace: namespace.map(Name::to_string),
+        }
+    }
 }
 
 /// A token that has just been made.
@@ -165,12 +218,13 @@ struct CreateTokenVariables<'a> {
     principal: Option<&'a str>,
     ttl: Option<&'a str>,
     description: &'a str,
+    only: Option<LimitInput>,
 }
 
 #[derive(cynic::QueryFragment)]
 #[cynic(graphql_type = "Mutation", variables = "CreateTokenVariables")]
 struct CreateTokenMutation {
-    #[arguments(principal: $principal, ttl: $ttl, description: $description)]
+    #[arguments(principal: $principal, ttl: $ttl, description: $description, only: $only)]
     create_token: NewToken,
 }
 
@@ -270,8 +324,10 @@ impl Client {
         principal: Option<&str>,
         ttl: Option<&str>,
         description: &str,
+        only: Option<LimitInput>,
     ) -> Result<NewToken> {
-        let answer: CreateTokenMutation = self.mutate(CreateTokenVariables { principal, ttl, description }).await?;
+        let answer: CreateTokenMutation =
+            self.mutate(CreateTokenVariables { principal, ttl, description, only }).await?;
         Ok(answer.create_token)
     }
 
