@@ -15,6 +15,7 @@ use keelward_authority::{
 use keelward_kubernetes::{
     admission::{INSPECTED_GROUP, is_shell},
     request::{Attributes, only_value, with_parameter},
+    restart,
 };
 use keelward_policy::{rbac::GATEWAY_GROUP, routes::Seal, syntax::NAMESPACE_NAME_LABEL};
 
@@ -126,8 +127,11 @@ impl Link {
         &self,
         permit: &'a Permit<ResourceRequest>,
         creation: Option<&Permit<ImpliedCreation>>,
-        payload: Payload,
+        mut payload: Payload,
     ) -> Result<Outgoing<'a>> {
+        if let Serving::Restart(time) = permit.serving {
+            payload = payload.with_body("application/merge-patch+json", restart::patch(time).to_string().into());
+        }
         let request = &permit.request;
         let attributes = request.attributes().ok_or_else(|| Error::internal("the permit is for no resource"))?;
         let is_terminating = self.is_terminating(attributes.namespace.as_deref());
@@ -271,7 +275,9 @@ fn query_as_served<'a>(
     // The gateway reads the events of these watches, and needs one on each line.
     let compact = |query: &str| with_parameter(query, "pretty", "false");
     let served = match serving {
-        Serving::Plain | Serving::BindingStockRole(_) | Serving::Administered(_) => return Ok(query.map(Into::into)),
+        Serving::Plain | Serving::Restart(_) | Serving::BindingStockRole(_) | Serving::Administered(_) => {
+            return Ok(query.map(Into::into));
+        }
         Serving::Masked | Serving::Filtered { .. } => compact(given),
         // A deletion takes its options from its body if it has one, and would then be no trial.
         Serving::NamespaceTrial if request.verb == "delete" => {

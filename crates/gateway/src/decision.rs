@@ -1,11 +1,15 @@
 //! Choosing how a request for a resource is served, and having it decided that way.
 
+use jiff::Timestamp;
 use keelward_authority::{
     Decision, Error, Result,
     actions::{ResourceRequest, Serving},
     routing::{Routed, ServingMode},
 };
-use keelward_kubernetes::{masking::Form, request::ApiRequest};
+use keelward_kubernetes::{
+    masking::Form,
+    request::{ApiRequest, Attributes},
+};
 
 use crate::{advice, cluster_request::ClusterRequest, namespaces};
 
@@ -25,7 +29,9 @@ pub(crate) async fn decide(
     let open_mode = routed.open_mode(request.operation.principal()?);
     let serving = match open_mode {
         _ if form == Form::Masked && routed.reveals_secrets() => Serving::Masked,
-        ServingMode::Plain | ServingMode::Filtered { .. } | ServingMode::NamespaceTrial => Serving::Plain,
+        ServingMode::Plain | ServingMode::Filtered { .. } | ServingMode::NamespaceTrial | ServingMode::Restart => {
+            Serving::Plain
+        }
         ServingMode::Administered => Serving::Administered(routed.not_carried()),
         // The client would take a masked Secret for the real one, so it is refused for want of `reveal`.
         ServingMode::Masked if form == Form::Whole => Serving::Plain,
@@ -49,4 +55,16 @@ pub(crate) async fn decide(
         advice::about_namespaces(request, routed, form)
     };
     Err(Error::Refused(format!("{why}{advice}")))
+}
+
+/// Decides a restart. Its body took time to arrive, in which a deny may have come, so it is routed again.
+pub(crate) async fn decide_restart(
+    request: &ClusterRequest,
+    api_request: &ApiRequest,
+    attributes: &Attributes,
+    time: Timestamp,
+) -> Result<Decision<ResourceRequest>> {
+    let state = request.operation.state()?;
+    let routed = request.route_or_refuse(&state, attributes).await?;
+    ResourceRequest::decide(&request.operation, &routed, api_request, Serving::Restart(time))
 }

@@ -58,6 +58,7 @@ mod protobuf;
 mod reply;
 mod request_body;
 mod resource;
+mod restarts;
 mod review;
 mod seals;
 mod second_check;

@@ -23,7 +23,7 @@ use crate::{
     naming::Making,
     reply,
     request_body::RequestBody,
-    seals, secrets,
+    restarts, seals, secrets,
     streams::{
         guard::{Basis, StreamGuard},
         recorder::Recorder,
@@ -56,7 +56,14 @@ impl ClusterRequest {
             let change = NamespaceChange { request: &self, routed: &routed, api_request };
             return Box::pin(change.answer(request)).await;
         }
-        let mut decision = decision::decide(&self, &routed, api_request, form).await?;
+        let mut restart = None;
+        if counts && routed.may_be_restart(who) {
+            (request, restart) = Box::pin(restarts::time_asked_in(&self, request)).await?;
+        }
+        let mut decision = match restart {
+            Some(time) => Box::pin(decision::decide_restart(&self, api_request, attributes, time)).await?,
+            None => decision::decide(&self, &routed, api_request, form).await?,
+        };
         if across::continues_a_portion(attributes, api_request.query()) {
             return Ok(across::expired(attributes));
         }

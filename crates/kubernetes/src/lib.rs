@@ -36,6 +36,7 @@ mod object;
 pub mod rbac;
 pub mod release;
 pub mod request;
+pub mod restart;
 pub mod times;
 mod yaml;
 

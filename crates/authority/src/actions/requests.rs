@@ -1,5 +1,6 @@
 //! Requests that go to a cluster as the caller.
 
+use jiff::Timestamp;
 use keelward_kubernetes::request::{self, ApiRequest, Attributes, Target};
 use keelward_policy::{routes::Seal, syntax::Name};
 
@@ -38,6 +39,8 @@ pub enum Serving {
     },
     /// As a dry run.
     NamespaceTrial,
+    /// With the patch that restarts a workload at this time, in place of the caller's own body.
+    Restart(Timestamp),
 }
 
 impl Serving {
@@ -49,6 +52,7 @@ impl Serving {
             Self::Filtered { is_masked } => ServingMode::Filtered { is_masked: *is_masked },
             Self::NamespaceTrial => ServingMode::NamespaceTrial,
             Self::Masked => ServingMode::Masked,
+            Self::Restart(_) => ServingMode::Restart,
             Self::OwnNamespaces(_) => ServingMode::OwnNamespaces,
         }
     }
@@ -154,6 +158,9 @@ impl Judge<'_> {
                 self.by_rule(Entry::new("gateway/tryNamespace").named(name).in_cluster(&routed.cluster.name))
             }
             ServingMode::NamespaceTrial => Err(Error::internal("that request is no trial of a Namespace")),
+            ServingMode::Restart => {
+                self.by_policy(routed.right_to_restart().ok_or_else(|| Error::internal("that request is no restart"))?)
+            }
             ServingMode::Administered => self.administered(routed),
             ServingMode::OwnNamespaces | ServingMode::Plain if !routed.is_carried() => self.administered(routed),
             ServingMode::OwnNamespaces | ServingMode::Plain => self.by_policy(routed.right()),

@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Instant};
 use keelward_kubernetes::{installation::StockRole, request::Attributes};
 use keelward_policy::{
     Match, Policy, Verdict,
-    rbac::{ADMINISTER_GROUP, DATA_GROUP, NAMESPACES_GROUP, TEAM_PREFIX, TERMINATING_DATA_GROUP},
+    rbac::{ADMINISTER_GROUP, DATA_GROUP, NAMESPACES_GROUP, RESTART_GROUP, TEAM_PREFIX, TERMINATING_DATA_GROUP},
     syntax::Principal,
 };
 
@@ -22,6 +22,8 @@ pub struct Backing {
 enum Through {
     /// The group of the binding that allowed the request.
     Binding(Arc<Policy>, Match),
+    /// That group, and the one that may patch workloads where a binding lets them be restarted and not written.
+    Restart(Arc<Policy>, Match),
     /// The group that reads Secrets for the gateway, which hands on only part of them.
     Data,
     /// The groups of the caller's teams. Kubernetes lets a writer of RBAC hand on whatever they hold, and teams hold
@@ -55,9 +57,9 @@ impl Backing {
             (ServingMode::Plain | ServingMode::Filtered { .. }, Some(deciding)) => {
                 Through::Binding(state.policy.clone(), deciding)
             }
-            (ServingMode::Plain | ServingMode::Filtered { .. }, None) | (ServingMode::OwnNamespaces, _) => {
-                Through::Gateway
-            }
+            (ServingMode::Restart, Some(deciding)) => Through::Restart(state.policy.clone(), deciding),
+            (ServingMode::Plain | ServingMode::Filtered { .. } | ServingMode::Restart, None)
+            | (ServingMode::OwnNamespaces, _) => Through::Gateway,
         };
         let binding = deciding.map(|deciding| state.policy.binding(deciding));
         Self { through, changed_at: state.rbac_changed_at(binding) }
@@ -86,6 +88,7 @@ impl Backing {
                 }
                 groups
             }
+            Through::Restart(policy, deciding) => vec![policy.binding(*deciding).via_group(), RESTART_GROUP.into()],
             Through::Data if in_terminating_namespace => vec![DATA_GROUP.into(), TERMINATING_DATA_GROUP.into()],
             Through::Data => vec![DATA_GROUP.into()],
             Through::Teams(groups) => groups.clone(),

@@ -4,6 +4,7 @@
 mod backing;
 mod managed;
 mod portion;
+mod restart;
 mod routed;
 mod stock_roles;
 

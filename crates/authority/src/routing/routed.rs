@@ -32,6 +32,8 @@ pub enum ServingMode {
     },
     /// A write to a Namespace as a dry run, which shows the gateway what it would come to.
     NamespaceTrial,
+    /// A patch that restarts a workload, and changes nothing else.
+    Restart,
 }
 
 /// The namespaces that a caller may see in a list of their own.

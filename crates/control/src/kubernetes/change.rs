@@ -6,13 +6,13 @@ use k8s_openapi::{
     api::core::v1::Namespace,
     apimachinery::pkg::apis::meta::v1::{DeleteOptions, ObjectMeta},
 };
-use keelward_authority::{Error, Result};
-use keelward_kubernetes::{collection::Collection, request::ApiRequest};
+use keelward_authority::{Error, Result, actions::Serving};
+use keelward_kubernetes::{collection::Collection, request::ApiRequest, restart};
 use keelward_policy::syntax::Labels;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::relay::{Content, Relay, request};
+use crate::relay::{Content, Relay, attributes_of, request};
 
 /// The path of an object that is about to be changed.
 pub(super) fn object_path(of: &Collection, namespace: Option<&str>, name: &str) -> Result<String> {
@@ -38,9 +38,13 @@ impl Relay {
 
     /// Restarts a workload, as `kubectl rollout restart` does.
     pub async fn restart(&self, of: &Collection, namespace: Option<&str>, name: &str) -> Result<()> {
-        let annotations = json!({"kubectl.kubernetes.io/restartedAt": Timestamp::now()});
-        let patch = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
-        self.patch(of, namespace, name, &patch).await?;
+        let request = request(Method::PATCH, &object_path(of, namespace, name)?, &[])?;
+        let routed = self.route(attributes_of(&request)?).await?;
+        let now = Timestamp::now();
+        let serving =
+            if routed.may_be_restart(self.operation().principal()?) { Serving::Restart(now) } else { Serving::Plain };
+        let permit = self.permit_routed(&routed, &request, serving).await?;
+        self.submit::<IgnoredAny>(&permit, Content::merge_patch(&restart::patch(now))?).await?;
         Ok(())
     }
 

@@ -20,6 +20,10 @@ pub const ADMINISTER: &str = "k8s/cluster/administer";
 /// The action that creates, changes and deletes the namespaces of a resource group. The gateway serves it too.
 pub const MANAGE_NAMESPACES: &str = "k8s/namespaces/manage";
 
+/// The resources of the group `apps` that have a `restart` action. It carries no permissions, because to RBAC a restart
+/// is a patch like any other. The gateway serves it, and writes the patch itself.
+pub const RESTARTABLE: [&str; 3] = ["deployments", "statefulsets", "daemonsets"];
+
 /// The actions of a whole API group, each with its Kubernetes verbs.
 const GROUP_ACTIONS: [(&str, &str); 3] =
     [("read", "get list watch"), ("write", "create update patch"), ("delete", "delete deletecollection")];
@@ -138,6 +142,9 @@ pub(super) fn actions() -> Vec<Action> {
     }
     actions.push(Action { built_in: false, ..Action::new(ADMINISTER, ClusterScoped) });
     actions.push(Action { built_in: false, ..Action::new(MANAGE_NAMESPACES, Namespaced) });
+    for plural in RESTARTABLE {
+        actions.push(Action::new(format!("k8s/{plural}/restart"), Namespaced));
+    }
     actions
 }
 

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::{
-    ADMINISTER, Action, ActionId, ActionSet, Class, MANAGE_NAMESPACES, Permission, ResourceType, kubernetes, platform,
+    ADMINISTER, Action, ActionId, ActionSet, Class, MANAGE_NAMESPACES, Permission, RESTARTABLE, ResourceType,
+    kubernetes, platform,
 };
 use crate::{
     Invalid, Problem,
@@ -28,6 +29,15 @@ pub struct Catalogue {
     administer: ActionId,
     /// The ID of the first custom action.
     first_custom: ActionId,
+}
+
+/// The two actions by which one sort of workload can be restarted.
+#[derive(Debug, Clone, Copy)]
+pub struct Restart {
+    /// The action that can do nothing else.
+    pub restart: ActionId,
+    /// The action that can make any change.
+    pub write: ActionId,
 }
 
 impl Catalogue {
@@ -140,6 +150,12 @@ impl Catalogue {
         self.by_name[MANAGE_NAMESPACES]
     }
 
+    /// The actions that restart each of [`RESTARTABLE`], in its order.
+    pub fn restarts(&self) -> [Restart; 3] {
+        let find = |plural: &str, verb: &str| self.by_name[&format!("k8s/{plural}/{verb}")];
+        RESTARTABLE.map(|plural| Restart { restart: find(plural, "restart"), write: find(plural, "write") })
+    }
+
     /// Whether an Action object defines the action.
     pub fn is_custom(&self, action: ActionId) -> bool {
         action >= self.first_custom
@@ -149,6 +165,7 @@ impl Catalogue {
     pub(crate) fn named_only(&self) -> ActionSet {
         let mut named_only = self.select(|action| platform::has_named_only_prefix(&action.name));
         named_only |= &ActionSet::from_iter([self.administer, self.manage_namespaces()]);
+        named_only |= &self.restarts().iter().map(|actions| actions.restart).collect();
         named_only
     }
 

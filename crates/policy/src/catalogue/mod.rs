@@ -18,9 +18,9 @@ mod resource_type;
 mod set;
 
 pub use action::{Action, ActionId, Class, Permission};
-pub use kubernetes::{ADMINISTER, MANAGE_NAMESPACES, RBAC_GROUP};
+pub use kubernetes::{ADMINISTER, MANAGE_NAMESPACES, RBAC_GROUP, RESTARTABLE};
 pub use listing::Listed;
-pub use lookup::Catalogue;
+pub use lookup::{Catalogue, Restart};
 pub(crate) use platform::has_named_only_prefix;
 pub use resource_type::ResourceType;
 pub use set::ActionSet;

@@ -2,7 +2,7 @@
 
 use super::site::Extent;
 use crate::{
-    catalogue::{ActionSet, Catalogue, Class, ResourceType},
+    catalogue::{ActionSet, Catalogue, Class, ResourceType, Restart},
     routes::{Barrier, actions_behind},
 };
 
@@ -21,6 +21,7 @@ pub(crate) struct Classes {
     pub unprojected: ActionSet,
     /// Actions on Keelward's own RoleBindings: `platform/roleBinding/*`.
     pub on_bindings: ActionSet,
+    pub restarts: [Restart; 3],
     /// Just `k8s/secrets/reveal`.
     pub reveal: ActionSet,
     /// Just `k8s/serviceaccounts/token`.
@@ -43,6 +44,7 @@ impl Classes {
             shells: catalogue.select(|action| matches!(&*action.name, "k8s/pods/exec" | "k8s/nodes/proxy")),
             routes_to_secrets: [&closed_outright, &actions_behind(Barrier::Admission, catalogue)].into_iter().sum(),
             closed_outright,
+            restarts: catalogue.restarts(),
             namespaced: select(Class::is_namespaced),
             cluster_scoped: select(Class::is_cluster_scoped),
             namespace_change: select(|class| class == Class::NamespaceChange),
@@ -50,6 +52,12 @@ impl Classes {
             unprojected: catalogue.select(|action| action.class.is_kubernetes() && action.carries.is_empty()),
             on_bindings: select(|class| class.platform_type() == Some(ResourceType::RoleBinding)),
         }
+    }
+
+    /// Those of the actions that restart a sort of workload which the others cannot write.
+    pub fn restarts_without_write(&self, actions: &ActionSet) -> ActionSet {
+        let alone = self.restarts.iter().filter(|it| actions.contains(it.restart) && !actions.contains(it.write));
+        alone.map(|it| it.restart).collect()
     }
 
     /// The actions that can be used on the objects of an extent.

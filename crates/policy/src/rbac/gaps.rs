@@ -107,7 +107,11 @@ impl Policy {
         if terms.expires.is_some() && applicable.intersects(&self.classes.token) {
             reasons.push("RBAC cannot make a ServiceAccount's token end with it, so it gives none".into());
         }
-        let named_only = &self.classes.unprojected & &self.catalogue().named_only();
+        if !self.classes.restarts_without_write(&applicable).is_empty() {
+            reasons.push("RBAC cannot tell a restart from a write, so it gives no restart".into());
+        }
+        let restarts = self.classes.restarts.iter().map(|actions| actions.restart).collect();
+        let named_only = &(&self.classes.unprojected & &self.catalogue().named_only()) - &restarts;
         for action in self.catalogue().names(&(&applicable & &named_only)) {
             reasons.push(format!("the action {action}"));
         }

@@ -28,7 +28,7 @@ pub use cluster::{Cluster, Namespaces};
 pub use gaps::GatewayOnly;
 pub use model::{Bound, Cell, Deadlines, Id, Rbac, RoleRef, Rules, Subject};
 pub use names::{
-    ADMINISTER_GROUP, DATA_GROUP, GATEWAY_GROUP, MANAGED_BY, NAME_PREFIX, NAMESPACES_GROUP, TEAM_PREFIX,
+    ADMINISTER_GROUP, DATA_GROUP, GATEWAY_GROUP, MANAGED_BY, NAME_PREFIX, NAMESPACES_GROUP, RESTART_GROUP, TEAM_PREFIX,
     TERMINATING_DATA_GROUP, direct_audience,
 };
 pub(crate) use names::{can_sign_in_directly, is_implicit_team};

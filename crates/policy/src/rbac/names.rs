@@ -33,6 +33,10 @@ pub const ADMINISTER_GROUP: &str = "keelward:administer";
 /// a `create` by neither name nor label.
 pub const NAMESPACES_GROUP: &str = "keelward:namespaces";
 
+/// The group that the gateway asserts for a restart, whose patch it writes itself. It may patch workloads wherever a
+/// restart is granted without the right to write.
+pub const RESTART_GROUP: &str = "keelward:restart";
+
 /// Begins the name of a team's group: the team `payments` is the group `team:payments`.
 pub const TEAM_PREFIX: &str = "team:";
 

@@ -15,12 +15,15 @@ use super::{
     buckets::Part,
     cluster::Cluster,
     model::{Bound, Cell, Deadlines, Id, Rbac, RoleRef, Rules, Subject},
-    names::{DATA_GROUP, GATEWAY_GROUP, NAMESPACES_GROUP, TERMINATING_DATA_GROUP, team_binding_name, team_group, user},
+    names::{
+        DATA_GROUP, GATEWAY_GROUP, NAMESPACES_GROUP, RESTART_GROUP, TERMINATING_DATA_GROUP, team_binding_name,
+        team_group, user,
+    },
     share::Share,
 };
 use crate::{
     Binding, Origin, Policy,
-    catalogue::{ActionSet, Permission},
+    catalogue::{ActionSet, Permission, RESTARTABLE},
     engine::{
         hierarchy::{Hierarchy, Places, ROOT},
         role::Role,
@@ -68,8 +71,8 @@ impl Policy {
             expiry: None,
             deadlines: Deadlines::new(),
         };
-        projection.let_group(GATEWAY_GROUP, READ, "namespaces", None);
-        projection.let_group(NAMESPACES_GROUP, CHANGE, "namespaces", None);
+        projection.let_group(GATEWAY_GROUP, on_core(READ, "namespaces"), None);
+        projection.let_group(NAMESPACES_GROUP, on_core(CHANGE, "namespaces"), None);
 
         // The longest-lived come first, so the binding that first adds a subject is the last to want it there.
         let lasting = (&self.bindings).into_iter().filter(|binding| binding.expires().is_none());
@@ -169,6 +172,11 @@ fn locations_by_place<'a>(
     by_place
 }
 
+/// Each of the verbs on a resource of the core API group.
+fn on_core(verbs: &[&str], resource: &str) -> impl Iterator<Item = Permission> {
+    verbs.iter().map(move |verb| Permission::new("", resource, verb))
+}
+
 /// The Kubernetes role for one share of a Role.
 #[derive(Clone)]
 struct ProjectedRole {
@@ -203,7 +211,11 @@ impl<'a> Projection<'a> {
             // asserts only when it redacts the reply.
             if actions.intersects(data_actions) {
                 let data_group = if location.is_terminating { TERMINATING_DATA_GROUP } else { DATA_GROUP };
-                self.let_group(data_group, READ, "secrets", location.binding_namespace());
+                self.let_group(data_group, on_core(READ, "secrets"), location.binding_namespace());
+            }
+            if !location.is_terminating && !policy.classes.restarts_without_write(&actions).is_empty() {
+                let patches = RESTARTABLE.map(|plural| Permission::new("apps", plural, "patch"));
+                self.let_group(RESTART_GROUP, patches, location.namespace);
             }
 
             let group = if location.is_terminating { binding.terminating_group() } else { binding.via_group() };
@@ -411,11 +423,10 @@ impl<'a> Projection<'a> {
         projected.clone()
     }
 
-    /// Gives one of the gateway's own groups verbs on a core resource, in a namespace or throughout the cluster.
-    fn let_group(&mut self, group: &str, verbs: &[&str], resource: &str, namespace: Option<&str>) {
+    /// Gives one of the gateway's own groups permissions, in a namespace or throughout the cluster.
+    fn let_group(&mut self, group: &str, permissions: impl IntoIterator<Item = Permission>, namespace: Option<&str>) {
         let mut cells: BTreeSet<Cell> = BTreeSet::new();
-        for verb in verbs {
-            let permission = Permission::new("", resource, verb);
+        for permission in permissions {
             if self.cluster.is_within_ceiling(&permission) {
                 cells.insert((permission, None));
             }

@@ -59,7 +59,7 @@ const ROLES: [BuiltinRole; 11] = [
     },
     BuiltinRole {
         name: "apps-operator",
-        description: "reader, plus exec, port-forward, scale, evict and deleting pods",
+        description: "reader, plus exec, port-forward, scale, restart, evict and deleting pods",
         has: apps_operator_has,
     },
     BuiltinRole {
@@ -119,7 +119,9 @@ fn apps_operator_has(action: &Action) -> bool {
     let operates_pods =
         matches!(action.name.strip_prefix("k8s/pods/"), Some("exec" | "portForward" | "evict" | "delete"));
     let scales = action.class.is_namespaced() && verb(action) == "scale";
-    reader_has(action) || operates_pods || scales
+    // An Action object may have named an action `restart` too, which this Role has never had.
+    let restarts = verb(action) == "restart" && action.carries.is_empty();
+    reader_has(action) || operates_pods || scales || restarts
 }
 
 fn helm_operator_has(action: &Action) -> bool {

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::scopes::{Scopes, find_scope};
 use crate::{
     Invalid, Problem,
-    catalogue::{ActionSet, Catalogue, Class, has_named_only_prefix},
+    catalogue::{ActionSet, Catalogue, Class, Restart, has_named_only_prefix},
     engine::{
         role::{Role, Rule},
         site::Scope,
@@ -57,6 +57,7 @@ struct RoleCompiler<'a> {
     reveal: ActionSet,
     /// `k8s/secrets/write` and `k8s/secrets/delete`.
     secret_changes: ActionSet,
+    restarts: [Restart; 3],
     /// The actions that no wildcard allows.
     named_only: ActionSet,
     /// What a rule has because it has `k8s/cluster/administer`: the other actions in clusters.
@@ -76,6 +77,7 @@ impl<'a> RoleCompiler<'a> {
             secret_changes: catalogue
                 .select(|action| matches!(&*action.name, "k8s/secrets/write" | "k8s/secrets/delete")),
             named_only: catalogue.named_only(),
+            restarts: catalogue.restarts(),
             administered: &catalogue.select(|action| action.class.is_kubernetes()) - &catalogue.named_only(),
             matches: HashMap::default(),
             errors: Vec::new(),
@@ -90,6 +92,7 @@ impl<'a> RoleCompiler<'a> {
             let target = self.scope_of_rule(key, written.target.as_ref(), &mut missing_scope);
             let listed = self.expand_lists(key, index, written);
             let mut rule = self.compile_rule(&written.name, &listed, resource, target);
+            self.tie_restarts_to_writes(&mut rule, &listed, key);
             rule.is_cluster_wide |= written.cluster_wide || key.is_builtin();
             rules.push(rule);
         }
@@ -152,6 +155,20 @@ impl<'a> RoleCompiler<'a> {
         }
 
         Rule { name: name.to_owned(), allows, denies, withheld, is_cluster_wide: administers, resource, target }
+    }
+
+    /// Whoever may write a workload can restart it. So a rule with `write` has `restart`, whether it allows or denies, and
+    /// a deny that was written to stop restarts must stop writes too.
+    fn tie_restarts_to_writes(&self, rule: &mut Rule, listed: &ListedActions, role: &Key) {
+        for Restart { restart, write } in self.restarts {
+            if rule.allows.contains(write) {
+                rule.allows |= &ActionSet::from_iter([restart]);
+            }
+            let names_restart = !role.is_builtin() && listed.named_in_full.contains(restart);
+            if rule.denies.contains(write) || (names_restart && rule.denies.contains(restart)) {
+                rule.denies |= &ActionSet::from_iter([restart, write]);
+            }
+        }
     }
 
     fn expand_lists(&mut self, role: &Key, rule_index: usize, rule: &RuleSpec) -> ListedActions {
