@@ -52,6 +52,7 @@ const provider = new Provider(issuer, {
   scopes: ['openid', 'offline_access', 'profile', 'email', 'groups'],
   // Under `openid`, these reach the ID token whichever other scopes are asked for.
   claims: { openid: ['sub', 'email', 'email_verified', 'groups', '_claim_names', '_claim_sources'] },
+  acrValues: ['password', 'mfa'],
   conformIdTokenClaims: false,
   issueRefreshToken: () => true,
   rotateRefreshToken: true,
@@ -98,7 +99,9 @@ async function signIn(ctx) {
   }
   const grant = new provider.Grant({ accountId, clientId: params.client_id });
   grant.addOIDCScope(params.scope);
-  const result = { login: { accountId }, consent: { grantId: await grant.save() } };
+  // An account with the claim `mfa` has a second factor, which it uses when that is asked for.
+  const acr = params.acr_values === 'mfa' && accounts.get(accountId).mfa ? 'mfa' : 'password';
+  const result = { login: { accountId, acr }, consent: { grantId: await grant.save() } };
   ctx.status = 303;
   ctx.redirect(await provider.interactionResult(ctx.req, ctx.res, result));
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use keelward_policy::syntax::{Limit, Principal};
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, SignInProof};
 
 /// Someone whose credential has been checked. Its claims can be read, and not changed.
 #[derive(Debug, Clone)]
@@ -61,6 +61,9 @@ pub struct Credential {
     /// Set for a narrowed token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub narrowed: Option<Narrowed>,
+    /// What the provider said of the sign-in. An API token has none, even if it was made in one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<SignInProof>,
 }
 
 /// What sets a narrowed token apart from its owner.
@@ -109,6 +112,7 @@ impl Caller {
             generation: Some(generation),
             ends_at: Timestamp::MAX,
             narrowed: None,
+            sign_in: None,
         };
         Self::new(CallerClaims { acting_for, ..CallerClaims::new(principal, credential) })
     }

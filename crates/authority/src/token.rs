@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use keelward_policy::syntax::Limit;
 use serde::{Deserialize, Serialize};
 
+use crate::SignInProof;
+
 /// A token, without its secret.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,6 +30,9 @@ pub struct Token {
     pub generation: Option<Timestamp>,
     /// When it stops counting, unless it is revoked first.
     pub expires_at: Timestamp,
+    /// In the token that stands for a whole sign-in, what the provider said of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<SignInProof>,
 }
 
 /// What a token opens.

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use keelward_authority::{Error, Result};
+use jiff::Timestamp;
+use keelward_authority::{Error, Result, SignInProof};
 use keelward_policy::{
     object::IdentityProviderSpec,
     syntax::{Name, Pattern},
@@ -24,6 +25,14 @@ impl Claims {
     /// A claim as text. One that is not a string is written as JSON, so `true` and `"true"` read the same.
     pub fn text(&self, name: &str) -> Option<String> {
         self.get(name).map(as_text)
+    }
+
+    /// When and how strongly the person proved who they are. A time in the future is a fault of the provider's clock, and
+    /// must not keep the sign-in recent for longer.
+    pub fn sign_in_proof(&self) -> SignInProof {
+        let seconds = self.get("auth_time").and_then(Value::as_f64);
+        let time = seconds.and_then(|seconds| Timestamp::from_second(seconds as i64).ok());
+        SignInProof { authenticated_at: time.map(|time| time.min(Timestamp::now())), acr: self.text("acr") }
     }
 
     /// Adds the claims that these lack, unless the others are about another subject.

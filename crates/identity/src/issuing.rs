@@ -32,6 +32,7 @@ pub(crate) fn unissued_token(holder: &Principal, purpose: Purpose, expires_at: T
         issued_by: String::new(),
         issued_at: Timestamp::now(),
         generation: None,
+        sign_in: None,
         expires_at,
     }
 }

@@ -69,4 +69,4 @@ pub use issuing::NewToken;
 pub use only::Only;
 pub use secrets::{pkce_challenge, random_secret};
 pub use session::Session;
-pub use sign_in::{Delivery, DeviceCode, Finished, ProviderChoice, Started};
+pub use sign_in::{Delivery, DeviceCode, Finished, ProviderChoice, SignInOptions, Started};

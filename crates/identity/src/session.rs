@@ -7,7 +7,7 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use keelward_authority::{
-    CallerVerifier, Error, Operation, Permit, Result, TokenAudience,
+    CallerVerifier, Error, Operation, Permit, Result, SignInProof, TokenAudience,
     actions::IssueToken,
     token::{Purpose, Token},
 };
@@ -39,16 +39,16 @@ pub struct Session {
 
 impl Identity {
     /// The first tokens of a CLI whose user has just signed in.
-    pub(crate) async fn open_session(&self, operation: &Operation) -> Result<Session> {
+    pub(crate) async fn open_session(&self, operation: &Operation, proof: SignInProof) -> Result<Session> {
         let permit = IssueToken::for_sign_in(operation, &self.newest_state().await?).await?;
-        self.issue_pair(&permit, first_refresh_token(&permit.holder)).await
+        self.issue_pair(&permit, first_refresh_token(&permit.holder, proof)).await
     }
 
     /// The token for the cookie of a browser whose user has just signed in. A page's scripts cannot read the cookie to
     /// refresh it, so this one token lasts for the whole sign-in.
-    pub(crate) async fn open_browser_session(&self, operation: &Operation) -> Result<String> {
+    pub(crate) async fn open_browser_session(&self, operation: &Operation, proof: SignInProof) -> Result<String> {
         let permit = IssueToken::for_sign_in(operation, &self.newest_state().await?).await?;
-        let sign_in = self.issue(&permit, first_refresh_token(&permit.holder)).await?.token;
+        let sign_in = self.issue(&permit, first_refresh_token(&permit.holder, proof)).await?.token;
         self.issue_cookie_token(&permit, &sign_in.id, sign_in.expires_at).await
     }
 
@@ -140,8 +140,9 @@ impl Identity {
     }
 }
 
-fn first_refresh_token(person: &Principal) -> Token {
+fn first_refresh_token(person: &Principal, proof: SignInProof) -> Token {
     let mut token = unissued_token(person, Purpose::Refresh, Timestamp::now() + SIGN_IN_LIFE);
     token.description = "sign-in".into();
+    token.sign_in = Some(proof);
     token
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use keelward_authority::{Account, Error, Result, State};
+use keelward_authority::{Account, Error, Result, SignInProof, State};
 use keelward_policy::{
     object::{IdentityProviderSpec, SignIn},
     syntax::{Name, Principal},
@@ -29,6 +29,7 @@ pub(crate) struct SignInProvider<'a> {
 pub(crate) struct Vouched {
     pub person: Principal,
     pub account: Account,
+    pub proof: SignInProof,
 }
 
 /// A provider's refresh token, which is kept sealed. It is shown to no issuer but the one that made it.
@@ -74,6 +75,7 @@ impl SignInProvider<'_> {
         if nonce.is_some() && claims.get("nonce").and_then(Value::as_str) != nonce {
             return Err(Error::Unauthenticated("the provider's token is for another sign-in".into()));
         }
+        let proof = claims.sign_in_proof();
         // Some providers keep the ID token thin, or send none on a refresh.
         if !self.has_all_needed(&claims) {
             claims.fill_in(self.remote.user_info(&tokens.access_token).await?);
@@ -87,7 +89,7 @@ impl SignInProvider<'_> {
             settings: settings_digest(self.spec),
             disowned: false,
         };
-        Ok(Vouched { person, account })
+        Ok(Vouched { person, account, proof })
     }
 
     fn has_all_needed(&self, claims: &Claims) -> bool {

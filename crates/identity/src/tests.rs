@@ -68,7 +68,7 @@ impl Fixture {
 
     async fn sign_ana_in(&self) -> Session {
         let operation = self.identity.authenticator.identified(&ANA.parse().unwrap(), "sign-in", None);
-        self.identity.open_session(&operation).await.unwrap()
+        self.identity.open_session(&operation, Default::default()).await.unwrap()
     }
 }
 

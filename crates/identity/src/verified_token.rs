@@ -23,6 +23,7 @@ pub(crate) fn credential_of(token: &Token) -> Credential {
         issued_at: token.issued_at,
         generation: token.generation,
         ends_at: token.expires_at,
+        sign_in: token.sign_in.clone(),
         narrowed: match &token.purpose {
             Purpose::Narrowed(limit) => Some(Narrowed { limit: limit.clone(), description: token.description.clone() }),
             _ => None,

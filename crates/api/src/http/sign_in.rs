@@ -8,8 +8,8 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use http::HeaderMap;
-use keelward_identity::{Delivery, Finished};
-use keelward_policy::syntax::Name;
+use keelward_identity::{Delivery, Finished, SignInOptions};
+
 use serde::Deserialize;
 
 use super::{
@@ -20,7 +20,6 @@ use super::{
 
 #[derive(Deserialize)]
 pub(super) struct LoginQuery {
-    provider: Option<Name>,
     /// Where a CLI listens. The console leaves it out.
     redirect_uri: Option<String>,
     #[serde(default)]
@@ -33,23 +32,19 @@ pub(super) struct LoginQuery {
 pub(super) async fn begin(
     State(state): State<RouterState>,
     Extension(ClientAddress(client)): Extension<ClientAddress>,
+    Query(options): Query<SignInOptions>,
     Query(query): Query<LoginQuery>,
 ) -> Response {
     let delivery = match query.redirect_uri {
         Some(redirect_uri) => Delivery::Loopback { redirect_uri, state: query.state, challenge: query.code_challenge },
         None => Delivery::Browser,
     };
-    redirect_to_provider(&state, query.provider, delivery, client).await
+    redirect_to_provider(&state, options, delivery, client).await
 }
 
 /// `GET /auth/device`.
 pub(super) async fn device_form() -> Response {
     pages::user_code_form()
-}
-
-#[derive(Deserialize)]
-pub(super) struct DeviceQuery {
-    provider: Option<Name>,
 }
 
 #[derive(Deserialize)]
@@ -61,19 +56,19 @@ pub(super) struct DeviceForm {
 pub(super) async fn device_confirm(
     State(state): State<RouterState>,
     Extension(ClientAddress(client)): Extension<ClientAddress>,
-    Query(query): Query<DeviceQuery>,
+    Query(options): Query<SignInOptions>,
     Form(form): Form<DeviceForm>,
 ) -> Response {
-    redirect_to_provider(&state, query.provider, Delivery::Device { user_code: form.user_code }, client).await
+    redirect_to_provider(&state, options, Delivery::Device { user_code: form.user_code }, client).await
 }
 
 async fn redirect_to_provider(
     state: &RouterState,
-    provider: Option<Name>,
+    options: SignInOptions,
     delivery: Delivery,
     client: IpAddr,
 ) -> Response {
-    match state.identity().begin_sign_in(provider, delivery, Some(client)).await {
+    match state.identity().begin_sign_in(options, delivery, Some(client)).await {
         Ok(started) => (ATTEMPT_COOKIE.set(&started.cookie), Redirect::to(started.url.as_str())).into_response(),
         Err(error) => pages::sign_in_failed(&error),
     }

@@ -7,6 +7,7 @@ use axum::{
 };
 use http::StatusCode;
 use keelward_authority::Error;
+use keelward_identity::SignInOptions;
 use keelward_policy::syntax::Name;
 use serde::Deserialize;
 use serde_json::json;
@@ -16,18 +17,13 @@ use super::{
     state::{ClientAddress, RouterState},
 };
 
-#[derive(Deserialize)]
-pub(super) struct DeviceCodeForm {
-    provider: Option<Name>,
-}
-
 /// `POST /auth/device/code`.
 pub(super) async fn device_code(
     State(state): State<RouterState>,
     Extension(ClientAddress(client)): Extension<ClientAddress>,
-    Form(form): Form<DeviceCodeForm>,
+    Form(options): Form<SignInOptions>,
 ) -> Result<Response, Failure> {
-    let codes = state.identity().begin_device_sign_in(form.provider, Some(client)).await?;
+    let codes = state.identity().begin_device_sign_in(options, Some(client)).await?;
     Ok(Json(codes).into_response())
 }
 

@@ -102,6 +102,10 @@ impl AccessRequest {
         if !is_same_offer {
             return Some("its AccessPolicy now gives something else");
         }
+        let has_same_sign_in = before.access_policy(&self.policy).is_some_and(|old| old.sign_in == offer.sign_in);
+        if self.ends_at.is_none() && offer.sign_in.is_some() && !has_same_sign_in {
+            return Some("its AccessPolicy now takes another sort of sign-in");
+        }
         if !after.is_eligible(&self.requester, &self.policy) {
             return Some("its requester is no longer eligible");
         }
@@ -145,6 +149,9 @@ impl Draft<'_> {
             return Err(Error::bad_input(format!("one principal has at most {MOST_OPEN_REQUESTS} open requests")));
         }
 
+        if let Some(needed) = self.base.sign_in_needed(policy, &self.operation.caller()?.credential, self.now) {
+            return Err(judge.refuse(entry, needed.with_advice()));
+        }
         let allowance = judge.by_rule(entry)?;
         let request = AccessRequest {
             id: new.id.clone(),
@@ -189,7 +196,11 @@ impl Draft<'_> {
             RequestAnswer::Approve if request.approved_by.contains(who) => {
                 Some(format!("{who} has approved it already"))
             }
-            RequestAnswer::Approve | RequestAnswer::Deny(_) => request.why_not_answerable_by(&self.base, who),
+            RequestAnswer::Approve => {
+                let needed = self.base.sign_in_needed(&request.policy, &self.operation.caller()?.credential, self.now);
+                request.why_not_answerable_by(&self.base, who).or(needed.map(|needed| needed.with_advice()))
+            }
+            RequestAnswer::Deny(_) => request.why_not_answerable_by(&self.base, who),
             RequestAnswer::Revoke(_) if !request.is_revocable_by(self.operation, &self.base) => {
                 Some(format!("{who} may not revoke that request"))
             }

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use keelward_authority::{Error, Result, State};
 use keelward_policy::{object::is_private_channel, syntax::Name};
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::pending::{ACTION, Attempt, Delivery, SIGN_IN_TIMEOUT, attempt_note, user_code_note};
@@ -26,6 +27,36 @@ pub struct ProviderChoice {
     pub display_name: String,
 }
 
+/// What a client asks of a sign-in. Anyone can choose these, so nothing rests on them: an AccessPolicy goes by what the
+/// provider then says.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct SignInOptions {
+    /// It may be left out when there is only one.
+    pub provider: Option<Name>,
+    /// Whether the person must prove who they are, even if the provider remembers them.
+    #[serde(default)]
+    pub fresh: bool,
+    /// The strength to ask the provider for.
+    pub acr: Option<String>,
+}
+
+impl SignInOptions {
+    /// The options that are set, as the parameters of a query or a form.
+    pub fn parameters(&self) -> Vec<(&'static str, &str)> {
+        let mut parameters = Vec::new();
+        if let Some(provider) = &self.provider {
+            parameters.push(("provider", provider.as_str()));
+        }
+        if self.fresh {
+            parameters.push(("fresh", "true"));
+        }
+        if let Some(acr) = &self.acr {
+            parameters.push(("acr", acr));
+        }
+        parameters
+    }
+}
+
 /// A sign-in that has begun.
 pub struct Started {
     /// Where to send the browser.
@@ -40,10 +71,10 @@ impl Identity {
         choices(&self.authority().last_known())
     }
 
-    /// Begins a sign-in. The provider may be left out when there is only one.
+    /// Begins a sign-in.
     pub async fn begin_sign_in(
         &self,
-        provider: Option<Name>,
+        options: SignInOptions,
         delivery: Delivery,
         client: Option<IpAddr>,
     ) -> Result<Started> {
@@ -52,8 +83,8 @@ impl Identity {
             return Err(self.record_failure(None, ACTION, client, error));
         }
         let state = self.authority().state()?;
-        let name = match provider {
-            Some(name) => name,
+        let name = match &options.provider {
+            Some(name) => name.clone(),
             None => only_provider(&state)?,
         };
         let provider = self.sign_in_provider(&state, &name).await?;
@@ -61,7 +92,7 @@ impl Identity {
         let id = random_secret();
         let cookie = random_secret();
         let attempt = Attempt { provider: name.clone(), nonce: random_secret(), delivery };
-        let url = self.authorization_url(&provider, &id, &attempt.nonce, &cookie)?;
+        let url = self.authorization_url(&provider, &id, &options, &attempt.nonce, &cookie)?;
         self.store().put_note(&attempt_note(&id, &cookie), &attempt, SIGN_IN_TIMEOUT).await?;
         Ok(Started { url, cookie })
     }
@@ -98,7 +129,14 @@ impl Identity {
         Ok(())
     }
 
-    fn authorization_url(&self, provider: &SignInProvider<'_>, id: &str, nonce: &str, verifier: &str) -> Result<Url> {
+    fn authorization_url(
+        &self,
+        provider: &SignInProvider<'_>,
+        id: &str,
+        options: &SignInOptions,
+        nonce: &str,
+        verifier: &str,
+    ) -> Result<Url> {
         let Some(endpoint) = provider.remote.authorization_endpoint() else {
             return Err(Error::Unavailable(format!("{} has no authorization endpoint", provider.name)));
         };
@@ -110,7 +148,7 @@ impl Identity {
         };
         let callback_url = self.callback_url();
         let challenge = pkce_challenge(verifier);
-        let ours = [
+        let mut ours = vec![
             ("response_type", "code"),
             ("client_id", sign_in.client_id.as_str()),
             ("redirect_uri", callback_url.as_str()),
@@ -121,8 +159,15 @@ impl Identity {
             ("code_challenge_method", "S256"),
         ];
 
+        // With `max_age`, the provider must also say when the person proved who they are.
+        if options.fresh {
+            ours.push(("max_age", "0"));
+        }
+        if let Some(acr) = &options.acr {
+            ours.push(("acr_values", acr));
+        }
         let mut url = endpoint.clone();
-        url.query_pairs_mut().extend_pairs(ours);
+        url.query_pairs_mut().extend_pairs(&ours);
         for (name, value) in sign_in.auth_params.iter().flatten() {
             // The flow's safety rests on our parameters, so the provider's settings cannot replace one.
             let is_ours = ours.iter().any(|(our_name, _)| *our_name == name.as_str());

@@ -3,11 +3,16 @@
 use std::net::IpAddr;
 
 use keelward_authority::Result;
-use keelward_policy::syntax::Name;
+
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
-use super::pending::{SIGN_IN_TIMEOUT, device_note, user_code_note};
+use url::form_urlencoded;
+
+use super::{
+    begin::SignInOptions,
+    pending::{SIGN_IN_TIMEOUT, device_note, user_code_note},
+};
 use crate::{identity::Identity, secrets::random_secret};
 
 /// Consonants only, as the RFC advises: no look-alikes, and no words.
@@ -31,7 +36,7 @@ pub struct DeviceCode {
 
 impl Identity {
     /// Makes the codes for one sign-in.
-    pub async fn begin_device_sign_in(&self, provider: Option<Name>, client: Option<IpAddr>) -> Result<DeviceCode> {
+    pub async fn begin_device_sign_in(&self, options: SignInOptions, client: Option<IpAddr>) -> Result<DeviceCode> {
         self.count_sign_in(client)?;
         let device_code = random_secret();
         let user_code = format!("{}-{}", random_letters(4), random_letters(4));
@@ -40,10 +45,8 @@ impl Identity {
         self.store().put_note(&user_code_note(&user_code), &device.name().to_string(), SIGN_IN_TIMEOUT).await?;
 
         let page = format!("{}/auth/device", self.authority().settings().public_url);
-        let verification_uri = match provider {
-            Some(name) => format!("{page}?provider={name}"),
-            None => page,
-        };
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(options.parameters()).finish();
+        let verification_uri = if query.is_empty() { page } else { format!("{page}?{query}") };
         Ok(DeviceCode {
             device_code,
             user_code,

@@ -8,7 +8,9 @@ use keelward_store::{Folder, Note};
 use tracing::Instrument;
 use url::Url;
 
-use super::pending::{ACTION, Attempt, CODE_LIFE, Delivery, Uncollected, attempt_note, code_note, user_code_note};
+use super::pending::{
+    ACTION, Attempt, CODE_LIFE, Delivery, SignedIn, Uncollected, attempt_note, code_note, user_code_note,
+};
 use crate::{
     identity::Identity,
     secrets::random_secret,
@@ -46,20 +48,22 @@ impl Identity {
                 let mut url = Url::parse(&redirect_uri).map_err(Error::internal)?;
                 // The CLI is waiting, so it is told of a failure too.
                 let (name, value) = match signed_in {
-                    Ok(person) => ("code", self.make_code(person, challenge).await?),
+                    Ok(signed_in) => ("code", self.make_code(signed_in, challenge).await?),
                     Err(error) => ("error", error.to_string()),
                 };
                 url.query_pairs_mut().append_pair(name, &value).append_pair("state", &state);
                 Ok(Finished::Redirect(url))
             }
             Delivery::Device { user_code } => {
-                let person = signed_in?;
-                self.deliver_to_device(&person, &user_code, client).await?;
+                let signed_in = signed_in?;
+                let person = signed_in.person.clone();
+                self.deliver_to_device(signed_in, &user_code, client).await?;
                 Ok(Finished::Device(person))
             }
             Delivery::Browser => {
-                let operation = self.authenticator.identified(&signed_in?, "sign-in", client);
-                let token = self.open_browser_session(&operation).instrument(operation.span()).await?;
+                let SignedIn { person, proof } = signed_in?;
+                let operation = self.authenticator.identified(&person, "sign-in", client);
+                let token = self.open_browser_session(&operation, proof).instrument(operation.span()).await?;
                 Ok(Finished::Browser(token))
             }
         }
@@ -72,7 +76,7 @@ impl Identity {
         verifier: &str,
         code: Result<&str, &str>,
         client: Option<IpAddr>,
-    ) -> Result<Principal> {
+    ) -> Result<SignedIn> {
         let name = &attempt.provider;
         let code = code.map_err(|error| Error::Unauthenticated(format!("{name} refused the sign-in: {error}")))?;
         let state = self.authority().state()?;
@@ -85,7 +89,7 @@ impl Identity {
             ("code_verifier", verifier),
         ];
         let tokens = provider.grant(&form).await?;
-        let Vouched { person, account } = provider.identify(&tokens, Some(attempt.nonce.as_str())).await?;
+        let Vouched { person, account, proof } = provider.identify(&tokens, Some(attempt.nonce.as_str())).await?;
         let Some(refresh_token) = provider.refresh_token(&tokens) else {
             return Err(Error::Unauthenticated(format!(
                 "{name} gave no refresh token, so Keelward could not learn that {person} was disabled; \
@@ -96,7 +100,7 @@ impl Identity {
 
         let operation = self.authenticator.identified(&person, "sign-in", client);
         self.record_sign_in(&operation, &state, &account, &refresh_token).instrument(operation.span()).await?;
-        Ok(person)
+        Ok(SignedIn { person, proof })
     }
 
     async fn record_sign_in(
@@ -112,20 +116,20 @@ impl Identity {
     }
 
     /// Makes the code with which the CLI that can meet the challenge collects the sign-in.
-    async fn make_code(&self, person: Principal, challenge: String) -> Result<String> {
+    async fn make_code(&self, signed_in: SignedIn, challenge: String) -> Result<String> {
         let code = random_secret();
-        let uncollected = Uncollected { person, challenge: Some(challenge) };
+        let uncollected = Uncollected { signed_in, challenge: Some(challenge) };
         self.store().put_note(&code_note(&code), &uncollected, CODE_LIFE).await?;
         Ok(code)
     }
 
     /// Leaves the sign-in where the CLI that showed this user code is polling.
-    async fn deliver_to_device(&self, person: &Principal, user_code: &str, client: Option<IpAddr>) -> Result<()> {
+    async fn deliver_to_device(&self, signed_in: SignedIn, user_code: &str, client: Option<IpAddr>) -> Result<()> {
         let name = self.store().take_note(&user_code_note(user_code)).await?;
         let Some(device) = name.and_then(|name| Note::named(Folder::Device, &name)) else {
             return Err(self.refuse_unknown_attempt(client));
         };
-        let uncollected = Some(Uncollected { person: person.clone(), challenge: None });
+        let uncollected = Some(Uncollected { signed_in, challenge: None });
         Ok(self.store().put_note(&device, &uncollected, CODE_LIFE).await?)
     }
 

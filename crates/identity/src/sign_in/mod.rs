@@ -11,7 +11,7 @@ mod finish;
 mod pending;
 mod redeem;
 
-pub use begin::{ProviderChoice, Started};
+pub use begin::{ProviderChoice, SignInOptions, Started};
 pub use device::DeviceCode;
 pub use finish::Finished;
 pub use pending::Delivery;

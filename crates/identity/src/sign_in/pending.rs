@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use keelward_authority::SignInProof;
 use keelward_policy::syntax::{Name, Principal};
 use keelward_store::{Folder, Note};
 use serde::{Deserialize, Serialize};
@@ -44,10 +45,19 @@ pub(super) struct Attempt {
     pub delivery: Delivery,
 }
 
+/// Who has signed in, and how.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SignedIn {
+    pub person: Principal,
+    #[serde(default)]
+    pub proof: SignInProof,
+}
+
 /// A finished sign-in that a CLI has yet to collect.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Uncollected {
-    pub person: Principal,
+    #[serde(flatten)]
+    pub signed_in: SignedIn,
     /// The PKCE challenge that the CLI must meet. A device has none.
     pub challenge: Option<String>,
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use keelward_authority::{Error, Result};
 use tracing::Instrument;
 
-use super::pending::{ACTION, Uncollected, code_note, device_note};
+use super::pending::{ACTION, SignedIn, Uncollected, code_note, device_note};
 use crate::{identity::Identity, secrets::pkce_challenge, session::Session};
 
 impl Identity {
@@ -32,14 +32,14 @@ impl Identity {
         challenge: Option<String>,
         client: Option<IpAddr>,
     ) -> Result<Session> {
-        let person = match uncollected {
-            Some(uncollected) if uncollected.challenge == challenge => uncollected.person,
+        let SignedIn { person, proof } = match uncollected {
+            Some(uncollected) if uncollected.challenge == challenge => uncollected.signed_in,
             _ => {
                 let error = Error::Unauthenticated("the code is wrong, has expired, or was used before".into());
                 return Err(self.record_failure(None, ACTION, client, error));
             }
         };
         let operation = self.authenticator.identified(&person, "sign-in", client);
-        self.open_session(&operation).instrument(operation.span()).await
+        self.open_session(&operation, proof).instrument(operation.span()).await
     }
 }

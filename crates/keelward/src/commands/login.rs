@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
+use keelward_identity::SignInOptions;
 use keelward_policy::syntax::Name;
 use serde_json::json;
 
@@ -31,8 +32,14 @@ pub enum Command {
         /// Print the address, and do not open a browser
         #[arg(long, conflicts_with = "device")]
         no_browser: bool,
+        /// Prove who you are again, even if the provider remembers you
+        #[arg(long)]
+        fresh: bool,
+        /// Ask the provider for this strength of sign-in
+        #[arg(long, value_name = "STRENGTH")]
+        acr: Option<String>,
         /// Sign in with the API token in this file, or on stdin for -
-        #[arg(long, value_name = "FILE", conflicts_with_all = ["provider", "device", "no_browser"])]
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["provider", "device", "no_browser", "fresh", "acr"])]
         token_file: Option<PathBuf>,
     },
     /// End your sign-in, with all of its streams
@@ -53,14 +60,15 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         let server = context.connection.server()?;
         match self {
-            Self::Login { provider, device, no_browser, token_file } => {
+            Self::Login { provider, device, no_browser, fresh, acr, token_file } => {
+                let options = SignInOptions { provider, fresh, acr };
                 let tokens = if let Some(path) = token_file {
                     // Only the server knows when an API token expires, and it is asked before the token is saved.
                     Tokens { access: input::read_secret(&path)?, expires_at: Timestamp::MAX, refresh: None }
                 } else if device {
-                    Tokens::from(sign_in::by_device_code(&server, provider.as_deref()).await?)
+                    Tokens::from(sign_in::by_device_code(&server, &options).await?)
                 } else {
-                    Tokens::from(sign_in::in_browser(&server, provider.as_deref(), !no_browser).await?)
+                    Tokens::from(sign_in::in_browser(&server, &options, !no_browser).await?)
                 };
 
                 let me = verify_and_save(&server, tokens).await?;

@@ -4,7 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use anyhow::{Result, bail};
 use axum::{Router, extract::Query, routing::get};
-use keelward_identity::{DeviceCode, Session, pkce_challenge, random_secret};
+use keelward_identity::{DeviceCode, Session, SignInOptions, pkce_challenge, random_secret};
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -26,7 +26,7 @@ type CallbackParameters = HashMap<String, String>;
 ///
 /// Any local process or web page can call that port, so a callback counts only if it has the random `state`. The code
 /// is of no use to someone who intercepts it, because exchanging it takes the PKCE verifier, which stays in here.
-pub async fn in_browser(server: &Server, provider: Option<&str>, open_browser: bool) -> Result<Session> {
+pub async fn in_browser(server: &Server, options: &SignInOptions, open_browser: bool) -> Result<Session> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let redirect_uri = format!("http://{}/", listener.local_addr()?);
     let state = random_secret();
@@ -38,9 +38,7 @@ pub async fn in_browser(server: &Server, provider: Option<&str>, open_browser: b
         ("state", state.as_str()),
         ("code_challenge", challenge.as_str()),
     ];
-    if let Some(provider) = provider {
-        parameters.push(("provider", provider));
-    }
+    parameters.extend(options.parameters());
     let url = Url::parse_with_params(&format!("{}/auth/login", server.url), parameters)?;
 
     let (sender, mut callbacks) = mpsc::channel(1);
@@ -82,12 +80,8 @@ fn callback_page(state: String, sender: mpsc::Sender<CallbackParameters>) -> Rou
 }
 
 /// Shows a code to type in a browser elsewhere, and asks the server until that is done or the code has expired.
-pub async fn by_device_code(server: &Server, provider: Option<&str>) -> Result<Session> {
-    let mut form = Vec::new();
-    if let Some(provider) = provider {
-        form.push(("provider", provider));
-    }
-    let code: DeviceCode = server.post_form("/auth/device/code", &form).await?;
+pub async fn by_device_code(server: &Server, options: &SignInOptions) -> Result<Session> {
+    let code: DeviceCode = server.post_form("/auth/device/code", &options.parameters()).await?;
     say(format!("Open {} and type the code {}", code.verification_uri, code.user_code));
 
     let grant =

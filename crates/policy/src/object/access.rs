@@ -110,6 +110,16 @@ spec! {
         pub approvals: Option<NonZeroU8>,
         /// The longest time that can be asked for, such as `1h`.
         pub max_duration: Duration,
+        /// How whoever asks, and whoever approves, must have signed in. An API token can then do neither.
+        pub sign_in: Option<SignInRequirement>,
+    }
+
+    /// What a sign-in must be like, by the identity provider's word.
+    pub struct SignInRequirement {
+        /// The longest time since the person last proved who they are, such as `10m`. It is OIDC's `max_age`.
+        pub max_age: Option<Duration>,
+        /// The strength that the provider must name in its `acr` claim, such as Okta's `phr`.
+        pub acr: Option<String>,
     }
 
     /// A set of principals: those that any entry of any list selects.
@@ -250,6 +260,12 @@ impl Check for RoleBindingSpec {
 impl Check for AccessPolicySpec {
     fn check(&self, _: &Name, problems: &mut Vec<Problem>) {
         self.eligible.check("spec.eligible", problems);
+        if let Some(acr) = self.sign_in.as_ref().and_then(|sign_in| sign_in.acr.as_ref())
+            && !acr.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/".contains(c))
+        {
+            let invalid = Invalid::new("`acr` names one strength").hint("use letters, digits and -_.:/");
+            problems.push(invalid.at("spec.signIn.acr"));
+        }
 
         if let Some(approvers) = &self.approvers {
             approvers.check("spec.approvers", problems);

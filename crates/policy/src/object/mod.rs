@@ -29,7 +29,10 @@ mod stamping;
 mod team_pattern;
 mod template;
 
-pub use access::{AccessPolicySpec, Automations, Constraint, RoleBindingSpec, RoleSpec, RuleSpec, ScopeRef, Subjects};
+pub use access::{
+    AccessPolicySpec, Automations, Constraint, RoleBindingSpec, RoleSpec, RuleSpec, ScopeRef, SignInRequirement,
+    Subjects,
+};
 pub use action::{ActionSpec, KubernetesRule};
 pub use automation::{
     CollectorSpec, ConnectionSpec, ConnectionType, EventType, MessageFormat, NotificationSpec, PluginSpec,

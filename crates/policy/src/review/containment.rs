@@ -51,6 +51,7 @@ fn is_access_policy_within(inner: &AccessPolicySpec, outer: &AccessPolicySpec) -
         && adds_no_approver
         && inner.approvals_needed() >= outer.approvals_needed()
         && inner.max_duration <= outer.max_duration
+        && (outer.sign_in.is_none() || inner.sign_in == outer.sign_in)
 }
 
 /// Whether every entry of `some` is also written in `all`. A list that is left out has no entries.

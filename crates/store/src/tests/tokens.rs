@@ -26,6 +26,7 @@ fn token(principal: &str, purpose: Purpose) -> Token {
         issued_by: HOLDER.into(),
         issued_at: now,
         generation: None,
+        sign_in: None,
         expires_at: now + SignedDuration::from_hours(1),
     }
 }
