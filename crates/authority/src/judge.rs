@@ -1,7 +1,9 @@
 //! Deciding, and writing down what was decided. Every rule in this crate ends in one of these calls.
 
 use jiff::Timestamp;
-use keelward_policy::{Match, Origin, Request, Resource, Verdict, catalogue::ResourceType, syntax::Principal};
+use keelward_policy::{
+    Binding, Match, Origin, Request, Resource, Verdict, catalogue::ResourceType, object::Key, syntax::Principal,
+};
 
 use crate::{
     Cluster, Error, Operation, Result, Right, Snapshot, State, SystemJob,
@@ -281,14 +283,20 @@ impl Operation {
     }
 }
 
-/// The engine's reason, and how to ask for the right if the caller may.
+/// The engine's reason, and how to ask for the right if the caller may and has not.
 fn explain_refusal(state: &State, request: &Request, verdict: Verdict) -> String {
     let reason = state.policy.reason(request, verdict);
     if request.principal.limit().is_some() {
         return reason;
     }
-    let Some(offer) = state.policy.requestable(request, verdict).next() else { return reason };
-    let key = offer.key();
+    let offers: Vec<&Key> = state.policy.requestable(request, verdict).map(Binding::key).collect();
+    let mut open = state.open_requests_of(request.principal, Timestamp::now());
+    if let Some(waiting) =
+        open.find(|open| open.ends_at.is_none() && offers.contains(&&open.policy) && open.narrowing.admits(request))
+    {
+        return format!("{reason}. Your request {} for it is waiting for approval", waiting.id);
+    }
+    let Some(key) = offers.first() else { return reason };
     let policy =
         if key.namespace.as_deref() == Some("default") { key.name.to_string() } else { key.reference().to_string() };
     format!("{reason}. To ask for it: keelward request create {policy} --reason \"...\"")

@@ -46,6 +46,7 @@ mod permit;
 
 mod provisioning;
 mod records;
+mod request_rules;
 mod right;
 pub mod routing;
 mod scim_records;

@@ -252,6 +252,12 @@ pub struct AccessRequest {
     pub ends_at: Option<Timestamp>,
     /// How it ended, if that was before its time.
     pub closed: Option<Closure>,
+    /// The ID of the grant that it is to take over from, once it is approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extends: Option<String>,
+    /// The ID of the request that has taken over from it. It is then closed too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extended_by: Option<String>,
 }
 
 /// How a request ended before its time.
@@ -283,6 +289,8 @@ pub enum Phase {
     Lapsed,
     /// Its time ran out.
     Expired,
+    /// A longer grant has taken over from it.
+    Extended,
 }
 
 impl AccessRequest {
@@ -292,6 +300,7 @@ impl AccessRequest {
     pub fn phase(&self, now: Timestamp) -> Phase {
         match (&self.closed, self.ends_at) {
             (Some(Closure { denied: true, .. }), _) => Phase::Denied,
+            (Some(_), _) if self.extended_by.is_some() => Phase::Extended,
             (Some(_), _) => Phase::Revoked,
             (None, Some(end)) if now < end => Phase::Active,
             (None, Some(_)) => Phase::Expired,

@@ -1,9 +1,12 @@
 //! How someone signed in, and whether that is enough for an AccessPolicy.
 use jiff::Timestamp;
-use keelward_policy::object::{Key, SignInRequirement};
+use keelward_policy::{
+    object::{Key, SignInRequirement},
+    syntax::Name,
+};
 use serde::{Deserialize, Serialize};
 
-use crate::{Credential, State};
+use crate::{Caller, State};
 
 /// What a provider said of one sign-in. This is a stored format.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +21,8 @@ pub struct SignInProof {
 /// Why a credential will not do for asking or approving under an AccessPolicy.
 #[derive(Debug, Clone)]
 pub struct SignInNeeded {
+    /// The caller's provider, if they have one.
+    pub provider: Option<Name>,
     /// The strength to ask the provider for.
     pub acr: Option<String>,
     /// What the AccessPolicy takes, and what the credential lacks.
@@ -33,10 +38,10 @@ impl SignInNeeded {
 }
 
 impl State {
-    /// What stands between a credential and asking or approving under an AccessPolicy, if anything does.
-    pub fn sign_in_needed(&self, policy: &Key, credential: &Credential, now: Timestamp) -> Option<SignInNeeded> {
+    /// What stands between a caller and asking or approving under an AccessPolicy, if anything does.
+    pub fn sign_in_needed(&self, policy: &Key, caller: &Caller, now: Timestamp) -> Option<SignInNeeded> {
         let required = self.access_policy(policy)?.sign_in.as_ref()?;
-        let lack = lack_of(credential.sign_in.as_ref(), required, now)?;
+        let lack = lack_of(caller.credential.sign_in.as_ref(), required, now)?;
         let mut wanted = String::from("a sign-in");
         if let Some(acr) = &required.acr {
             wanted += &format!(" of the strength {acr}");
@@ -44,7 +49,8 @@ impl State {
         if let Some(max_age) = required.max_age {
             wanted += &format!(" within the last {max_age}");
         }
-        Some(SignInNeeded { acr: required.acr.clone(), why: format!("{policy} takes {wanted}, and {lack}") })
+        let provider = self.records.account(&caller.principal).map(|account| account.provider.clone());
+        Some(SignInNeeded { provider, acr: required.acr.clone(), why: format!("{policy} takes {wanted}, and {lack}") })
     }
 }
 

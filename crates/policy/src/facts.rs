@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    Request, Resource,
     object::Key,
     syntax::{Name, Principal},
 };
@@ -80,6 +81,21 @@ pub struct Narrowing {
     pub cluster: Option<Name>,
     /// If set, the grant holds in Kubernetes namespaces of this name alone.
     pub namespace: Option<Name>,
+}
+
+impl Narrowing {
+    /// Whether a grant with this narrowing holds wherever one with the other would.
+    pub fn includes(&self, other: &Self) -> bool {
+        (self.cluster.is_none() || self.cluster == other.cluster)
+            && (self.namespace.is_none() || self.namespace == other.namespace)
+    }
+
+    /// Whether it leaves in the resource of a request.
+    pub fn admits(&self, request: &Request) -> bool {
+        let Resource::Kubernetes(place) = request.resource else { return *self == Self::default() };
+        self.cluster.as_deref().is_none_or(|only| only == place.cluster.name)
+            && self.namespace.as_deref().is_none_or(|only| Some(only) == place.namespace)
+    }
 }
 
 /// Someone who has left a team, and may still hold a token that says that they are in it.

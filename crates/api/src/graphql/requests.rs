@@ -18,6 +18,8 @@ pub enum RequestState {
     /// Nobody answered within 24 hours.
     Lapsed,
     Expired,
+    /// A longer grant has taken over from it: see `extendedBy`.
+    Extended,
 }
 
 #[derive(SimpleObject)]
@@ -45,6 +47,19 @@ pub struct AccessRequest {
     /// Whether the caller may approve or deny it now.
     can_answer: bool,
     can_revoke: bool,
+    /// Whether it is the caller's own grant, and is active.
+    can_extend: bool,
+    /// The ID of the grant that it takes over from once it is approved.
+    extends: Option<String>,
+    extended_by: Option<String>,
+    /// While it is pending, who can still approve it. A `team:` or a `*` stands for those who have not signed in yet.
+    approvers: Vec<String>,
+    /// What its requester and its approvers should know, such as that a deny will take some of it away.
+    warnings: Vec<String>,
+    /// Set if the caller must sign in again before they approve or extend it.
+    sign_in_needed: Option<SignInNeeded>,
+    /// The revision that this is as of, for `enforcement`.
+    revision: i64,
 }
 
 impl From<RequestStatus> for AccessRequest {
@@ -72,6 +87,13 @@ impl From<RequestStatus> for AccessRequest {
             closed_reason: request.closed.as_ref().map(|closure| closure.reason.clone()),
             can_answer: status.can_answer,
             can_revoke: status.can_revoke,
+            can_extend: status.can_extend,
+            extends: request.extends.clone(),
+            extended_by: request.extended_by.clone(),
+            sign_in_needed: offer.and_then(|offer| offer.sign_in_needed.clone()).map(SignInNeeded::from),
+            revision: status.revision,
+            approvers: status.approvers,
+            warnings: status.warnings,
         }
     }
 }
@@ -151,6 +173,20 @@ impl From<requests::GrantChange> for GrantChange {
     }
 }
 
+/// An AccessPolicy takes a more recent or a stronger sign-in. Pass these to `/auth/login`, with `fresh=true`.
+#[derive(SimpleObject)]
+pub struct SignInNeeded {
+    provider: Option<String>,
+    acr: Option<String>,
+    why: String,
+}
+
+impl From<keelward_authority::SignInNeeded> for SignInNeeded {
+    fn from(needed: keelward_authority::SignInNeeded) -> Self {
+        Self { provider: needed.provider.map(|name| name.to_string()), acr: needed.acr, why: needed.why }
+    }
+}
+
 /// An AccessPolicy that the caller is eligible for.
 #[derive(SimpleObject)]
 pub struct Offer {
@@ -161,6 +197,8 @@ pub struct Offer {
     max_duration: String,
     /// With none, a request is active at once.
     approvals_needed: usize,
+    /// Set if the caller must sign in again before they ask for it.
+    sign_in_needed: Option<SignInNeeded>,
 }
 
 impl From<requests::Offer> for Offer {
@@ -172,6 +210,7 @@ impl From<requests::Offer> for Offer {
             scope: offer.scope.to_string(),
             max_duration: offer.max_duration.to_string(),
             approvals_needed: offer.approvals_needed,
+            sign_in_needed: offer.sign_in_needed.map(SignInNeeded::from),
         }
     }
 }
@@ -187,7 +226,18 @@ impl RequestQuery {
         Ok(requests.into_iter().map(AccessRequest::from).collect())
     }
 
-    /// One request, for whoever may end it, and for reviewers and auditors.
+    /// One request, for whoever may end it, and for reviewers and auditors. With `wait`, a pending one is returned when somebody answers it, or after 25 seconds.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn access_request(
+        &self,
+        context: &Context<'_>,
+        id: String,
+        #[graphql(default)] wait: bool,
+    ) -> Result<AccessRequest> {
+        Ok(requests::find(context.control()?, &context.operation()?, &id, wait).await?.into())
+    }
+
+    /// The same request, with what was changed under it.
     #[graphql(complexity = "COSTLY + child_complexity")]
     async fn grant_use(&self, context: &Context<'_>, id: String) -> Result<GrantUse> {
         let requests::GrantUse { status, changes, gap } =
@@ -213,7 +263,7 @@ pub struct RequestMutation;
 
 #[Object]
 impl RequestMutation {
-    /// `policy` is `name` or `namespace/name`. `duration` defaults to its longest; `cluster` and `namespace` narrow the grant.
+    /// `policy` is `name` or `namespace/name`. `duration` defaults to its longest; `cluster` and `namespace` narrow the grant. An open request for the same or more is returned in place of a new one.
     async fn request_access(
         &self,
         context: &Context<'_>,
@@ -229,6 +279,18 @@ impl RequestMutation {
         let duration = parse(duration)?;
         let request = requests::create(context.control()?, &operation, policy, duration, reason, narrowing).await?;
         Ok(request.into())
+    }
+
+    /// Asks for more time under an active grant, as a new request that takes over once it is approved. `duration` and `reason` default to the grant's.
+    async fn extend_request(
+        &self,
+        context: &Context<'_>,
+        id: String,
+        duration: Option<String>,
+        reason: Option<String>,
+    ) -> Result<AccessRequest> {
+        let operation = context.operation()?;
+        Ok(requests::extend(context.control()?, &operation, &id, parse(duration)?, reason).await?.into())
     }
 
     async fn approve_request(&self, context: &Context<'_>, id: String) -> Result<AccessRequest> {

@@ -2,20 +2,22 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use itertools::Itertools;
 use keelward_policy::{
     Narrowing,
-    object::Key,
+    object::{AccessPolicySpec, Key, Subjects},
+    review::Approvers,
     syntax::{Duration, Principal},
 };
 
 use super::staging::Draft;
 use crate::{
-    AccessRequest, Closure, Error, Operation, Phase, Result, Right, State, Verb,
+    AccessRequest, Closure, Error, Phase, Result, State,
     audit::{Outcome, Record},
     judge::{Allowance, Entry},
 };
 
+const CREATE_ACTION: &str = "request/create";
 const MOST_OPEN_REQUESTS: usize = 20;
 const LONGEST_REASON: usize = 1000;
 
@@ -31,6 +33,8 @@ pub struct NewAccessRequest {
     pub reason: String,
     /// The part of the offer that is enough.
     pub narrowing: Narrowing,
+    /// The ID of an active grant of theirs, with the same policy and narrowing, that it is to take over from.
+    pub extends: Option<String>,
 }
 
 /// What someone does with a request.
@@ -51,108 +55,36 @@ pub fn check_reason(reason: &str) -> Result<()> {
     Ok(())
 }
 
-impl State {
-    fn is_eligible(&self, who: &Principal, policy: &Key) -> bool {
-        self.policy.offers_to(who).iter().any(|offer| offer.key() == policy)
-    }
-}
-
-impl AccessRequest {
-    /// Why someone may not approve or deny the request, if they may not.
-    pub fn why_not_answerable_by(&self, state: &State, who: &Principal) -> Option<String> {
-        if self.requester == *who {
-            return Some("nobody answers their own request".into());
-        }
-        if !self.has_approver(state, who) {
-            return Some(format!("{who} is not among the approvers of {}", self.policy));
-        }
-        match self.phase(Timestamp::now()) {
-            Phase::Pending => None,
-            phase => Some(format!("the request is {phase}")),
-        }
-    }
-
-    /// Whether the caller is its requester or one of its approvers, or may edit its AccessPolicy or lock its requester.
-    pub fn is_revocable_by(&self, operation: &Operation, state: &State) -> bool {
-        let Ok(who) = operation.principal() else { return false };
-        if self.requester == *who || self.has_approver(state, who) || state.allows(who, Right::Lock) {
-            return true;
-        }
-        let offer = state.records.objects.get(&self.policy);
-        offer.is_some_and(|offer| state.allows(who, Right::Item(Verb::Update, &offer.as_item())))
-    }
-
-    fn has_approver(&self, state: &State, who: &Principal) -> bool {
-        let approvers = state.access_policy(&self.policy).and_then(|offer| offer.approvers.as_ref());
-        approvers.is_some_and(|approvers| state.policy.selects(approvers, who)) && !state.policy.is_locked(who)
-    }
-
-    /// What was asked for, and approved, was one AccessPolicy as it stood, for someone who could have it.
-    fn why_orphaned(&self, before: &State, after: &State) -> Option<&'static str> {
-        if after.records.why_departed(&self.requester).is_some() {
-            return Some("its requester has left");
-        }
-        if after.policy.is_locked(&self.requester) {
-            return Some("its requester was locked");
-        }
-        let Some(offer) = after.access_policy(&self.policy) else { return Some("its AccessPolicy was deleted") };
-        let is_same_offer = before.access_policy(&self.policy).is_some_and(|old| {
-            old.role == offer.role && old.scope == offer.scope && old.constraint == offer.constraint
-        });
-        if !is_same_offer {
-            return Some("its AccessPolicy now gives something else");
-        }
-        let has_same_sign_in = before.access_policy(&self.policy).is_some_and(|old| old.sign_in == offer.sign_in);
-        if self.ends_at.is_none() && offer.sign_in.is_some() && !has_same_sign_in {
-            return Some("its AccessPolicy now takes another sort of sign-in");
-        }
-        if !after.is_eligible(&self.requester, &self.policy) {
-            return Some("its requester is no longer eligible");
-        }
-        None
-    }
-
-    /// Where it stands, for the audit log.
-    fn describe(&self, now: Timestamp) -> String {
-        let Self { policy, requester, duration, .. } = self;
-        let reason = self.closed.as_ref().map_or(&self.reason, |closure| &closure.reason);
-        format!("{policy} for {requester} ({duration}) is {}: {reason}", self.phase(now))
-    }
-}
-
 impl Draft<'_> {
     /// Asks for access, which is for whoever the AccessPolicy makes eligible. If it needs no approval, it is active
-    /// at once.
+    /// at once. If the caller has an open request for the same or more, that is returned and nothing changes.
     pub fn request_access(&mut self, new: &NewAccessRequest) -> Result<Arc<AccessRequest>> {
         let judge = self.judge();
         let who = self.operation.principal()?;
-        let entry = Entry::new("request/create").about_request(&new.id);
         let policy = &new.policy;
+        let policy_name = policy.reference().to_string();
+        let attempt = Entry::new(CREATE_ACTION).named(&policy_name);
+        judge.check_open_to_narrowed(attempt)?;
         let offer = match self.base.access_policy(policy) {
             Some(offer) if self.base.is_eligible(who, policy) => offer,
             _ => {
                 let why = format!("{who} is not eligible for {policy}, or it does not exist or is not Ready");
-                return Err(judge.refuse(entry, why));
+                return Err(judge.refuse(attempt, why));
             }
         };
-
-        check_reason(&new.reason)?;
-        if new.reason.trim().is_empty() {
-            return Err(Error::bad_input("a request needs a reason"));
+        let duration = self.check_terms(new, offer)?;
+        if let Some(open) = self.open_request_like(new, who) {
+            return Ok(open);
         }
-        let duration = new.duration.unwrap_or(offer.max_duration);
-        if duration > offer.max_duration {
-            return Err(Error::bad_input(format!("{policy} gives at most {}", offer.max_duration)));
-        }
-        let open = self.base.records.requests.values().filter(|open| open.requester == *who && open.is_open(self.now));
-        if open.count() >= MOST_OPEN_REQUESTS {
+        if self.base.open_requests_of(who, self.now).count() >= MOST_OPEN_REQUESTS {
             return Err(Error::bad_input(format!("one principal has at most {MOST_OPEN_REQUESTS} open requests")));
         }
-
-        if let Some(needed) = self.base.sign_in_needed(policy, &self.operation.caller()?.credential, self.now) {
-            return Err(judge.refuse(entry, needed.with_advice()));
+        self.check_can_be_approved(policy, offer, who)?;
+        if let Some(needed) = self.base.sign_in_needed(policy, self.operation.caller()?, self.now) {
+            return Err(judge.refuse(attempt, needed.with_advice()));
         }
-        let allowance = judge.by_rule(entry)?;
+
+        let allowance = judge.by_rule(Entry::new(CREATE_ACTION).about_request(&new.id))?;
         let request = AccessRequest {
             id: new.id.clone(),
             policy: policy.clone(),
@@ -164,17 +96,71 @@ impl Draft<'_> {
             approved_by: Vec::new(),
             ends_at: None,
             closed: None,
+            extends: new.extends.clone(),
+            extended_by: None,
         };
         Ok(self.put_request(allowance, request))
     }
 
-    /// Approves, denies or revokes a request.
+    /// Refuses a reason or a duration that will not do, and returns the duration.
+    fn check_terms(&self, new: &NewAccessRequest, offer: &AccessPolicySpec) -> Result<Duration> {
+        check_reason(&new.reason)?;
+        if new.reason.trim().is_empty() {
+            return Err(Error::bad_input("a request needs a reason"));
+        }
+        let duration = new.duration.unwrap_or(offer.max_duration);
+        if duration > offer.max_duration {
+            return Err(Error::bad_input(format!("{} gives at most {}", new.policy, offer.max_duration)));
+        }
+        let Some(id) = &new.extends else { return Ok(duration) };
+
+        let mut own = self.base.open_requests_of(self.operation.principal()?, self.now);
+        let grant = own.find(|it| it.id == *id && it.policy == new.policy && it.narrowing == new.narrowing);
+        match grant.and_then(|grant| grant.ends_at) {
+            None => Err(Error::bad_input(format!("the request {id} is not active, so it cannot be extended"))),
+            Some(end) if self.now + duration.signed() <= end => Err(Error::bad_input(format!(
+                "the grant lasts until {end:.0} already, and an extension's {duration} would run from its approval"
+            ))),
+            Some(_) => Ok(duration),
+        }
+    }
+
+    /// Two grants of one thing would each have to be revoked. One that is active comes before one that is pending.
+    fn open_request_like(&self, new: &NewAccessRequest, who: &Principal) -> Option<Arc<AccessRequest>> {
+        let alike = self.base.open_requests_of(who, self.now).filter(|open| match &new.extends {
+            Some(_) => open.extends == new.extends,
+            None => open.policy == new.policy && open.narrowing.includes(&new.narrowing),
+        });
+        alike.max_by_key(|open| open.ends_at).cloned()
+    }
+
+    fn check_can_be_approved(&self, policy: &Key, offer: &AccessPolicySpec, who: &Principal) -> Result<()> {
+        let Approvers { known, open_ended } = self.base.policy.approvers(policy, who);
+        let needed = offer.approvals_needed();
+        if known.len() >= needed || !open_ended.is_empty() {
+            return Ok(());
+        }
+        let approvers = offer.approvers.iter().flat_map(Subjects::ids).join(", ");
+        let shortfall = match known.len() {
+            0 => "nobody could approve it".to_owned(),
+            count => format!("it takes {needed} approvals, and only {count} could be given"),
+        };
+        Err(Error::bad_input(format!(
+            "{shortfall}: the approvers of {policy} are {approvers}, and nobody approves their own request or while locked"
+        )))
+    }
+
+    /// Approves, denies or revokes a request. Revoking a grant that was extended ends the extension.
     pub fn answer_request(&mut self, id: &str, answer: &RequestAnswer) -> Result<Arc<AccessRequest>> {
         let who = self.operation.principal()?;
         if let RequestAnswer::Deny(reason) | RequestAnswer::Revoke(reason) = answer {
             check_reason(reason)?;
         }
-        let Some(request) = self.base.records.requests.get(id) else {
+        let found = match answer {
+            RequestAnswer::Revoke(_) => self.base.latest_request(id),
+            RequestAnswer::Approve | RequestAnswer::Deny(_) => self.base.records.requests.get(id),
+        };
+        let Some(request) = found else {
             return Err(Error::NotFound(format!("there is no request {id:?}")));
         };
         let allowance = self.judge_answer(request, answer)?;
@@ -197,7 +183,7 @@ impl Draft<'_> {
                 Some(format!("{who} has approved it already"))
             }
             RequestAnswer::Approve => {
-                let needed = self.base.sign_in_needed(&request.policy, &self.operation.caller()?.credential, self.now);
+                let needed = self.base.sign_in_needed(&request.policy, self.operation.caller()?, self.now);
                 request.why_not_answerable_by(&self.base, who).or(needed.map(|needed| needed.with_advice()))
             }
             RequestAnswer::Deny(_) => request.why_not_answerable_by(&self.base, who),
@@ -227,12 +213,24 @@ impl Draft<'_> {
             let approvals = request.approved_by.iter().filter(|who| request.has_approver(&self.base, who)).count();
             if approvals >= offer.approvals_needed() {
                 request.ends_at = Some(self.now + request.duration.min(offer.max_duration).signed());
+                self.take_over(&request);
             }
         }
         let note = request.describe(self.now);
         let request = Arc::new(request);
         self.edit(allowance, note).requests.insert(request.id.clone(), request.clone());
         request
+    }
+
+    /// Closes the grant that a newly active request extends. Both change in one revision, so no shell is cut between.
+    fn take_over(&mut self, extension: &AccessRequest) {
+        let extended = extension.extends.as_ref().and_then(|id| self.base.records.requests.get(id));
+        let Some(grant) = extended.filter(|grant| grant.is_open(self.now)) else { return };
+        let reason = format!("it was extended by the request {}", extension.id);
+        let closed =
+            Some(Closure { by: self.operation.actor_name().into_owned(), at: self.now, reason, denied: false });
+        let grant = AccessRequest { closed, extended_by: Some(extension.id.clone()), ..AccessRequest::clone(grant) };
+        self.records_mut().requests.insert(grant.id.clone(), Arc::new(grant));
     }
 
     /// Closes the open requests that `next` leaves without grounds, each on record under whoever made the change.

@@ -17,6 +17,7 @@ fn ask(test: &TestAuthority, who: &str) -> Result<()> {
         duration: None,
         reason: "an incident".into(),
         narrowing: Default::default(),
+        extends: None,
     };
     test.change(&test.operation(who), |draft| draft.request_access(&new)).map(drop)
 }

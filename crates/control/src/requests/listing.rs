@@ -1,48 +1,24 @@
 //! Showing requests to a caller.
+use std::{cmp::Reverse, time::Duration};
 
-use std::{cmp::Reverse, sync::Arc};
+use keelward_authority::{
+    Operation, Phase, Result, Right, Topic,
+    actions::{Look, ReadGrantUse},
+};
+use tokio::time::timeout;
 
-use jiff::Timestamp;
-use keelward_authority::{AccessRequest, Operation, Phase, Result, Right, State, actions::Look};
-
-use super::offers::Offer;
+use super::status::RequestStatus;
 use crate::control::Control;
 
-/// A request as it stands at one moment, for one caller.
-#[derive(Debug, Clone)]
-pub struct RequestStatus {
-    /// What is on record.
-    pub request: Arc<AccessRequest>,
-    /// How far it has come.
-    pub phase: Phase,
-    /// What its AccessPolicy gives, unless that was deleted.
-    pub offer: Option<Offer>,
-    /// Whether the caller may approve or deny it, and has not approved it yet.
-    pub can_answer: bool,
-    /// Whether it is open, and the caller may end it.
-    pub can_revoke: bool,
-}
-
-impl RequestStatus {
-    pub(super) fn new(operation: &Operation, state: &State, request: Arc<AccessRequest>) -> Result<Self> {
-        let caller = operation.principal()?;
-        let now = Timestamp::now();
-        Ok(Self {
-            phase: request.phase(now),
-            offer: Offer::find(state, &request.policy),
-            can_answer: request.why_not_answerable_by(state, caller).is_none() && !request.approved_by.contains(caller),
-            can_revoke: request.is_open(now) && request.is_revocable_by(operation, state),
-            request,
-        })
-    }
-}
+/// Short enough for any proxy on the way, and long enough that a day's wait adds little to the audit log.
+const LONGEST_WAIT: Duration = Duration::from_secs(25);
 
 /// The caller's own requests and those that they may act on, newest first. A reviewer sees all.
 pub fn list(control: &Control, operation: &Operation) -> Result<Vec<RequestStatus>> {
     let state = control.authority().state()?;
     operation.look(&state, Look::AccessRequests)?;
-
     let sees_all = operation.allows(&state, Right::ReviewAccess);
+
     let mut visible = Vec::new();
     for request in state.records.requests.values() {
         if sees_all || request.is_revocable_by(operation, &state) {
@@ -51,4 +27,29 @@ pub fn list(control: &Control, operation: &Operation) -> Result<Vec<RequestStatu
     }
     visible.sort_by_key(|status| Reverse(status.request.created_at));
     Ok(visible)
+}
+
+/// One request, for someone who may see it. With `wait`, a pending one is returned when somebody answers it, or after
+/// a while.
+pub async fn find(control: &Control, operation: &Operation, id: &str, wait: bool) -> Result<RequestStatus> {
+    let authority = control.authority();
+    // Subscribing comes first, or an answer that is given in between would be missed.
+    let mut changes = authority.changes(Topic::Revisions);
+    let read = || {
+        let state = authority.state()?;
+        RequestStatus::new(operation, &state, ReadGrantUse::permit(operation, &state, id)?.request.clone())
+    };
+    let first = read()?;
+    if !wait || first.phase != Phase::Pending {
+        return Ok(first);
+    }
+    let answered = async {
+        while authority.last_known().records.requests.get(id) == Some(&first.request) {
+            let _ = changes.changed().await;
+        }
+    };
+    match timeout(LONGEST_WAIT, answered).await {
+        Ok(()) => read(),
+        Err(_) => Ok(first),
+    }
 }

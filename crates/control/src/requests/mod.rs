@@ -7,11 +7,13 @@ mod changes;
 mod listing;
 mod narrowing;
 mod offers;
+mod status;
 #[cfg(test)]
 mod tests;
 mod traces;
 
-pub use changes::{answer, create};
-pub use listing::{RequestStatus, list};
+pub use changes::{answer, create, extend};
+pub use listing::{find, list};
 pub use offers::{Offer, offers};
+pub use status::RequestStatus;
 pub use traces::{GrantChange, GrantUse, Remnant, show};

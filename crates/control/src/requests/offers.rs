@@ -1,6 +1,7 @@
 //! What can be asked for.
 
-use keelward_authority::{Operation, Result, State, actions::Look};
+use jiff::Timestamp;
+use keelward_authority::{Caller, Operation, Result, SignInNeeded, State, actions::Look};
 use keelward_policy::{
     object::{Key, Kind},
     syntax::{Duration, ScopePath},
@@ -23,11 +24,13 @@ pub struct Offer {
     pub max_duration: Duration,
     /// How many approvers must agree. With none, a request is active at once.
     pub approvals_needed: usize,
+    /// Set if the caller must sign in again before they ask for it or approve it.
+    pub sign_in_needed: Option<SignInNeeded>,
 }
 
 impl Offer {
     /// The offer of an AccessPolicy, if that exists.
-    pub(super) fn find(state: &State, policy: &Key) -> Option<Self> {
+    pub(super) fn find(state: &State, policy: &Key, caller: &Caller) -> Option<Self> {
         let spec = state.access_policy(policy)?;
         Some(Self {
             policy: policy.clone(),
@@ -36,6 +39,7 @@ impl Offer {
             scope: spec.scope.clone(),
             max_duration: spec.max_duration,
             approvals_needed: spec.approvals_needed(),
+            sign_in_needed: state.sign_in_needed(policy, caller, Timestamp::now()),
         })
     }
 }
@@ -45,6 +49,7 @@ pub fn offers(control: &Control, operation: &Operation) -> Result<Vec<Offer>> {
     let state = control.authority().state()?;
     operation.look(&state, Look::Offers)?;
 
-    let eligible_for = state.policy.offers_to(operation.principal()?);
-    Ok(eligible_for.into_iter().filter_map(|binding| Offer::find(&state, binding.key())).collect())
+    let caller = operation.caller()?;
+    let eligible_for = state.policy.offers_to(&caller.principal);
+    Ok(eligible_for.into_iter().filter_map(|binding| Offer::find(&state, binding.key(), caller)).collect())
 }

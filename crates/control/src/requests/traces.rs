@@ -17,7 +17,7 @@ use keelward_kubernetes::{
 };
 use keelward_policy::{catalogue::RBAC_GROUP, object::Kind};
 
-use super::listing::RequestStatus;
+use super::status::RequestStatus;
 use crate::control::Control;
 
 const PAGE: usize = 5000;

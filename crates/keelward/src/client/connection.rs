@@ -48,6 +48,11 @@ impl Connection {
         Server::new(&url, ca)
     }
 
+    /// Whether the environment has a token for the server, which is then used in place of any login.
+    pub fn has_token_for(&self, server: &Server) -> bool {
+        token_in_environment(server).is_some()
+    }
+
     /// The server with a token: `KEELWARD_TOKEN`, or else that of the saved login, which is refreshed if need be.
     pub async fn client(&self) -> Result<Client> {
         let server = self.server()?;

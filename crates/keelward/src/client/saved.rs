@@ -12,6 +12,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use keelward_identity::Session;
+use keelward_policy::syntax::Name;
 use serde::{Deserialize, Serialize};
 
 use super::{error::ApiError, server::Server};
@@ -39,6 +40,21 @@ pub struct Login {
     pub ca: Option<String>,
     /// The user's tokens, until they log out.
     pub tokens: Option<Tokens>,
+    /// How they last signed in, which is how a sign-in that they did not start themselves is made.
+    #[serde(default)]
+    pub method: Method,
+}
+
+/// How someone signs in through a provider.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Method {
+    /// The provider, if they had to choose one.
+    pub provider: Option<Name>,
+    /// Whether they type a code in a browser on another machine.
+    pub device: bool,
+    /// Whether they open the address themselves.
+    pub no_browser: bool,
 }
 
 /// The secrets of one login.

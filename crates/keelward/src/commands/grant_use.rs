@@ -21,6 +21,8 @@ pub fn describe(found: &GrantUse) -> String {
         ("Asked for:", request.duration.cell()),
         ("Approvals:", format!("{} of {}", request.approved_by.len(), request.approvals_needed)),
         ("Approved by:", request.approved_by.join(", ").cell()),
+        ("Can approve:", request.approvers.join(", ").cell()),
+        ("Extends:", request.extends.cell()),
         ("Started:", request.started_at.cell()),
         if request.closed_at.is_some() {
             ("Closed:", request.closed_at.cell())
@@ -30,6 +32,7 @@ pub fn describe(found: &GrantUse) -> String {
         ("Closed by:", request.closed_by.cell()),
         ("Closed for:", request.closed_reason.cell()),
     ]);
+    lines.extend(request.warnings.iter().map(|warning| format!("Warning: {}", warning.cell())));
     if request.ends_at.is_none() {
         return lines.join("\n");
     }

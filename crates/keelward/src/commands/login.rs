@@ -13,7 +13,7 @@ use crate::{
     client::{
         Client, Server,
         graphql::identity::Me,
-        saved::{Login, Logins, Tokens},
+        saved::{Login, Logins, Method, Tokens},
     },
     input,
     output::{Cell, say, table},
@@ -61,17 +61,16 @@ impl Command {
         let server = context.connection.server()?;
         match self {
             Self::Login { provider, device, no_browser, fresh, acr, token_file } => {
-                let options = SignInOptions { provider, fresh, acr };
-                let tokens = if let Some(path) = token_file {
+                let me = if let Some(path) = token_file {
                     // Only the server knows when an API token expires, and it is asked before the token is saved.
-                    Tokens { access: input::read_secret(&path)?, expires_at: Timestamp::MAX, refresh: None }
-                } else if device {
-                    Tokens::from(sign_in::by_device_code(&server, &options).await?)
+                    let tokens =
+                        Tokens { access: input::read_secret(&path)?, expires_at: Timestamp::MAX, refresh: None };
+                    verify_and_save(&server, tokens, Method::default()).await?
                 } else {
-                    Tokens::from(sign_in::in_browser(&server, &options, !no_browser).await?)
+                    let method = Method { provider: provider.clone(), device, no_browser };
+                    through_provider(&server, method, &SignInOptions { provider, fresh, acr }).await?
                 };
-
-                let me = verify_and_save(&server, tokens).await?;
+                make_current(&server).await?;
                 context
                     .output
                     .show(&me, |me| format!("signed in as {} until {}", me.principal.cell(), me.expires_at.cell()))
@@ -98,15 +97,33 @@ impl Command {
     }
 }
 
-/// Asks the server whose tokens these are, and only if it accepts them saves them as the current login.
-async fn verify_and_save(server: &Server, mut tokens: Tokens) -> Result<Me> {
+/// Signs a person in, and saves their login.
+pub(super) async fn through_provider(server: &Server, method: Method, options: &SignInOptions) -> Result<Me> {
+    let session = if method.device {
+        sign_in::by_device_code(server, options).await?
+    } else {
+        sign_in::in_browser(server, options, !method.no_browser).await?
+    };
+    verify_and_save(server, session.into(), method).await
+}
+
+async fn make_current(server: &Server) -> Result<()> {
+    Logins::edit(async |logins| {
+        logins.current = Some(server.url.clone());
+        Ok(())
+    })
+    .await
+}
+
+/// Asks the server whose tokens these are, and only if it accepts them saves them.
+async fn verify_and_save(server: &Server, mut tokens: Tokens, method: Method) -> Result<Me> {
     let client = Client { server: server.clone(), token: tokens.access.clone() };
     let me = client.me().await?;
     tokens.expires_at = tokens.expires_at.min(me.expires_at.0);
 
-    let login = Login { ca: server.ca.clone(), tokens: Some(tokens) };
+    let login = Login { ca: server.ca.clone(), tokens: Some(tokens), method };
     Logins::edit(async |logins| {
-        logins.current = Some(server.url.clone());
+        logins.current.get_or_insert_with(|| server.url.clone());
         logins.servers.insert(server.url.clone(), login);
         Ok(())
     })

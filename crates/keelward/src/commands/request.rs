@@ -1,19 +1,31 @@
 //! `keelward request`: just-in-time access.
 
 use anyhow::Result;
-use keelward_policy::syntax::{Duration, Name, Reference};
+use keelward_policy::{
+    object::{Key, Kind},
+    syntax::{Duration, Name, Reference},
+};
 
-use super::{Context, grant_use};
+use super::{
+    Context, grant_use,
+    request_wait::{Wait, describe, warn},
+    sign_in_again,
+};
 use crate::{
-    client::graphql::requests::{AccessRequest, NewRequest, Offer, RequestState},
-    output::Cell,
+    client::{
+        Client,
+        graphql::requests::{AccessRequest, NewExtension, NewRequest, Offer},
+    },
+    output::{Cell, say},
 };
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Ask for what an AccessPolicy offers
+    /// Ask for what an AccessPolicy offers. If you have an open request for it, that one is returned
     Create {
+        /// One of `keelward request offers`
         policy: Reference,
+        /// Why you need it, which its approvers see
         #[arg(long)]
         reason: String,
         /// It runs from approval [default: the longest that the policy gives]
@@ -25,6 +37,20 @@ pub enum Command {
         /// Narrow the grant to one namespace
         #[arg(short, long)]
         namespace: Option<Name>,
+        #[command(flatten)]
+        wait: Wait,
+    },
+    /// Ask for more time under a grant of yours. Its shells stay open
+    Extend {
+        id: String,
+        /// [default: the grant's own]
+        #[arg(long)]
+        reason: Option<String>,
+        /// It runs from approval [default: as long as the grant was asked for]
+        #[arg(long, value_name = "TIME")]
+        duration: Option<Duration>,
+        #[command(flatten)]
+        wait: Wait,
     },
     /// List your own requests, and those that you may act on
     List {
@@ -58,7 +84,7 @@ impl Command {
         let client = context.client().await?;
         let output = context.output;
         match self {
-            Self::Create { policy, reason, duration, cluster, namespace } => {
+            Self::Create { policy, reason, duration, cluster, namespace, wait } => {
                 let request = NewRequest {
                     policy: policy.to_string(),
                     reason: &reason,
@@ -66,15 +92,41 @@ impl Command {
                     cluster: cluster.as_deref(),
                     namespace: namespace.as_deref(),
                 };
-                output.show(&client.request_access(request).await?, describe)
+                let needed = async || {
+                    let name = Key::new(Kind::AccessPolicy, policy.namespace.clone(), policy.name.clone()).reference();
+                    let offers = client.offers().await?.into_iter();
+                    Ok(offers.filter(|offer| offer.policy == name.to_string()).find_map(|offer| offer.sign_in_needed))
+                };
+                let ask = async |client: &Client| client.request_access(request.clone()).await;
+                wait.report(context, sign_in_again::if_needed(context, ask, needed).await?).await
             }
-            Self::Approve { id } => output.show(&client.approve_request(&id).await?, describe),
-            Self::Deny { id, reason } => output.show(&client.deny_request(&id, &reason).await?, describe),
-            Self::Revoke { id, reason } => output.show(&client.revoke_request(&id, &reason).await?, describe),
+            Self::Extend { id, reason, duration, wait } => {
+                let duration = duration.map(|duration| duration.to_string());
+                let extension = NewExtension { id: &id, duration, reason: reason.as_deref() };
+                let needed = async || Ok(client.access_request(&id, false).await?.sign_in_needed);
+                let ask = async |client: &Client| client.extend_request(extension.clone()).await;
+                wait.report(context, sign_in_again::if_needed(context, ask, needed).await?).await
+            }
+            Self::Approve { id } => {
+                let needed = async || {
+                    let request = client.access_request(&id, false).await?;
+                    Ok(if request.can_answer { request.sign_in_needed } else { None })
+                };
+                let approve = async |client: &Client| client.approve_request(&id).await;
+                report(context, &sign_in_again::if_needed(context, approve, needed).await?)
+            }
+            Self::Deny { id, reason } => report(context, &client.deny_request(&id, &reason).await?),
+            Self::Revoke { id, reason } => report(context, &client.revoke_request(&id, &reason).await?),
             Self::List { open } => {
                 let mut requests = client.access_requests().await?;
                 if open {
                     requests.retain(|request| request.state.is_open());
+                }
+                for request in requests.iter().filter(|request| request.can_answer) {
+                    request
+                        .warnings
+                        .iter()
+                        .for_each(|warning| say(format!("warning: request {}: {}", request.id.cell(), warning.cell())));
                 }
                 output.list(&requests, ["ID", "STATE", "REQUESTER", "POLICY", "FOR", "ENDS", "REASON"], request_row)
             }
@@ -87,17 +139,9 @@ impl Command {
     }
 }
 
-fn describe(request: &AccessRequest) -> String {
-    let id = request.id.cell();
-    match &request.state {
-        RequestState::Pending => format!(
-            "request {id} has {} of {} approvals; an approver runs: keelward request approve {id}",
-            request.approved_by.len(),
-            request.approvals_needed
-        ),
-        RequestState::Active => format!("request {id} is active until {}", request.ends_at.cell()),
-        closed => format!("request {id} is {}", closed.to_string().to_lowercase()),
-    }
+fn report(context: &Context, request: &AccessRequest) -> Result<()> {
+    warn(request);
+    context.output.show(request, describe)
 }
 
 fn request_row(request: &AccessRequest) -> [String; 7] {

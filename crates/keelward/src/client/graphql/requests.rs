@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{
-    scalars::{Count, DateTime},
+    scalars::{Count, DateTime, Int},
     schema,
     variables::{ById, ByIdFields, ByIdWithReason, ByIdWithReasonFields},
 };
@@ -52,6 +52,34 @@ pub struct AccessRequest {
     pub closed_by: Option<String>,
     /// Why it was denied or revoked.
     pub closed_reason: Option<String>,
+    /// The grant that it takes over from once it is approved.
+    pub extends: Option<String>,
+    /// The request that has taken over from it.
+    pub extended_by: Option<String>,
+    /// While it is pending, who can still approve it.
+    pub approvers: Vec<String>,
+    /// What its requester and its approvers should know.
+    pub warnings: Vec<String>,
+    /// Set if the caller must sign in again before they approve or extend it.
+    #[serde(skip)]
+    pub sign_in_needed: Option<SignInNeeded>,
+    /// Whether the caller may approve or deny it.
+    #[serde(skip)]
+    pub can_answer: bool,
+    /// What to pass to [`Client::enforcement`].
+    #[serde(skip)]
+    pub revision: Int,
+}
+
+/// What to ask the provider for, when an AccessPolicy takes a more recent or a stronger sign-in.
+#[derive(cynic::QueryFragment)]
+pub struct SignInNeeded {
+    /// The caller's provider.
+    pub provider: Option<String>,
+    /// The strength.
+    pub acr: Option<String>,
+    /// Why it is needed.
+    pub why: String,
 }
 
 /// What has become of a request.
@@ -70,6 +98,8 @@ pub enum RequestState {
     Lapsed,
     /// Its grant ran out.
     Expired,
+    /// A longer grant has taken over from it.
+    Extended,
     /// A state that only a newer server knows.
     #[cynic(fallback)]
     Other(String),
@@ -182,10 +212,13 @@ pub struct Offer {
     pub max_duration: String,
     /// How many approvals a request takes. With none, a request is active at once.
     pub approvals_needed: Count,
+    /// Set if the caller must sign in again before they ask for it.
+    #[serde(skip)]
+    pub sign_in_needed: Option<SignInNeeded>,
 }
 
 /// A request that is about to be made.
-#[derive(cynic::QueryVariables)]
+#[derive(Clone, cynic::QueryVariables)]
 pub struct NewRequest<'a> {
     /// The AccessPolicy, as `name` or `namespace/name`.
     pub policy: String,
@@ -246,7 +279,50 @@ struct OffersQuery {
     offers: Vec<Offer>,
 }
 
+/// An extension that is about to be asked for.
+#[derive(Clone, cynic::QueryVariables)]
+pub struct NewExtension<'a> {
+    /// The grant to extend.
+    pub id: &'a str,
+    /// How long it is to last from its approval. By default, as long as the grant was asked for.
+    pub duration: Option<String>,
+    /// Why more time is needed. By default, the grant's own reason.
+    pub reason: Option<&'a str>,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Mutation", variables = "NewExtension")]
+struct ExtendMutation {
+    #[arguments(id: $id, duration: $duration, reason: $reason)]
+    extend_request: AccessRequest,
+}
+
+#[derive(cynic::QueryVariables)]
+struct RequestVariables<'a> {
+    id: &'a str,
+    wait: bool,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Query", variables = "RequestVariables")]
+struct RequestQuery {
+    #[arguments(id: $id, wait: $wait)]
+    access_request: AccessRequest,
+}
+
 impl Client {
+    /// Asks for more time under a grant.
+    pub async fn extend_request(&self, extension: NewExtension<'_>) -> Result<AccessRequest> {
+        let answer: ExtendMutation = self.mutate(extension).await?;
+        Ok(answer.extend_request)
+    }
+
+    /// One request. With `wait`, a pending one comes when somebody answers it, or after a while.
+    pub async fn access_request(&self, id: &str, wait: bool) -> Result<AccessRequest> {
+        let answer: RequestQuery = self.query(RequestVariables { id, wait }).await?;
+        Ok(answer.access_request)
+    }
+
     /// Asks for what an AccessPolicy offers.
     pub async fn request_access(&self, request: NewRequest<'_>) -> Result<AccessRequest> {
         let answer: RequestMutation = self.mutate(request).await?;
