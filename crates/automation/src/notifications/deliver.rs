@@ -118,11 +118,21 @@ async fn attempt(automation: &Arc<Automation>, operation: &Operation, id: &str, 
             // Slack reads <...> as a link or a mention.
             Some(MessageFormat::Slack) => {
                 message = json!({"text": html_escape::encode_text(&summary), "unfurl_links": false});
+                if let Some(channel) = &spec.channel {
+                    message["channel"] = channel.as_str().into();
+                }
             }
             Some(MessageFormat::Json) | None => message["summary"] = summary.into(),
         }
         let connection = notification.resolve(Kind::Connection, reference);
-        call(automation, operation, &connection, Method::POST, "", Some(message)).await?;
+        let answer = call(automation, operation, &connection, Method::POST, "", Some(message)).await?;
+        // Slack's API answers 200 to a message that it has not posted.
+        if spec.format == Some(MessageFormat::Slack) && answer.body["ok"] == false {
+            return Err(Error::Unavailable(format!(
+                "{connection} did not post the message: {:.100}",
+                answer.body["error"].to_string()
+            )));
+        }
     }
     Ok(())
 }

@@ -4,6 +4,7 @@
 
 pub(crate) mod deliver;
 pub(crate) mod event;
+mod filter;
 pub(crate) mod queue;
 #[cfg(test)]
 mod tests;

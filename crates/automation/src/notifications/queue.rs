@@ -40,7 +40,8 @@ fn recipients(state: &State, event: &Event) -> Vec<(Key, Principal)> {
         let Spec::Notification(spec) = &object.spec else { continue };
         let Some(principal) = object.key.principal() else { continue };
         let existed = state.records.cutoffs.get(&principal).is_none_or(|created_at| *created_at <= event.time);
-        if spec.events.contains(&event.of) && existed && !event.chain.contains(&principal) {
+        let is_wanted = spec.events.contains(&event.of) && event.concern.passes(state, &object.key, spec);
+        if is_wanted && existed && !event.chain.contains(&principal) {
             recipients.push((object.key.clone(), principal));
         }
     }

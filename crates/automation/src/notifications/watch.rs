@@ -57,7 +57,7 @@ async fn recent_events(automation: &Automation, state: &State) -> Result<Vec<Eve
     for request in state.records.requests.values() {
         let latest_moment = request.ends_at.unwrap_or(request.created_at);
         if now < latest_moment + MAX_EVENT_AGE {
-            events.extend(Event::of_request(state, request));
+            events.extend(Event::of_request(state, request, &automation.authority().settings().public_url));
         }
     }
     for (who, lock) in &state.records.locks {

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Invalid, Problem,
     catalogue::ResourceType,
-    syntax::{Duration, Labels, Name, Reference},
+    syntax::{Duration, Labels, Name, Pattern, Reference, ScopePath},
 };
 
 spec! {
@@ -49,10 +49,18 @@ spec! {
         pub description: Option<String>,
         /// The events to act on. The notification must also be able to `read` what an event is about.
         pub events: Vec<EventType>,
+        /// Only the requests under these AccessPolicies, each as `name` or `namespace/name`.
+        pub access_policies: Vec<Reference>,
+        /// Only the requests under AccessPolicies at this path or below it.
+        pub scope: Option<ScopePath>,
+        /// Only what concerns these clusters, each an exact name or `prefix*`.
+        pub clusters: Vec<Pattern>,
         /// The Connection to send messages through, as `name` or `namespace/name`.
         pub connection: Option<Reference>,
         /// The form of the message. The default is `json`.
         pub format: Option<MessageFormat>,
+        /// With the format `slack`, the channel to post in. It is for `chat.postMessage`: a webhook has its own.
+        pub channel: Option<String>,
         /// A template over `event`, which replaces the event's own summary.
         pub message: Option<Template>,
         /// A playbook to run, in place of a `connection`.
@@ -148,6 +156,12 @@ pub enum EventType {
     CheckFailed,
 }
 
+impl EventType {
+    fn is_of_request(self) -> bool {
+        matches!(self, Self::AccessRequested | Self::AccessApproved | Self::AccessEnding | Self::AccessEnded)
+    }
+}
+
 impl ConnectionSpec {
     /// Each secret that the connection has, with the path of its field, such as `spec.headers.X-Api-Key`.
     pub fn credentials_mut(&mut self) -> impl Iterator<Item = (String, &mut Credential)> {
@@ -216,6 +230,17 @@ impl Check for NotificationSpec {
         let has_one_destination = self.connection.is_some() != self.playbook.is_some();
         if !has_one_destination {
             problems.push(Invalid::new("a Notification has either a `connection` or a `playbook`").at("spec"));
+        }
+        if self.channel.is_some() && self.format != Some(MessageFormat::Slack) {
+            problems.push(Invalid::new("`channel` goes with `format: slack`").at("spec.channel"));
+        }
+        // No such event could pass the filter, so it would be lost in silence.
+        let filters_requests = !self.access_policies.is_empty() || self.scope.is_some();
+        for (index, event) in self.events.iter().enumerate().filter(|(_, event)| !event.is_of_request()) {
+            if filters_requests || (!self.clusters.is_empty() && *event != EventType::CeilingOutgrown) {
+                let invalid = Invalid::new("this event has nothing that the Notification's filters go by");
+                problems.push(invalid.hint("give it a Notification of its own").at(format!("spec.events[{index}]")));
+            }
         }
     }
 }

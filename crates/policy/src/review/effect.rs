@@ -58,6 +58,11 @@ impl Policy {
         carrying
     }
 
+    /// Whether the AccessPolicy with this key gives any action in a cluster.
+    pub fn offers_anything_in(&self, offer: &Key, cluster: ClusterRef) -> bool {
+        self.binding_of(offer).is_some_and(|offer| self.gives_anything_in(offer, cluster, None))
+    }
+
     /// Whether an allow or an AccessPolicy gives any action in a cluster or, if one is named, in that namespace of it.
     ///
     /// `namespace` is the namespace's name and labels. Denies are not counted.

@@ -7,7 +7,10 @@ use crate::{
     Invalid, Policy, Problem,
     catalogue::{ADMINISTER, ActionSet},
     invalid::suggest,
-    object::{AccessPolicySpec, IdentityProviderSpec, Key, Object, RoleBindingSpec, RoleSpec, Spec, Subjects},
+    object::{
+        AccessPolicySpec, IdentityProviderSpec, Key, Kind, NotificationSpec, Object, RoleBindingSpec, RoleSpec, Spec,
+        Subjects,
+    },
     syntax::Pattern,
 };
 
@@ -61,6 +64,7 @@ impl Linter<'_> {
                 self.check_conditions(object, &mut found);
                 found.extend(self.overlaps_of(&key.name));
             }
+            Spec::Notification(spec) => self.check_filters(key, spec, &mut found),
             Spec::IdentityProvider(provider) => check_github_event(provider, &mut found),
             _ => {}
         }
@@ -94,6 +98,21 @@ impl Linter<'_> {
         self.check_teams_exist(&spec.eligible, "spec.eligible", found);
         if let Some(approvers) = &spec.approvers {
             self.check_teams_exist(approvers, "spec.approvers", found);
+        }
+    }
+
+    /// A filter that names nothing lets nothing through.
+    fn check_filters(&self, key: &Key, spec: &NotificationSpec, found: &mut Vec<Problem>) {
+        for (index, reference) in spec.access_policies.iter().enumerate() {
+            let offer = key.resolve(Kind::AccessPolicy, reference);
+            if !self.policy.objects().contains_key(&offer) {
+                found.push(Invalid::new(format!("{offer} does not exist")).at(format!("spec.accessPolicies[{index}]")));
+            }
+        }
+        if let Some(path) = &spec.scope
+            && self.policy.hierarchy.find(path).is_none()
+        {
+            found.push(Invalid::new(format!("the path {path} does not exist")).at("spec.scope"));
         }
     }
 
