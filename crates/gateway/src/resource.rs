@@ -167,6 +167,7 @@ impl ClusterRequest {
                     client,
                     StreamGuard::new(self, attributes.clone(), basis, record),
                     recorder,
+                    api_request.has_terminal(),
                 ))
             }
             (Some(record), upgrade) if has_switched || response.status().is_success() => {

@@ -17,10 +17,16 @@ use keelward_authority::{
 };
 use keelward_kubernetes::{masking::Form, request::Attributes};
 use keelward_policy::{routes::Seal, syntax::Principal};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
 use tracing::Instrument;
 
-use super::registry::{Registration, Stream};
+use super::{
+    ending_notice::{EndingNotices, Expiry},
+    registry::{Registration, Stream},
+};
 use crate::{cluster_request::ClusterRequest, namespaces, seals};
 
 /// How long a new decision may wait for the cluster to say what labels a namespace has.
@@ -36,6 +42,8 @@ pub(crate) struct StreamGuard {
     opened_at: Instant,
     /// What the record of its end is to say.
     pub(super) end: StreamEnd,
+    /// For a shell on a terminal, where each decision says when its right runs out.
+    expiry: Option<watch::Sender<Option<Expiry>>>,
     _registration: Registration,
 }
 
@@ -111,8 +119,14 @@ impl StreamGuard {
             record,
             opened_at: Instant::now(),
             end: StreamEnd::default(),
+            expiry: None,
             _registration: registration,
         }
+    }
+
+    /// Has each later decision say when the right runs out, and returns the notices of that.
+    pub(super) fn ending_notices(&mut self) -> EndingNotices {
+        EndingNotices::new(self.expiry.insert(watch::Sender::new(None)).subscribe())
     }
 
     /// What the stream's request asked for.
@@ -239,6 +253,9 @@ impl StreamGuard {
         };
         if !is_allowed {
             return Err(End::Refused(Error::Refused(routed.reason(who))));
+        }
+        if let Some(expiry) = &self.expiry {
+            expiry.send_replace(Expiry::of(&state.policy, &routed.request(who), now));
         }
         Ok(state.policy.next_expiry_for(who, now).unwrap_or(Timestamp::MAX))
     }

@@ -1,5 +1,6 @@
 //! Answers that stay open: watches, logs, shells, forwarded ports and proxied connections.
 
+mod ending_notice;
 pub(crate) mod guard;
 mod guarded_body;
 pub(crate) mod recorder;

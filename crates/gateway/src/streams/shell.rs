@@ -15,7 +15,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{guard::StreamGuard, recorder::Recorder, upgrade::SPLICE_BUFFER};
+use super::{ending_notice::EndingNotices, guard::StreamGuard, recorder::Recorder, upgrade::SPLICE_BUFFER};
 
 /// How long a client has to take the reason why its shell was closed.
 const FAREWELL_TIMEOUT: Duration = Duration::from_millis(200);
@@ -32,9 +32,10 @@ pub(crate) fn deliver(
     client: OnUpgrade,
     guard: StreamGuard,
     recorder: Option<Box<Recorder>>,
+    has_terminal: bool,
 ) -> Response<Body> {
     let observer = Observer::new(Wire::chosen_in(response.headers()), recorder.as_deref().map(Recorder::transcript));
-    let shell = Shell { observer: Mutex::new(observer), recorder, opened_at: Instant::now() };
+    let shell = Shell { observer: Mutex::new(observer), recorder, has_terminal, opened_at: Instant::now() };
     tokio::spawn(shell.run(client, hyper::upgrade::on(&mut response), guard));
     response
 }
@@ -42,6 +43,8 @@ pub(crate) fn deliver(
 struct Shell {
     observer: Mutex<Observer>,
     recorder: Option<Box<Recorder>>,
+    /// Without one, its output may be data, into which no notice can go.
+    has_terminal: bool,
     opened_at: Instant,
 }
 
@@ -67,7 +70,8 @@ impl From<Unreadable> for Stop {
 impl Shell {
     async fn run(self, client: OnUpgrade, cluster: OnUpgrade, mut guard: StreamGuard) {
         if let Ok((client, cluster)) = tokio::try_join!(client, cluster) {
-            guard.end.cut = self.splice(TokioIo::new(client), TokioIo::new(cluster), &guard).await;
+            let notices = if self.has_terminal { Some(guard.ending_notices()) } else { None };
+            guard.end.cut = self.splice(TokioIo::new(client), TokioIo::new(cluster), &guard, notices).await;
         }
         // The status of an attach says nothing of the container's process.
         if guard.attributes().subresource() == "exec" {
@@ -94,14 +98,20 @@ impl Shell {
     }
 
     /// Joins the two connections until they close. If the shell is cut first, it returns why.
-    async fn splice(&self, client: Connection, cluster: Connection, guard: &StreamGuard) -> Option<Error> {
+    async fn splice(
+        &self,
+        client: Connection,
+        cluster: Connection,
+        guard: &StreamGuard,
+        notices: Option<EndingNotices>,
+    ) -> Option<Error> {
         let (from_client, mut to_client) = split(client);
         let mut unsent = Vec::new();
         let copying = async {
             let (from_cluster, to_cluster) = split(cluster);
             tokio::try_join!(
                 self.copy_input(from_client, to_cluster),
-                self.copy_output(from_cluster, &mut to_client, &mut unsent)
+                self.copy_output(from_cluster, &mut to_client, &mut unsent, notices)
             )
         };
         let why = tokio::select! {
@@ -146,10 +156,22 @@ impl Shell {
         mut from: impl AsyncRead + Unpin,
         mut to: impl AsyncWrite + Unpin,
         unsent: &mut Vec<u8>,
+        mut ending_notices: Option<EndingNotices>,
     ) -> Result<(), Stop> {
         unsent.reserve(SPLICE_BUFFER);
         let mut notice = self.recorder.as_deref().and_then(Recorder::notice);
-        while from.read_buf(unsent).await? > 0 {
+        loop {
+            tokio::select! {
+                biased;
+                Some(line) = async { Some(ending_notices.as_mut()?.next().await) } => {
+                    notice = Some(notice.unwrap_or_default() + &line);
+                }
+                read = from.read_buf(unsent) => {
+                    if read? == 0 {
+                        break;
+                    }
+                }
+            }
             self.observe_output(unsent, &mut notice)?;
             self.store_if_full().await;
             send(&mut to, unsent).await?;

@@ -6,7 +6,7 @@ use http::Method;
 
 use super::{
     parser::parse,
-    query::values,
+    query::{is_true, only_value, values},
     target::{Ambiguity, Attributes, Target},
 };
 
@@ -70,5 +70,12 @@ impl ApiRequest {
             Target::Resource(attributes) => Some(attributes),
             Target::Discovery | Target::Unknown => None,
         }
+    }
+
+    /// Whether it plainly asks for a shell whose output is a terminal's.
+    pub fn has_terminal(&self) -> bool {
+        let query = self.query().unwrap_or_default();
+        let is_set = |name| only_value(query, name).is_ok_and(|value| value.is_some_and(|value| is_true(&value)));
+        is_set("tty") && is_set("stdout")
     }
 }
