@@ -2,7 +2,7 @@
 
 use keelward_authority::{DataAction, Right, routing::Routed};
 use keelward_kubernetes::masking::Form;
-use keelward_policy::Kubernetes;
+use keelward_policy::{Kubernetes, syntax::Labels};
 
 use crate::cluster_request::ClusterRequest;
 
@@ -15,8 +15,8 @@ const SOME_NAMES: &str = ". You may see some of them by name, and -A lists those
 
 const MOST_NAMESPACES_NAMED: usize = 20;
 
-/// Says that a namespace's labels were missing, or where a request across all namespaces would be allowed. It is empty
-/// if there is nothing to say.
+/// Says that a namespace's labels were missing, which namespaces are the caller's, or where a request across all
+/// namespaces would be allowed. It is empty if there is nothing to say.
 pub(crate) fn about_namespaces(request: &ClusterRequest, routed: &Routed, form: Form) -> String {
     if routed.labels_needed().is_some() {
         return ". The namespace's labels could not be read, and the decision may depend on them".into();
@@ -26,7 +26,7 @@ pub(crate) fn about_namespaces(request: &ClusterRequest, routed: &Routed, form: 
         let operation = &request.operation;
         let sees_some = operation.is_by_person()
             && operation.principal().is_ok_and(|who| routed.allow_of_some(who, false).is_some());
-        return if sees_some { SOME_NAMES.into() } else { String::new() };
+        return if sees_some { SOME_NAMES.into() } else { own_namespaces(request, routed).unwrap_or_default() };
     }
     let Some(view) = request.link.namespaces() else { return String::new() };
 
@@ -51,9 +51,25 @@ pub(crate) fn about_namespaces(request: &ClusterRequest, routed: &Routed, form: 
     if allowed_in.is_empty() {
         return String::new();
     }
-    if allowed_in.len() <= MOST_NAMESPACES_NAMED {
-        return format!(". It is allowed with -n in: {}", allowed_in.join(", "));
+    format!(". It is allowed with -n in: {}", first_few(&allowed_in))
+}
+
+/// Names the caller's namespaces, if the request is for one in which they have nothing.
+fn own_namespaces(request: &ClusterRequest, routed: &Routed) -> Option<String> {
+    let asked = routed.place().namespace?;
+    let who = request.operation.principal().ok()?;
+    let view = request.link.namespaces()?;
+    let is_own = |(name, labels): (&String, &Labels)| routed.is_own_namespace(who, name, labels);
+    if view.labels.get_key_value(asked).is_some_and(is_own) {
+        return None;
     }
-    let (named, others) = allowed_in.split_at(MOST_NAMESPACES_NAMED);
-    format!(". It is allowed with -n in: {} and {} more", named.join(", "), others.len())
+    let own: Vec<&str> = view.labels.iter().filter(|it| is_own(*it)).map(|(name, _)| name.as_str()).collect();
+    if own.is_empty() { None } else { Some(format!(". Your namespaces in this cluster: {}", first_few(&own))) }
+}
+
+fn first_few(names: &[&str]) -> String {
+    match names.split_at_checked(MOST_NAMESPACES_NAMED) {
+        Some((named, others)) if !others.is_empty() => format!("{} and {} more", named.join(", "), others.len()),
+        _ => names.join(", "),
+    }
 }
