@@ -11,7 +11,6 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use keelward_policy::{
     Invalid,
     load::{Source, parse_documents},
-    syntax::Name,
 };
 use kube::{
     Config,
@@ -229,32 +228,48 @@ fn proxy_url<'a>(kubeconfig: &'a Kubeconfig, context: Option<&str>) -> Option<&'
     cluster.proxy_url.as_deref()
 }
 
-/// Writes a kubeconfig. Each context is given as its name, its cluster (see [`endpoint`]) and its user (see
-/// [`plugin`]). The first is the current one, and all of them start in `namespace`.
-pub fn assemble(contexts: Vec<(String, Value, Value)>, namespace: Option<&Name>) -> Value {
-    let current_context = match contexts.first() {
-        Some((name, _, _)) => name.clone(),
-        None => String::new(),
-    };
-    let mut named_contexts = Vec::new();
-    let mut named_clusters = Vec::new();
-    let mut named_users = Vec::new();
-    for (name, cluster, user) in contexts {
+/// One context of a kubeconfig that Keelward writes. Its cluster and its user have the same name as it has.
+#[derive(Clone)]
+pub struct NamedContext {
+    /// What `kubectl --context` takes.
+    pub name: String,
+    /// See [`endpoint`].
+    pub cluster: Value,
+    /// See [`plugin`].
+    pub user: Value,
+    /// The namespace that it opens in.
+    pub namespace: Option<String>,
+}
+
+impl NamedContext {
+    /// Its entry in each of a kubeconfig's lists, after the name of that list.
+    pub fn entries(&self) -> [(&'static str, Value); 3] {
+        let name = &self.name;
         let mut context = json!({"cluster": name, "user": name});
-        if let Some(namespace) = namespace {
+        if let Some(namespace) = &self.namespace {
             context["namespace"] = namespace.as_str().into();
         }
-        named_contexts.push(json!({"name": name, "context": context}));
-        named_clusters.push(json!({"name": name, "cluster": cluster}));
-        named_users.push(json!({"name": name, "user": user}));
+        [
+            ("contexts", json!({"name": name, "context": context})),
+            ("clusters", json!({"name": name, "cluster": self.cluster})),
+            ("users", json!({"name": name, "user": self.user})),
+        ]
     }
+}
+
+/// Writes a kubeconfig, in which the first context is the current one.
+pub fn assemble(contexts: &[NamedContext]) -> Value {
+    let list = |wanted: &str| -> Value {
+        let entries = contexts.iter().flat_map(NamedContext::entries);
+        entries.filter(|(list, _)| *list == wanted).map(|(_, entry)| entry).collect()
+    };
     json!({
         "apiVersion": "v1",
         "kind": "Config",
-        "current-context": current_context,
-        "contexts": named_contexts,
-        "clusters": named_clusters,
-        "users": named_users,
+        "current-context": contexts.first().map_or("", |context| &context.name),
+        "contexts": list("contexts"),
+        "clusters": list("clusters"),
+        "users": list("users"),
     })
 }
 

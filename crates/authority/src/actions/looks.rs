@@ -57,6 +57,8 @@ pub enum Look<'a> {
     People,
     /// The clusters, or the one with this name.
     Clusters(Option<&'a str>),
+    /// The clusters in which the caller has a right, which may be none.
+    OwnClusters,
     /// The policy objects of a kind, in one namespace or in all.
     Objects(Kind, Option<&'a Name>),
     /// The catalogue items of a type.
@@ -112,6 +114,7 @@ impl Judge<'_> {
             }
             Look::People => self.look_at_people(),
             Look::Clusters(name) => self.look_at_clusters(name),
+            Look::OwnClusters => self.for_any_caller(Entry::new("cluster/list")),
             Look::Objects(kind, namespace) => self.look_at_objects(kind, namespace),
             Look::CatalogueItems(of) => self.look_at_catalogue(of),
             Look::Run(run) => self.look_at_run(run),

@@ -5,8 +5,7 @@ use keelward_authority::{
     Cluster, Error, Operation, Result, Right, Snapshot,
     actions::{Look, Sight},
 };
-use keelward_fleet::kubeconfig;
-use keelward_kubernetes::to_yaml;
+
 use keelward_policy::{rbac::GatewayOnly, syntax::Labels};
 use keelward_projector::Status;
 
@@ -88,19 +87,7 @@ pub fn find(operation: &Operation, name: &str) -> Result<VisibleCluster> {
     visible(operation, Some(name))?.pop().ok_or_else(|| Error::NotFound(format!("there is no cluster {name:?}")))
 }
 
-/// A kubeconfig for the caller's clusters, or for just one, as YAML. It holds no secret.
-pub fn kubeconfig(operation: &Operation, name: Option<&str>) -> Result<String> {
-    let settings = operation.authority().settings();
-    let mut contexts = Vec::new();
-    for cluster in visible(operation, name)? {
-        let server = format!("{}/k8s/{}", settings.public_url, cluster.name());
-        let endpoint = kubeconfig::endpoint(&server, settings.public_ca.as_deref());
-        contexts.push((cluster.name().into(), endpoint, kubeconfig::plugin("keelward", &settings.public_url, [])));
-    }
-    Ok(to_yaml(&kubeconfig::assemble(contexts, None)))
-}
-
-fn visible(operation: &Operation, name: Option<&str>) -> Result<Vec<VisibleCluster>> {
+pub(super) fn visible(operation: &Operation, name: Option<&str>) -> Result<Vec<VisibleCluster>> {
     let state = operation.state()?;
     operation.look(&state, Look::Clusters(name))?;
     let mut visible = Vec::new();

@@ -6,6 +6,7 @@ mod enrolment;
 mod inspection;
 mod listing;
 mod maintenance;
+mod own;
 mod registration;
 mod route;
 
@@ -13,7 +14,8 @@ pub use direct::direct_token;
 pub use enforcement::{Enforcement, enforcement};
 pub use enrolment::{AgentDeployment, AgentInstallation, FoundCluster, enrol_agent};
 pub use inspection::{manifest, verify};
-pub use listing::{VisibleCluster, find, kubeconfig, list};
+pub use listing::{VisibleCluster, find, list};
 pub use maintenance::{label, raise_ceiling, remove, rotate};
+pub use own::{OwnCluster, kubeconfig, own};
 pub use registration::{connect, install_inline, prepare};
 pub use route::DirectRoute;

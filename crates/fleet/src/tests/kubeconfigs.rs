@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::api_server::{ApiServer, header_values};
 use crate::{
     failure::Failure,
-    kubeconfig::{Operator, assemble, context_for, endpoint, inline},
+    kubeconfig::{NamedContext, Operator, assemble, context_for, endpoint, inline},
 };
 
 /// The address in kubeconfigs that are only read.
@@ -14,7 +14,7 @@ const SERVER: &str = "https://prod.invalid";
 
 /// The text of a kubeconfig with one context, `admin`.
 fn kubeconfig(cluster: Value, user: Value) -> String {
-    assemble(vec![("admin".into(), cluster, user)], None).to_string()
+    assemble(&[NamedContext { name: "admin".into(), cluster, user, namespace: None }]).to_string()
 }
 
 async fn connect(cluster: Value) -> Result<Operator, Failure> {
@@ -52,9 +52,14 @@ fn a_syntax_error_does_not_quote_the_file() {
 
 #[test]
 fn a_context_is_found_by_its_name_and_then_by_its_address() {
-    let context = |name: &str, server: &str| (name.to_owned(), endpoint(server, None), json!({"token": "t"}));
+    let context = |name: &str, server: &str| NamedContext {
+        name: name.into(),
+        cluster: endpoint(server, None),
+        user: json!({"token": "t"}),
+        namespace: None,
+    };
     let contexts = vec![context("admin", "https://prod.invalid/"), context("staging", "https://staging.invalid")];
-    let kubeconfig = inline(&assemble(contexts, None).to_string()).unwrap();
+    let kubeconfig = inline(&assemble(&contexts).to_string()).unwrap();
 
     let cases = [
         ("staging", Some(SERVER), Some("staging")),

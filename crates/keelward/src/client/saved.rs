@@ -89,6 +89,13 @@ fn config_folder() -> Option<PathBuf> {
     }
 }
 
+/// The folder of the saved login, which is created if need be.
+pub fn create_config_folder() -> Result<PathBuf> {
+    let folder = config_folder().context("there is no home folder; set KEELWARD_CONFIG_DIR")?;
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    Ok(folder)
+}
+
 impl Logins {
     /// Reads the file. If there is none, nobody has logged in.
     pub fn read() -> Result<Self> {
@@ -111,8 +118,7 @@ impl Logins {
 
     /// Edits the file under a lock. A refresh token works once, so of twenty kubectls only one may spend it.
     pub async fn edit<T>(edit: impl AsyncFnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let folder = config_folder().context("there is no home folder; set KEELWARD_CONFIG_DIR")?;
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let folder = create_config_folder()?;
         let lock = File::create(folder.join(LOCK_FILE))?;
         lock.lock()?;
 

@@ -5,7 +5,7 @@ use std::{io, time::Duration};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::{Stream, TryStreamExt};
 use keelward_identity::Session;
-use keelward_policy::object::is_private_channel;
+use keelward_policy::{object::is_private_channel, syntax::Name};
 use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -79,6 +79,13 @@ impl Server {
     /// Asks the OAuth token endpoint for a session. The form's `grant_type` says what is offered in return.
     pub async fn grant(&self, form: &[(&str, &str)]) -> Result<Session> {
         self.post_form("/auth/token", form).await
+    }
+
+    /// The names of the providers that people can sign in through.
+    pub async fn providers(&self) -> Result<Vec<Name>> {
+        let description = self.send(self.http.get(format!("{}/auth/session", self.url))).await?;
+        let providers = description["providers"].as_array().into_iter().flatten();
+        Ok(providers.filter_map(|provider| provider["name"].as_str()?.parse().ok()).collect())
     }
 
     /// Ends the sign-in that a token belongs to.

@@ -259,5 +259,6 @@ async fn guard_kubeconfig(context: &Context, name: &Name) -> Result<()> {
     let endpoint = kubeconfig::endpoint(&format!("{server_url}/guard/{name}"), client.server.ca.as_deref());
     let user = json!({"token": token});
     say(format!("save this on each control-plane node as {GUARD_KUBECONFIG}"));
-    context.output.document(&kubeconfig::assemble(vec![("keelward-guard".into(), endpoint, user)], None))
+    let guard = kubeconfig::NamedContext { name: "keelward-guard".into(), cluster: endpoint, user, namespace: None };
+    context.output.document(&kubeconfig::assemble(&[guard]))
 }

@@ -1,54 +1,59 @@
-//! Kubeconfigs, and the exec plugin that keeps secrets out of them.
+//! Writing kubeconfigs.
 
 use std::{
     env,
     path::{self, PathBuf},
 };
 
-use anyhow::{Result, ensure};
-use jiff::Timestamp;
-use keelward_fleet::kubeconfig::{self, EXEC_API};
+use anyhow::{Result, bail};
+
+use keelward_fleet::kubeconfig::{self, NamedContext};
 use keelward_policy::syntax::{Duration, Name, Reference};
 use serde_json::{Value, json};
 
-use super::Context;
+use super::{Context, credential, kubeconfig_merge, prospects};
 use crate::{
     client::{
-        Client,
+        ApiError, Client,
         graphql::{
             clusters::{ClusterEndpoint, DirectEndpoint},
-            identity::LimitInput,
+            identity::{LimitInput, NewToken},
         },
-        saved::Logins,
     },
-    output::{Cell, Format, say},
+    output::{Cell, say},
 };
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print a kubeconfig for the clusters in which you have a right. It holds no secret unless you ask for that
-    Kubeconfig {
-        /// Just this one
-        #[arg(long, value_name = "NAME")]
-        cluster: Option<Name>,
-        /// The contexts' default namespace
-        #[arg(short, long)]
-        namespace: Option<Name>,
-        /// Put the token in the file, in place of the exec plugin
-        #[arg(long)]
-        embed_token: bool,
-        /// Sign in to the clusters themselves, past the gateway
-        #[arg(long)]
-        direct: bool,
-        #[command(flatten)]
-        narrowing: Narrowing,
-    },
+    Kubeconfig(Options),
     /// The exec plugin that kubectl runs
     #[command(hide = true)]
     Credential {
         #[arg(long, value_name = "CLUSTER")]
         direct: Option<Name>,
     },
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Just this one
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<Name>,
+    /// The namespace that the contexts open in [default: one that you hold]
+    #[arg(short, long)]
+    namespace: Option<Name>,
+    /// Put the token in the file, in place of the exec plugin
+    #[arg(long)]
+    embed_token: bool,
+    /// Sign in to the clusters themselves, past the gateway
+    #[arg(long)]
+    direct: bool,
+    /// Add the contexts to your own kubeconfig, and print no file. The rest of it stays as it is
+    #[arg(long, conflicts_with_all = ["embed_token", "narrowed"])]
+    merge: bool,
+    #[command(flatten)]
+    narrowing: Narrowing,
 }
 
 /// What `--read-only` stands for. It shows no Secret's values, and opens no shell.
@@ -73,49 +78,69 @@ pub struct Narrowing {
 }
 
 impl Narrowing {
-    /// A client with a new narrowed token, if one was asked for.
-    async fn client(self, own: &Client, cluster: Option<&Name>, namespace: Option<&Name>) -> Result<Option<Client>> {
+    /// Makes a narrowed token, if one was asked for.
+    async fn create_token(
+        self,
+        client: &Client,
+        cluster: Option<&Name>,
+        namespace: Option<&Name>,
+    ) -> Result<Option<NewToken>> {
         let role = if self.read_only { Some(READ_ONLY_ROLE.parse()?) } else { self.only };
         let Some(role) = role else { return Ok(None) };
         let only = LimitInput::new(&role, cluster, namespace);
         let ttl = self.ttl.map(|ttl| ttl.to_string());
-        let new = own.create_token(None, ttl.as_deref(), &self.description.unwrap_or_default(), Some(only)).await?;
-        let (id, end) = (new.token.id.cell(), new.token.expires_at.cell());
-        say(format!(
-            "the kubeconfig holds a token that works until {end}; to end it sooner: keelward token revoke {id}"
-        ));
-        Ok(Some(Client { server: own.server.clone(), token: new.secret }))
+        Ok(Some(client.create_token(None, ttl.as_deref(), &self.description.unwrap_or_default(), Some(only)).await?))
     }
 }
 
 impl Command {
     /// Runs `kubeconfig` or `credential`.
     pub async fn run(self, context: &Context) -> Result<()> {
-        let client = context.client().await?;
         match self {
-            Self::Kubeconfig { cluster, namespace, embed_token, direct, narrowing } => {
-                let narrowed = narrowing.client(&client, cluster.as_ref(), namespace.as_ref()).await?;
-                let embed_token = embed_token || narrowed.is_some();
-                let client = narrowed.unwrap_or(client);
-                let clusters = match &cluster {
-                    Some(name) => vec![client.cluster_endpoint(name).await?],
-                    None => client.cluster_endpoints().await?,
-                };
-                ensure!(!clusters.is_empty(), "no cluster is registered yet; add one with `keelward cluster add`");
-
-                let writer = KubeconfigWriter { context, client: &client, embed_token, direct };
-                context.output.document(&writer.write(&clusters, namespace.as_ref()).await?)
-            }
-            Self::Credential { direct: Some(cluster) } => {
-                let direct = client.direct_token(&cluster).await?;
-                print_exec_credential(&direct.token, Some(direct.expires_at.0))
-            }
-            Self::Credential { direct: None } => print_exec_credential(&client.token, saved_expiry(&client)?),
+            Self::Kubeconfig(options) => options.run(context).await,
+            Self::Credential { direct } => credential::run(context, direct).await,
         }
     }
 }
 
-/// Writes a kubeconfig with one context for each cluster.
+impl Options {
+    async fn run(self, context: &Context) -> Result<()> {
+        let Self { cluster, namespace, embed_token, direct, merge, narrowing } = self;
+        let own_client = context.client().await?;
+        let narrowed = narrowing.create_token(&own_client, cluster.as_ref(), namespace.as_ref()).await?;
+        let client = match &narrowed {
+            Some(new) => Client { server: own_client.server.clone(), token: new.secret.clone() },
+            None => own_client.clone(),
+        };
+        let writer =
+            KubeconfigWriter { context, client: &client, embed_token: embed_token || narrowed.is_some(), direct };
+        let contexts = writer.contexts(cluster.as_ref(), namespace.as_ref()).await;
+
+        match narrowed.map(|new| new.token) {
+            Some(token) if contexts.is_ok() => say(format!(
+                "the kubeconfig holds a token that works until {}; to end it sooner: keelward token revoke {}",
+                token.expires_at.cell(),
+                token.id.cell()
+            )),
+            // Nobody will ever see it.
+            Some(token) => _ = own_client.revoke_token(&token.id).await,
+            None => {}
+        }
+        if merge {
+            let report = kubeconfig_merge::merge(contexts?, namespace.is_some())?;
+            return context.output.show(&json!({"merged": report}), |_| report);
+        }
+        context.output.document(&kubeconfig::assemble(&contexts?))
+    }
+}
+
+/// Merges a context for each of the caller's clusters into their kubeconfig, and says what was done.
+pub(super) async fn merge_all(context: &Context, client: &Client) -> Result<String> {
+    let writer = KubeconfigWriter { context, client, embed_token: false, direct: false };
+    kubeconfig_merge::merge(writer.contexts(None, None).await?, false)
+}
+
+/// Writes a context for each cluster.
 struct KubeconfigWriter<'a> {
     context: &'a Context,
     client: &'a Client,
@@ -126,18 +151,40 @@ struct KubeconfigWriter<'a> {
 }
 
 impl KubeconfigWriter<'_> {
-    async fn write(&self, clusters: &[ClusterEndpoint], namespace: Option<&Name>) -> Result<Value> {
-        let mut contexts = Vec::new();
-        for cluster in clusters {
-            let name = &cluster.name;
-            let user = self.user(name).await?;
-            if self.direct {
-                contexts.push((format!("{name}-direct"), direct_endpoint(&cluster.direct), user));
-            } else {
-                contexts.push((name.clone(), self.gateway_endpoint(name), user));
+    /// Without `namespace`, each opens in one that the caller holds.
+    async fn contexts(&self, only: Option<&Name>, namespace: Option<&Name>) -> Result<Vec<NamedContext>> {
+        let own = self.client.own_clusters().await?;
+        let prospects = prospects::of_caller(self.client, &own).await?;
+        let clusters = match only {
+            Some(name) => self.client.cluster_endpoint(name).await.map(|cluster| vec![cluster]),
+            None => self.client.cluster_endpoints().await,
+        };
+        let clusters = match (clusters, prospects) {
+            (Err(error), Some(prospects))
+                if own.is_empty() && error.downcast_ref().is_some_and(ApiError::is_refusal) =>
+            {
+                return Err(ApiError::unauthenticated(prospects).into());
             }
+            (Ok(clusters), _) if clusters.is_empty() => {
+                bail!("no cluster is registered yet; add one with `keelward cluster add`")
+            }
+            (clusters, prospects) => {
+                prospects.into_iter().for_each(say);
+                clusters?
+            }
+        };
+
+        let mut contexts = Vec::new();
+        for ClusterEndpoint { name, direct } in clusters {
+            let held = own.iter().find(|own| own.name == name).and_then(|own| own.namespace.clone());
+            contexts.push(NamedContext {
+                cluster: if self.direct { direct_endpoint(&direct) } else { self.gateway_endpoint(&name) },
+                user: self.user(&name).await?,
+                namespace: namespace.map(Name::to_string).or(held),
+                name: if self.direct { format!("{name}-direct") } else { name },
+            });
         }
-        Ok(kubeconfig::assemble(contexts, namespace))
+        Ok(contexts)
     }
 
     fn gateway_endpoint(&self, cluster: &str) -> Value {
@@ -176,24 +223,4 @@ fn direct_endpoint(direct: &DirectEndpoint) -> Value {
         endpoint["tls-server-name"] = json!(host);
     }
     endpoint
-}
-
-/// When the client's token expires. That is known only if it is the saved login's, and not one from the environment.
-fn saved_expiry(client: &Client) -> Result<Option<Timestamp>> {
-    match Logins::read()?.tokens(&client.server) {
-        Some(saved) if saved.access == client.token => Ok(Some(saved.expires_at)),
-        _ => Ok(None),
-    }
-}
-
-/// Prints the answer that kubectl expects of an exec plugin. It is JSON whatever `-o` says.
-fn print_exec_credential(token: &str, expires_at: Option<Timestamp>) -> Result<()> {
-    let mut status = json!({"token": token});
-    // Kubernetes writes times in whole seconds, and never as null, on which the Python client fails.
-    if let Some(expires_at) = expires_at {
-        status["expirationTimestamp"] = Value::String(format!("{expires_at:.0}"));
-    }
-    let credential =
-        json!({"apiVersion": EXEC_API, "kind": "ExecCredential", "spec": {"interactive": false}, "status": status});
-    Format::Json.document(&credential)
 }

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context as _, Result, anyhow};
 use jiff::Timestamp;
 use keelward_identity::SignInOptions;
 use keelward_policy::syntax::Name;
 use serde_json::json;
 
-use super::{Context, sign_in};
+use super::{Context, kubeconfig, prospects, sign_in};
 use crate::{
     client::{
         Client, Server,
@@ -32,6 +32,9 @@ pub enum Command {
         /// Print the address, and do not open a browser
         #[arg(long, conflicts_with = "device")]
         no_browser: bool,
+        /// Also add a context for each of your clusters to your kubeconfig. The rest of it stays as it is
+        #[arg(long)]
+        merge: bool,
         /// Prove who you are again, even if the provider remembers you
         #[arg(long)]
         fresh: bool,
@@ -60,7 +63,7 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<()> {
         let server = context.connection.server()?;
         match self {
-            Self::Login { provider, device, no_browser, fresh, acr, token_file } => {
+            Self::Login { provider, device, no_browser, merge, fresh, acr, token_file } => {
                 let me = if let Some(path) = token_file {
                     // Only the server knows when an API token expires, and it is asked before the token is saved.
                     let tokens =
@@ -73,7 +76,10 @@ impl Command {
                 make_current(&server).await?;
                 context
                     .output
-                    .show(&me, |me| format!("signed in as {} until {}", me.principal.cell(), me.expires_at.cell()))
+                    .show(&me, |me| format!("signed in as {} until {}", me.principal.cell(), me.expires_at.cell()))?;
+                let token = Logins::read()?.tokens(&server).context("the login was not saved")?.access;
+                let client = Client { token, server };
+                welcome(context, &client, merge).await
             }
             Self::Logout => {
                 log_out(&server).await?;
@@ -105,6 +111,19 @@ pub(super) async fn through_provider(server: &Server, method: Method, options: &
         sign_in::in_browser(server, options, !method.no_browser).await?
     };
     verify_and_save(server, session.into(), method).await
+}
+
+/// Gives someone who has just signed in their contexts, or tells them that they have nowhere to work.
+async fn welcome(context: &Context, client: &Client, merge: bool) -> Result<()> {
+    let own = client.own_clusters().await?;
+    if merge && !own.is_empty() {
+        say(kubeconfig::merge_all(context, client)
+            .await
+            .context("you are signed in, but your kubeconfig is unchanged")?);
+    } else if let Some(prospects) = prospects::of_caller(client, &own).await? {
+        say(prospects);
+    }
+    Ok(())
 }
 
 async fn make_current(server: &Server) -> Result<()> {

@@ -6,7 +6,7 @@ use keelward_control::clusters;
 use keelward_kubernetes::to_manifest;
 use keelward_policy::syntax::Labels;
 
-use super::types::{Cluster, Enforcement, Verification};
+use super::types::{Cluster, Enforcement, OwnCluster, Verification};
 use crate::graphql::context::{Begin, COSTLY};
 
 #[derive(Default)]
@@ -22,9 +22,15 @@ impl ClusterQuery {
         Ok(Cluster(clusters::find(&context.operation()?, &name)?))
     }
 
+    /// The clusters in which the caller has a right, or may ask for one. It is empty, and no refusal, if there are none.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn own_clusters(&self, context: &Context<'_>) -> Result<Vec<OwnCluster>> {
+        Ok(clusters::own(context.control()?, &context.operation()?).await?.into_iter().map(OwnCluster::from).collect())
+    }
+
     /// A kubeconfig for the caller's clusters, or just one. It holds no secret, and runs `keelward` to sign in.
     async fn kubeconfig(&self, context: &Context<'_>, cluster: Option<String>) -> Result<String> {
-        clusters::kubeconfig(&context.operation()?, cluster.as_deref())
+        clusters::kubeconfig(context.control()?, &context.operation()?, cluster.as_deref()).await
     }
 
     /// Every object that a cluster needs, as YAML. For one that is not registered yet, `labels` stand for its own.

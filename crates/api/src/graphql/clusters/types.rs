@@ -274,3 +274,18 @@ pub struct ClusterChange {
     pub revision: i64,
     pub cluster: String,
 }
+
+#[derive(SimpleObject)]
+pub struct OwnCluster {
+    name: String,
+    /// The namespace that a context should open in: one that the caller holds, or else one that they may ask for.
+    namespace: Option<String>,
+    /// Whether they hold any of its namespaces without asking.
+    holds_namespace: bool,
+}
+
+impl From<clusters::OwnCluster> for OwnCluster {
+    fn from(cluster: clusters::OwnCluster) -> Self {
+        Self { name: cluster.name, namespace: cluster.namespace, holds_namespace: cluster.holds_namespace }
+    }
+}

@@ -158,6 +158,23 @@ pub struct ClusterEndpoint {
     pub direct: DirectEndpoint,
 }
 
+/// A cluster in which the caller has a right, or may ask for one.
+#[derive(cynic::QueryFragment)]
+pub struct OwnCluster {
+    /// Its name in Keelward.
+    pub name: String,
+    /// The namespace that a context should open in.
+    pub namespace: Option<String>,
+    /// Whether they hold any of its namespaces without asking.
+    pub holds_namespace: bool,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Query")]
+struct OwnClustersQuery {
+    own_clusters: Vec<OwnCluster>,
+}
+
 /// How to reach a cluster's own API server.
 #[derive(cynic::QueryFragment)]
 pub struct DirectEndpoint {
@@ -384,6 +401,12 @@ impl Client {
     pub async fn cluster_endpoints(&self) -> Result<Vec<ClusterEndpoint>> {
         let answer: EndpointsQuery = self.query(()).await?;
         Ok(answer.clusters)
+    }
+
+    /// The clusters in which the caller has a right, or may ask for one.
+    pub async fn own_clusters(&self) -> Result<Vec<OwnCluster>> {
+        let answer: OwnClustersQuery = self.query(()).await?;
+        Ok(answer.own_clusters)
     }
 
     /// How to reach one cluster.
