@@ -46,7 +46,12 @@ pub enum Command {
     /// List the clusters that you may see
     List,
     /// Show a cluster's state, and what only the gateway can serve there
-    Status { name: Name },
+    Status {
+        name: Name,
+        /// Also list each case in which direct sign-in gets less than the gateway gives
+        #[arg(long)]
+        all: bool,
+    },
     /// Set labels with K=V, and remove them with K-
     Label {
         name: Name,
@@ -112,9 +117,9 @@ impl Command {
                 let summaries = clusters.into_iter().map(ClusterSummary::from).collect_vec();
                 context.output.list(&summaries, ClusterSummary::HEADINGS, ClusterSummary::row)
             }
-            Self::Status { name } => {
+            Self::Status { name, all } => {
                 let cluster = context.client().await?.cluster(&name).await?;
-                context.output.show(&ClusterDetails::from(cluster), ClusterDetails::describe)
+                context.output.show(&ClusterDetails::from(cluster), |details| details.describe(all))
             }
             Self::Label { name, changes, wait } => label(context, &name, &changes, &wait).await,
             Self::Remove { name, force } => remove(context, &name, force).await,

@@ -1,5 +1,6 @@
 //! A cluster as `keelward cluster` prints it, with the fields of its status at the top level.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -75,7 +76,9 @@ impl ClusterDetails {
     }
 
     /// The cluster for people: a line for each fact, and then its lists. Whatever is empty is left out.
-    pub fn describe(&self) -> String {
+    ///
+    /// Unless it `is_whole`, only what is wrong gets a list, so a healthy cluster takes ten lines at most.
+    pub fn describe(&self, is_whole: bool) -> String {
         let cluster = &self.summary;
         let expiring = if cluster.route == ClusterRoute::Agent { "Key until:" } else { "Tokens until:" };
         let mut lines = facts([
@@ -91,12 +94,21 @@ impl ClusterDetails {
             (expiring, cluster.status_field(|status| status.credentials_expire.cell())),
             ("Enrolment:", cluster.status_field(enrolment)),
         ]);
+        let gaps = self.gateway_only.as_deref().unwrap_or_default();
+        if !is_whole && !gaps.is_empty() {
+            let cases = if gaps.len() == 1 { "1 case".into() } else { format!("{} cases", gaps.len()) };
+            lines.extend(facts([("Gateway only:", format!("{cases} that RBAC cannot express; --all lists them"))]));
+        }
         if let Some(status) = &cluster.status {
-            push_list(&mut lines, "Agents", &status.agents, agent);
+            if is_whole {
+                push_list(&mut lines, "Agents", &status.agents, agent);
+            } else {
+                lines.extend(facts([("Agents:", status.agents.iter().map(agent).join("; "))]));
+            }
             push_list(&mut lines, "Missing from the ceiling", &status.missing_rules, String::cell);
             push_list(&mut lines, "Run", &status.commands, String::cell);
         }
-        if let Some(gaps) = &self.gateway_only {
+        if is_whole {
             push_list(&mut lines, "Gateway only", gaps, |gap| format!("{}: {}", gap.binding.cell(), gap.reason.cell()));
         }
         lines.join("\n")
