@@ -12,7 +12,6 @@ mod serve;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 
 use self::{client::ApiError, commands::Cli, output::Finding};
 
@@ -28,7 +27,7 @@ const EXIT_REFUSED: u8 = 1;
 const EXIT_FAILED: u8 = 2;
 
 fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse()) else {
+    let Err(error) = run(Cli::from_arguments()) else {
         return ExitCode::SUCCESS;
     };
     if error.is::<Finding>() {

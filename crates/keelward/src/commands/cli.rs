@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::{
-    Context, access_review, adopt, agent, audit, automation, cluster, diff, generate, helm, host, kubeconfig, login,
-    policy, recordings, request, review, token,
+    Context, access_review, adopt, agent, audit, automation, cluster, diff, generate, helm, help, host, init,
+    kubeconfig, login, policy, recordings, request, review, token,
 };
 use crate::{output::Format, serve};
 
@@ -40,6 +40,8 @@ enum Command {
     /// Register clusters and look after them
     #[command(subcommand)]
     Cluster(cluster::Command),
+    /// Write a starter policy repository, with test cases and a CI workflow
+    Init(init::Options),
     #[command(flatten)]
     Policy(policy::Command),
     #[command(flatten)]
@@ -77,6 +79,12 @@ enum Command {
 }
 
 impl Cli {
+    /// Reads the program's arguments. If they are wrong, or ask for help, it prints that and exits.
+    pub fn from_arguments() -> Self {
+        let mut command = help::grouped(Self::command());
+        Self::from_arg_matches(&command.get_matches_mut()).unwrap_or_else(|error| error.format(&mut command).exit())
+    }
+
     /// Whether the command is `keelward agent`.
     pub fn is_agent(&self) -> bool {
         matches!(self.command, Command::Agent(_))
@@ -93,6 +101,7 @@ impl Cli {
             Command::Login(command) => command.run(context).await,
             Command::Kubeconfig(command) => command.run(context).await,
             Command::Cluster(command) => command.run(context).await,
+            Command::Init(options) => options.run(context),
             Command::Policy(command) => command.run(context).await,
             Command::Review(command) => command.run(context).await,
             Command::Diff(command) => command.run(context).await,
