@@ -10,7 +10,7 @@ import {
   row,
   test,
 } from './support/fixtures.js';
-import { keelwardJson, kubectl } from './support/tools.js';
+import { apply, keelward, keelwardJson, kubectl, object } from './support/tools.js';
 
 const POLLING = 'Refreshed every few seconds';
 
@@ -77,6 +77,32 @@ test('a workload appears live, and is scaled, restarted and deleted', async ({ v
   await expect(link(page, 'checkout')).toBeVisible();
   await expect(link(page, 'worker')).toHaveCount(0);
   expect(await inPayments('get', 'deployments', '-o', 'name')).toBe('deployment.apps/checkout');
+});
+
+test('a restart takes its own action, which does not bring the right to scale', async ({ visit }) => {
+  const RAE = 'rae@acme.example';
+  const role = (...actions) =>
+    object('Role', 'restarter', { rules: [{ name: 'run', actions: ['k8s/*/read', ...actions] }] });
+  const binding = object('RoleBinding', 'restarter', {
+    role: 'restarter',
+    scope: '/acme/payments',
+    subjects: { people: [RAE] },
+  });
+  const inEurope = (...args) => kubectl('-n', 'payments-eu', ...args);
+  await inEurope('create', 'deployment', 'idle', '--image=localhost/busybox:lab', '--replicas=0');
+  await apply([role(), binding], '--wait');
+  const page = await visit(RAE, '/workloads/prod/payments-eu/Deployment/idle');
+  await expect(button(page, 'Restart')).toHaveAttribute('title', /no binding gives \S+ k8s\/deployments\/restart/);
+  await expect(button(page, 'Restart')).toBeDisabled();
+
+  await apply([role('k8s/deployments/restart')], '--wait');
+  await button(page, 'Restart').click();
+  await button(dialog(page), 'Restart').click();
+  await expect.poll(() => inEurope('get', 'deployment/idle', '-o', 'yaml')).toContain('restartedAt');
+  await expect(button(page, 'Scale')).toBeDisabled();
+  await keelward(['delete', 'rolebinding', 'restarter']);
+  await keelward(['delete', 'role', 'restarter']);
+  await inEurope('delete', 'deployment/idle');
 });
 
 test('a log streams as text, and draws few of its 10,000 lines', async ({ visit }, info) => {

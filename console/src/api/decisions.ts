@@ -69,3 +69,8 @@ export const readAll = (type: string): Question => ({ action: 'read', resource: 
 export function allOf(...decisions: (Decision | undefined)[]): Decision | undefined {
   return decisions.includes(undefined) ? undefined : (decisions.find((one) => !one?.allowed) ?? decisions[0]);
 }
+
+/** The first that allows among decisions of which one is enough, or else the last refusal. */
+export function anyOf(...decisions: (Decision | undefined)[]): Decision | undefined {
+  return decisions.includes(undefined) ? undefined : (decisions.find((one) => one?.allowed) ?? decisions.at(-1));
+}

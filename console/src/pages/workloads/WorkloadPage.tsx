@@ -2,7 +2,7 @@ import { RotateCw, Scaling, Trash2 } from 'lucide-react';
 import { useState } from 'react';
 import { toast } from 'sonner';
 import { useChange } from '../../api/cache';
-import { inCluster, useDecisions } from '../../api/decisions';
+import { anyOf, inCluster, useDecisions } from '../../api/decisions';
 import { graphql } from '../../gql';
 import type { WorkloadKind } from '../../gql/graphql';
 import { count } from '../../lib/text';
@@ -84,7 +84,12 @@ function RestartDialog({ target, onClose }: { target: Target; onClose: () => voi
 function Controls({ target, desired }: { target: Target; desired: number }) {
   const [dialog, open] = useDialog();
   const ask = (verb: string) => inCluster(`k8s/${target.kind.toLowerCase()}s/${verb}`, target);
-  const may = useDecisions({ scale: ask('scale'), restart: ask('write'), remove: ask('delete') });
+  const may = useDecisions({
+    scale: ask('scale'),
+    write: ask('write'),
+    restart: ask('restart'),
+    remove: ask('delete'),
+  });
   const resource = { ...target, apiVersion: 'apps/v1' };
   return (
     <>
@@ -98,7 +103,7 @@ function Controls({ target, desired }: { target: Target; desired: number }) {
         </Guarded>
       )}
       <Guarded
-        decision={may.restart}
+        decision={anyOf(may.write, may.restart)}
         icon={RotateCw}
         onClick={() => open((close) => <RestartDialog target={target} onClose={close} />)}
       >
