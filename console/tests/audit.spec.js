@@ -1,5 +1,5 @@
 import { button, dialog, expect, expectAccessible, field, link, row, test } from './support/fixtures.js';
-import { apply, object } from './support/tools.js';
+import { apply, keelward, object, tokenFor } from './support/tools.js';
 
 const IVY = 'ivy@acme.example';
 
@@ -29,6 +29,27 @@ test('the log shows what was allowed and refused, to those who may read it', asy
 
   await button(page, 'Verify chain').click();
   await expect(page.getByText(/The chain of [\d,]+ records is whole/)).toBeVisible();
+});
+
+test('a record of a narrowed token says what the token is for', async ({ visit }) => {
+  const since = new Date().toISOString();
+  const whole = await tokenFor(IVY);
+  const narrowed = await keelward(
+    ['token', 'create', '--only', 'reader', '--description', 'Nightly report'],
+    '',
+    whole,
+  );
+  await expect(keelward(['locks'], '', whole)).rejects.toThrow();
+  await expect(keelward(['audit', 'list'], '', narrowed)).rejects.toThrow();
+
+  const page = await visit('admin', `/audit?principal=${IVY}&outcome=refused&since=${since}`);
+  await expect(row(page, IVY)).toHaveCount(2);
+  await row(page, 'platform/audit/read').getByRole('button').click();
+  await expect(dialog(page)).toContainText(/Token’s purpose\s*Nightly report/);
+  await page.keyboard.press('Escape');
+  await row(page, IVY).filter({ hasNotText: 'platform/audit/read' }).getByRole('button').click();
+  await expect(dialog(page)).toContainText('Credential');
+  await expect(dialog(page)).not.toContainText('Token’s purpose');
 });
 
 test('a lock from the list of open streams ends them and the session', async ({ visit, complaints }) => {

@@ -47,6 +47,7 @@ const Records = graphql(`
       policyVersion
       requestId
       credential
+      credentialDescription
       client
       count
     }

@@ -71,6 +71,7 @@ export function RecordDialog({ record, onClose }: { record: AuditRecord; onClose
           'Policy revision': record.policyVersion,
           'Request ID': code(record.requestId),
           Credential: code(record.credential),
+          'Token’s purpose': record.credentialDescription,
           Client: code(record.client),
         }}
       />
