@@ -10,7 +10,7 @@ import {
   row,
   test,
 } from './support/fixtures.js';
-import { apply, keelward, keelwardJson, kubectl, object } from './support/tools.js';
+import { apply, keelward, keelwardJson, kubectl, lab, object } from './support/tools.js';
 
 /** What the cluster's own RBAC says, with no gateway in between. */
 const clusterLetsReveal = (who) =>
@@ -152,3 +152,64 @@ test('a deny that is not Ready is saved, and is not said to be in force', async 
   await expect(page.getByText('In force at the gateway')).toHaveCount(0);
   await keelward(['delete', 'rolebinding', 'misspelt']);
 });
+
+const DESCRIBED = [
+  {
+    href: '/policy/identityprovider/-/described',
+    kind: 'IdentityProvider',
+    spec: {
+      issuer: `${lab().issuer}/described`,
+      signIn: { clientId: 'keelward', clientSecret: 'unused', emailDomains: ['described.example'] },
+      teamPatterns: [{ value: 'eng-*' }, { claim: 'roles', value: 'ops-*', team: 'on-call-*' }],
+    },
+    words: ['groups: eng-* → *', 'roles: ops-* → on-call-*'],
+  },
+  {
+    href: '/policy/accesspolicy/default/described',
+    kind: 'AccessPolicy',
+    spec: {
+      role: 'developer',
+      scope: '/acme/payments',
+      eligible: { people: ['nobody@acme.example'] },
+      maxDuration: '1h',
+      signIn: { maxAge: '10m', acr: 'mfa' },
+    },
+    words: ['Within the last 10m, of the strength mfa'],
+  },
+  {
+    href: '/automation/notification/default/described',
+    kind: 'Notification',
+    spec: {
+      events: ['accessRequested'],
+      accessPolicies: ['payments-shell'],
+      scope: '/acme',
+      clusters: ['prod-*'],
+      connection: 'chat',
+      format: 'slack',
+      channel: '#payments',
+    },
+    words: ['AccessPolicy payments-shell', 'path /acme', 'cluster prod-*', '#payments'],
+  },
+];
+
+for (const { href, kind, spec, words } of DESCRIBED) {
+  test(`the settings of the kind ${kind} are shown, and are kept by an edit`, async ({ visit }) => {
+    await apply([object(kind, 'described', spec)]);
+    const stored = () => keelwardJson('get', kind, 'described');
+    const before = await stored();
+    const page = await visit('admin', href);
+    for (const text of words) await expect(region(page, 'Summary')).toContainText(text);
+
+    await button(page, 'Edit').click();
+    const editor = page.getByRole('textbox', { name: 'Definition in YAML' });
+    await editor.getByText('metadata').click();
+    await page.keyboard.press('End');
+    await page.keyboard.insertText('\n  labels: {edited: here}');
+    await button(page, 'Save').click();
+    await expect(region(page, 'Summary')).toBeVisible();
+    const after = await stored();
+    expect(after.metadata.labels).toEqual({ edited: 'here' });
+    expect(after.spec).toEqual(before.spec);
+    await keelward(['delete', kind, 'described']);
+  });
+}

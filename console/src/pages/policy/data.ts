@@ -24,6 +24,13 @@ export interface Rule {
   target?: ScopeRef;
 }
 
+export interface TeamMapping {
+  claim?: string;
+  value: string;
+  /** Only a pattern may leave it out. */
+  team?: string;
+}
+
 /** The fields that the console shows, of any kind. The API gives an object as JSON, so the schema cannot type them. */
 export interface Spec {
   description?: string;
@@ -38,6 +45,8 @@ export interface Spec {
   constraint?: { resource?: ScopeRef; target?: ScopeRef };
   expiresAt?: string;
   maxDuration?: string;
+  /** An AccessPolicy's. An IdentityProvider has other fields under this name. */
+  signIn?: { maxAge?: string; acr?: string };
   rules?: Rule[];
   targets?: Record<string, Record<string, unknown>>[];
   members?: string[];
@@ -50,8 +59,12 @@ export interface Spec {
   podSecurity?: string;
   apiGroups?: string[];
   issuer?: string;
+  teams?: TeamMapping[];
+  teamPatterns?: TeamMapping[];
   url?: string;
   events?: string[];
+  accessPolicies?: string[];
+  channel?: string;
   connection?: string;
   interval?: string;
   approval?: boolean;

@@ -2,10 +2,10 @@
 
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
-import { roleName, shortName } from '../../lib/text';
+import { roleName, sentence, shortName } from '../../lib/text';
 import { Badge, Chips, type Tone } from '../../ui/Badge';
 import { When } from '../../ui/Time';
-import { specOf, type PolicyObject, type Spec, type Subjects } from './data';
+import { specOf, type PolicyObject, type Spec, type Subjects, type TeamMapping } from './data';
 import { objectHref } from './kinds';
 
 export interface Trait {
@@ -64,6 +64,19 @@ const describeTarget = (target: Record<string, Record<string, unknown>>) =>
         .join(', ')}`,
   );
 
+const describeMapping = ({ claim = 'groups', value, team = '*' }: TeamMapping) => `${claim}: ${value} → ${team}`;
+
+const notificationFilters = ({ accessPolicies = [], scope, clusters = [] }: Spec) => [
+  ...accessPolicies.map((policy) => `AccessPolicy ${shortName(policy)}`),
+  ...(scope ? [`path ${scope}`] : []),
+  ...clusters.map((cluster) => `cluster ${cluster}`),
+];
+
+const describeSignIn = ({ signIn }: Spec) =>
+  [signIn?.maxAge && `within the last ${signIn.maxAge}`, signIn?.acr && `of the strength ${signIn.acr}`]
+    .filter(Boolean)
+    .join(', ');
+
 const TRAITS: Record<string, Trait[] | undefined> = {
   RoleBinding: [
     {
@@ -92,6 +105,7 @@ const TRAITS: Record<string, Trait[] | undefined> = {
     { name: 'Eligible', read: (spec) => subjectIds(spec.eligible) },
     { name: 'Approvers', read: (spec) => (spec.approvers ? subjectIds(spec.approvers) : 'None needed') },
     { name: 'Longest', width: '6rem', read: (spec) => spec.maxDuration },
+    { name: 'Sign-in', read: (spec) => sentence(describeSignIn(spec)) },
   ],
   RecordingPolicy: [
     description,
@@ -119,7 +133,11 @@ const TRAITS: Record<string, Trait[] | undefined> = {
     },
   ],
   Team: [description, { name: 'Added by hand', read: (spec) => spec.members }],
-  IdentityProvider: [{ name: 'Issuer', read: (spec) => spec.issuer }],
+  IdentityProvider: [
+    { name: 'Issuer', read: (spec) => spec.issuer },
+    { name: 'Teams', read: (spec) => spec.teams?.map(describeMapping) },
+    { name: 'Team patterns', read: (spec) => spec.teamPatterns?.map(describeMapping) },
+  ],
   Action: [{ name: 'Action', read: (spec) => spec.action ?? spec.apiGroups?.map((group) => `k8s/${group}/*`) }],
   Playbook: [
     { name: 'Target', read: (spec) => spec.target?.type },
@@ -128,7 +146,12 @@ const TRAITS: Record<string, Trait[] | undefined> = {
     { name: 'Approval', read: (spec) => (spec.approval ? 'Needed' : 'None needed') },
   ],
   Connection: [{ name: 'URL', read: (spec) => spec.url }],
-  Notification: [{ name: 'Events', read: (spec) => spec.events }, connection],
+  Notification: [
+    { name: 'Events', read: (spec) => spec.events },
+    { name: 'Only for', read: notificationFilters },
+    connection,
+    { name: 'Channel', read: (spec) => spec.channel },
+  ],
   Scraper: polling,
   Canary: polling,
   Topology: polling,
