@@ -42,7 +42,7 @@ impl Oracle<'_> {
         bindings.push(&built_in_admins);
 
         let is_allowed = bindings.iter().any(|binding| !is_deny(binding) && self.binding_matches(binding, question));
-        if !is_allowed {
+        if !is_allowed || !self.is_within_limit(question) {
             return false;
         }
 
@@ -62,7 +62,25 @@ impl Oracle<'_> {
         }
 
         let target = &question["target"];
-        target.is_null() || self.allows(&json!({"as": who, "action": "platform/config/read", "resource": target}))
+        target.is_null()
+            || self.allows(
+                &json!({"as": who, "only": question["only"], "action": "platform/config/read", "resource": target}),
+            )
+    }
+
+    /// A narrowed token's question has `only: {role, cluster, namespace}`. That Role must allow it too, at that place.
+    fn is_within_limit(&self, question: &Value) -> bool {
+        let (only, resource) = (&question["only"], &question["resource"]);
+        if only.is_null() {
+            return true;
+        }
+        let is_kubernetes = resource["type"] == "kubernetes";
+        let is_namespaced = is_kubernetes && !is_cluster_scoped(text(&question["action"]));
+        let in_cluster = only["cluster"].is_null() || (is_kubernetes && only["cluster"] == resource["cluster"]);
+        let in_namespace = only["namespace"].is_null() || (is_namespaced && only["namespace"] == resource["namespace"]);
+        let as_binding =
+            json!({"role": only["role"], "scope": "/", "subjects": {"people": [question["as"]]}, "isLimit": true});
+        in_cluster && in_namespace && self.binding_matches(&as_binding, question)
     }
 
     /// Whether a deny refuses any action across the whole of the question's cluster.
@@ -227,7 +245,8 @@ impl Oracle<'_> {
         // reaches a protected namespace only by a path. A rule can opt out of all that.
         let is_cluster_wide = !rule["builtIn"].is_null() || rule["clusterWide"] == true || administers(rule);
         if !deny && !is_cluster_wide {
-            let is_placed = path != "/" || (!scopes.is_empty() && !is_protected(namespace));
+            let is_placed =
+                path != "/" || binding["isLimit"] == true || (!scopes.is_empty() && !is_protected(namespace));
             if cluster_scoped || namespace.is_null() || !is_placed {
                 return false;
             }
