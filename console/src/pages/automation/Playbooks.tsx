@@ -9,6 +9,7 @@ import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { specOf, useObjects, type PolicyObject } from '../policy/data';
 import { objectHref, referenceOf } from '../policy/kinds';
+import { MadeByLine } from '../policy/made';
 import { RunDialog, runQuestion } from './RunDialog';
 
 /** With a target, the decision depends on which, so the dialog asks for it. */
@@ -25,7 +26,12 @@ export function Playbooks() {
       name: 'Name',
       width: '22%',
       text: referenceOf,
-      cell: (row) => <Link href={objectHref(row.kind, referenceOf(row))}>{shortName(referenceOf(row))}</Link>,
+      cell: (row) => (
+        <>
+          <Link href={objectHref(row.kind, referenceOf(row))}>{shortName(referenceOf(row))}</Link>
+          <MadeByLine madeBy={row.madeBy} />
+        </>
+      ),
     },
     { name: 'Description', text: (row) => specOf(row).description },
     { name: 'Steps', width: '6rem', text: (row) => count(specOf(row).steps?.length ?? 0, 'step') },

@@ -16,6 +16,7 @@ import { firstDraft, readDraft } from './draft';
 import { announce } from './Enforcement';
 import { DraftContext, FORMS } from './forms';
 import { kindHref, objectHref, referenceOf, type Kind } from './kinds';
+import { MadeByNotice } from './made';
 import { Review } from './Review';
 
 const Rehearse = graphql(`
@@ -67,8 +68,11 @@ function Workbench({
   const isCurrent = settled === text;
   const rehearsed = rehearsal.error ? undefined : rehearsal.data?.apply;
   const problems = rehearsal.error instanceof ApiError ? rehearsal.error.problems : rehearsed?.warnings;
+  const replaced = rehearsed?.changes.find(({ verb }) => verb === 'update');
   const save = useChange(Apply, ({ apply }) => {
-    const [changedKind, reference] = apply.changes[0]?.object.split(' ') ?? [];
+    // A Template's changes include the objects that it makes and removes.
+    const saved = apply.changes.find(({ object }) => object.startsWith(`${kind.kind} `)) ?? apply.changes[0];
+    const [changedKind, reference] = saved?.object.split(' ') ?? [];
     announce('Saved', apply);
     navigate(changedKind && reference ? objectHref(changedKind, reference) : cancelHref);
   });
@@ -125,9 +129,7 @@ function Workbench({
             Someone changed this object while you were editing. Saving replaces their version.
           </Notice>
         )}
-        {isNew && rehearsed?.changes.some(({ verb }) => verb === 'update') && (
-          <Notice tone="warn">That name is taken. Saving replaces the object that has it.</Notice>
-        )}
+        {isNew && replaced && <Notice tone="warn">That name is taken. Saving replaces {replaced.object}.</Notice>}
         {settled === start ? (
           <Empty title="Nothing yet">
             The server checks the definition as you type, and shows who would gain and lose access.
@@ -156,7 +158,13 @@ export function EditObject({ kind, address }: { kind: Kind; address: Address }) 
   return (
     <Page title={`Edit ${shortName(referenceOf(address))}`} lead={kind.about} back={{ href, label: address.name }}>
       <Loaded from={useObject(address)}>
-        {({ yaml }) => <Workbench kind={kind} initial={yaml} isNew={false} cancelHref={href} />}
+        {({ yaml, madeBy }) =>
+          madeBy ? (
+            <MadeByNotice madeBy={madeBy} />
+          ) : (
+            <Workbench kind={kind} initial={yaml} isNew={false} cancelHref={href} />
+          )
+        }
       </Loaded>
     </Page>
   );

@@ -7,6 +7,7 @@ import { Table, type Column } from '../../ui/Table';
 import { specOf, useObjects, usePeople, useWarningsIfAllowed, type PolicyObject } from './data';
 import { showTrait, statusOf, traitsOf } from './describe';
 import { objectHref, referenceOf, type Kind } from './kinds';
+import { MadeByLine } from './made';
 
 const MOST_CHIPS = 3;
 
@@ -46,6 +47,7 @@ function Objects({ kind, extra }: { kind: Kind; extra?: Column<PolicyObject> }) 
             {row.builtIn ? row.name : shortName(referenceOf(row))}
           </Link>{' '}
           {row.builtIn && <Badge>built-in</Badge>}
+          <MadeByLine madeBy={row.madeBy} />
         </>
       ),
     },

@@ -12,6 +12,7 @@ import { specOf, useObject, useWarningsIfAllowed, type Address, type PolicyObjec
 import { DeleteDialog } from './DeleteDialog';
 import { reference, showTrait, statusOf, traitsOf } from './describe';
 import { kindHref, objectHref, referenceOf, typeOf, type Kind } from './kinds';
+import { MadeByNotice } from './made';
 import { Members } from './Members';
 import { Problems } from './Problems';
 
@@ -97,12 +98,13 @@ export function ObjectPage({ kind, address }: { kind: Kind; address: Address }) 
       back={{ href: kindHref(kind.kind), label: kind.title }}
       badge={status && <Badge tone={status[0]}>{status[1]}</Badge>}
       lead={found && specOf(found).description}
-      actions={found && !found.builtIn && <Controls address={address} />}
+      actions={found && !found.builtIn && !found.madeBy && <Controls address={address} />}
     >
       <Loaded from={source}>
         {(object) => (
           <>
-            {object.set && (
+            {object.madeBy && <MadeByNotice madeBy={object.madeBy} />}
+            {object.set && !object.madeBy && (
               <Notice tone="info">
                 This was applied as part of the set {object.set}. Applying that set again undoes changes made here.
               </Notice>

@@ -48,6 +48,8 @@ export function Review({ rehearsed, error }: { rehearsed: RehearsedFragment | un
   if (!rehearsed) return <Loading />;
   if (rehearsed.changes.length === 0) return <Empty title="No change">The policy says this already.</Empty>;
   const diffs = new Map(rehearsed.impact?.objects.map(({ object, diff }) => [object, diff]));
+  // One object alone is on the screen already. What a Template makes of its placeholders is not.
+  const isOfSeveral = rehearsed.changes.length > 1;
   return (
     <>
       <Problems problems={rehearsed.warnings} />
@@ -61,6 +63,12 @@ export function Review({ rehearsed, error }: { rehearsed: RehearsedFragment | un
                 <Badge tone={verb === 'delete' ? 'bad' : 'info'}>{sentence(verb)}</Badge> {object}
               </p>
               {verb === 'update' && diff && <Diff text={diff} />}
+              {verb !== 'update' && diff && isOfSeveral && (
+                <details>
+                  <summary>Definition</summary>
+                  <Diff text={diff} />
+                </details>
+              )}
             </li>
           );
         }}

@@ -72,6 +72,8 @@ export interface Spec {
   parameters?: { name: string; description?: string; default?: string; options?: string[] }[];
   steps?: { name: string }[];
   action?: string;
+  entries?: { name: string }[];
+  objects?: { kind: string; metadata: { name: string } }[];
 }
 
 export const specOf = (object: { json: unknown }) => (object.json as { spec?: Spec }).spec ?? {};
@@ -83,6 +85,10 @@ const Objects = graphql(`
       namespace
       name
       builtIn
+      madeBy {
+        template
+        entry
+      }
       json
       conditions {
         type
@@ -101,6 +107,10 @@ const OneObject = graphql(`
       namespace
       name
       builtIn
+      madeBy {
+        template
+        entry
+      }
       json
       yaml
       set

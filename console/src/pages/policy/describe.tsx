@@ -2,7 +2,7 @@
 
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
-import { roleName, sentence, shortName } from '../../lib/text';
+import { count, roleName, sentence, shortName } from '../../lib/text';
 import { Badge, Chips, type Tone } from '../../ui/Badge';
 import { When } from '../../ui/Time';
 import { specOf, type PolicyObject, type Spec, type Subjects, type TeamMapping } from './data';
@@ -77,6 +77,9 @@ const describeSignIn = ({ signIn }: Spec) =>
     .filter(Boolean)
     .join(', ');
 
+const describeOutput = ({ entries = [], objects = [] }: Spec) =>
+  `${count(entries.length * objects.length, 'object')} from ${count(entries.length, 'entry', 'entries')}`;
+
 const TRAITS: Record<string, Trait[] | undefined> = {
   RoleBinding: [
     {
@@ -137,6 +140,16 @@ const TRAITS: Record<string, Trait[] | undefined> = {
     { name: 'Issuer', read: (spec) => spec.issuer },
     { name: 'Teams', read: (spec) => spec.teams?.map(describeMapping) },
     { name: 'Team patterns', read: (spec) => spec.teamPatterns?.map(describeMapping) },
+  ],
+  Template: [
+    description,
+    { name: 'Makes', read: describeOutput },
+    { name: 'Entries', read: (spec) => spec.entries?.map(({ name }) => name) },
+    {
+      name: 'For each entry',
+      read: (spec) => spec.objects?.map(({ kind, metadata }) => `${kind} ${metadata.name}`),
+      isDetail: true,
+    },
   ],
   Action: [{ name: 'Action', read: (spec) => spec.action ?? spec.apiGroups?.map((group) => `k8s/${group}/*`) }],
   Playbook: [

@@ -78,6 +78,28 @@ export const ACCESS_KINDS: Kind[] = [
     isGlobal: true,
   },
   {
+    kind: 'Template',
+    title: 'Templates',
+    about: 'A Template makes the same objects for each entry of a list. In them, $(name) stands for the entry’s name.',
+    draft: {
+      description: 'Each team edits the namespace of its name',
+      entries: [{ name: 'team-a' }, { name: 'team-b' }],
+      defaults: { boundary: '' },
+      objects: [
+        {
+          kind: 'ResourceGroup',
+          metadata: { name: '$(name)' },
+          spec: { boundary: '$(boundary)', namespaces: ['$(name)'] },
+        },
+        {
+          kind: 'RoleBinding',
+          metadata: { name: '$(name)-edits' },
+          spec: { role: 'keelward-builtin/editor', scope: '/$(boundary)/$(name)', subjects: { teams: ['$(name)'] } },
+        },
+      ],
+    },
+  },
+  {
     kind: 'Action',
     title: 'Custom actions',
     about: 'An Action adds a custom resource to the catalogue.',
