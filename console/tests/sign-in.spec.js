@@ -1,5 +1,5 @@
-import { button, expect, expectAccessible, field, link, row, test } from './support/fixtures.js';
-import { keelward, lab, tokenFor } from './support/tools.js';
+import { button, expect, expectAccessible, field, link, row, signInAtProvider, test } from './support/fixtures.js';
+import { keelward, lab, putAccount, tokenFor } from './support/tools.js';
 
 const heading = (page) => page.getByRole('heading', { level: 1 });
 
@@ -31,14 +31,9 @@ test('a link signs in, and leaves no token in the address or in storage', async 
 });
 
 test('single sign-on comes back to the page that was asked for, and its mapped member is marked', async ({ visit }) => {
-  const claims = { email: 'flo@hq.acme.example', email_verified: true, groups: ['on-call'] };
-  await fetch(`${lab().issuer}/lab/accounts/flo`, { method: 'PUT', body: JSON.stringify(claims) });
+  await putAccount('flo', { groups: ['on-call'] });
   const flo = await visit(null, '/requests');
-  // The provider has no icon, which is not the console's fault.
-  await flo.context().route(`${lab().issuer}/favicon.ico`, (route) => route.fulfill({ status: 204 }));
-  await link(flo, 'Continue with Acme').click();
-  await flo.getByLabel('Login').fill('flo');
-  await button(flo, 'Sign in').click();
+  await signInAtProvider(flo, 'Continue with Acme', 'flo');
   await expect(heading(flo)).toHaveText('Requests');
   await link(flo, 'My access').click();
   await expect(flo.getByText('flo@hq.acme.example, in sre')).toBeVisible();

@@ -36,7 +36,8 @@ export async function arrive(): Promise<Error | null> {
   sessionStorage.removeItem(RETURN_TO);
   const token = new URLSearchParams(location.hash.slice(1)).get('token');
   if (!token) {
-    if (place) history.replaceState(null, '', location.origin + place);
+    // A sign-in that was given up leaves its place behind, which must not replace the next link that is opened.
+    if (place && location.pathname === '/') history.replaceState(null, '', location.origin + place);
     return null;
   }
   history.replaceState(null, '', location.origin + location.pathname + location.search);

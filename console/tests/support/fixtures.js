@@ -79,3 +79,12 @@ export async function confirm(page, name, verb) {
   await typed.fill(name);
   await button(dialog(page), verb).click();
 }
+
+/** Follows a link to the lab's provider, and signs in there. */
+export async function signInAtProvider(page, linkName, login) {
+  // The provider has no icon, which is not the console's fault.
+  await page.context().route(`${lab().issuer}/favicon.ico`, (route) => route.fulfill({ status: 204 }));
+  await link(page, linkName).click();
+  await page.getByLabel('Login').fill(login);
+  await button(page, 'Sign in').click();
+}

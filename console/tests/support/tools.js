@@ -54,3 +54,9 @@ export async function gatewayKubectl(principal, namespace) {
 }
 
 export const podsCanRun = !process.env.KEELWARD_LAB_NO_NODE;
+
+/** Makes or replaces the account of `LOGIN@hq.acme.example` at the lab's provider. */
+export function putAccount(login, claims) {
+  const body = JSON.stringify({ email: `${login}@hq.acme.example`, email_verified: true, groups: [], ...claims });
+  return fetch(`${lab().issuer}/lab/accounts/${login}`, { method: 'PUT', body });
+}

@@ -6,6 +6,7 @@ import { useGraph } from '../../api/cache';
 import { useIsAllowed } from '../../api/decisions';
 import { graphql } from '../../gql';
 import type { ChangeResult, GrantUseQuery, Remnant } from '../../gql/graphql';
+import { useAddress } from '../../lib/hooks';
 import { count, shortName, withQuery } from '../../lib/text';
 import { Badge, Chips } from '../../ui/Badge';
 import { Button } from '../../ui/Button';
@@ -175,9 +176,13 @@ export function ChangesDialog({ id, onClose }: { id: string; onClose: () => void
 }
 
 /** The address holds the dialog, so that it stays open when the grant ends and its card goes. */
-export const ChangesLink = ({ request, className }: { request: AccessRequest; className?: string }) =>
-  request.endsAt && (
-    <Link className={className} href={withQuery('/requests', { changes: request.id })}>
-      See changes
-    </Link>
+export function ChangesLink({ request, className }: { request: AccessRequest; className?: string }) {
+  const [{ id }] = useAddress();
+  return (
+    request.endsAt && (
+      <Link className={className} href={withQuery('/requests', { id, changes: request.id })}>
+        See changes
+      </Link>
+    )
   );
+}

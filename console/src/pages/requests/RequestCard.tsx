@@ -2,6 +2,7 @@
 
 import { useState } from 'react';
 import { toast } from 'sonner';
+import { Link } from 'wouter';
 import { useChange } from '../../api/cache';
 import { useMe } from '../../api/session';
 import { graphql } from '../../gql';
@@ -15,7 +16,7 @@ import { Many } from '../../ui/Many';
 import { Facts } from '../../ui/Page';
 import { ErrorNotice } from '../../ui/states';
 import { TimeLeft, When } from '../../ui/Time';
-import type { AccessRequest } from './data';
+import { isOpen, requestHref, type AccessRequest } from './data';
 import { ChangesLink } from './GrantChanges';
 
 const Approve = graphql(`
@@ -76,8 +77,14 @@ function EndDialog({ request, verb, onClose }: { request: AccessRequest; verb: E
   );
 }
 
-function RequestCard({ request }: { request: AccessRequest }) {
-  const { id, state, requester, approvedBy, approvalsNeeded, cluster, namespace, endsAt } = request;
+function Term({ request: { state, duration, endsAt } }: { request: AccessRequest }) {
+  if (state === 'Active' && endsAt) return <TimeLeft until={endsAt} />;
+  return state === 'Pending' ? `${duration} from approval` : `Asked for ${duration}`;
+}
+
+export function RequestCard({ request }: { request: AccessRequest }) {
+  const { id, state, requester, approvedBy, approvalsNeeded, cluster, namespace } = request;
+  const endedAt = request.closedAt ?? request.endsAt;
   const isOwn = useMe()?.principal === requester;
   const [dialog, open] = useDialog();
   const approve = useChange(Approve, ({ approveRequest }) => {
@@ -95,7 +102,7 @@ function RequestCard({ request }: { request: AccessRequest }) {
         <div>
           <h3>{requester}</h3>
           <p className="muted">
-            {shortName(request.policy)} · asked <When at={request.createdAt} />
+            <Link href={requestHref(id)}>{shortName(request.policy)}</Link> · asked <When at={request.createdAt} />
           </p>
         </div>
         <StateBadge state={state} />
@@ -106,9 +113,12 @@ function RequestCard({ request }: { request: AccessRequest }) {
           Role: request.role && roleName(request.role),
           Where: request.scope && <code>{request.scope}</code>,
           'Only in': narrowing,
-          Time: state === 'Active' && endsAt ? <TimeLeft until={endsAt} /> : `${request.duration} from approval`,
+          Time: <Term request={request} />,
           Approvals: state === 'Pending' && `${approvedBy.length} of ${approvalsNeeded}`,
           'Approved by': approvedBy.join(', '),
+          Ended: !isOpen(request) && endedAt && <When at={endedAt} />,
+          'Ended by': request.closedBy,
+          Because: request.closedReason,
         }}
       />
       <ErrorNotice error={approve.error} />

@@ -1,17 +1,23 @@
 import { CircleCheck } from 'lucide-react';
+import { Link } from 'wouter';
 import { useAddress } from '../../lib/hooks';
 import { shortName } from '../../lib/text';
 import { Page, Section } from '../../ui/Page';
 import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
-import { isOpen, useRequests, type AccessRequest } from './data';
+import { isOpen, requestHref, useRequests, type AccessRequest } from './data';
 import { ChangesDialog, ChangesLink } from './GrantChanges';
 import { RequestCards, StateBadge } from './RequestCard';
+import { RequestPage } from './RequestPage';
 
 const ENDED: Column<AccessRequest>[] = [
   { name: 'Requester', text: (row) => row.requester },
-  { name: 'Access', text: (row) => shortName(row.policy) },
+  {
+    name: 'Access',
+    text: (row) => shortName(row.policy),
+    cell: (row) => <Link href={requestHref(row.id)}>{shortName(row.policy)}</Link>,
+  },
   { name: 'Reason', text: (row) => row.reason },
   { name: 'State', width: '7rem', text: (row) => row.state, cell: (row) => <StateBadge state={row.state} /> },
   {
@@ -61,12 +67,20 @@ function Groups({ requests }: { requests: AccessRequest[] }) {
   );
 }
 
-export function Requests() {
-  const [{ changes }, update] = useAddress();
+function RequestList() {
   return (
     <Page title="Requests" lead="Access for a limited time. A request that nobody answers lapses after a day.">
       <Loaded from={useRequests()}>{({ accessRequests }) => <Groups requests={accessRequests} />}</Loaded>
-      {changes && <ChangesDialog id={changes} onClose={() => update({ changes: '' })} />}
     </Page>
+  );
+}
+
+export function Requests() {
+  const [{ id, changes }, update] = useAddress();
+  return (
+    <>
+      {id ? <RequestPage id={id} /> : <RequestList />}
+      {changes && <ChangesDialog id={changes} onClose={() => update({ changes: '' })} />}
+    </>
   );
 }

@@ -1,31 +1,47 @@
 import { useGraph } from '../../api/cache';
 import { graphql } from '../../gql';
-import type { OffersQuery, RequestsQuery } from '../../gql/graphql';
+import type { OffersQuery, ShownRequestFragment } from '../../gql/graphql';
+import { withQuery } from '../../lib/text';
 
-export type AccessRequest = RequestsQuery['accessRequests'][number];
+export type AccessRequest = ShownRequestFragment;
 export type Offer = OffersQuery['offers'][number];
+
+graphql(`
+  fragment ShownRequest on AccessRequest {
+    id
+    policy
+    role
+    scope
+    requester
+    reason
+    duration
+    cluster
+    namespace
+    state
+    createdAt
+    approvedBy
+    approvalsNeeded
+    endsAt
+    closedAt
+    closedBy
+    closedReason
+    canAnswer
+    canRevoke
+  }
+`);
 
 const Requests = graphql(`
   query Requests {
     accessRequests {
-      id
-      policy
-      role
-      scope
-      requester
-      reason
-      duration
-      cluster
-      namespace
-      state
-      createdAt
-      approvedBy
-      approvalsNeeded
-      endsAt
-      closedBy
-      closedReason
-      canAnswer
-      canRevoke
+      ...ShownRequest
+    }
+  }
+`);
+
+const OneRequest = graphql(`
+  query OneRequest($id: String!) {
+    accessRequest(id: $id) {
+      ...ShownRequest
     }
   }
 `);
@@ -44,6 +60,10 @@ const Offers = graphql(`
 `);
 
 export const useRequests = () => useGraph(Requests, {});
+export const useRequest = (id: string) => useGraph(OneRequest, { id });
 export const useOffers = () => useGraph(Offers, {});
+
+/** Chat messages link to this address too. */
+export const requestHref = (id: string) => withQuery('/requests', { id });
 
 export const isOpen = ({ state }: AccessRequest) => state === 'Pending' || state === 'Active';

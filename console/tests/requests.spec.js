@@ -1,0 +1,85 @@
+// A request's own page, its warnings, extending it, and the sign-in that it takes.
+
+import {
+  button,
+  dialog,
+  expect,
+  expectAccessible,
+  field,
+  link,
+  PHONE,
+  region,
+  row,
+  signInAtProvider,
+  test,
+} from './support/fixtures.js';
+import { apply, keelward, lab, object, putAccount, tokenFor } from './support/tools.js';
+
+const [REQUESTER, APPROVER] = ['pat@acme.example', 'quin@acme.example'];
+
+const policy = (spec) =>
+  object('AccessPolicy', 'upkeep', {
+    role: 'keelward-builtin/apps-operator',
+    scope: '/acme/payments',
+    eligible: { people: [REQUESTER, 'rex@hq.acme.example'] },
+    approvers: { people: [APPROVER, 'sue@hq.acme.example'] },
+    maxDuration: '1h',
+    ...spec,
+  });
+
+test.beforeAll(() => Promise.all([putAccount('rex', { mfa: true }), putAccount('sue', { mfa: true })]));
+test.beforeEach(() => apply([policy()]));
+// That also ends the requests which a test has left open.
+test.afterEach(() => keelward(['delete', 'accesspolicy', 'upkeep']));
+
+const request = async (who, ...args) => keelward(['request', ...args], '', await tokenFor(who));
+const ask = async (reason, ...flags) =>
+  JSON.parse(await request(REQUESTER, 'create', 'upkeep', '--reason', reason, ...flags, '-o', 'json')).id;
+
+const main = (page) => page.getByRole('main');
+
+async function signedInAs(visit, login, path, options) {
+  const page = await visit(null, path, options);
+  await signInAtProvider(page, 'Continue with Acme', login);
+  return page;
+}
+
+test('a link leads through sign-in to that very request, which is still shown once it has ended', async ({ visit }) => {
+  const id = await ask('the linked one', '--namespace', 'payments');
+  await ask('another one', '--namespace', 'payments-eu');
+  const sue = await signedInAs(visit, 'sue', `/requests?id=${id}`, PHONE);
+  await expect(sue.getByRole('blockquote')).toHaveText(['the linked one']);
+  await expectAccessible(sue);
+  await button(sue, 'Approve').tap();
+
+  await link(sue, 'See changes').tap();
+  await button(dialog(sue), 'Close').tap();
+  await expect(sue).toHaveURL(`/requests?id=${id}`);
+  await request(REQUESTER, 'revoke', id, '--reason', 'all done');
+  await expect(main(sue)).toContainText(/Revoked.*the linked one.*Ended by\s*pat@acme.example.*all done/);
+  await expect(main(sue).getByRole('button')).toHaveCount(0);
+  await link(sue, 'All requests').tap();
+  await expect(region(sue, 'Waiting for you')).toContainText('another one');
+});
+
+test('a link says so when there is no request that its viewer may see', async ({ visit }) => {
+  const id = await ask('not for everyone');
+  const own = await visit(REQUESTER, `/requests?id=${id}`);
+  await expect(button(own, 'Withdraw')).toBeVisible();
+  await expect(button(own, 'Approve')).toHaveCount(0);
+
+  for (const page of [await visit('ben@acme.example', `/requests?id=${id}`), await visit('admin', '/requests?id=0')]) {
+    await expect(page.getByText('There is no such request that you may see')).toBeVisible();
+  }
+});
+
+test('a sign-in that was given up does not take the place of the next link', async ({ visit }) => {
+  const page = await visit(null, '/requests?id=first');
+  await page.context().route(`${lab().issuer}/favicon.ico`, (route) => route.fulfill({ status: 204 }));
+  await link(page, 'Continue with Acme').click();
+  await expect(page.getByLabel('Login')).toBeVisible();
+  await page.goto('/requests?id=second');
+  await signInAtProvider(page, 'Continue with Acme', 'sue');
+  await expect(page.getByRole('heading', { name: 'Request for access' })).toBeVisible();
+  await expect(page).toHaveURL('/requests?id=second');
+});
