@@ -83,3 +83,40 @@ test('a sign-in that was given up does not take the place of the next link', asy
   await expect(page.getByRole('heading', { name: 'Request for access' })).toBeVisible();
   await expect(page).toHaveURL('/requests?id=second');
 });
+
+const toasts = (page) => page.getByRole('region', { name: /^Notifications/ });
+
+async function askInConsole(page, reason) {
+  await button(page, 'Request upkeep').click();
+  await field(page, 'Reason').fill(reason);
+  await button(page, 'Send request').click();
+}
+
+test('a request names its approvers, and asking again is shown to be the same request', async ({ visit }) => {
+  const REPEATED = 'This is the request that you made at';
+  const pat = await visit(REQUESTER, '/');
+  await askInConsole(pat, 'the first time');
+  await expect(region(pat, 'My requests and grants')).toContainText(/Can approve\s*quin@acme.example\s*sue@hq/);
+  await expect(toasts(pat)).toContainText('Your request is waiting for approval');
+  await expect(toasts(pat)).not.toContainText(REPEATED);
+
+  await askInConsole(pat, 'the second time');
+  await expect(toasts(pat)).toContainText(REPEATED);
+  await expect(pat.getByRole('blockquote')).toHaveText(['the first time']);
+});
+
+test('a deny that will blunt a grant is shown to its requester and to its approver', async ({ visit }) => {
+  const BLUNTED = /RoleBinding default\/no-shells denies pat@acme.example .*k8s\/pods\/exec/;
+  const deny = { deny: true, role: 'sensitive', scope: '/acme/payments', subjects: { people: [REQUESTER] } };
+  await apply([object('RoleBinding', 'no-shells', deny)]);
+  const pat = await visit(REQUESTER, '/');
+  await askInConsole(pat, 'a shell');
+  await expect(toasts(pat)).toContainText(BLUNTED);
+  await expect(region(pat, 'My requests and grants')).toContainText(BLUNTED);
+  const waiting = region(await visit(APPROVER, '/requests'), 'Waiting for you');
+  await expect(waiting).toContainText(BLUNTED);
+
+  await keelward(['delete', 'rolebinding', 'no-shells']);
+  await expect(waiting).not.toContainText(BLUNTED);
+  await expect(waiting).toContainText('a shell');
+});

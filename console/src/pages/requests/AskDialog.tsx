@@ -1,5 +1,4 @@
 import { useState } from 'react';
-import { toast } from 'sonner';
 import { useChange } from '../../api/cache';
 import { useClusterNames } from '../../api/places';
 import { graphql } from '../../gql';
@@ -7,11 +6,13 @@ import { count, roleName, shortName } from '../../lib/text';
 import { FormDialog } from '../../ui/Dialog';
 import { Input, TextArea } from '../../ui/fields';
 import type { Offer } from './data';
+import { announce } from './outcome';
 
 const Ask = graphql(`
   mutation Ask($policy: String!, $reason: String!, $duration: String, $cluster: String, $namespace: String) {
     requestAccess(policy: $policy, reason: $reason, duration: $duration, cluster: $cluster, namespace: $namespace) {
       state
+      warnings
     }
   }
 `);
@@ -33,7 +34,11 @@ export function AskDialog({ offer, place, onClose }: Props) {
   const [namespace, setNamespace] = useState(place?.namespace ?? '');
   const clusters = useClusterNames().names;
   const ask = useChange(Ask, ({ requestAccess }) => {
-    toast(requestAccess.state === 'Active' ? 'You have access now' : 'Your request is waiting for approval');
+    // Asking again returns the open request, and a warning says so. These words must be true of that one too.
+    announce(
+      requestAccess.state === 'Active' ? 'You have this access' : 'Your request is waiting for approval',
+      requestAccess.warnings,
+    );
     onClose();
   });
   const submit = () =>

@@ -1,28 +1,29 @@
 // One request, with all that an approver needs to judge it.
 
 import { useState } from 'react';
-import { toast } from 'sonner';
 import { Link } from 'wouter';
 import { useChange } from '../../api/cache';
 import { useMe } from '../../api/session';
 import { graphql } from '../../gql';
 import type { RequestState } from '../../gql/graphql';
-import { roleName, shortName } from '../../lib/text';
-import { Badge, type Tone } from '../../ui/Badge';
+import { roleName, sentence, shortName } from '../../lib/text';
+import { Badge, Chips, type Tone } from '../../ui/Badge';
 import { Button } from '../../ui/Button';
 import { FormDialog, useDialog } from '../../ui/Dialog';
 import { TextArea } from '../../ui/fields';
 import { Many } from '../../ui/Many';
 import { Facts } from '../../ui/Page';
-import { ErrorNotice } from '../../ui/states';
+import { ErrorNotice, Notice } from '../../ui/states';
 import { TimeLeft, When } from '../../ui/Time';
 import { isOpen, requestHref, type AccessRequest } from './data';
 import { ChangesLink } from './GrantChanges';
+import { announce } from './outcome';
 
 const Approve = graphql(`
   mutation Approve($id: String!) {
     approveRequest(id: $id) {
       state
+      warnings
     }
   }
 `);
@@ -31,6 +32,7 @@ const Deny = graphql(`
   mutation Deny($id: String!, $reason: String!) {
     closed: denyRequest(id: $id, reason: $reason) {
       state
+      warnings
     }
   }
 `);
@@ -39,9 +41,12 @@ const Revoke = graphql(`
   mutation Revoke($id: String!, $reason: String!) {
     closed: revokeRequest(id: $id, reason: $reason) {
       state
+      warnings
     }
   }
 `);
+
+const MOST_APPROVERS = 5;
 
 const TONES: Partial<Record<RequestState, Tone>> = { Pending: 'warn', Active: 'good', Denied: 'bad' };
 
@@ -52,7 +57,7 @@ type Ending = 'Deny' | 'Revoke' | 'Withdraw';
 function EndDialog({ request, verb, onClose }: { request: AccessRequest; verb: Ending; onClose: () => void }) {
   const [reason, setReason] = useState('');
   const end = useChange(verb === 'Deny' ? Deny : Revoke, ({ closed }) => {
-    toast(`${closed.state}: ${shortName(request.policy)} for ${request.requester}`);
+    announce(`${closed.state}: ${shortName(request.policy)} for ${request.requester}`, closed.warnings);
     onClose();
   });
   return (
@@ -88,8 +93,9 @@ export function RequestCard({ request }: { request: AccessRequest }) {
   const isOwn = useMe()?.principal === requester;
   const [dialog, open] = useDialog();
   const approve = useChange(Approve, ({ approveRequest }) => {
-    toast(
+    announce(
       approveRequest.state === 'Active' ? `${requester} now has access` : 'Approved. It needs another approver too.',
+      approveRequest.warnings,
     );
   });
   const ender = (verb: Ending) => (
@@ -115,12 +121,20 @@ export function RequestCard({ request }: { request: AccessRequest }) {
           'Only in': narrowing,
           Time: <Term request={request} />,
           Approvals: state === 'Pending' && `${approvedBy.length} of ${approvalsNeeded}`,
+          'Can approve': request.approvers.length > 0 && (
+            <Chips items={request.approvers} most={MOST_APPROVERS} canOpen />
+          ),
           'Approved by': approvedBy.join(', '),
           Ended: !isOpen(request) && endedAt && <When at={endedAt} />,
           'Ended by': request.closedBy,
           Because: request.closedReason,
         }}
       />
+      {request.warnings.map((warning) => (
+        <Notice key={warning} tone="warn">
+          {sentence(warning)}.
+        </Notice>
+      ))}
       <ErrorNotice error={approve.error} />
       <div className="card-actions">
         {request.canAnswer ? (

@@ -21,6 +21,8 @@ graphql(`
     createdAt
     approvedBy
     approvalsNeeded
+    approvers
+    warnings
     endsAt
     closedAt
     closedBy
