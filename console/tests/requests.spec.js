@@ -120,3 +120,35 @@ test('a deny that will blunt a grant is shown to its requester and to its approv
   await expect(waiting).not.toContainText(BLUNTED);
   await expect(waiting).toContainText('a shell');
 });
+
+test('a grant is extended by its holder alone, and its approver sees that it is an extension', async ({
+  visit,
+}, info) => {
+  const id = await ask('a long repair', '--duration', '10m');
+  const quin = await visit(APPROVER, '/requests');
+  const waiting = region(quin, 'Waiting for you');
+  await expect(waiting).toContainText('a long repair');
+  await expect(waiting).not.toContainText('Extension');
+  await button(waiting, 'Approve').click();
+  await expect(button(quin, 'Revoke')).toBeVisible();
+  await expect(button(quin, 'Extend')).toHaveCount(0);
+
+  const pat = await visit(REQUESTER, `/requests?id=${id}`);
+  await button(pat, 'Extend').click();
+  await field(pat, 'Reason').fill('it takes longer');
+  await field(pat, 'Duration').fill('2h');
+  await button(dialog(pat), 'Extend').click();
+  await expect(dialog(pat).getByRole('alert')).toContainText('gives at most 1h');
+  await expectAccessible(pat);
+  await field(pat, 'Duration').fill('45m');
+  await button(dialog(pat), 'Extend').click();
+  await expect(toasts(pat)).toContainText('Your extension is waiting for approval');
+
+  await expect(waiting).toContainText(/Extension.*it takes longer.*45m from approval/);
+  await expect(link(waiting, 'The earlier grant')).toHaveAttribute('href', `/requests?id=${id}`);
+  await quin.screenshot({ path: info.outputPath('extension.png') });
+  await button(waiting, 'Approve').click();
+  await expect(row(quin, 'a long repair')).toContainText('Extended');
+  await link(pat, 'The later grant').click();
+  await expect(main(pat)).toContainText(/Active.*it takes longer.*4[45]m \d+s left/);
+});

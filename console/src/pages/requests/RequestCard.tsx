@@ -16,6 +16,7 @@ import { Facts } from '../../ui/Page';
 import { ErrorNotice, Notice } from '../../ui/states';
 import { TimeLeft, When } from '../../ui/Time';
 import { isOpen, requestHref, type AccessRequest } from './data';
+import { ExtendDialog } from './ExtendDialog';
 import { ChangesLink } from './GrantChanges';
 import { announce } from './outcome';
 
@@ -111,7 +112,10 @@ export function RequestCard({ request }: { request: AccessRequest }) {
             <Link href={requestHref(id)}>{shortName(request.policy)}</Link> · asked <When at={request.createdAt} />
           </p>
         </div>
-        <StateBadge state={state} />
+        <div className="row">
+          {request.extends && <Badge tone="info">Extension</Badge>}
+          <StateBadge state={state} />
+        </div>
       </div>
       <blockquote>{request.reason}</blockquote>
       <Facts
@@ -120,6 +124,8 @@ export function RequestCard({ request }: { request: AccessRequest }) {
           Where: request.scope && <code>{request.scope}</code>,
           'Only in': narrowing,
           Time: <Term request={request} />,
+          Extends: request.extends && <Link href={requestHref(request.extends)}>The earlier grant</Link>,
+          'Extended by': request.extendedBy && <Link href={requestHref(request.extendedBy)}>The later grant</Link>,
           Approvals: state === 'Pending' && `${approvedBy.length} of ${approvalsNeeded}`,
           'Can approve': request.approvers.length > 0 && (
             <Chips items={request.approvers} most={MOST_APPROVERS} canOpen />
@@ -146,6 +152,9 @@ export function RequestCard({ request }: { request: AccessRequest }) {
           </>
         ) : (
           request.canRevoke && ender(isOwn && state === 'Pending' ? 'Withdraw' : 'Revoke')
+        )}
+        {request.canExtend && (
+          <Button onClick={() => open((close) => <ExtendDialog grant={request} onClose={close} />)}>Extend</Button>
         )}
         <ChangesLink request={request} className="button" />
       </div>

@@ -29,6 +29,9 @@ graphql(`
     closedReason
     canAnswer
     canRevoke
+    canExtend
+    extends
+    extendedBy
   }
 `);
 
@@ -64,6 +67,7 @@ const Offers = graphql(`
 export const useRequests = () => useGraph(Requests, {});
 export const useRequest = (id: string) => useGraph(OneRequest, { id });
 export const useOffers = () => useGraph(Offers, {});
+export const useOffer = (policy: string) => useOffers().data?.offers.find((offer) => offer.policy === policy);
 
 /** Chat messages link to this address too. */
 export const requestHref = (id: string) => withQuery('/requests', { id });

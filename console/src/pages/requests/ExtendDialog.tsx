@@ -1,0 +1,52 @@
+import { useState } from 'react';
+import { useChange } from '../../api/cache';
+import { graphql } from '../../gql';
+import { shortName } from '../../lib/text';
+import { FormDialog } from '../../ui/Dialog';
+import { Input, TextArea } from '../../ui/fields';
+import { approvalTerms } from './AskDialog';
+import { useOffer, type AccessRequest } from './data';
+import { announce } from './outcome';
+
+const Extend = graphql(`
+  mutation Extend($id: String!, $duration: String!, $reason: String!) {
+    extendRequest(id: $id, duration: $duration, reason: $reason) {
+      state
+      warnings
+    }
+  }
+`);
+
+export function ExtendDialog({ grant, onClose }: { grant: AccessRequest; onClose: () => void }) {
+  const [reason, setReason] = useState(grant.reason);
+  const [duration, setDuration] = useState(grant.duration);
+  const offer = useOffer(grant.policy);
+  const extend = useChange(Extend, ({ extendRequest: { state, warnings } }) => {
+    announce(state === 'Active' ? 'Your access is extended' : 'Your extension is waiting for approval', warnings);
+    onClose();
+  });
+  return (
+    <FormDialog
+      title={`Extend ${shortName(grant.policy)}`}
+      verb="Extend"
+      progress={extend}
+      onSubmit={() => extend.mutate({ id: grant.id, duration, reason })}
+      onClose={onClose}
+    >
+      <p className="muted">
+        An extension is a new request that takes over from this grant, so open shells stay open.{' '}
+        {offer && `${approvalTerms(offer)}.`}
+      </p>
+      <TextArea label="Reason" required value={reason} onChange={setReason} />
+      <Input
+        label="Duration"
+        hint={
+          <>It replaces the time that is left, and is not added to it. {offer && `At most ${offer.maxDuration}.`}</>
+        }
+        required
+        value={duration}
+        onChange={setDuration}
+      />
+    </FormDialog>
+  );
+}
