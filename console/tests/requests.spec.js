@@ -152,3 +152,61 @@ test('a grant is extended by its holder alone, and its approver sees that it is 
   await link(pat, 'The later grant').click();
   await expect(main(pat)).toContainText(/Active.*it takes longer.*4[45]m \d+s left/);
 });
+
+test('asking, approving and extending each lead through a stronger sign-in, and back', async ({ visit }, info) => {
+  await apply([policy({ signIn: { acr: 'mfa' } })]);
+  const rex = await signedInAs(visit, 'rex', '/');
+  await button(rex, 'Request upkeep').click();
+  await expect(dialog(rex)).toContainText(/before you ask.*takes a sign-in of the strength mfa/);
+  await expect(link(rex, 'Sign in again')).toHaveAttribute('href', '/auth/login?fresh=true&provider=acme&acr=mfa');
+  await expect(button(rex, 'Send request')).toHaveCount(0);
+  await expectAccessible(rex);
+  await signInAtProvider(rex, 'Sign in again', 'rex');
+  await askInConsole(rex, 'with a second factor');
+  const href = await link(region(rex, 'My requests and grants'), 'upkeep').getAttribute('href');
+
+  const sue = await signedInAs(visit, 'sue', href, PHONE);
+  await expect(main(sue)).toContainText('You must sign in again before you approve');
+  await expect(button(sue, 'Approve')).toHaveCount(0);
+  expect(await sue.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
+  await sue.screenshot({ path: info.outputPath('sign-in-again.png'), fullPage: true });
+  await signInAtProvider(sue, 'Sign in again', 'sue');
+  await button(sue, 'Approve').tap();
+  await expect(sue).toHaveURL(href);
+  await expect(button(sue, 'Revoke')).toBeVisible();
+
+  const weak = await signedInAs(visit, 'rex', href);
+  await button(weak, 'Extend').click();
+  await expect(dialog(weak)).toContainText('before you extend');
+  await signInAtProvider(weak, 'Sign in again', 'rex');
+  await button(weak, 'Extend').click();
+  await button(dialog(weak), 'Extend').click();
+  await expect(toasts(weak)).toContainText('Your extension is waiting for approval');
+});
+
+test('a sign-in that grows too old is explained, and denying takes no new one', async ({ visit }) => {
+  const MAX_AGE_SECONDS = 10;
+  await apply([policy({ signIn: { maxAge: `${MAX_AGE_SECONDS}s` } })]);
+  const rex = await signedInAs(visit, 'rex', '/');
+  // The lab's provider says when a sign-in was only if it is asked for a fresh one.
+  await button(rex, 'Request upkeep').click();
+  await signInAtProvider(rex, 'Sign in again', 'rex');
+  await askInConsole(rex, 'in good time');
+  await expect(region(rex, 'My requests and grants')).toBeVisible();
+  const sue = await signedInAs(visit, 'sue', '/requests');
+  await signInAtProvider(sue, 'Sign in again', 'sue');
+  await expect(button(sue, 'Approve')).toBeVisible();
+
+  // Nothing announces the moment, so the page learns of it from the refusal.
+  await sue.waitForTimeout((MAX_AGE_SECONDS + 1) * 1000);
+  await button(sue, 'Approve').click();
+  await expect(main(sue)).toContainText(/before you approve.*within the last 10s/);
+  await expect(link(sue, 'Sign in again')).toBeVisible();
+
+  // An approver with a token has no provider of their own, and is offered the one that there is.
+  const quin = await visit(APPROVER, '/requests');
+  await expect(link(quin, 'Sign in again')).toHaveAttribute('href', '/auth/login?fresh=true&provider=acme');
+  await button(quin, 'Deny').click();
+  await button(dialog(quin), 'Deny').click();
+  await expect(row(quin, 'in good time')).toContainText('Denied');
+});

@@ -79,5 +79,9 @@ export function useChange<Result, Variables>(
       onDone?.(result);
       void refresh();
     },
+    // A refusal shows that the page is out of date. A sign-in, for one, grows too old without any revision.
+    onError: (error) => {
+      if (hasCode(error, 'FORBIDDEN')) void refresh();
+    },
   });
 }

@@ -3,10 +3,11 @@ import { useChange } from '../../api/cache';
 import { useClusterNames } from '../../api/places';
 import { graphql } from '../../gql';
 import { count, roleName, shortName } from '../../lib/text';
-import { FormDialog } from '../../ui/Dialog';
+import { Dialog, FormDialog } from '../../ui/Dialog';
 import { Input, TextArea } from '../../ui/fields';
-import type { Offer } from './data';
+import { useOffer, type Offer } from './data';
 import { announce } from './outcome';
+import { SignInAgain } from './SignInAgain';
 
 const Ask = graphql(`
   mutation Ask($policy: String!, $reason: String!, $duration: String, $cluster: String, $namespace: String) {
@@ -33,6 +34,8 @@ export function AskDialog({ offer, place, onClose }: Props) {
   const [cluster, setCluster] = useState(place?.cluster ?? '');
   const [namespace, setNamespace] = useState(place?.namespace ?? '');
   const clusters = useClusterNames().names;
+  // `offer` is as it was when the dialog opened, and a sign-in can grow too old since.
+  const signInNeeded = useOffer(offer.policy)?.signInNeeded;
   const ask = useChange(Ask, ({ requestAccess }) => {
     // Asking again returns the open request, and a warning says so. These words must be true of that one too.
     announce(
@@ -43,14 +46,16 @@ export function AskDialog({ offer, place, onClose }: Props) {
   });
   const submit = () =>
     ask.mutate({ policy: offer.policy, reason, duration, cluster: cluster || null, namespace: namespace || null });
+  const title = `Request ${shortName(offer.policy)}`;
+  if (signInNeeded) {
+    return (
+      <Dialog title={title} onClose={onClose}>
+        <SignInAgain needed={signInNeeded} step="ask" />
+      </Dialog>
+    );
+  }
   return (
-    <FormDialog
-      title={`Request ${shortName(offer.policy)}`}
-      verb="Send request"
-      progress={ask}
-      onSubmit={submit}
-      onClose={onClose}
-    >
+    <FormDialog title={title} verb="Send request" progress={ask} onSubmit={submit} onClose={onClose}>
       <p className="muted">
         Gives {roleName(offer.role)} at <code>{offer.scope}</code>. {approvalTerms(offer)}.
       </p>

@@ -2,11 +2,12 @@ import { useState } from 'react';
 import { useChange } from '../../api/cache';
 import { graphql } from '../../gql';
 import { shortName } from '../../lib/text';
-import { FormDialog } from '../../ui/Dialog';
+import { Dialog, FormDialog } from '../../ui/Dialog';
 import { Input, TextArea } from '../../ui/fields';
 import { approvalTerms } from './AskDialog';
 import { useOffer, type AccessRequest } from './data';
 import { announce } from './outcome';
+import { SignInAgain } from './SignInAgain';
 
 const Extend = graphql(`
   mutation Extend($id: String!, $duration: String!, $reason: String!) {
@@ -25,9 +26,19 @@ export function ExtendDialog({ grant, onClose }: { grant: AccessRequest; onClose
     announce(state === 'Active' ? 'Your access is extended' : 'Your extension is waiting for approval', warnings);
     onClose();
   });
+  const title = `Extend ${shortName(grant.policy)}`;
+  // The offer is kept current, while `grant` is as it was when the dialog opened.
+  const { signInNeeded } = offer ?? grant;
+  if (signInNeeded) {
+    return (
+      <Dialog title={title} onClose={onClose}>
+        <SignInAgain needed={signInNeeded} step="extend" />
+      </Dialog>
+    );
+  }
   return (
     <FormDialog
-      title={`Extend ${shortName(grant.policy)}`}
+      title={title}
       verb="Extend"
       progress={extend}
       onSubmit={() => extend.mutate({ id: grant.id, duration, reason })}

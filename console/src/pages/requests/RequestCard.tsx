@@ -19,6 +19,7 @@ import { isOpen, requestHref, type AccessRequest } from './data';
 import { ExtendDialog } from './ExtendDialog';
 import { ChangesLink } from './GrantChanges';
 import { announce } from './outcome';
+import { SignInAgain } from './SignInAgain';
 
 const Approve = graphql(`
   mutation Approve($id: String!) {
@@ -89,7 +90,7 @@ function Term({ request: { state, duration, endsAt } }: { request: AccessRequest
 }
 
 export function RequestCard({ request }: { request: AccessRequest }) {
-  const { id, state, requester, approvedBy, approvalsNeeded, cluster, namespace } = request;
+  const { id, state, requester, approvedBy, approvalsNeeded, cluster, namespace, signInNeeded } = request;
   const endedAt = request.closedAt ?? request.endsAt;
   const isOwn = useMe()?.principal === requester;
   const [dialog, open] = useDialog();
@@ -141,13 +142,19 @@ export function RequestCard({ request }: { request: AccessRequest }) {
           {sentence(warning)}.
         </Notice>
       ))}
-      <ErrorNotice error={approve.error} />
+      {request.canAnswer && signInNeeded ? (
+        <SignInAgain needed={signInNeeded} step="approve" />
+      ) : (
+        <ErrorNotice error={approve.error} />
+      )}
       <div className="card-actions">
         {request.canAnswer ? (
           <>
-            <Button tone="primary" busy={approve.isPending} onClick={() => approve.mutate({ id })}>
-              Approve
-            </Button>
+            {!signInNeeded && (
+              <Button tone="primary" busy={approve.isPending} onClick={() => approve.mutate({ id })}>
+                Approve
+              </Button>
+            )}
             {ender('Deny')}
           </>
         ) : (

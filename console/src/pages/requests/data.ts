@@ -32,6 +32,11 @@ graphql(`
     canExtend
     extends
     extendedBy
+    signInNeeded {
+      provider
+      acr
+      why
+    }
   }
 `);
 
@@ -60,6 +65,11 @@ const Offers = graphql(`
       scope
       maxDuration
       approvalsNeeded
+      signInNeeded {
+        provider
+        acr
+        why
+      }
     }
   }
 `);
