@@ -43,6 +43,17 @@ test('single sign-on comes back to the page that was asked for, and its mapped m
   await expect(row(admin, 'dee@acme.example')).toContainText('Added by hand');
 });
 
+test('a team that a pattern maps is in the matrix, although it has no Team object', async ({ visit }) => {
+  await putAccount('uma', { groups: ['eng-search'] });
+  const uma = await visit(null, '/');
+  await signInAtProvider(uma, 'Continue with Acme', 'uma');
+  await expect(uma.getByText('uma@hq.acme.example, in search')).toBeVisible();
+
+  const admin = await visit('admin', '/subjects/matrix?action=k8s/pods/exec');
+  await expect(link(admin, 'search in payments: No access')).toBeVisible();
+  await keelward(['forget', 'uma@hq.acme.example']);
+});
+
 test('a page whose token is revoked goes back to sign-in', async ({ visit, complaints }) => {
   const page = await visit('gil@acme.example', '/');
   await expect(page.getByText('No access yet')).toBeVisible();

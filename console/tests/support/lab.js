@@ -49,9 +49,10 @@ async function setScene(dir, issuer, kubeconfig) {
   // People in the provider's domain must come through it, so those who get tokens here are in another.
   const signIn = { clientId: 'keelward', clientSecret: 'lab-secret', emailDomains: ['hq.acme.example'] };
   const teams = [{ team: 'sre', value: 'on-call' }];
+  const teamPatterns = [{ value: 'eng-*' }];
   await keelward(['apply', '-f', join(repository, 'examples/acme.yaml'), '-f', data('automation.yaml')]);
   await keelward(['catalogue', 'push', '-f', data('catalogue.yaml')]);
-  await apply([object('IdentityProvider', 'acme', { displayName: 'Acme', issuer, signIn, teams })]);
+  await apply([object('IdentityProvider', 'acme', { displayName: 'Acme', issuer, signIn, teams, teamPatterns })]);
   await kubectl('apply', '-f', data('workloads.yaml'));
   await keelward(['cluster', 'add', 'prod', '--kubeconfig', kubeconfig, '--label', 'env=prod']);
   await run('helm', ['package', data('chart'), '--destination', dir]);

@@ -145,7 +145,7 @@ export function Matrix() {
   const action = on === 'namespaced' ? fields.action : 'k8s/pods/read';
   const teamList = useTeamNames();
   const namespaceList = useNamespaces(cluster);
-  const teams = useAxis('Teams', teamList.data?.objects.map(({ name }) => name) ?? [], 25);
+  const teams = useAxis('Teams', teamList.data ?? [], 25);
   const namespaces = useAxis('Namespaces', namespaceList.data ?? [], 12);
   const offered = actions.filter((listed) => listed.on === 'namespaced').map(({ name }) => name);
   const legend = Object.entries(MARKS).filter(([word]) => word !== 'Indirectly' || isReveal(action));

@@ -12,6 +12,7 @@ const Principals = graphql(`
   query Principals {
     people {
       id
+      mappedTeams
     }
   }
 `);
@@ -24,15 +25,20 @@ const TeamNames = graphql(`
   }
 `);
 
-export const useTeamNames = () => useGraph(TeamNames, {});
+const usePeopleIfAllowed = () => useGraph(Principals, useIsAllowed(readAll('person')) ? {} : null).data?.people ?? [];
+
+/** A team that a provider maps needs no Team object, and is then known only by its members. */
+export function useTeamNames(isWanted = true) {
+  const { data, error, refetch } = useGraph(TeamNames, isWanted ? {} : null);
+  const mapped = usePeopleIfAllowed().flatMap(({ mappedTeams }) => mappedTeams);
+  const names = data && [...new Set([...data.objects.map(({ name }) => name), ...mapped])].sort();
+  return { data: names, error, refetch };
+}
 
 /** Suggests those whom the caller may list, and takes any other ID as well. */
 export function PrincipalInput({ value, onChange }: { value: string; onChange: (value: string) => void }) {
-  const people =
-    useGraph(Principals, useIsAllowed(readAll('person')) ? {} : null).data?.people.map(({ id }) => id) ?? [];
-  const teams =
-    useGraph(TeamNames, useIsAllowed(readAll('team')) ? {} : null).data?.objects.map(({ name }) => `team:${name}`) ??
-    [];
+  const people = usePeopleIfAllowed().map(({ id }) => id);
+  const teams = useTeamNames(useIsAllowed(readAll('team')) === true).data?.map((name) => `team:${name}`) ?? [];
   return (
     <Input
       label="Principal"
