@@ -118,4 +118,9 @@ impl Judge<'_> {
     pub(crate) fn queue_record(&self, allowance: Allowance) -> Result<()> {
         self.operation.queue_record(allowance.record)
     }
+
+    /// The same, however many requests the caller has sent.
+    pub(crate) fn queue_uncounted_record(&self, allowance: Allowance) -> Result<()> {
+        self.operation.authority().audit.queue(allowance.record)
+    }
 }

@@ -78,7 +78,13 @@ impl Operation {
     /// Decides whether the caller may be shown something, and records the outcome.
     pub fn look(&self, state: &Snapshot, look: Look) -> Result<()> {
         let judge = Judge::new(self, state);
-        judge.queue_record(judge.look(look)?)
+        let begins_a_change = matches!(look, Look::PolicyErrors);
+        let allowance = judge.look(look)?;
+        // Reading files is costly, so it counts for everyone else. An admin must be able to stop a flood of their own.
+        if begins_a_change && state.policy.is_admin(judge.principal()?, judge.now) {
+            return judge.queue_uncounted_record(allowance);
+        }
+        judge.queue_record(allowance)
     }
 }
 

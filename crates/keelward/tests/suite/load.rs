@@ -49,6 +49,14 @@ fn a_principal_past_the_limit_on_requests_can_still_lock() {
     assert_eq!(retry_after(&limited), 1);
     ana.run("whoami").ok();
     admin.run("lock ana@x.example").ok();
+    // More than the limit has room for, however long the commands above took.
+    let apply = format!(
+        r#"mutation {{ apply(sources: [{{name: "f", text: {}}}]) {{ revision }} }}"#,
+        json!(short("Team t {}"))
+    );
+    for _ in 0..30 {
+        admin.ask(&apply);
+    }
     admin.apply("Team waited-for {}");
     assert!(ana.error_of("{ me { principal } }").contains("is locked"));
     eventually("there is room again", || {
