@@ -190,6 +190,21 @@ fn what_format_3_stored_opens_whole() {
     });
 }
 
+/// The tables are the same. It adds a Template, a pattern of teams, an extended grant, and a narrowed token's records.
+#[test]
+fn what_format_3_stored_with_templates_opens_whole() {
+    opens_whole("format-3-templates", "late@acme.example", |admin| {
+        admin
+            .run("check k8s/pods/read --as shop@made.example --cluster prod -n shop")
+            .says("from Template default/made");
+        admin.run("get identityprovider patterns -o yaml").says("teamPatterns");
+        let records = admin.run("audit list --principal shop@made.example --outcome refused").json();
+        assert_eq!(column(&records, "/credentialDescription"), ["a script"]);
+        admin.run("audit verify").says("is whole");
+        admin.run("delete template made").says("RoleBinding default/made-shop deleted");
+    });
+}
+
 /// `check_more` looks at what only this format has.
 fn opens_whole(format: &str, last_locked: &str, check_more: impl Fn(&User) + Sync) {
     let fixture = repository().join("crates/keelward/tests").join(format);
