@@ -111,6 +111,31 @@ async fn only_what_takes_access_away_goes_on_while_a_deny_cannot_take_effect() {
     assert!(rejections.faults.is_empty(), "{rejections:?}");
 }
 
+fn template(entries: Value, role: &str) -> (Kind, DynamicObject) {
+    let spec = json!({"role": role, "deny": true, "subjects": {"people": ["$(name)@acme.example"]}});
+    let objects = json!([{"kind": "RoleBinding", "metadata": {"name": "not-$(name)"}, "spec": spec}]);
+    object(Kind::Template, "denies", json!({"entries": entries, "objects": objects}))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_templates_objects_come_stay_and_go_with_it() {
+    let test = TestControl::new(POLICY).await;
+    follow(&test, &listing_of(vec![role(), template(json!([{"name": "bo"}, {"name": "cy"}]), "shell")])).await;
+    assert_eq!(followed(&test), ["shell", "not-bo", "not-cy", "denies"]);
+
+    // Neither a Template that cannot be read nor one whose deny would do nothing is taken, and a new allow waits.
+    for faulty in [template(json!([{"nme": "bo"}]), "shell"), template(json!([{"name": "dee"}]), "gone")] {
+        let rejections = follow(&test, &listing_of(vec![role(), faulty, allow("new")])).await;
+        assert_eq!(followed(&test), ["shell", "not-bo", "not-cy", "denies"]);
+        assert_eq!(rejections.faults.len(), 2, "{rejections:?}");
+    }
+
+    follow(&test, &listing_of(vec![role(), template(json!([{"name": "cy"}]), "shell")])).await;
+    assert_eq!(followed(&test), ["shell", "not-cy", "denies"]);
+    follow(&test, &listing_of(vec![role()])).await;
+    assert_eq!(followed(&test), ["shell"]);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_deleted_role_stays_for_as_long_as_a_deny_needs_it() {
     let test = TestControl::new(POLICY).await;

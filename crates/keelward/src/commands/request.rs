@@ -42,8 +42,9 @@ pub enum Command {
     },
     /// Ask for more time under a grant of yours. Its shells stay open
     Extend {
+        /// An active request of yours, from `keelward request list`
         id: String,
-        /// [default: the grant's own]
+        /// Why you need more time [default: the grant's own reason]
         #[arg(long)]
         reason: Option<String>,
         /// It runs from approval [default: as long as the grant was asked for]

@@ -214,8 +214,8 @@ fn a_developer_with_no_write_access_acts_on_a_cluster_through_playbooks() {
         + &format!("Playbook fix {{parameters: [{{name: count, default: \"3\"}}], steps: [{}]}}\n", steps.join(", "))
         + "Playbook undo {steps: [{name: s, helmRollback: {cluster: prod, namespace: pay, release: hi}}]}
         RoleBinding playbooks {role: keelward-builtin/reader, scope: /acme/pay, subjects: {playbooks: [{name: fix}, {name: undo}]}}"));
-    ana.kubectl("rollout restart deployment web").refused("k8s/deployments/write");
-    ana.run("playbook run fix --wait").refused("no binding gives playbook:default/fix k8s/deployments/write");
+    ana.kubectl("rollout restart deployment web").refused("k8s/deployments/restart");
+    ana.run("playbook run fix --wait").refused("no binding gives playbook:default/fix k8s/deployments/restart");
     ana.run("playbook run undo --wait").refused("no binding gives playbook:default/undo helm/releases/rollback");
 
     admin.apply("RoleBinding playbooks {role: keelward-builtin/contributor, scope: /acme/pay, subjects: {playbooks: [{name: fix}, {name: undo}]}}");

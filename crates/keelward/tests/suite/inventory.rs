@@ -15,6 +15,7 @@ own query check(questions: [{action: "platform/audit/read"}]) { allowed }
 own query access { locked }
 own query accessRequests { id }
 own query offers { policy }
+own query ownClusters { name }
 own mutation createToken { secret }
 own mutation signOut
 own subscription revision
@@ -92,6 +93,8 @@ mutation cancelRun(id: $otherRun) { id }
 mutation requestAccess(policy: "more", reason: "test") { id }
 mutation approveRequest(id: $request) { id }
 query grantUse(id: $request) { incomplete }
+query accessRequest(id: $request) { id }
+mutation extendRequest(id: $ownGrant, duration: "1h") { id }
 mutation revokeRequest(id: $request) { id }
 mutation denyRequest(id: $otherRequest) { id }
 mutation revokeToken(id: $token) { id }
@@ -180,7 +183,8 @@ fn fixtures(stack: &Stack, admin: &User, second: &Cluster) -> Vec<(&'static str,
         View all {type: config}
         Connection hook {type: http, url: \"http://127.0.0.1:9\"}
         Playbook careful {approval: true, steps: [{name: call, http: {connection: hook}}]}
-        AccessPolicy more {role: keelward-builtin/reader, eligible: {people: [ana@x.example, boss@x.example]}, approvers: {teams: [admins]}, maxDuration: 1h}");
+        AccessPolicy more {role: keelward-builtin/reader, eligible: {people: [ana@x.example, boss@x.example]}, approvers: {teams: [admins], people: [dee@x.example]}, maxDuration: 1h}
+        AccessPolicy call {role: keelward-builtin/reader, eligible: {people: [boss@x.example]}, maxDuration: 1h}");
     let (ana, folder) = (stack.server.user("ana@x.example"), chart(admin.home.path(), &[]));
     let archive =
         admin.client("helm", &format!("package {folder} -d {folder}")).ok().rsplit(' ').next().unwrap().to_owned();
@@ -202,8 +206,9 @@ fn fixtures(stack: &Stack, admin: &User, second: &Cluster) -> Vec<(&'static str,
         ("$job", id(admin.run(&format!("helm install old {folder} --cluster prod -n default")))),
         ("$run", id(stack.admin.run("playbook run careful"))),
         ("$otherRun", id(stack.admin.run("playbook run careful"))),
-        ("$request", id(ana.run("request create more --reason test"))),
-        ("$otherRequest", id(ana.run("request create more --reason test"))),
+        ("$request", id(ana.run("request create more --reason test -n default"))),
+        ("$ownGrant", id(admin.run("request create call --reason test --duration 30m"))),
+        ("$otherRequest", id(ana.run("request create more --reason test --cluster prod"))),
         ("$token", id(ana.run("token create"))),
         ("$revision", admin.run("history").json()[0]["revision"].to_string()),
         ("$kubeconfig", inline(&stack.cluster)),

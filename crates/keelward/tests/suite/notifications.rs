@@ -1,5 +1,7 @@
 //! Notifications: each event, told only with the rights to, and not lost.
 
+use std::collections::BTreeSet;
+
 use crate::{
     automation::{connection, may, named},
     kit::*,
@@ -18,7 +20,7 @@ fn a_request_reaches_a_chat_webhook_as_text_if_the_notification_may_read_it() {
     for (right, action) in
         [("platform/accessPolicy/read", "platform/accessPolicy/read"), ("connection:use", "platform/connection/use")]
     {
-        ask("too early");
+        ana.run(&format!("request revoke {}", ask("too early"))).ok();
         eventually("its refusal", || refusals().last().is_some_and(|last| last == action));
         admin.apply(&may(&named("notifications", "chat"), right));
     }
@@ -28,7 +30,8 @@ fn a_request_reaches_a_chat_webhook_as_text_if_the_notification_may_read_it() {
     assert_eq!(
         told.body["text"],
         format!(
-            "ana@x.example asks for default/shell for 6s: &lt;!channel&gt; &amp; help. To approve: keelward request approve {id}"
+            "ana@x.example asks for default/shell (keelward-builtin/reader in /) for 6s: &lt;!channel&gt; &amp; help. To approve: keelward request approve {id}, or open {}/requests?id={id}",
+            ana.url
         )
     );
     dee.run(&format!("request approve {id}")).ok();
@@ -36,6 +39,56 @@ fn a_request_reaches_a_chat_webhook_as_text_if_the_notification_may_read_it() {
         chat.wait_for_request(words);
     });
     assert_eq!(chat.received("").len(), 4);
+}
+
+#[test]
+fn a_filtered_notification_is_told_only_of_its_own_requests_until_slack_has_posted_them() {
+    let (stack, chat) = (Stack::own(Size::ControlPlane), Mock::start());
+    let offer = |name: &str| {
+        format!(
+            "AccessPolicy {name} {{role: keelward-builtin/reader, scope: /acme/{name}, eligible: {{people: [ana@x.example]}}, maxDuration: 1h}}\n"
+        )
+    };
+    let channel = |name: &str, filter: &str| {
+        format!(
+            "Notification {name} {{connection: chat, format: slack, channel: {name}, events: [accessRequested], {filter}}}\n"
+        )
+    };
+    stack.admin.apply(
+        &[
+            connection("chat", &chat.url, ""),
+            may("notifications: [{name: \"*\"}]", "read, connection:use"),
+            "ResourceGroup pay {boundary: acme, namespaces: [pay]}\n".into(),
+            "ResourceGroup lab {boundary: acme, namespaces: [lab], clusters: [dev]}\n".into(),
+            offer("pay"),
+            offer("lab"),
+            channel("by-policy", "accessPolicies: [lab]"),
+            channel("by-path", "scope: /acme/pay"),
+            channel("by-boundary", "scope: /acme"),
+            channel("by-cluster", "clusters: [pro*]"),
+            channel("by-both", "clusters: [prod], scope: /acme/lab"),
+        ]
+        .concat(),
+    );
+    stack
+        .admin
+        .apply_command("Notification lost {connection: chat, events: [locked], scope: /acme}")
+        .fails("nothing that the Notification's filters go by");
+
+    let ana = stack.server.user("ana@x.example");
+    chat.answer("/", 200, &[], r#"{"ok": false, "error": "not_in_channel"}"#);
+    ana.run("request create lab --reason first").ok();
+    eventually("a second attempt", || chat.received("by-policy").len() >= 2);
+    chat.answer("/", 200, &[], r#"{"ok": true}"#);
+    ana.run("request create pay --reason second --cluster prod").ok();
+    eventually("three messages", || chat.received("/acme/pay, cluster prod) for 1h: second").len() == 3);
+    let channels = |reason: &str| {
+        let told =
+            chat.received(reason).into_iter().map(|request| request.body["channel"].as_str().unwrap().to_owned());
+        told.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>()
+    };
+    assert_eq!(channels("second"), ["by-boundary", "by-cluster", "by-path"]);
+    assert_eq!(channels("first"), ["by-boundary", "by-policy"]);
 }
 
 #[test]

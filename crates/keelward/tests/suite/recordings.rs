@@ -177,7 +177,7 @@ fn no_way_into_a_recorded_pod_goes_round_the_recording() {
     assert!(!cluster_allows(&stack.cluster, "ana@x.example", "-n pay create pods --subresource exec"));
     assert!(cluster_allows(&stack.cluster, "ana@x.example", "-n default create pods --subresource exec"));
     stack.admin.run("cluster verify prod").ok();
-    stack.admin.run("cluster status prod").says("RecordingPolicy pay");
+    stack.admin.run("cluster status prod --all").says("RecordingPolicy pay");
     stack.kubectl("-n pay create rolebinding by-hand --clusterrole edit --user oidc:ana@x.example").ok();
     eventually("the guard objects", || {
         directly("-n pay exec web -- true").finish().stderr.contains("only through the gateway")

@@ -3,7 +3,7 @@
 use keelward_lab::Cluster;
 use serde_json::{Value, json};
 
-use super::run::Run;
+use super::{manifests::IMAGE, run::Run, wait::eventually};
 
 /// Ends a test that needs pods, or root, where there are none. `./x test` refuses to do that in CI.
 macro_rules! needs_pods {
@@ -31,4 +31,14 @@ pub fn cluster_allows(cluster: &Cluster, who: &str, line: &str) -> bool {
 pub fn create(cluster: &Cluster, objects: impl IntoIterator<Item = Value>) {
     let list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(objects)});
     kubectl(cluster, "apply --server-side -f -").stdin(list.to_string()).ok();
+}
+
+/// Starts a pod named `web` and waits until it is ready. It prints `hello`, and serves that on port 8080.
+pub fn start_pod(cluster: &Cluster, namespace: &str) {
+    eventually("a default ServiceAccount", || {
+        kubectl(cluster, &format!("-n {namespace} get serviceaccount default")).succeeds()
+    });
+    let script = "echo hello | tee /tmp/index.html; exec httpd -f -p 8080 -h /tmp";
+    kubectl(cluster, &format!("-n {namespace} run web --image {IMAGE} -- sh -c '{script}'")).ok();
+    kubectl(cluster, &format!("-n {namespace} wait --for condition=ready pod/web --timeout 90s")).ok();
 }

@@ -47,6 +47,13 @@ impl Company {
         assert_eq!(self.lab(&format!("PUT accounts/{login}"), &claims).status, 204);
     }
 
+    /// Plays the browser for a command that has begun a sign-in, or is about to.
+    pub fn finish_sign_in(&self, command: &mut Running, login: &str) {
+        let mut browser = Browser::new(&self.server.admin().ca);
+        browser.visit(command.prints("Sign in at ").trim(), &[]);
+        browser.log_in(login);
+    }
+
     /// Runs `keelward login` and plays the browser.
     pub fn try_log_in(&self, login: &str) -> (User, Running, Browser) {
         let user = self.server.with_token("");

@@ -34,7 +34,7 @@ mod wait;
 
 pub use agent::agent_command;
 pub(crate) use cluster::needs_pods;
-pub use cluster::{cluster_allows, create, kubectl};
+pub use cluster::{cluster_allows, create, kubectl, start_pod};
 pub use column::column;
 pub use company::Company;
 pub use http::{Browser, Reply};

@@ -7,12 +7,11 @@ use serde_json::json;
 
 use super::{
     agent::Agent,
-    cluster::{create, kubectl},
-    manifests::{IMAGE, namespace},
+    cluster::{create, kubectl, start_pod},
+    manifests::namespace,
     run::Run,
     server::Server,
     user::User,
-    wait::eventually,
 };
 
 /// A server, and one cluster that is registered as `prod` with `env=prod`.
@@ -93,13 +92,8 @@ impl Stack {
         self.server.user(&who).in_namespace(group)
     }
 
-    /// Starts a pod named `web` and waits until it is ready. It prints `hello`, and serves that on port 8080.
+    /// [`start_pod`], in `prod`.
     pub fn pod(&self, namespace: &str) {
-        eventually("a default ServiceAccount", || {
-            self.kubectl(&format!("-n {namespace} get serviceaccount default")).succeeds()
-        });
-        let script = "echo hello | tee /tmp/index.html; exec httpd -f -p 8080 -h /tmp";
-        self.kubectl(&format!("-n {namespace} run web --image {IMAGE} -- sh -c '{script}'")).ok();
-        self.kubectl(&format!("-n {namespace} wait --for condition=ready pod/web --timeout 90s")).ok();
+        start_pod(&self.cluster, namespace);
     }
 }

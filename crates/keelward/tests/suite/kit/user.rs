@@ -172,6 +172,18 @@ sys.stdout.buffer.write(drawn); sys.exit(os.waitstatus_to_exitcode(os.waitpid(pi
         self.client("python-kube", "-c").arg(terminal).arg(line).arg(json!(steps).to_string())
     }
 
+    /// Any program with a terminal for its output, which is passed on as it comes. It exits as the program does.
+    pub fn on_terminal(&self, program: &str, line: &str) -> Run {
+        let terminal = "import os, pty, shlex, sys
+pid, screen = pty.fork()
+if pid == 0: os.execvp(sys.argv[1], [sys.argv[1], *shlex.split(sys.argv[2])])
+try:
+    while piece := os.read(screen, 65536): os.write(1, piece)
+except OSError: pass
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))";
+        self.client("python-kube", "-c").arg(terminal).arg(program).arg(line)
+    }
+
     /// The newest recording that matches these flags of `keelward recordings list`, once it is in this state.
     #[track_caller]
     pub fn recording(&self, filter: &str, state: &str) -> Value {
