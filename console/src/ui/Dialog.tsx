@@ -1,10 +1,12 @@
 // Modal dialogs. The browser's own element traps the focus, closes on Escape and gives the focus back.
 
 import { X } from 'lucide-react';
-import { useId, useLayoutEffect, useRef, useState, type ReactNode } from 'react';
+import { useEffect, useId, useLayoutEffect, useRef, useState, type ReactNode } from 'react';
 import { Button } from './Button';
 import { Input } from './fields';
 import { ErrorNotice } from './states';
+import { useTypedText } from './useTypedText';
+import { confirmDiscard, guardUnsavedWork } from './useUnsavedWork';
 
 interface DialogProps {
   title: string;
@@ -13,7 +15,10 @@ interface DialogProps {
   children?: ReactNode;
 }
 
-/** Open for as long as it is rendered, so that nothing typed into it lingers. */
+/**
+ * Open for as long as it is rendered, so that nothing typed into it lingers. Escape, its close button and leaving the
+ * page ask before they discard what was typed. A click on the backdrop does nothing.
+ */
 export function Dialog({ title, wide, onClose, children }: DialogProps) {
   const element = useRef<HTMLDialogElement>(null);
   const id = useId();
@@ -23,18 +28,33 @@ export function Dialog({ title, wide, onClose, children }: DialogProps) {
     dialog?.querySelector<HTMLElement>('input, select, textarea')?.focus();
     return () => dialog?.close();
   }, []);
+  const { onInput, hasTypedText } = useTypedText();
+  useEffect(() => guardUnsavedWork(hasTypedText), [hasTypedText]);
+  const mayClose = () => !hasTypedText() || confirmDiscard();
+  const closeIfAgreed = () => {
+    if (mayClose()) onClose();
+  };
   return (
     <dialog
       ref={element}
       className={wide ? 'wide' : undefined}
       aria-labelledby={id}
+      onInput={onInput}
+      onCancel={(event) => {
+        if (event.target !== event.currentTarget || !event.cancelable || !hasTypedText()) return;
+        event.preventDefault();
+        closeIfAgreed();
+      }}
       onClose={(event) => {
-        if (event.target === event.currentTarget && !event.currentTarget.open) onClose();
+        if (event.target !== event.currentTarget || event.currentTarget.open) return;
+        // A browser does not let a page cancel a second Escape in a row, so the dialog is opened again.
+        if (mayClose()) onClose();
+        else event.currentTarget.showModal();
       }}
     >
       <div className="section-header">
         <h2 id={id}>{title}</h2>
-        <Button tone="quiet" icon={X} aria-label="Close" onClick={onClose} />
+        <Button tone="quiet" icon={X} aria-label="Close" onClick={closeIfAgreed} />
       </div>
       {children}
     </dialog>
@@ -64,7 +84,9 @@ export function FormDialog({ verb, danger, disabled, confirm, progress, onSubmit
         }}
       >
         {children}
-        {confirm !== undefined && <Input label={`Type ${confirm} to confirm`} value={typed} onChange={setTyped} />}
+        {confirm !== undefined && (
+          <Input label={`Type ${confirm} to confirm`} value={typed} onChange={setTyped} data-disposable />
+        )}
         <ErrorNotice error={progress.error} />
         <div className="row end">
           <Button onClick={dialog.onClose}>Cancel</Button>

@@ -4,7 +4,7 @@ import { defaultKeymap, history, historyKeymap } from '@codemirror/commands';
 import { yaml } from '@codemirror/lang-yaml';
 import { HighlightStyle, syntaxHighlighting } from '@codemirror/language';
 import { lintGutter, setDiagnostics, type Diagnostic } from '@codemirror/lint';
-import { EditorState, type Text } from '@codemirror/state';
+import { EditorState, Transaction, type Text } from '@codemirror/state';
 import { EditorView, keymap, lineNumbers } from '@codemirror/view';
 import { tags } from '@lezer/highlight';
 import { useEffect, useEffectEvent, useRef } from 'react';
@@ -57,6 +57,10 @@ export default function Editor({ label, value, onChange, problems }: EditorProps
         EditorView.contentAttributes.of({ 'aria-label': label, tabindex: '0' }),
         EditorView.updateListener.of((update) => {
           if (update.docChanged) report(update.state.doc.toString());
+          // CodeMirror handles a paste or a deletion itself, so a dialog around it would not hear of one.
+          if (update.docChanged && update.transactions.some((one) => one.annotation(Transaction.userEvent))) {
+            update.view.dom.dispatchEvent(new Event('input', { bubbles: true }));
+          }
         }),
         isEditable ? editing : EditorState.readOnly.of(true),
       ],
