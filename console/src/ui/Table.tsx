@@ -21,13 +21,16 @@ interface Props<Row> {
   columns: readonly Column<Row>[];
   rowKey: (row: Row) => string | number;
   empty: ReactNode;
+  /** From `useSteadyRows`. Such a row is struck out, and has `goneLabel` in place of its buttons. */
+  isGone?: (row: Row) => boolean;
+  goneLabel?: string;
 }
 
 const FILTER_FROM = 10;
 const ROW_HEIGHT = 41;
 const ORDER = new Intl.Collator('en', { numeric: true });
 
-export function Table<Row>({ label, rows, columns, rowKey, empty }: Props<Row>) {
+export function Table<Row>({ label, rows, columns, rowKey, empty, isGone, goneLabel = 'Gone' }: Props<Row>) {
   const [filter, setFilter] = useState('');
   const [sort, setSort] = useState<{ by: string; sign: 1 | -1 }>();
   const wanted = useDeferredValue(filter.trim().toLowerCase());
@@ -101,11 +104,18 @@ export function Table<Row>({ label, rows, columns, rowKey, empty }: Props<Row>) 
             {spacer(items[0]?.start ?? 0)}
             {items.map(({ index }) => {
               const row = shown[index] as Row;
+              const hasLeft = isGone?.(row) ?? false;
               return (
-                <tr key={rowKey(row)} ref={virtual.measureElement} data-index={index} aria-rowindex={index + 2}>
+                <tr
+                  key={rowKey(row)}
+                  className={hasLeft ? 'gone' : undefined}
+                  ref={virtual.measureElement}
+                  data-index={index}
+                  aria-rowindex={index + 2}
+                >
                   {columns.map(({ name, cell, text, isActions }) => (
                     <td key={name} className={isActions ? 'actions' : undefined}>
-                      {(cell ?? text)?.(row)}
+                      {hasLeft && isActions ? <span className="gone-label">{goneLabel}</span> : (cell ?? text)?.(row)}
                     </td>
                   ))}
                 </tr>
