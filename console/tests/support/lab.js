@@ -45,6 +45,10 @@ export const startKeelward = (dir, name, args) =>
 export const startCluster = (dir, name, ...flags) =>
   start(dir, name, join(repository, 'lab/cluster.sh'), ['run', join(dir, name), ...flags]);
 
+/** Its first line is the issuer. It sends people back to the server at `url`, and to no other. */
+export const startProvider = (dir, url) =>
+  start(dir, 'provider', 'node', [join(repository, 'lab/oidc/provider.mjs'), `${url}/auth/callback`]);
+
 async function setScene(dir, issuer, kubeconfig) {
   // People in the provider's domain must come through it, so those who get tokens here are in another.
   const signIn = { clientId: 'keelward', clientSecret: 'lab-secret', emailDomains: ['hq.acme.example'] };
@@ -68,7 +72,7 @@ export default async function startLab() {
   const serve = ['serve', '--data-dir', join(dir, 'server'), '--listen', address];
   const size = podsCanRun ? '--node' : '--controllers';
   const server = startKeelward(dir, 'server', serve);
-  const provider = start(dir, 'provider', 'node', [join(repository, 'lab/oidc/provider.mjs'), `${url}/auth/callback`]);
+  const provider = startProvider(dir, url);
   const cluster = startCluster(dir, 'cluster', size);
   const stop = async () => {
     await Promise.all([server.stop(), provider.stop(), cluster.stop()]);
