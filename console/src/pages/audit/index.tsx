@@ -5,6 +5,7 @@ import { useDialog } from '../../ui/Dialog';
 import { NoSuchPage } from '../../ui/NoSuchPage';
 import { Page, Tabs } from '../../ui/Page';
 import { AccessReview } from './AccessReview';
+import { IfAllowed } from './IfAllowed';
 import { LockDialog, Locks, useMayLock } from './Locks';
 import { Log } from './Log';
 import { RecordingPage } from './recordings/RecordingPage';
@@ -13,12 +14,42 @@ import { Streams } from './Streams';
 import './audit.css';
 
 const VIEWS = [
-  ['Log', '/audit', Log, 'What was asked of the API and the gateway, and what was answered.'],
-  ['Recordings', '/audit/recordings', Recordings, 'What was done in shells where a RecordingPolicy applies.'],
-  ['Access review', '/audit/review', AccessReview, 'Every right that anyone holds, and when it was last used.'],
-  ['Open streams', '/audit/streams', Streams, 'What is passing through the gateway now.'],
-  ['Locks', '/audit/locks', Locks, 'Who is refused everything until they are unlocked.'],
-] as const;
+  {
+    name: 'Log',
+    href: '/audit',
+    View: Log,
+    lead: 'What was asked of the API and the gateway, and what was answered.',
+    takesOneOf: ['platform/audit/read'],
+  },
+  {
+    name: 'Recordings',
+    href: '/audit/recordings',
+    View: Recordings,
+    lead: 'What was done in shells where a RecordingPolicy applies.',
+    takesOneOf: ['platform/recording/read'],
+  },
+  {
+    name: 'Access review',
+    href: '/audit/review',
+    View: AccessReview,
+    lead: 'Every right that anyone holds, and when it was last used.',
+    takesOneOf: ['platform/access/review'],
+  },
+  {
+    name: 'Open streams',
+    href: '/audit/streams',
+    View: Streams,
+    lead: 'What is passing through the gateway now.',
+    takesOneOf: ['platform/audit/read'],
+  },
+  {
+    name: 'Locks',
+    href: '/audit/locks',
+    View: Locks,
+    lead: 'Who is refused everything until they are unlocked.',
+    takesOneOf: ['platform/lock/write', 'platform/access/review'],
+  },
+];
 
 export default function Audit() {
   const [dialog, open] = useDialog();
@@ -33,11 +64,13 @@ export default function Audit() {
   );
   return (
     <Switch>
-      {VIEWS.map(([, href, View, lead]) => (
+      {VIEWS.map(({ href, View, lead, takesOneOf }) => (
         <Route key={href} path={href}>
           <Page title="Audit" lead={lead} actions={lock}>
-            <Tabs label="Views" tabs={Object.fromEntries(VIEWS.map(([name, to]) => [name, to]))} />
-            <View />
+            <Tabs label="Views" tabs={Object.fromEntries(VIEWS.map((view) => [view.name, view.href]))} />
+            <IfAllowed actions={takesOneOf}>
+              <View />
+            </IfAllowed>
             {dialog}
           </Page>
         </Route>
