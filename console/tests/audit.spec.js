@@ -13,8 +13,9 @@ test.beforeAll(() =>
 test('the log shows what was allowed and refused, to those who may read it', async ({ visit }) => {
   const ivy = await visit(IVY, '/workloads?cluster=prod&namespace=payments');
   await expect(link(ivy, 'checkout')).toBeVisible();
-  await link(ivy, 'Audit').click();
+  await ivy.goto('/audit');
   await expect(ivy.getByText('You do not have access to this')).toBeVisible();
+  await expect(keelward(['audit', 'list'], '', await tokenFor(IVY))).rejects.toThrow();
 
   const page = await visit('admin', '/audit');
   await field(page, 'Principal').fill(IVY);
@@ -61,6 +62,10 @@ test('a lock from the list of open streams ends them and the session', async ({ 
   await field(page, 'Reason').fill('laptop stolen');
   await button(dialog(page), 'Lock').click();
   await expect(ivy.getByRole('heading', { level: 1 })).toHaveText('Sign in to Keelward');
+  // The row keeps its place, so that the next person's button does not slide under the pointer.
+  await expect(row(page, IVY).filter({ hasText: 'watch pods' })).toContainText('Ended');
+  await expect(button(page, `Lock ${IVY}`)).toHaveCount(0);
+  await button(page, 'Clear those that have ended').click();
   await expect(row(page, IVY)).toHaveCount(0);
   // A request may have been on its way.
   expect(complaints.splice(0).filter((text) => !/status of 40[13]/.test(text))).toEqual([]);

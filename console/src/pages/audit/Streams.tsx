@@ -2,11 +2,12 @@ import { Radio } from 'lucide-react';
 import { useGraph } from '../../api/cache';
 import { graphql } from '../../gql';
 import type { StreamsQuery } from '../../gql/graphql';
-import { Guarded } from '../../ui/Button';
+import { Button, Guarded } from '../../ui/Button';
 import { useDialog } from '../../ui/Dialog';
 import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
+import { useSteadyRows } from '../../ui/useSteadyRows';
 import { LockDialog, useMayLock } from './Locks';
 import { placeOf } from './record';
 
@@ -25,10 +26,15 @@ const Open = graphql(`
   }
 `);
 
-export function Streams() {
+type Stream = StreamsQuery['streams'][number];
+
+const keyOf = (stream: Stream) => `${stream.requestId} ${stream.resource} ${stream.openedAt}`;
+
+function StreamTable({ streams }: { streams: Stream[] }) {
+  const { rows, isGone, tidy } = useSteadyRows(streams, keyOf);
   const [dialog, open] = useDialog();
   const decision = useMayLock();
-  const columns: Column<StreamsQuery['streams'][number]>[] = [
+  const columns: Column<Stream>[] = [
     { name: 'Principal', text: (row) => row.principal },
     {
       name: 'Request',
@@ -62,19 +68,30 @@ export function Streams() {
     </Empty>
   );
   return (
-    <>
-      <Loaded from={useGraph(Open, {}, { refetchInterval: 3_000 })}>
-        {({ streams }) => (
-          <Table
-            label="Open streams"
-            rows={streams}
-            columns={columns}
-            rowKey={(row) => `${row.requestId} ${row.resource} ${row.openedAt}`}
-            empty={empty}
-          />
-        )}
-      </Loaded>
+    <div className="stack">
+      <Table
+        label="Open streams"
+        rows={rows}
+        columns={columns}
+        rowKey={keyOf}
+        isGone={isGone}
+        goneLabel="Ended"
+        empty={empty}
+      />
+      {rows.some(isGone) && (
+        <div className="row">
+          <Button onClick={tidy}>Clear those that have ended</Button>
+        </div>
+      )}
       {dialog}
-    </>
+    </div>
+  );
+}
+
+export function Streams() {
+  return (
+    <Loaded from={useGraph(Open, {}, { refetchInterval: 3_000 })}>
+      {({ streams }) => <StreamTable streams={streams} />}
+    </Loaded>
   );
 }
