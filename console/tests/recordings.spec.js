@@ -174,7 +174,7 @@ test('a live shell is watched, and ended by an admin but not by an auditor', asy
     await expect(button(page, 'Download .cast')).toBeDisabled();
   }
   await expect(button(admin, 'End shell')).toBeVisible();
-  await expect(button(auditor, 'End shell')).toHaveCount(0);
+  await expect(button(auditor, 'End shell')).toHaveAttribute('aria-disabled', 'true');
 
   const readings = [];
   auditor.on('request', (sent) => isReading(sent) && readings.push(sent));

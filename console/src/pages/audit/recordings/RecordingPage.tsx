@@ -8,7 +8,7 @@ import { graphql } from '../../../gql';
 import { useAddress } from '../../../lib/hooks';
 import { count, showControls } from '../../../lib/text';
 import { Chips } from '../../../ui/Badge';
-import { Button } from '../../../ui/Button';
+import { Guarded } from '../../../ui/Button';
 import { FormDialog, useDialog } from '../../../ui/Dialog';
 import { Facts, Page, Section } from '../../../ui/Page';
 import { Empty, Loaded, Loading, Notice, usable } from '../../../ui/states';
@@ -120,7 +120,7 @@ const POLL_MS = 2_000;
 
 export function RecordingPage({ id }: { id: string }) {
   const [dialog, open] = useDialog();
-  const mayEnd = useMayLock()?.allowed;
+  const mayEnd = useMayLock();
   const source = useQuery({
     queryKey: ['recording', id],
     queryFn: async ({ signal }) => (await request(One, { id }, signal)).recording,
@@ -129,14 +129,15 @@ export function RecordingPage({ id }: { id: string }) {
     gcTime: 0,
   });
   const found = usable(source);
-  const endButton = found?.state === 'live' && mayEnd && (
-    <Button
+  const endButton = found?.state === 'live' && (
+    <Guarded
+      decision={mayEnd}
       tone="danger"
       icon={CircleStop}
       onClick={() => open((close) => <EndDialog recording={found} onClose={close} />)}
     >
       End shell
-    </Button>
+    </Guarded>
   );
   return (
     <Page
