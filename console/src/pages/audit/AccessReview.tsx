@@ -17,7 +17,9 @@ import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { Day, FullTime } from '../../ui/Time';
 import { PersonStatus, STATUS_OPTIONS } from '../subjects/status';
-import { TIME_FIELD, toInstant, toLocal, useFilters } from './filters';
+import { useFilters } from './filters';
+import { TimeInput, UnreadableTime } from './TimeInput';
+import { parseInstant } from './times';
 
 // The file comes in the same answer as the rows, so what is exported is what was looked at.
 const ReviewAt = graphql(`
@@ -155,9 +157,9 @@ function Rights({ review }: { review: Review }) {
   // Uses that are known only from a later time say nothing about the time that is reviewed.
   const usesKnownSince =
     review.usesKnownSince && Date.parse(review.usesKnownSince) <= Date.parse(at) ? review.usesKnownSince : null;
-  const { address, bind } = useFilters();
-  const { effect, status } = address;
-  const principal = useDeferredValue(address.principal?.trim().toLowerCase() ?? '');
+  const { values, bind } = useFilters();
+  const { effect, status } = values;
+  const principal = useDeferredValue(values.principal?.toLowerCase() ?? '');
   const all = useMemo(() => review.rows.map((row, key) => ({ ...row, key })), [review]);
   const rows = useMemo(
     () =>
@@ -230,16 +232,16 @@ function Rights({ review }: { review: Review }) {
 }
 
 function TimeForm({ at, isBusy, onAsk }: { at: string; isBusy: boolean; onAsk: (at: string) => void }) {
-  const [typed, setTyped] = useState(toLocal(at));
+  const [typed, setTyped] = useState(at);
   return (
     <form
-      className="fields compact with-button"
+      className="fields compact review-time"
       onSubmit={(event) => {
         event.preventDefault();
-        onAsk(toInstant(typed));
+        onAsk(typed);
       }}
     >
-      <Input label="As it was at (empty for now)" {...TIME_FIELD} value={typed} onChange={setTyped} />
+      <TimeInput label="As it was at (empty for now)" edge="start" value={typed} onChange={setTyped} />
       <Button type="submit" busy={isBusy}>
         Review
       </Button>
@@ -248,20 +250,26 @@ function TimeForm({ at, isBusy, onAsk }: { at: string; isBusy: boolean; onAsk: (
 }
 
 export function AccessReview() {
-  const { address, update } = useFilters();
-  const { at = '' } = address;
+  const { values, update } = useFilters();
+  const { at = '' } = values;
+  const instant = at && parseInstant(at, 'start');
   const isRefused = useIsRefused({ action: 'platform/access/review' });
   const review = useQuery({
-    queryKey: ['accessReview', at, isRefused],
-    queryFn: async ({ signal }) => (await request(ReviewAt, { at: at || null }, signal)).accessReview,
+    queryKey: ['accessReview', instant, isRefused],
+    queryFn: async ({ signal }) => (await request(ReviewAt, { at: at ? instant : null }, signal)).accessReview,
+    enabled: instant !== null,
     structuralSharing: false,
     ...ASK_ONCE,
   });
-  const ask = (wanted: string) => (wanted === at ? void review.refetch() : update({ at: wanted }));
+  const ask = (wanted: string) => (wanted === at && instant !== null ? void review.refetch() : update({ at: wanted }));
   return (
     <div className="stack">
       <TimeForm key={at} at={at} isBusy={review.isFetching} onAsk={ask} />
-      <Loaded from={review}>{(data) => <Rights review={data} />}</Loaded>
+      {instant === null ? (
+        <UnreadableTime text={at} />
+      ) : (
+        <Loaded from={review}>{(data) => <Rights review={data} />}</Loaded>
+      )}
     </div>
   );
 }

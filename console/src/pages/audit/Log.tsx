@@ -3,8 +3,6 @@ import { RotateCw, ShieldCheck } from 'lucide-react';
 import { useMemo } from 'react';
 import { Link } from 'wouter';
 import { useOnDemand } from '../../api/cache';
-import { request } from '../../api/client';
-import { useClusterNames } from '../../api/places';
 import { graphql } from '../../gql';
 import type { AuditFilter } from '../../gql/graphql';
 import { useSettled } from '../../lib/hooks';
@@ -14,45 +12,14 @@ import { useDialog } from '../../ui/Dialog';
 import { Checkbox, Input, Select } from '../../ui/fields';
 import { Empty, ErrorNotice, Loaded, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
-import { exactTime } from '../../ui/Time';
-import { toInstant, useFilters } from './filters';
+import { FullTime } from '../../ui/Time';
+import { ClusterFilter } from './ClusterFilter';
+import { periodOf, useFilters } from './filters';
 import { Outcome, placeOf, RecordDialog, type AuditRecord } from './record';
 import { recordingHref } from './recordings/links';
+import { readRecords } from './records';
+import { TimeInput, UnreadableTime } from './TimeInput';
 import { Timeline } from './Timeline';
-
-const Records = graphql(`
-  query Audit($filter: AuditFilter!, $before: Int, $first: Int!) {
-    audit(filter: $filter, before: $before, first: $first) {
-      id
-      time
-      principal
-      actingFor
-      operation
-      action
-      cluster
-      resource
-      namespace
-      name
-      container
-      image
-      command
-      accessRequest
-      recording
-      recordingDigest
-      durationSeconds
-      exitStatus
-      outcome
-      binding
-      reason
-      policyVersion
-      requestId
-      credential
-      credentialDescription
-      client
-      count
-    }
-  }
-`);
 
 const VerifyChain = graphql(`
   query VerifyAudit {
@@ -66,14 +33,14 @@ const VerifyChain = graphql(`
 
 const PAGE = 1_000;
 
-function useRecords(filter: AuditFilter) {
+function useRecords(filter: AuditFilter, enabled: boolean) {
   const query = useInfiniteQuery({
     queryKey: ['audit', filter],
     initialPageParam: null as number | null,
-    queryFn: async ({ pageParam, signal }) =>
-      (await request(Records, { filter, before: pageParam, first: PAGE }, signal)).audit.reverse(),
+    queryFn: ({ pageParam, signal }) => readRecords(filter, pageParam, PAGE, signal),
     getNextPageParam: (page) => (page.length === PAGE ? page.at(-1)?.id : null),
     staleTime: 0,
+    enabled,
   });
   const pages = query.data?.pages;
   return { ...query, data: useMemo(() => pages?.flat(), [pages]) };
@@ -95,10 +62,10 @@ function Chain({ records, head, faults }: { records: number; head: string; fault
 }
 
 export function Log() {
-  const { address, update, bind, time } = useFilters();
+  const { values, update, bind } = useFilters();
   const [dialog, open] = useDialog();
-  const clusters = useClusterNames().names;
-  const { principal, action, cluster, namespace, name, accessRequest, outcome, since, until, routine } = address;
+  const { principal, action, cluster, namespace, name, accessRequest, outcome, routine } = values;
+  const { since, until, unreadable } = periodOf(values);
   const wanted = {
     principal,
     action: action && `*${action}*`,
@@ -111,13 +78,13 @@ export function Log() {
     until,
     routine: Boolean(routine),
   };
-  const records = useRecords(JSON.parse(useSettled(JSON.stringify(wanted), 300)) as AuditFilter);
+  const records = useRecords(JSON.parse(useSettled(JSON.stringify(wanted), 300)) as AuditFilter, !unreadable);
   const verify = useOnDemand(VerifyChain);
 
   const columns: Column<AuditRecord>[] = [
     {
       name: 'Time',
-      width: '9.5rem',
+      width: '14rem',
       text: (row) => row.time,
       cell: (row) => (
         <button
@@ -125,7 +92,7 @@ export function Log() {
           className="link"
           onClick={() => open((close) => <RecordDialog record={row} onClose={close} />)}
         >
-          <time dateTime={row.time}>{exactTime(row.time)}</time>
+          <FullTime at={row.time} />
         </button>
       ),
     },
@@ -174,7 +141,7 @@ export function Log() {
       <div className="fields audit-filters">
         <Input label="Principal" placeholder="Anyone" {...bind('principal')} />
         <Input label="Action contains" {...bind('action')} />
-        <Select label="Cluster" options={[['', 'Any'], ...clusters]} {...bind('cluster')} />
+        <ClusterFilter seen={records.data?.map((row) => row.cluster)} {...bind('cluster')} />
         <Input label="Namespace" {...bind('namespace')} />
         <Input label="Object name" {...bind('name')} />
         <Input label="Access request" placeholder="Its ID" {...bind('accessRequest')} />
@@ -189,8 +156,8 @@ export function Log() {
           ]}
           {...bind('outcome')}
         />
-        <Input label="From" {...time('since')} />
-        <Input label="To" {...time('until')} />
+        <TimeInput label="From" edge="start" {...bind('since')} />
+        <TimeInput label="To" edge="end" {...bind('until')} />
       </div>
       <div className="section-header wrap">
         <Checkbox
@@ -199,43 +166,55 @@ export function Log() {
           onChange={(checked) => update({ routine: checked ? 'true' : '' })}
         />
         <div className="row">
-          {(since ?? until) && <Button onClick={() => update({ since: '', until: '' })}>All time</Button>}
-          <Button icon={RotateCw} busy={records.isRefetching} onClick={() => void records.refetch()}>
+          {(values.since ?? values.until) && <Button onClick={() => update({ since: '', until: '' })}>All time</Button>}
+          <Button
+            icon={RotateCw}
+            disabled={Boolean(unreadable)}
+            busy={records.isRefetching}
+            onClick={() => void records.refetch()}
+          >
             Refresh
           </Button>
-          <Button icon={ShieldCheck} disabled={!records.data} busy={verify.isPending} onClick={() => verify.mutate({})}>
+          <Button icon={ShieldCheck} busy={verify.isPending} onClick={() => verify.mutate({})}>
             Verify chain
           </Button>
         </div>
       </div>
       <ErrorNotice error={verify.error} />
       {verify.data && <Chain {...verify.data.verifyAudit} />}
-      <Loaded from={records}>
-        {(rows) => (
-          <>
-            {rows.length > 0 && (
-              <Timeline
-                records={rows}
-                onZoom={(from, to) => update({ since: toInstant(from), until: toInstant(to) })}
+      {unreadable ? (
+        <UnreadableTime text={unreadable} />
+      ) : (
+        <Loaded from={records}>
+          {(rows) => (
+            <>
+              {rows.length > 0 && (
+                <Timeline
+                  records={rows}
+                  onZoom={(from, to) =>
+                    update({ since: new Date(from).toISOString(), until: new Date(to).toISOString() })
+                  }
+                />
+              )}
+              <Table
+                label="Records"
+                rows={rows}
+                columns={columns}
+                rowKey={(row) => row.id}
+                empty={<Empty title="No record matches" />}
               />
-            )}
-            <Table
-              label="Records"
-              rows={rows}
-              columns={columns}
-              rowKey={(row) => row.id}
-              empty={<Empty title="No record matches" />}
-            />
-            {records.hasNextPage && (
-              <div className="row">
-                <Button busy={records.isFetchingNextPage} onClick={() => void records.fetchNextPage()}>
-                  Load older records
-                </Button>
-              </div>
-            )}
-          </>
-        )}
-      </Loaded>
+              {records.hasNextPage && (
+                <div className="row">
+                  <Button busy={records.isFetchingNextPage} onClick={() => void records.fetchNextPage()}>
+                    Load older records
+                  </Button>
+                  <span className="muted">These are the newest {count(rows.length, 'record')}.</span>
+                </div>
+              )}
+            </>
+          )}
+        </Loaded>
+      )}
       {dialog}
     </div>
   );

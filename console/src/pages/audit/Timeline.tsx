@@ -1,7 +1,7 @@
 // The loaded records over time: allowed above the line, refused below it.
 
 import { count, span } from '../../lib/text';
-import { exactTime } from '../../ui/Time';
+import { exactTime, FullTime } from '../../ui/Time';
 import type { AuditRecord } from './record';
 
 const MOST_BARS = 72;
@@ -63,8 +63,12 @@ export function Timeline({
         ))}
       </div>
       <div className="section-header">
-        <small>{exactTime(start)}</small>
-        <small>{exactTime(start + MOST_BARS * step)}</small>
+        <small>
+          <FullTime at={new Date(start).toISOString()} />
+        </small>
+        <small>
+          <FullTime at={new Date(start + MOST_BARS * step).toISOString()} />
+        </small>
       </div>
     </figure>
   );

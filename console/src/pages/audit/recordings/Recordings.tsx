@@ -5,18 +5,19 @@ import { RotateCw, Search as SearchIcon, Video } from 'lucide-react';
 import { useState } from 'react';
 import { Link } from 'wouter';
 import { request } from '../../../api/client';
-import { useClusterNames } from '../../../api/places';
 import { graphql } from '../../../gql';
 import type { RecordingFilter } from '../../../gql/graphql';
 import { useSettled } from '../../../lib/hooks';
 import { count, showControls } from '../../../lib/text';
 import { Chips } from '../../../ui/Badge';
 import { Button } from '../../../ui/Button';
-import { Input, Select } from '../../../ui/fields';
+import { Input } from '../../../ui/fields';
 import { Empty, Loaded } from '../../../ui/states';
 import { Table, type Column } from '../../../ui/Table';
-import { exactTime } from '../../../ui/Time';
-import { useFilters } from '../filters';
+import { FullTime } from '../../../ui/Time';
+import { ClusterFilter } from '../ClusterFilter';
+import { periodOf, useFilters } from '../filters';
+import { TimeInput, UnreadableTime } from '../TimeInput';
 import { recordingHref } from './links';
 import { RecordingState, WHO_AND_WHERE, type Recording } from './recording';
 import { Search } from './Search';
@@ -34,11 +35,11 @@ const PAGE = 100;
 const COLUMNS: Column<{ recording: Recording }>[] = [
   {
     name: 'Started',
-    width: '9.5rem',
+    width: '14rem',
     text: ({ recording }) => recording.startedAt,
     cell: ({ recording: { id, startedAt } }) => (
       <Link href={recordingHref(id)}>
-        <time dateTime={startedAt}>{exactTime(startedAt)}</time>
+        <FullTime at={startedAt} />
       </Link>
     ),
   },
@@ -111,7 +112,7 @@ function SearchForm({ text, onSearch }: { text: string; onSearch: (text: string)
       className="fields with-button"
       onSubmit={(event) => {
         event.preventDefault();
-        onSearch(typed);
+        onSearch(typed.trim());
       }}
     >
       <Input label="Text in the recording" value={typed} onChange={setTyped} />
@@ -124,30 +125,29 @@ function SearchForm({ text, onSearch }: { text: string; onSearch: (text: string)
 }
 
 export function Recordings() {
-  const { address, update, bind, time } = useFilters();
-  const clusters = useClusterNames().names;
+  const { values, update, bind } = useFilters();
   const [searches, setSearches] = useState(0);
-  const { principal, cluster, namespace, pod, since, until, text = '' } = address;
-  const wanted = JSON.stringify({ principal, cluster, namespace, pod, since, until });
+  const { principal, cluster, namespace, pod, text = '' } = values;
+  const wanted = JSON.stringify({ principal, cluster, namespace, pod, ...periodOf(values) });
   const settled = useSettled(wanted, 300);
-  const filter = JSON.parse(settled) as RecordingFilter;
+  const { unreadable, ...filter } = JSON.parse(settled) as RecordingFilter & { unreadable?: string };
   const search = (typed: string) => (typed === text ? setSearches(searches + 1) : update({ text: typed }));
   return (
     <div className="stack">
       <div className="fields audit-filters">
         <Input label="Principal" placeholder="Anyone" {...bind('principal')} />
-        <Select label="Cluster" options={[['', 'Any'], ...clusters]} {...bind('cluster')} />
+        <ClusterFilter {...bind('cluster')} />
         <Input label="Namespace" {...bind('namespace')} />
         <Input label="Pod" {...bind('pod')} />
-        <Input label="From" {...time('since')} />
-        <Input label="To" {...time('until')} />
+        <TimeInput label="From" edge="start" {...bind('since')} />
+        <TimeInput label="To" edge="end" {...bind('until')} />
       </div>
       <SearchForm key={text} text={text} onSearch={search} />
-      {text ? (
+      {unreadable && <UnreadableTime text={unreadable} />}
+      {!unreadable && text && (
         <Search key={JSON.stringify([text, settled, searches])} text={text} filter={filter} attempt={searches} />
-      ) : (
-        <List filter={filter} />
       )}
+      {!unreadable && !text && <List filter={filter} />}
     </div>
   );
 }

@@ -13,7 +13,7 @@ import { clockTime, count, showControls } from '../../../lib/text';
 import { Button } from '../../../ui/Button';
 import { Empty, Loaded, Notice } from '../../../ui/states';
 import { Table, type Column } from '../../../ui/Table';
-import { exactTime } from '../../../ui/Time';
+import { FullTime } from '../../../ui/Time';
 import { recordingHref } from './links';
 import { RecordingState, WHO_AND_WHERE } from './recording';
 
@@ -59,12 +59,11 @@ const COLUMNS: Column<Match & { key: number }>[] = [
   ...WHO_AND_WHERE,
   {
     name: 'Started',
-    width: '9.5rem',
+    width: '14rem',
     text: ({ recording }) => recording.startedAt,
     cell: ({ recording: { startedAt, state } }) => (
       <>
-        <time dateTime={startedAt}>{exactTime(startedAt)}</time>{' '}
-        {state !== 'complete' && <RecordingState state={state} />}
+        <FullTime at={startedAt} /> {state !== 'complete' && <RecordingState state={state} />}
       </>
     ),
   },
