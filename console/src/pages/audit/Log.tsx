@@ -1,5 +1,5 @@
 import { useInfiniteQuery } from '@tanstack/react-query';
-import { RotateCw, ShieldCheck } from 'lucide-react';
+import { Download, RotateCw, ShieldCheck } from 'lucide-react';
 import { useMemo } from 'react';
 import { Link } from 'wouter';
 import { useOnDemand } from '../../api/cache';
@@ -14,6 +14,7 @@ import { Empty, ErrorNotice, Loaded, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { FullTime } from '../../ui/Time';
 import { ClusterFilter } from './ClusterFilter';
+import { ExportDialog } from './ExportDialog';
 import { periodOf, useFilters } from './filters';
 import { Outcome, placeOf, RecordDialog, type AuditRecord } from './record';
 import { recordingHref } from './recordings/links';
@@ -174,6 +175,13 @@ export function Log() {
             onClick={() => void records.refetch()}
           >
             Refresh
+          </Button>
+          <Button
+            icon={Download}
+            disabled={Boolean(unreadable)}
+            onClick={() => open((close) => <ExportDialog filter={wanted} onClose={close} />)}
+          >
+            Export
           </Button>
           <Button icon={ShieldCheck} busy={verify.isPending} onClick={() => verify.mutate({})}>
             Verify chain
