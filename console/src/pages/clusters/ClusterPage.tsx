@@ -1,4 +1,4 @@
-import { CircleCheck, FileCode, Lock } from 'lucide-react';
+import { CircleCheck, FileCode, Lock, Tag, Trash2 } from 'lucide-react';
 import { useState } from 'react';
 import { useGraph } from '../../api/cache';
 import { allOf, inCluster, useDecisions } from '../../api/decisions';
@@ -15,7 +15,9 @@ import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
 import { ApplyDialog } from './ApplyDialog';
 import { EnrolDialog } from './EnrolDialog';
+import { LabelDialog } from './LabelDialog';
 import { RaiseDialog } from './RaiseDialog';
+import { RemoveDialog } from './RemoveDialog';
 import { RotateDialog } from './RotateDialog';
 import { Agents, routeName, UnusedEnrolment, type Status } from './route';
 import { StateBadge, WATCHFUL } from './state';
@@ -150,7 +152,10 @@ export function ClusterPage({ name }: { name: string }) {
   const may = useDecisions({
     read: { action: 'rbac/projector/read' },
     apply: { action: 'rbac/projector/apply' },
+    // Without it the labels are hidden, and their form would start empty.
+    readRecord: { action: 'read', resource: { type: 'cluster', name } },
     update: { action: 'update', resource: { type: 'cluster', name } },
+    remove: { action: 'delete', resource: { type: 'cluster', name } },
     administer: inCluster('k8s/cluster/administer', { cluster: name }),
   });
   const status = source.data?.cluster.status;
@@ -172,6 +177,15 @@ export function ClusterPage({ name }: { name: string }) {
               onClick={() => open((close) => <ManifestDialog name={name} hasAgents={hasAgents} onClose={close} />)}
             >
               Manifest
+            </Guarded>
+            <Guarded
+              decision={allOf(may.readRecord, may.update)}
+              icon={Tag}
+              onClick={() =>
+                open((close) => <LabelDialog name={name} labels={source.data.cluster.labels} onClose={close} />)
+              }
+            >
+              Edit labels
             </Guarded>
             {isOverCeiling && (
               <Guarded
@@ -204,6 +218,13 @@ export function ClusterPage({ name }: { name: string }) {
                 Apply with my credentials
               </Guarded>
             )}
+            <Guarded
+              decision={may.remove}
+              icon={Trash2}
+              onClick={() => open((close) => <RemoveDialog name={name} onClose={close} />)}
+            >
+              Remove
+            </Guarded>
           </>
         )
       }
