@@ -1,12 +1,12 @@
 import { Plus, Server } from 'lucide-react';
 import { Link } from 'wouter';
 import { useGraph } from '../../api/cache';
-import { inCluster, useDecisions } from '../../api/decisions';
+import { anyOf, inCluster, useDecisions } from '../../api/decisions';
 import { graphql } from '../../gql';
 import type { ClustersQuery } from '../../gql/graphql';
 import { count, labelList, path } from '../../lib/text';
 import { Chips } from '../../ui/Badge';
-import { Button } from '../../ui/Button';
+import { Guarded } from '../../ui/Button';
 import { Command } from '../../ui/Code';
 import { useDialog } from '../../ui/Dialog';
 import { Page } from '../../ui/Page';
@@ -111,23 +111,30 @@ export function ClusterList() {
       lead="Keelward writes the policy into each cluster’s own RBAC, and repairs what drifts."
       actions={
         <>
-          {low.some((name) => mayRaise[name]?.allowed) && (
-            <Button onClick={() => open((close) => <RaiseDialog clusters={low} onClose={close} />)}>
+          {low.length > 0 && (
+            <Guarded
+              decision={anyOf(...low.map((name) => mayRaise[name]))}
+              onClick={() => open((close) => <RaiseDialog clusters={low} onClose={close} />)}
+            >
               Raise the ceilings
-            </Button>
+            </Guarded>
           )}
-          {may.apply?.allowed && direct.length > 0 && (
-            <Button
+          {direct.length > 0 && (
+            <Guarded
+              decision={may.apply}
               onClick={() => open((close) => <ApplyDialog clusters={direct} withAgents={withAgents} onClose={close} />)}
             >
               Apply to all clusters
-            </Button>
+            </Guarded>
           )}
-          {may.add?.allowed && (
-            <Button tone="primary" icon={Plus} onClick={() => open((close) => <AddDialog onClose={close} />)}>
-              Add cluster
-            </Button>
-          )}
+          <Guarded
+            decision={may.add}
+            tone="primary"
+            icon={Plus}
+            onClick={() => open((close) => <AddDialog onClose={close} />)}
+          >
+            Add cluster
+          </Guarded>
         </>
       }
     >
