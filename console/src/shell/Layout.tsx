@@ -4,6 +4,7 @@ import {
   Boxes,
   Inbox,
   KeyRound,
+  KeySquare,
   LogOut,
   Menu,
   Package,
@@ -30,6 +31,7 @@ const GROUPS: Record<string, [name: string, href: string, icon: LucideIcon][]> =
   Access: [
     ['My access', '/', KeyRound],
     ['Requests', '/requests', Inbox],
+    ['API tokens', '/tokens', KeySquare],
   ],
   Operate: [
     ['Workloads', '/workloads', Boxes],

@@ -14,6 +14,7 @@ const SECTIONS = {
   policy: lazy(() => import('../pages/policy')),
   clusters: lazy(() => import('../pages/clusters')),
   audit: lazy(() => import('../pages/audit')),
+  tokens: lazy(() => import('../pages/tokens')),
 };
 
 /** After an upgrade of the server, a section's old script is gone. Reloading fetches the new one. */
