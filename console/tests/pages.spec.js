@@ -1,8 +1,9 @@
 // What holds for every page. The screenshots go to test-results/, to be looked at after a change of style.
 
-import { button, expect, expectAccessible, field, link, row, test } from './support/fixtures.js';
+import { button, expect, expectAccessible, field, link, PHONE, row, test } from './support/fixtures.js';
 import { apply, keelward, object } from './support/tools.js';
 
+const LAPTOP = { width: 1280, height: 800 };
 const REVEAL = 'action=k8s/secrets/reveal&cluster=prod&namespace=payments';
 
 /** Each with who opens it, and words that only its loaded state has. */
@@ -36,7 +37,35 @@ const PAGES = {
   missing: ['admin', '/no/such/page', 'There is no page'],
 };
 
-test('every page is accessible in light and in dark', async ({ visit }, info) => {
+/** The tables and tab strips whose content is wider than they are, or than the screen. */
+const cutOff = (page) =>
+  page
+    .locator('.table-scroll, .tabs')
+    .evaluateAll((boxes) =>
+      boxes
+        .filter((box) => box.scrollWidth > box.clientWidth + 1 || box.getBoundingClientRect().right > innerWidth)
+        .map((box) => box.ariaLabel),
+    );
+
+/** The addresses in tables that run over more than one line. One with a hyphen may break there. */
+const brokenAddresses = (page) =>
+  page.locator('td').evaluateAll((cells) => {
+    const broken = [];
+    for (const cell of cells) {
+      const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT);
+      while (texts.nextNode()) {
+        for (const { 0: address, index } of texts.currentNode.data.matchAll(/\w+@[\w.]+/g)) {
+          const range = new Range();
+          range.setStart(texts.currentNode, index);
+          range.setEnd(texts.currentNode, index + address.length);
+          if (range.getClientRects().length > 1) broken.push(address);
+        }
+      }
+    }
+    return broken;
+  });
+
+test('every page is accessible in light and in dark, and fits a laptop and a phone', async ({ visit }, info) => {
   const browsers = {};
   for (const [name, [who, path, words]] of Object.entries(PAGES)) {
     await test.step(name, async () => {
@@ -51,6 +80,12 @@ test('every page is accessible in light and in dark', async ({ visit }, info) =>
           colorScheme === 'dark' ? { runOnly: ['color-contrast', 'link-in-text-block'] } : {},
         );
         await page.screenshot({ path: info.outputPath(`${name}-${colorScheme}.png`) });
+      }
+      for (const viewport of [PHONE.viewport, LAPTOP]) {
+        await page.setViewportSize(viewport);
+        expect.soft(await cutOff(page), `${name} at ${viewport.width}`).toEqual([]);
+        expect.soft(await brokenAddresses(page), `${name} at ${viewport.width}`).toEqual([]);
+        if (viewport !== LAPTOP) await page.screenshot({ path: info.outputPath(`${name}-phone.png`) });
       }
     });
   }
@@ -70,6 +105,7 @@ test('the theme can differ from the system’s, and is remembered', async ({ vis
 test('a page says that it is loading, then that it failed, and recovers', async ({ visit, complaints }) => {
   const page = await visit('admin', '/');
   await expect(row(page, 'admins')).toBeVisible();
+  await expect(link(page, 'Clusters')).toBeVisible();
   let cut;
   const isCut = new Promise((resolve) => (cut = resolve));
   await page.route('**/graphql', (route) => isCut.then(() => route.abort()));

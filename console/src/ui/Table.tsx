@@ -64,7 +64,12 @@ export function Table<Row>({ label, rows, columns, rowKey, empty, isGone, goneLa
   const heading = ({ name, text, width, isActions }: Column<Row>) => {
     const sign = sort?.by === name ? sort.sign : undefined;
     return (
-      <th key={name} style={{ width }} aria-sort={sign && (sign > 0 ? 'ascending' : 'descending')}>
+      <th
+        key={name}
+        className={text ? 'sorts' : undefined}
+        style={{ width }}
+        aria-sort={sign && (sign > 0 ? 'ascending' : 'descending')}
+      >
         {text ? (
           <button type="button" onClick={() => setSort({ by: name, sign: sign === 1 ? -1 : 1 })}>
             {name}
@@ -96,7 +101,7 @@ export function Table<Row>({ label, rows, columns, rowKey, empty, isGone, goneLa
         </div>
       )}
       <div className="table-scroll" ref={scroller} tabIndex={0} role="group" aria-label={label} onKeyDown={jump}>
-        <table aria-label={label} aria-rowcount={shown.length + 1} style={{ minWidth: `${columns.length * 8}rem` }}>
+        <table aria-label={label} aria-rowcount={shown.length + 1}>
           <thead>
             <tr aria-rowindex={1}>{columns.map(heading)}</tr>
           </thead>
@@ -114,7 +119,7 @@ export function Table<Row>({ label, rows, columns, rowKey, empty, isGone, goneLa
                   aria-rowindex={index + 2}
                 >
                   {columns.map(({ name, cell, text, isActions }) => (
-                    <td key={name} className={isActions ? 'actions' : undefined}>
+                    <td key={name} data-column={name} className={isActions ? 'actions' : undefined}>
                       {hasLeft && isActions ? <span className="gone-label">{goneLabel}</span> : (cell ?? text)?.(row)}
                     </td>
                   ))}
