@@ -9,7 +9,7 @@ import {
   useQuery,
   type QueryKey,
 } from '@tanstack/react-query';
-import { hasCode, request, type Operation } from './client';
+import { ApiError, hasCode, NoAnswer, request, type Operation } from './client';
 
 export const SESSION_KEY = ['session'];
 
@@ -69,19 +69,26 @@ export function useOnDemand<Result, Variables>(operation: Operation<Result, Vari
   return useMutation({ mutationFn: (variables: Variables) => request(operation, variables) });
 }
 
+/** A change whose answer was lost may have been made all the same. */
+function doubtLostAnswer(error: unknown): never {
+  if (!(error instanceof NoAnswer)) throw error;
+  throw new ApiError({ message: error.message, extensions: { code: 'OUTCOME_UNKNOWN' } });
+}
+
+/** Changes something, and then asks again for what is on the screen. Show its error with `ErrorNotice`. */
 export function useChange<Result, Variables>(
   operation: Operation<Result, Variables>,
   onDone?: (result: Result) => void,
 ) {
   return useMutation({
-    mutationFn: (variables: Variables) => request(operation, variables),
+    mutationFn: (variables: Variables) => request(operation, variables).catch(doubtLostAnswer),
     onSuccess: (result) => {
       onDone?.(result);
       void refresh();
     },
-    // A refusal shows that the page is out of date. A sign-in, for one, grows too old without any revision.
     onError: (error) => {
-      if (hasCode(error, 'FORBIDDEN')) void refresh();
+      // A refusal shows that the page is out of date. A sign-in, for one, grows too old without any revision.
+      if (hasCode(error, 'FORBIDDEN') || hasCode(error, 'OUTCOME_UNKNOWN')) void refresh();
     },
   });
 }

@@ -20,19 +20,29 @@ export class ApiError extends Error {
   }
 }
 
+/** No answer came from Keelward itself, so nothing says whether it got the request. */
+export class NoAnswer extends ApiError {}
+
 export const hasCode = (error: unknown, code: string) => error instanceof ApiError && error.code === code;
 
 const reach = (path: string, options: RequestInit) =>
   fetch(path, options).catch(() => {
-    throw new ApiError({ message: 'Keelward cannot be reached' });
+    throw new NoAnswer({ message: 'Keelward cannot be reached' });
   });
 
 type Answer = { errors?: WireError[] } | null;
 
 const readAnswer = (response: Response) => response.json().catch(() => null) as Promise<Answer>;
 
-const errorOf = (response: Response, answer: Answer) =>
-  new ApiError(answer?.errors?.[0] ?? { message: `the server answered with status ${response.status}` });
+function errorOf(response: Response, answer: Answer) {
+  const sent = answer?.errors?.[0];
+  if (sent) return new ApiError(sent);
+  if (response.ok) return new NoAnswer({ message: 'the answer from Keelward could not be read' });
+  const message = `the server answered with status ${response.status}`;
+  // A proxy in front of Keelward says this when it has given up waiting.
+  const isFromProxy = response.status === 502 || response.status === 504;
+  return isFromProxy ? new NoAnswer({ message }) : new ApiError({ message });
+}
 
 /** Sends JSON and returns the answer's, or throws the first error in it. */
 export async function exchange(method: string, path: string, body?: unknown, signal?: AbortSignal): Promise<unknown> {

@@ -1,9 +1,10 @@
-import { Component, lazy, Suspense, type ReactNode } from 'react';
+import { lazy, Suspense } from 'react';
 import { Route, Switch, useLocation } from 'wouter';
 import { MyAccess } from '../pages/access/MyAccess';
 import { Requests } from '../pages/requests/Requests';
 import { NoSuchPage } from '../ui/NoSuchPage';
-import { Failure, Loading } from '../ui/states';
+import { Loading } from '../ui/states';
+import { Boundary } from './Boundary';
 
 // Someone who comes to approve from a phone loads none of these.
 const SECTIONS = {
@@ -16,21 +17,6 @@ const SECTIONS = {
   audit: lazy(() => import('../pages/audit')),
   tokens: lazy(() => import('../pages/tokens')),
 };
-
-/** After an upgrade of the server, a section's old script is gone. Reloading fetches the new one. */
-class Boundary extends Component<{ children: ReactNode }, { error?: Error }> {
-  override state: { error?: Error } = {};
-
-  static getDerivedStateFromError = (error: Error) => ({ error });
-
-  override render() {
-    return this.state.error ? (
-      <Failure error={this.state.error} retry={() => location.reload()} />
-    ) : (
-      this.props.children
-    );
-  }
-}
 
 export function Routes() {
   const [here] = useLocation();

@@ -3,6 +3,7 @@
 import { CircleAlert, CircleCheck, Inbox, Info, Lock, SearchX, TriangleAlert, type LucideIcon } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { hasCode } from '../api/client';
+import { describeError } from '../api/errors';
 import { sentence } from '../lib/text';
 import { Button } from './Button';
 
@@ -38,20 +39,20 @@ export function Failure({ error, retry }: { error: Error; retry?: () => void }) 
   if (hasCode(error, 'FORBIDDEN'))
     return (
       <Empty icon={Lock} title="You do not have access to this">
-        {error.message}
+        {describeError(error)}
       </Empty>
     );
   if (hasCode(error, 'NOT_FOUND'))
     return (
       <Empty icon={SearchX} title="Not found">
-        {error.message}
+        {describeError(error)}
       </Empty>
     );
-  if (hasCode(error, 'BAD_INPUT')) return <Notice tone="bad">{error.message}</Notice>;
+  if (hasCode(error, 'BAD_INPUT') || hasCode(error, 'OUTCOME_UNKNOWN')) return <ErrorNotice error={error} />;
   return (
     <div role="alert">
       <Empty icon={CircleAlert} title="This could not be loaded">
-        <p>{error.message}</p>
+        <p>{describeError(error)}</p>
         {retry && <Button onClick={retry}>Try again</Button>}
       </Empty>
     </div>
@@ -64,9 +65,12 @@ export interface Source<Data> {
   refetch?: () => unknown;
 }
 
-/** Once a right has ended, what it showed must go too. An outage only makes it old, and closes no shell or form. */
+/**
+ * Once a right has ended, what it showed must go too. An outage or a rate limit only makes it old, and closes no
+ * shell or form.
+ */
 export const usable = <Data,>({ data, error }: Source<Data>) =>
-  error && !hasCode(error, 'UNAVAILABLE') ? undefined : data;
+  error && !hasCode(error, 'UNAVAILABLE') && !hasCode(error, 'RATE_LIMITED') ? undefined : data;
 
 export function Loaded<Data>({ from, children }: { from: Source<Data>; children: (data: Data) => ReactNode }) {
   const { error, refetch } = from;
@@ -77,7 +81,7 @@ export function Loaded<Data>({ from, children }: { from: Source<Data>; children:
     <>
       {error && (
         <Notice tone="warn">
-          This may be out of date: {error.message}.{' '}
+          This may be out of date: {describeError(error)}.{' '}
           <button type="button" className="link" onClick={retry}>
             Try again
           </button>
@@ -100,8 +104,21 @@ export function Notice({ tone, children }: { tone: keyof typeof ICONS; children:
   );
 }
 
-export const ErrorNotice = ({ error }: { error: Error | null | undefined }) =>
-  error && <Notice tone="bad">{error.message}</Notice>;
+/** Why a step failed or, if it got no answer, that it may not have. */
+export function ErrorNotice({ error }: { error: Error | null | undefined }) {
+  if (!error) return null;
+  if (!hasCode(error, 'OUTCOME_UNKNOWN')) return <Notice tone="bad">{describeError(error)}</Notice>;
+  return (
+    <div role="alert">
+      <Notice tone="warn">
+        <p>
+          <strong>It is not known whether this took effect.</strong> Look before you try again.
+        </p>
+        <p>{sentence(describeError(error))}</p>
+      </Notice>
+    </div>
+  );
+}
 
 /** What the server says that a list leaves out. */
 export function ListWarnings({ warnings }: { warnings: string[] }) {
