@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { parse } from 'yaml';
 import {
+  action,
   button,
   dialog,
   expect,
@@ -45,7 +46,7 @@ test('a shell is requested, approved from a phone, used, and cut by revocation',
   expect(await dee.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
   await expectAccessible(dee);
   await dee.screenshot({ path: info.outputPath('approval.png') });
-  await button(waiting, 'Approve').tap();
+  await action(waiting, 'Approve').tap();
   await expect(region(dee, 'Active grants')).toContainText(/(29|30)m \d+s left/);
 
   await button(ana, 'Open terminal').click();
@@ -58,7 +59,7 @@ test('a shell is requested, approved from a phone, used, and cut by revocation',
   await expectAccessible(ana);
   await ana.screenshot({ path: info.outputPath('terminal.png') });
 
-  await button(dee, 'Revoke').tap();
+  await action(dee, 'Revoke').tap();
   await field(dee, 'Reason').fill('incident closed');
   await button(dialog(dee), 'Revoke').tap();
   await expect(ana.getByText('the shell was closed: no binding gives')).toBeVisible();
@@ -74,15 +75,16 @@ test('a request is denied by an approver, and never answered by its requester', 
   await button(ben, 'Request payments-shell').click();
   await field(ben, 'Reason').fill('curious');
   await button(ben, 'Send request').click();
-  await expect(button(region(ben, 'My requests and grants'), 'Withdraw')).toBeVisible();
-  await expect(button(ben, 'Approve')).toHaveCount(0);
+  await expect(action(region(ben, 'My requests and grants'), 'Withdraw')).toBeVisible();
+  await expect(action(ben, 'Approve')).toHaveAttribute('title', 'Nobody may answer their own request.');
 
   const dee = await visit('dee@acme.example', '/requests');
-  await expect(button(dee, 'Approve')).toBeVisible();
-  await button(dee, 'Deny').click();
+  await expect(action(dee, 'Approve')).toBeVisible();
+  await action(dee, 'Deny').click();
   await field(dee, 'Reason').fill('read the logs first');
   await button(dialog(dee), 'Deny').click();
 
+  await expect(region(ben, 'Recently ended')).toContainText(/Denied.*Ended by\s*dee@acme.example.*read the logs first/);
   await link(ben, 'Requests').click();
   await expect(row(ben, 'read the logs first')).toContainText('Denied');
 });
@@ -95,7 +97,7 @@ test('a grant that expires leaves the page by itself', async ({ visit }) => {
   await field(ben, 'Duration').fill('2s');
   await button(ben, 'Send request').click();
   await expect(region(ben, 'My requests and grants')).toBeVisible();
-  await button(dee, 'Approve').click();
+  await action(dee, 'Approve').click();
   await expect(row(dee, 'a moment')).toContainText('Expired');
   await expect(region(ben, 'My requests and grants')).toHaveCount(0);
 });

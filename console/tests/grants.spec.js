@@ -1,6 +1,18 @@
 // What was changed under a grant.
 
-import { button, dialog, expect, expectAccessible, field, link, PHONE, region, row, test } from './support/fixtures.js';
+import {
+  action,
+  button,
+  dialog,
+  expect,
+  expectAccessible,
+  field,
+  link,
+  PHONE,
+  region,
+  row,
+  test,
+} from './support/fixtures.js';
 import { apply, gatewayKubectl, keelward, kubectl, object, tokenFor } from './support/tools.js';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
@@ -43,9 +55,9 @@ test('a grant lists its changes and marks those that could outlive it', async ({
   const asked = [];
   page.on('request', (sent) => isGrantUse(sent) && asked.push(sent));
   await expect(row(page, 'never granted')).toContainText('Denied');
-  await expect(button(page, 'Approve')).toBeVisible();
+  await expect(action(page, 'Approve')).toBeVisible();
   await expect(link(page, 'See changes')).toHaveCount(0);
-  await button(page, 'Approve').click();
+  await action(page, 'Approve').click();
   const opener = link(region(page, 'Active grants'), 'See changes');
   await expect(opener).toBeVisible();
   await page.screenshot({ path: info.outputPath('requests.png') });
@@ -89,13 +101,13 @@ test('a grant lists its changes and marks those that could outlive it', async ({
 
   const requester = await visit(REQUESTER, `/requests?changes=${id}`, PHONE);
   await expect(dialog(requester)).toContainText('3 of 5 listed changes');
-  await expect(requester.getByText('Could outlive it', { exact: true }).first()).toBeInViewport({ ratio: 1 });
+  await expect(requester.getByText('Could outlive it', { exact: true })).toHaveCount(3);
   await requester.screenshot({ path: info.outputPath('changes-phone.png') });
   const stranger = await visit('eve@acme.example', `/requests?changes=${id}`);
   await expect(dialog(stranger)).toContainText('that you may see');
   await expect(dialog(stranger)).not.toContainText(NOTHING);
 
-  await expect(link(page, RECORDS)).toHaveCount(0);
+  await expect(button(page, RECORDS)).toHaveAttribute('title', /no binding gives .* platform\/audit\/read/);
   const admin = await visit('admin', `/requests?changes=${id}`);
   await link(admin, RECORDS).click();
   await expect(field(admin, 'Access request')).toHaveValue(id);

@@ -1,6 +1,7 @@
 // A request's own page, its warnings, extending it, and the sign-in that it takes.
 
 import {
+  action,
   button,
   dialog,
   expect,
@@ -12,6 +13,7 @@ import {
   row,
   signInAtProvider,
   test,
+  toasts,
 } from './support/fixtures.js';
 import { apply, keelward, lab, object, putAccount, tokenFor } from './support/tools.js';
 
@@ -50,7 +52,7 @@ test('a link leads through sign-in to that very request, which is still shown on
   const sue = await signedInAs(visit, 'sue', `/requests?id=${id}`, PHONE);
   await expect(sue.getByRole('blockquote')).toHaveText(['the linked one']);
   await expectAccessible(sue);
-  await button(sue, 'Approve').tap();
+  await action(sue, 'Approve').tap();
 
   await link(sue, 'See changes').tap();
   await button(dialog(sue), 'Close').tap();
@@ -65,8 +67,8 @@ test('a link leads through sign-in to that very request, which is still shown on
 test('a link says so when there is no request that its viewer may see', async ({ visit }) => {
   const id = await ask('not for everyone');
   const own = await visit(REQUESTER, `/requests?id=${id}`);
-  await expect(button(own, 'Withdraw')).toBeVisible();
-  await expect(button(own, 'Approve')).toHaveCount(0);
+  await expect(action(own, 'Withdraw')).toBeVisible();
+  await expect(action(own, 'Approve')).toBeDisabled();
 
   for (const page of [await visit('ben@acme.example', `/requests?id=${id}`), await visit('admin', '/requests?id=0')]) {
     await expect(page.getByText('There is no such request that you may see')).toBeVisible();
@@ -84,8 +86,6 @@ test('a sign-in that was given up does not take the place of the next link', asy
   await expect(page).toHaveURL('/requests?id=second');
 });
 
-const toasts = (page) => page.getByRole('region', { name: /^Notifications/ });
-
 async function askInConsole(page, reason) {
   await button(page, 'Request upkeep').click();
   await field(page, 'Reason').fill(reason);
@@ -102,7 +102,7 @@ test('a request names its approvers, and asking again is shown to be the same re
 
   await askInConsole(pat, 'the second time');
   await expect(toasts(pat)).toContainText(REPEATED);
-  await expect(pat.getByRole('blockquote')).toHaveText(['the first time']);
+  await expect(region(pat, 'My requests and grants').getByRole('blockquote')).toHaveText(['the first time']);
 });
 
 test('a deny that will blunt a grant is shown to its requester and to its approver', async ({ visit }) => {
@@ -129,12 +129,12 @@ test('a grant is extended by its holder alone, and its approver sees that it is 
   const waiting = region(quin, 'Waiting for you');
   await expect(waiting).toContainText('a long repair');
   await expect(waiting).not.toContainText('Extension');
-  await button(waiting, 'Approve').click();
-  await expect(button(quin, 'Revoke')).toBeVisible();
-  await expect(button(quin, 'Extend')).toHaveCount(0);
+  await action(waiting, 'Approve').click();
+  await expect(action(quin, 'Revoke')).toBeVisible();
+  await expect(action(quin, 'Extend')).toHaveCount(0);
 
   const pat = await visit(REQUESTER, `/requests?id=${id}`);
-  await button(pat, 'Extend').click();
+  await action(pat, 'Extend').click();
   await field(pat, 'Reason').fill('it takes longer');
   await field(pat, 'Duration').fill('2h');
   await button(dialog(pat), 'Extend').click();
@@ -147,7 +147,7 @@ test('a grant is extended by its holder alone, and its approver sees that it is 
   await expect(waiting).toContainText(/Extension.*it takes longer.*45m from approval/);
   await expect(link(waiting, 'The earlier grant')).toHaveAttribute('href', `/requests?id=${id}`);
   await quin.screenshot({ path: info.outputPath('extension.png') });
-  await button(waiting, 'Approve').click();
+  await action(waiting, 'Approve').click();
   await expect(row(quin, 'a long repair')).toContainText('Extended');
   await link(pat, 'The later grant').click();
   await expect(main(pat)).toContainText(/Active.*it takes longer.*4[45]m \d+s left/);
@@ -167,19 +167,19 @@ test('asking, approving and extending each lead through a stronger sign-in, and 
 
   const sue = await signedInAs(visit, 'sue', href, PHONE);
   await expect(main(sue)).toContainText('You must sign in again before you approve');
-  await expect(button(sue, 'Approve')).toHaveCount(0);
+  await expect(action(sue, 'Approve')).toBeDisabled();
   expect(await sue.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
   await sue.screenshot({ path: info.outputPath('sign-in-again.png'), fullPage: true });
   await signInAtProvider(sue, 'Sign in again', 'sue');
-  await button(sue, 'Approve').tap();
+  await action(sue, 'Approve').tap();
   await expect(sue).toHaveURL(href);
-  await expect(button(sue, 'Revoke')).toBeVisible();
+  await expect(action(sue, 'Revoke')).toBeVisible();
 
   const weak = await signedInAs(visit, 'rex', href);
-  await button(weak, 'Extend').click();
+  await action(weak, 'Extend').click();
   await expect(dialog(weak)).toContainText('before you extend');
   await signInAtProvider(weak, 'Sign in again', 'rex');
-  await button(weak, 'Extend').click();
+  await action(weak, 'Extend').click();
   await button(dialog(weak), 'Extend').click();
   await expect(toasts(weak)).toContainText('Your extension is waiting for approval');
 });
@@ -195,18 +195,18 @@ test('a sign-in that grows too old is explained, and denying takes no new one', 
   await expect(region(rex, 'My requests and grants')).toBeVisible();
   const sue = await signedInAs(visit, 'sue', '/requests');
   await signInAtProvider(sue, 'Sign in again', 'sue');
-  await expect(button(sue, 'Approve')).toBeVisible();
+  await expect(action(sue, 'Approve')).toBeVisible();
 
   // Nothing announces the moment, so the page learns of it from the refusal.
   await sue.waitForTimeout((MAX_AGE_SECONDS + 1) * 1000);
-  await button(sue, 'Approve').click();
+  await action(sue, 'Approve').click();
   await expect(main(sue)).toContainText(/before you approve.*within the last 10s/);
   await expect(link(sue, 'Sign in again')).toBeVisible();
 
   // An approver with a token has no provider of their own, and is offered the one that there is.
   const quin = await visit(APPROVER, '/requests');
   await expect(link(quin, 'Sign in again')).toHaveAttribute('href', '/auth/login?fresh=true&provider=acme');
-  await button(quin, 'Deny').click();
+  await action(quin, 'Deny').click();
   await button(dialog(quin), 'Deny').click();
   await expect(row(quin, 'in good time')).toContainText('Denied');
 });

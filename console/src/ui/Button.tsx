@@ -14,14 +14,18 @@ export function Button({ tone, icon: Icon, busy, disabled, children, ...rest }: 
   );
 }
 
-/** A button that the server's decision switches on. Refused, it stays in reach of the keyboard and says why. */
-export function Guarded({ decision, ...props }: Props & { decision: Decision | undefined }) {
-  if (!decision) return <Button {...props} disabled />;
-  if (decision.allowed) return <Button {...props} />;
-  const why = decision.error ?? decision.reason;
+/** In place of a button that the caller may not use. It stays in reach of the keyboard, and says why when pressed. */
+export function Refused({ why, ...props }: Props & { why: string }) {
   const explain = (event: MouseEvent) => {
     event.preventDefault();
     toast(why);
   };
   return <Button {...props} tone={undefined} icon={Lock} aria-disabled title={why} onClick={explain} />;
+}
+
+/** A button that the server's decision switches on. */
+export function Guarded({ decision, ...props }: Props & { decision: Decision | undefined }) {
+  if (!decision) return <Button {...props} disabled />;
+  if (decision.allowed) return <Button {...props} />;
+  return <Refused {...props} why={decision.error ?? decision.reason} />;
 }

@@ -59,6 +59,9 @@ export async function expectAccessible(page, options = {}) {
 }
 
 export const button = (within, name) => within.getByRole('button', { name, exact: true });
+/** A button whose name goes on to say what it acts on, such as "Approve upkeep for pat@acme.example". */
+export const action = (within, verb) => within.getByRole('button', { name: new RegExp(`^${verb} `) });
+export const toasts = (page) => page.getByRole('region', { name: /^Notifications/ });
 export const link = (within, name) => within.getByRole('link', { name, exact: true });
 export const field = (within, name) => within.getByLabel(name, { exact: true });
 export const region = (within, name) => within.getByRole('region', { name, exact: true });

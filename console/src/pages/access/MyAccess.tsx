@@ -6,14 +6,15 @@ import { graphql } from '../../gql';
 import { count, roleName, shortName } from '../../lib/text';
 import { Button } from '../../ui/Button';
 import { Command, YamlFile } from '../../ui/Code';
-import { Dialog, useDialog } from '../../ui/Dialog';
+import { Dialog } from '../../ui/Dialog';
+import { DialogHost, useOpenDialog } from '../../ui/DialogHost';
 import { Many } from '../../ui/Many';
 import { Facts, Page, Section } from '../../ui/Page';
 import { Empty, Loaded, Notice } from '../../ui/states';
 import { approvalTerms, AskDialog } from '../requests/AskDialog';
-import { isOpen, useOffers, useRequests, type Offer } from '../requests/data';
-import { RequestCards } from '../requests/RequestCard';
+import { useOffers, useRequests, type Offer } from '../requests/data';
 import { AccessOf, Holdings } from './Holdings';
+import { MyRequests } from './MyRequests';
 
 const Kubeconfig = graphql(`
   query Kubeconfig {
@@ -37,7 +38,7 @@ function KubeconfigDialog({ onClose }: { onClose: () => void }) {
 }
 
 function OfferCard({ offer }: { offer: Offer }) {
-  const [dialog, open] = useDialog();
+  const open = useOpenDialog();
   const name = shortName(offer.policy);
   return (
     <li className="card">
@@ -62,17 +63,15 @@ function OfferCard({ offer }: { offer: Offer }) {
           Request
         </Button>
       </div>
-      {dialog}
     </li>
   );
 }
 
-export function MyAccess() {
+function Overview() {
   const me = useMe();
-  const [dialog, open] = useDialog();
-  const requests = useRequests().data?.accessRequests ?? [];
-  const own = requests.filter((request) => isOpen(request) && request.requester === me?.principal);
-  const waiting = requests.filter(({ canAnswer }) => canAnswer).length;
+  const open = useOpenDialog();
+  const requests = useRequests();
+  const waiting = requests.data?.accessRequests.filter(({ canAnswer }) => canAnswer).length ?? 0;
   return (
     <Page
       title="My access"
@@ -88,11 +87,11 @@ export function MyAccess() {
           <Link href="/requests">Answer {count(waiting, 'request')} for access</Link>
         </Notice>
       )}
-      {own.length > 0 && (
-        <Section title="My requests and grants">
-          <RequestCards requests={own} />
-        </Section>
-      )}
+      <Loaded from={requests}>
+        {({ accessRequests }) => (
+          <MyRequests requests={accessRequests.filter(({ requester }) => requester === me?.principal)} />
+        )}
+      </Loaded>
       <Section title="What I hold" lead="A deny beats every allow.">
         <Loaded from={useGraph(AccessOf, {})}>{({ access }) => <Holdings access={access} />}</Loaded>
       </Section>
@@ -109,7 +108,12 @@ export function MyAccess() {
           }
         </Loaded>
       </Section>
-      {dialog}
     </Page>
   );
 }
+
+export const MyAccess = () => (
+  <DialogHost>
+    <Overview />
+  </DialogHost>
+);

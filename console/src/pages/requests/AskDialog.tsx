@@ -28,26 +28,29 @@ interface Props {
   onClose: () => void;
 }
 
-export function AskDialog({ offer, place, onClose }: Props) {
+export function AskDialog({ offer: first, place, onClose }: Props) {
+  // The terms can change while the dialog is open, and a sign-in can grow too old.
+  const offer = useOffer(first.policy) ?? first;
   const [reason, setReason] = useState('');
   const [duration, setDuration] = useState(offer.maxDuration);
   const [cluster, setCluster] = useState(place?.cluster ?? '');
   const [namespace, setNamespace] = useState(place?.namespace ?? '');
   const clusters = useClusterNames().names;
-  // `offer` is as it was when the dialog opened, and a sign-in can grow too old since.
-  const signInNeeded = useOffer(offer.policy)?.signInNeeded;
+  const { signInNeeded } = offer;
+  const name = shortName(offer.policy);
   const ask = useChange(Ask, ({ requestAccess }) => {
     // Asking again returns the open request, and a warning says so. These words must be true of that one too.
     announce(
-      requestAccess.state === 'Active' ? 'You have this access' : 'Your request is waiting for approval',
+      requestAccess.state === 'Active' ? `You have ${name}` : `Your request is waiting for approval: ${name}`,
       requestAccess.warnings,
     );
     onClose();
   });
   const submit = () =>
     ask.mutate({ policy: offer.policy, reason, duration, cluster: cluster || null, namespace: namespace || null });
-  const title = `Request ${shortName(offer.policy)}`;
-  if (signInNeeded) {
+  const title = `Request ${name}`;
+  // The form stays once a reason is typed, so that it can at least be copied.
+  if (signInNeeded && reason === '') {
     return (
       <Dialog title={title} onClose={onClose}>
         <SignInAgain needed={signInNeeded} step="ask" />
@@ -55,7 +58,14 @@ export function AskDialog({ offer, place, onClose }: Props) {
     );
   }
   return (
-    <FormDialog title={title} verb="Send request" progress={ask} onSubmit={submit} onClose={onClose}>
+    <FormDialog
+      title={title}
+      verb="Send request"
+      disabled={Boolean(signInNeeded)}
+      progress={ask}
+      onSubmit={submit}
+      onClose={onClose}
+    >
       <p className="muted">
         Gives {roleName(offer.role)} at <code>{offer.scope}</code>. {approvalTerms(offer)}.
       </p>
@@ -71,6 +81,7 @@ export function AskDialog({ offer, place, onClose }: Props) {
         <Input label="Only in cluster" placeholder="Any" suggestions={clusters} value={cluster} onChange={setCluster} />
         <Input label="Only in namespace" placeholder="Any" value={namespace} onChange={setNamespace} />
       </div>
+      {signInNeeded && <SignInAgain needed={signInNeeded} step="ask" />}
     </FormDialog>
   );
 }

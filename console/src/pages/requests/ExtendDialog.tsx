@@ -23,13 +23,15 @@ export function ExtendDialog({ grant, onClose }: { grant: AccessRequest; onClose
   const [duration, setDuration] = useState(grant.duration);
   const offer = useOffer(grant.policy);
   const extend = useChange(Extend, ({ extendRequest: { state, warnings } }) => {
-    announce(state === 'Active' ? 'Your access is extended' : 'Your extension is waiting for approval', warnings);
+    const outcome = state === 'Active' ? 'Your access is extended' : 'Your extension is waiting for approval';
+    announce(`${outcome}: ${shortName(grant.policy)}`, warnings);
     onClose();
   });
   const title = `Extend ${shortName(grant.policy)}`;
   // The offer is kept current, while `grant` is as it was when the dialog opened.
   const { signInNeeded } = offer ?? grant;
-  if (signInNeeded) {
+  // The form stays once a reason is typed, so that it can at least be copied.
+  if (signInNeeded && reason === grant.reason) {
     return (
       <Dialog title={title} onClose={onClose}>
         <SignInAgain needed={signInNeeded} step="extend" />
@@ -40,6 +42,7 @@ export function ExtendDialog({ grant, onClose }: { grant: AccessRequest; onClose
     <FormDialog
       title={title}
       verb="Extend"
+      disabled={Boolean(signInNeeded)}
       progress={extend}
       onSubmit={() => extend.mutate({ id: grant.id, duration, reason })}
       onClose={onClose}
@@ -58,6 +61,7 @@ export function ExtendDialog({ grant, onClose }: { grant: AccessRequest; onClose
         value={duration}
         onChange={setDuration}
       />
+      {signInNeeded && <SignInAgain needed={signInNeeded} step="extend" />}
     </FormDialog>
   );
 }

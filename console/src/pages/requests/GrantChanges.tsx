@@ -3,13 +3,13 @@
 import { RefreshCw } from 'lucide-react';
 import { Link } from 'wouter';
 import { useGraph } from '../../api/cache';
-import { useIsAllowed } from '../../api/decisions';
+import { useDecisions } from '../../api/decisions';
 import { graphql } from '../../gql';
 import type { ChangeResult, GrantUseQuery, Remnant } from '../../gql/graphql';
 import { useAddress } from '../../lib/hooks';
 import { count, shortName, withQuery } from '../../lib/text';
 import { Badge, Chips } from '../../ui/Badge';
-import { Button } from '../../ui/Button';
+import { Button, Guarded } from '../../ui/Button';
 import { Dialog } from '../../ui/Dialog';
 import { Empty, Loaded, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
@@ -65,7 +65,6 @@ function remnantOf({ outlives, tokenExpires }: Change) {
   return outlives && REMNANTS[outlives];
 }
 
-// The mark comes second, so that a phone shows it without scrolling.
 const COLUMNS: Column<Change & { key: number }>[] = [
   {
     name: 'Change',
@@ -151,7 +150,7 @@ function Changes({ grantUse: { request, changes, incomplete }, isStale }: { gran
 export function ChangesDialog({ id, onClose }: { id: string; onClose: () => void }) {
   // A change in a cluster makes no revision, so a remembered list could be short with nothing to announce it.
   const answer = useGraph(UseOfGrant, { id }, { gcTime: 0 });
-  const mayReadLog = useIsAllowed({ action: 'platform/audit/read' });
+  const { readLog } = useDecisions({ readLog: { action: 'platform/audit/read' } });
   return (
     <Dialog wide title="Changes under this grant" onClose={onClose}>
       <Loaded from={answer}>
@@ -159,10 +158,12 @@ export function ChangesDialog({ id, onClose }: { id: string; onClose: () => void
           <>
             <Changes grantUse={grantUse} isStale={answer.isError} />
             <div className="row end">
-              {mayReadLog && (
+              {readLog?.allowed ? (
                 <Link className="button" href={withQuery('/audit', { accessRequest: id })}>
                   Audit records and recordings
                 </Link>
+              ) : (
+                <Guarded decision={readLog}>Audit records and recordings</Guarded>
               )}
               <Button icon={RefreshCw} busy={answer.isFetching} onClick={() => void answer.refetch()}>
                 Refresh

@@ -1,52 +1,15 @@
 // One request, with all that an approver needs to judge it.
 
-import { useState } from 'react';
 import { Link } from 'wouter';
-import { useChange } from '../../api/cache';
-import { useMe } from '../../api/session';
-import { graphql } from '../../gql';
 import type { RequestState } from '../../gql/graphql';
 import { roleName, sentence, shortName } from '../../lib/text';
 import { Badge, Chips, type Tone } from '../../ui/Badge';
-import { Button } from '../../ui/Button';
-import { FormDialog, useDialog } from '../../ui/Dialog';
-import { TextArea } from '../../ui/fields';
 import { Many } from '../../ui/Many';
 import { Facts } from '../../ui/Page';
-import { ErrorNotice, Notice } from '../../ui/states';
+import { Notice } from '../../ui/states';
 import { TimeLeft, When } from '../../ui/Time';
 import { isOpen, requestHref, type AccessRequest } from './data';
-import { ExtendDialog } from './ExtendDialog';
-import { ChangesLink } from './GrantChanges';
-import { announce } from './outcome';
-import { SignInAgain } from './SignInAgain';
-
-const Approve = graphql(`
-  mutation Approve($id: String!) {
-    approveRequest(id: $id) {
-      state
-      warnings
-    }
-  }
-`);
-
-const Deny = graphql(`
-  mutation Deny($id: String!, $reason: String!) {
-    closed: denyRequest(id: $id, reason: $reason) {
-      state
-      warnings
-    }
-  }
-`);
-
-const Revoke = graphql(`
-  mutation Revoke($id: String!, $reason: String!) {
-    closed: revokeRequest(id: $id, reason: $reason) {
-      state
-      warnings
-    }
-  }
-`);
+import { RequestActions } from './RequestActions';
 
 const MOST_APPROVERS = 5;
 
@@ -54,58 +17,19 @@ const TONES: Partial<Record<RequestState, Tone>> = { Pending: 'warn', Active: 'g
 
 export const StateBadge = ({ state }: { state: RequestState }) => <Badge tone={TONES[state]}>{state}</Badge>;
 
-type Ending = 'Deny' | 'Revoke' | 'Withdraw';
-
-function EndDialog({ request, verb, onClose }: { request: AccessRequest; verb: Ending; onClose: () => void }) {
-  const [reason, setReason] = useState('');
-  const end = useChange(verb === 'Deny' ? Deny : Revoke, ({ closed }) => {
-    announce(`${closed.state}: ${shortName(request.policy)} for ${request.requester}`, closed.warnings);
-    onClose();
-  });
-  return (
-    <FormDialog
-      title={`${verb} ${shortName(request.policy)}`}
-      verb={verb}
-      danger
-      progress={end}
-      onClose={onClose}
-      onSubmit={() => end.mutate({ id: request.id, reason })}
-    >
-      {verb === 'Revoke' && (
-        <p>{request.requester} loses this access at once, and shells or logs opened with it through the gateway end.</p>
-      )}
-      <TextArea
-        label="Reason"
-        hint="Optional. The requester and the audit log see it."
-        value={reason}
-        onChange={setReason}
-      />
-    </FormDialog>
-  );
-}
-
 function Term({ request: { state, duration, endsAt } }: { request: AccessRequest }) {
   if (state === 'Active' && endsAt) return <TimeLeft until={endsAt} />;
   return state === 'Pending' ? `${duration} from approval` : `Asked for ${duration}`;
 }
 
-export function RequestCard({ request }: { request: AccessRequest }) {
-  const { id, state, requester, approvedBy, approvalsNeeded, cluster, namespace, signInNeeded } = request;
+/** The content of a request's card. It needs a `DialogHost` around it. */
+export function RequestDetails({ request }: { request: AccessRequest }) {
+  const { id, state, requester, approvedBy, approvalsNeeded, cluster, namespace } = request;
   const endedAt = request.closedAt ?? request.endsAt;
-  const isOwn = useMe()?.principal === requester;
-  const [dialog, open] = useDialog();
-  const approve = useChange(Approve, ({ approveRequest }) => {
-    announce(
-      approveRequest.state === 'Active' ? `${requester} now has access` : 'Approved. It needs another approver too.',
-      approveRequest.warnings,
-    );
-  });
-  const ender = (verb: Ending) => (
-    <Button onClick={() => open((close) => <EndDialog request={request} verb={verb} onClose={close} />)}>{verb}</Button>
-  );
+  const wasEndedByHand = state === 'Denied' || state === 'Revoked';
   const narrowing = [cluster && `cluster ${cluster}`, namespace && `namespace ${namespace}`].filter(Boolean).join(', ');
   return (
-    <li className="card">
+    <>
       <div className="section-header">
         <div>
           <h3>{requester}</h3>
@@ -134,7 +58,7 @@ export function RequestCard({ request }: { request: AccessRequest }) {
           'Approved by': approvedBy.join(', '),
           Ended: !isOpen(request) && endedAt && <When at={endedAt} />,
           'Ended by': request.closedBy,
-          Because: request.closedReason,
+          Because: request.closedReason || (wasEndedByHand && <span className="muted">No reason was given</span>),
         }}
       />
       {request.warnings.map((warning) => (
@@ -142,36 +66,19 @@ export function RequestCard({ request }: { request: AccessRequest }) {
           {sentence(warning)}.
         </Notice>
       ))}
-      {request.canAnswer && signInNeeded ? (
-        <SignInAgain needed={signInNeeded} step="approve" />
-      ) : (
-        <ErrorNotice error={approve.error} />
-      )}
-      <div className="card-actions">
-        {request.canAnswer ? (
-          <>
-            {!signInNeeded && (
-              <Button tone="primary" busy={approve.isPending} onClick={() => approve.mutate({ id })}>
-                Approve
-              </Button>
-            )}
-            {ender('Deny')}
-          </>
-        ) : (
-          request.canRevoke && ender(isOwn && state === 'Pending' ? 'Withdraw' : 'Revoke')
-        )}
-        {request.canExtend && (
-          <Button onClick={() => open((close) => <ExtendDialog grant={request} onClose={close} />)}>Extend</Button>
-        )}
-        <ChangesLink request={request} className="button" />
-      </div>
-      {dialog}
-    </li>
+      <RequestActions request={request} />
+    </>
   );
 }
 
-export const RequestCards = ({ requests }: { requests: AccessRequest[] }) => (
-  <Many items={requests} className="cards">
+export const RequestCard = ({ request }: { request: AccessRequest }) => (
+  <li className="card">
+    <RequestDetails request={request} />
+  </li>
+);
+
+export const RequestCards = ({ requests, step }: { requests: AccessRequest[]; step?: number }) => (
+  <Many items={requests} className="cards" step={step}>
     {(request) => <RequestCard key={request.id} request={request} />}
   </Many>
 );

@@ -1,15 +1,16 @@
-import { CircleCheck } from 'lucide-react';
 import { Link } from 'wouter';
 import { useAddress } from '../../lib/hooks';
 import { shortName } from '../../lib/text';
+import { DialogHost } from '../../ui/DialogHost';
 import { Page, Section } from '../../ui/Page';
-import { Empty, Loaded } from '../../ui/states';
+import { Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
 import { isOpen, requestHref, useRequests, type AccessRequest } from './data';
 import { ChangesDialog, ChangesLink } from './GrantChanges';
 import { RequestCards, StateBadge } from './RequestCard';
 import { RequestPage } from './RequestPage';
+import { WaitingForYou } from './WaitingForYou';
 
 const ENDED: Column<AccessRequest>[] = [
   { name: 'Requester', text: (row) => row.requester },
@@ -35,7 +36,6 @@ const ENDED: Column<AccessRequest>[] = [
 ];
 
 function Groups({ requests }: { requests: AccessRequest[] }) {
-  const mine = requests.filter(({ canAnswer }) => canAnswer);
   const others = {
     'Waiting for others': requests.filter(({ state, canAnswer }) => state === 'Pending' && !canAnswer),
     'Active grants': requests.filter(({ state }) => state === 'Active'),
@@ -44,11 +44,7 @@ function Groups({ requests }: { requests: AccessRequest[] }) {
   return (
     <>
       <Section title="Waiting for you">
-        {mine.length > 0 ? (
-          <RequestCards requests={mine} />
-        ) : (
-          <Empty icon={CircleCheck} title="Nothing needs your answer" />
-        )}
+        <WaitingForYou requests={requests} />
       </Section>
       {Object.entries(others).map(
         ([title, group]) =>
@@ -78,9 +74,9 @@ function RequestList() {
 export function Requests() {
   const [{ id, changes }, update] = useAddress();
   return (
-    <>
+    <DialogHost key={id}>
       {id ? <RequestPage id={id} /> : <RequestList />}
       {changes && <ChangesDialog id={changes} onClose={() => update({ changes: '' })} />}
-    </>
+    </DialogHost>
   );
 }

@@ -1,7 +1,7 @@
 import { useGraph } from '../../api/cache';
 import { graphql } from '../../gql';
 import type { OffersQuery, ShownRequestFragment } from '../../gql/graphql';
-import { withQuery } from '../../lib/text';
+import { shortName, withQuery } from '../../lib/text';
 
 export type AccessRequest = ShownRequestFragment;
 export type Offer = OffersQuery['offers'][number];
@@ -83,3 +83,6 @@ export const useOffer = (policy: string) => useOffers().data?.offers.find((offer
 export const requestHref = (id: string) => withQuery('/requests', { id });
 
 export const isOpen = ({ state }: AccessRequest) => state === 'Pending' || state === 'Active';
+
+/** Names a request in a button, a title or a message, such as `payments-shell for ana@acme.example`. */
+export const subjectOf = ({ policy, requester }: AccessRequest) => `${shortName(policy)} for ${requester}`;
