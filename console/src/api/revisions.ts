@@ -2,7 +2,7 @@
 
 import { useEffect, useState } from 'react';
 import { graphql } from '../gql';
-import { refresh } from './cache';
+import { cache, refresh, SESSION_KEY } from './cache';
 import { subscribe } from './live';
 
 const Revisions = graphql(`
@@ -32,6 +32,8 @@ export function useRevisions(): boolean {
     const listen = (): (() => void) =>
       subscribe(Revisions, {}, onRevision, () => {
         setConnected(false);
+        // The cause may be that the session has ended or is suspended, which the server can put in words.
+        void cache.invalidateQueries({ queryKey: SESSION_KEY }, { cancelRefetch: false });
         reconnecting = setTimeout(() => (stop = listen()), RECONNECT_MS);
       });
     let stop = listen();

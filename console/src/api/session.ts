@@ -7,14 +7,23 @@ import { exchange } from './client';
 
 export interface Session {
   signedIn: boolean;
+  /** Why the browser's session does not work. In a provider's outage it is only suspended, and `signedIn` stays true. */
+  reason: string | null;
   providers: { name: string; displayName: string | null }[];
 }
 
 const PATH = '/auth/session';
 const RETURN_TO = 'keelward-return-to';
 
+const SUSPENDED_POLL_MS = 5_000;
+
 export const useSession = () =>
-  useQuery({ queryKey: SESSION_KEY, queryFn: () => exchange('GET', PATH) as Promise<Session> });
+  useQuery({
+    queryKey: SESSION_KEY,
+    queryFn: () => exchange('GET', PATH) as Promise<Session>,
+    // Nothing announces the end of an outage.
+    refetchInterval: ({ state }) => (state.data?.signedIn && state.data.reason ? SUSPENDED_POLL_MS : false),
+  });
 
 export async function signIn(token: string) {
   await exchange('POST', PATH, { token });
@@ -22,8 +31,9 @@ export async function signIn(token: string) {
 }
 
 /** A fresh page keeps nothing of the last person: no cached answer, socket or terminal. */
-export async function signOut() {
+export async function signOut(beforeLeaving: () => void) {
   await exchange('DELETE', PATH);
+  beforeLeaving();
   location.assign('/');
 }
 

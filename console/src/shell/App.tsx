@@ -16,7 +16,7 @@ export function App({ linkError }: { linkError: Error | null }) {
       )
     );
   }
-  if (!session.signedIn) return <SignIn providers={session.providers} linkError={linkError} />;
+  if (!session.signedIn) return <SignIn session={session} linkError={linkError} />;
   return (
     <>
       <Layout>

@@ -19,11 +19,14 @@ import {
 import { useEffect, useRef, useState, type ReactNode } from 'react';
 import { toast } from 'sonner';
 import { Link, useLocation } from 'wouter';
+import { describeError } from '../api/errors';
 import { useRevisions } from '../api/revisions';
-import { signOut, useMe } from '../api/session';
+import { signOut, useMe, useSession } from '../api/session';
+import { sentence } from '../lib/text';
 import { useRequests } from '../pages/requests/data';
 import { Button } from '../ui/Button';
 import { Notice } from '../ui/states';
+import { forgetUnsavedWork, mayLeave } from '../ui/useUnsavedWork';
 import logo from './logo.svg';
 import { switchTheme } from './theme';
 
@@ -56,7 +59,12 @@ function Navigation({ onChoose }: { onChoose: () => void }) {
         <div key={group}>
           <p>{group}</p>
           {links.map(([name, href, Icon]) => (
-            <Link key={href} href={href} aria-current={href === section ? 'page' : undefined} onClick={onChoose}>
+            <Link
+              key={href}
+              href={href}
+              aria-current={href === section ? 'page' : undefined}
+              onClick={onChoose}
+            >
               <Icon />
               {name}
               {href === '/requests' && waiting > 0 && (
@@ -73,9 +81,25 @@ function Navigation({ onChoose }: { onChoose: () => void }) {
   );
 }
 
+/** Says why the page is not being kept current, if it is not. */
+function ConnectionNotice() {
+  const isConnected = useRevisions();
+  const reason = useSession().data?.reason;
+  if (reason) {
+    return (
+      <Notice tone="warn">
+        <p>
+          <strong>Your session is suspended.</strong> This page carries on by itself when that ends.
+        </p>
+        <p>{sentence(reason)}</p>
+      </Notice>
+    );
+  }
+  return !isConnected && <Notice tone="warn">Reconnecting to Keelward. What you see may be out of date.</Notice>;
+}
+
 export function Layout({ children }: { children: ReactNode }) {
   const me = useMe();
-  const isConnected = useRevisions();
   const [here] = useLocation();
   const [isMenuOpen, setMenuOpen] = useState(false);
   const main = useRef<HTMLElement>(null);
@@ -87,7 +111,12 @@ export function Layout({ children }: { children: ReactNode }) {
     scrollTo(0, 0);
     if (document.activeElement === document.body) main.current?.focus({ preventScroll: true });
   }, [here]);
-  const leave = () => void signOut().catch((error: unknown) => toast.error((error as Error).message));
+  const leave = () => {
+    if (!mayLeave()) return;
+    signOut(forgetUnsavedWork).catch((error: unknown) =>
+      toast.error(`You are not signed out: ${describeError(error)}`),
+    );
+  };
 
   return (
     <div className="layout">
@@ -114,7 +143,7 @@ export function Layout({ children }: { children: ReactNode }) {
         </div>
       </header>
       <main id="main" ref={main} tabIndex={-1}>
-        {!isConnected && <Notice tone="warn">Reconnecting to Keelward. What you see may be out of date.</Notice>}
+        <ConnectionNotice />
         {children}
       </main>
     </div>

@@ -1,13 +1,14 @@
 import { useMutation } from '@tanstack/react-query';
 import { useState } from 'react';
 import { rememberPlace, signIn, type Session } from '../api/session';
-import { withQuery } from '../lib/text';
+import { sentence, withQuery } from '../lib/text';
 import { Button } from '../ui/Button';
 import { Input } from '../ui/fields';
-import { ErrorNotice } from '../ui/states';
+import { ErrorNotice, Notice } from '../ui/states';
 import logo from './logo.svg';
 
-export function SignIn({ providers, linkError }: { providers: Session['providers']; linkError: Error | null }) {
+export function SignIn({ session, linkError }: { session: Session; linkError: Error | null }) {
+  const { providers, reason } = session;
   const [token, setToken] = useState('');
   const attempt = useMutation({ mutationFn: signIn });
   const hasProviders = providers.length > 0;
@@ -26,6 +27,16 @@ export function SignIn({ providers, linkError }: { providers: Session['providers
           <h1>Sign in to Keelward</h1>
           <p className="muted">Access to your clusters, in one place.</p>
         </div>
+        {reason && (
+          <div role="status">
+            <Notice tone="warn">
+              <p>
+                <strong>Your session no longer works.</strong>
+              </p>
+              <p>{sentence(reason)}</p>
+            </Notice>
+          </div>
+        )}
         {providers.map(({ name, displayName }) => (
           <a
             key={name}

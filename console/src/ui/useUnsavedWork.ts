@@ -13,6 +13,9 @@ export const confirmDiscard = () => confirm('Discard what you have typed? It has
 /** Whether the page may be left: it has no unsaved work, or the person agrees to lose it. */
 export const mayLeave = () => !hasUnsavedWork() || confirmDiscard();
 
+/** For when the person has agreed already, and the browser must not ask again as it leaves the page. */
+export const forgetUnsavedWork = () => holders.clear();
+
 const pageOf = ({ pathname, search }: Location | HTMLAnchorElement) => pathname + search;
 
 let shownPage = pageOf(location);
