@@ -27,6 +27,7 @@ import { useRequests } from '../pages/requests/data';
 import { Button } from '../ui/Button';
 import { Notice } from '../ui/states';
 import { forgetUnsavedWork, mayLeave } from '../ui/useUnsavedWork';
+import { useEntrances } from './entrances';
 import logo from './logo.svg';
 import { switchTheme } from './theme';
 
@@ -53,15 +54,19 @@ function Navigation({ onChoose }: { onChoose: () => void }) {
   const [here] = useLocation();
   const section = `/${here.split('/')[1] ?? ''}`;
   const waiting = useRequests().data?.accessRequests.filter(({ canAnswer }) => canAnswer).length ?? 0;
+  const entranceOf = useEntrances();
+  const groups = Object.entries(GROUPS)
+    .map(([group, links]) => [group, links.filter(([, href]) => entranceOf(href))] as const)
+    .filter(([, links]) => links.length > 0);
   return (
     <nav aria-label="Sections">
-      {Object.entries(GROUPS).map(([group, links]) => (
+      {groups.map(([group, links]) => (
         <div key={group}>
           <p>{group}</p>
           {links.map(([name, href, Icon]) => (
             <Link
               key={href}
-              href={href}
+              href={entranceOf(href) ?? href}
               aria-current={href === section ? 'page' : undefined}
               onClick={onChoose}
             >
