@@ -130,7 +130,7 @@ test('reading the policy does not bring the controls that change it', async ({ v
     /no binding gives hal@acme.example platform\/team\/update/,
   );
   await expect(button(hal, 'Edit')).toBeDisabled();
-  await link(hal, 'Policy').click();
+  await hal.goto('/policy');
   await expect(hal.getByText('You do not have access to this')).toBeVisible();
 
   const admin = await visit('admin', '/policy/team/-/contractors');
