@@ -23,6 +23,9 @@ pub enum Error {
     /// A change would leave the policy with these errors.
     #[error("the policy has errors, and nothing was changed")]
     Policy(Vec<Problem>),
+    /// What the caller meant to change is no longer as they last saw it.
+    #[error("{0}")]
+    Conflict(String),
     /// The caller, or their address, has asked too often.
     #[error("{why}")]
     RateLimited {
@@ -34,6 +37,9 @@ pub enum Error {
     /// Keelward, or something behind it, is at fault.
     #[error("{0}")]
     Unavailable(String),
+    /// A change was sent, and no answer came. It may still take effect.
+    #[error("{0}; it is not known whether the change was made, and it may still take effect")]
+    OutcomeUnknown(String),
 }
 
 /// The result of an operation.
@@ -87,8 +93,10 @@ impl Error {
             Self::NotFound(_) => "NOT_FOUND",
             Self::BadInput(_) => "BAD_INPUT",
             Self::Policy(_) => "INVALID_POLICY",
+            Self::Conflict(_) => "CONFLICT",
             Self::RateLimited { .. } => "RATE_LIMITED",
             Self::Unavailable(_) => "UNAVAILABLE",
+            Self::OutcomeUnknown(_) => "OUTCOME_UNKNOWN",
         }
     }
 
@@ -99,8 +107,10 @@ impl Error {
             Self::Refused(_) => 403,
             Self::NotFound(_) => 404,
             Self::BadInput(_) | Self::Policy(_) => 400,
+            Self::Conflict(_) => 409,
             Self::RateLimited { .. } => 429,
             Self::Unavailable(_) => 503,
+            Self::OutcomeUnknown(_) => 504,
         }
     }
 }

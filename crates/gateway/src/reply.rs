@@ -47,8 +47,10 @@ fn status_reason(error: &Error) -> &'static str {
         Error::Refused(_) => "Forbidden",
         Error::NotFound(_) => "NotFound",
         Error::BadInput(_) | Error::Policy(_) => "BadRequest",
+        Error::Conflict(_) => "Conflict",
         Error::RateLimited { .. } => "TooManyRequests",
         Error::Unavailable(_) => "ServiceUnavailable",
+        Error::OutcomeUnknown(_) => "Timeout",
     }
 }
 

@@ -40,6 +40,10 @@ pub enum Folder {
     HelmJob,
     /// The ID of the last job that changed a release.
     HelmLast,
+    /// The last job that was asked for on a release, however far it came.
+    HelmLatest,
+    /// How a collector's last pass went.
+    CollectorPass,
 }
 
 /// The name of a note that holds a `T`.
@@ -121,6 +125,11 @@ impl Store {
     /// The values of all the notes in a folder, by their keys.
     pub async fn notes_in<T: DeserializeOwned>(&self, folder: Folder) -> Result<BTreeMap<String, T>> {
         self.notes_under(&self.pools.reads, &format!("{folder}/")).await
+    }
+
+    /// The values of the notes whose names begin with this one's.
+    pub async fn notes_beginning<T: DeserializeOwned>(&self, prefix: &Note<T>) -> Result<Vec<T>> {
+        Ok(self.notes_under(&self.pools.reads, &prefix.name).await?.into_values().collect())
     }
 
     /// The values of the notes whose names begin with `prefix`, by the rest of their names.
