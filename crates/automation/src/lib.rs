@@ -37,3 +37,4 @@ mod testing;
 
 pub use automation::Automation;
 pub use catalogue::check_catalogue_item;
+pub use collectors::pass::{Pass, last_pass};

@@ -51,7 +51,8 @@ impl<'a> Collector<'a> {
     }
 
     /// Asks the collector's source, makes its items what the source says, and announces a check that starts to fail.
-    pub async fn collect(&self, spec: &CollectorSpec) -> Result<()> {
+    /// It returns why a Canary's check fails, if it does.
+    pub async fn collect(&self, spec: &CollectorSpec) -> Result<Option<String>> {
         // Stored before any item is, so that the items can be found and removed when the collector is deleted.
         let task_name = format!("collector/{}", self.key);
         self.automation.tasks().add(&task_name, Queue::Collectors, Timestamp::now(), self.key).await?;
@@ -61,12 +62,14 @@ impl<'a> Collector<'a> {
         for found in self.ask_source(spec, &own_tags).await? {
             entries.push(self.claim(found, &own_tags)?);
         }
+        let check = entries.iter().find(|entry| entry.of == ResourceType::Check);
+        let failure = check.and_then(|check| check.data["error"].as_str()).map(String::from);
         for change in self.replace_items(entries).await? {
             if let Some(why) = change.new_failure() {
                 announce(self.automation, &Event::check_failed(&change.after, why)).await?;
             }
         }
-        Ok(())
+        Ok(failure)
     }
 
     /// Makes an item the collector's own, and checks it. The collector's ID goes before the item's, so that a source

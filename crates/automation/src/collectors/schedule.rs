@@ -9,7 +9,7 @@ use keelward_store::tasks::Queue;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::collector::Collector;
+use super::{collector::Collector, pass};
 use crate::{
     automation::Automation,
     retry::{log_failure, retry_delays},
@@ -58,6 +58,7 @@ async fn remove_items_of_deleted(automation: &Automation, scheduled: &HashMap<Ke
         }
         let collector = Collector::begin(automation, &task.value, "retire")?;
         collector.replace_items(Vec::new()).instrument(collector.span()).await?;
+        pass::forget(automation, &task.value).await?;
         automation.tasks().remove(&task.name).await?;
     }
     Ok(())
@@ -88,11 +89,14 @@ async fn collect_repeatedly(automation: Arc<Automation>, object: Arc<Object>) {
     }
 }
 
-/// Makes one pass, and logs its failure.
+/// Makes one pass, and notes how it went.
 async fn collect_once(automation: &Automation, key: &Key, spec: &CollectorSpec) -> Result<()> {
     let collector = Collector::begin(automation, key, "collect")?;
     let span = collector.span();
     let outcome = collector.collect(spec).instrument(span.clone()).await;
+    let error = outcome.clone().unwrap_or_else(|error| Some(error.to_string()));
+    log_failure("noting a collector's pass", pass::record(automation, key, spec.interval.unsigned(), error).await);
+    let outcome = outcome.map(drop);
     span.in_scope(|| log_failure(&key.to_string(), outcome.clone()));
     outcome
 }
