@@ -10,6 +10,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use keelward_policy::syntax::ScopePath;
 use keelward_policy::{
     Binding, Item, Match, Policy, Request, Verdict,
     catalogue::ResourceType,
@@ -17,7 +18,7 @@ use keelward_policy::{
     syntax::{Name, Principal},
 };
 
-use crate::{Account, CallerClaims, Cluster, Edit, Error, Records, Result, Table, time::next_after};
+use crate::{Account, CallerClaims, Cluster, Edit, Error, Records, Result, Right, Table, Verb, time::next_after};
 
 /// One revision of the ledger, with the policy that it compiles to.
 #[derive(Debug)]
@@ -150,6 +151,16 @@ impl State {
     /// An object as the resource of an action, whether or not it exists.
     pub fn item(&self, key: &Key) -> Item {
         self.policy.objects().get(key).map_or_else(|| key.as_item(), |object| object.as_item())
+    }
+
+    /// The paths, in order, at which someone could do this to a RoleBinding or an AccessPolicy like `item`.
+    pub fn paths_allowing(&self, who: &Principal, verb: Verb, item: &Item) -> Vec<&ScopePath> {
+        let is_allowed = |path: &&ScopePath| {
+            self.allows(who, Right::Item(verb, &Item { scope: Some((*path).clone()), ..item.clone() }))
+        };
+        let mut paths: Vec<&ScopePath> = self.policy.paths().filter(is_allowed).collect();
+        paths.sort_by_cached_key(ToString::to_string);
+        paths
     }
 
     /// A registered cluster, even one that is being removed.

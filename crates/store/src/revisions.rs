@@ -1,7 +1,10 @@
 //! Named records under numbered revisions. Nothing is overwritten, so any past state can be read.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use keelward_authority::{Edit, Permit, actions::ReviewAccess, audit::Record};
+use keelward_policy::object::Key;
 use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, query, query_as, query_scalar};
 
 use crate::{
@@ -50,6 +53,16 @@ impl Store {
             revisions.push(Revision { number, time, author, summary });
         }
         Ok(revisions)
+    }
+
+    /// The policy objects that were created, changed or deleted after one revision, up to and including another.
+    pub async fn objects_changed(&self, after: i64, up_to: i64) -> Result<BTreeSet<Key>> {
+        let select = query_scalar(
+            "SELECT name FROM records WHERE since > $1 AND since <= $2
+             UNION SELECT name FROM records WHERE until > $1 AND until <= $2",
+        );
+        let names: Vec<String> = select.bind(after).bind(up_to).fetch_all(&self.pools.searches).await?;
+        Ok(names.iter().filter_map(|name| name.strip_prefix("objects/")?.parse().ok()).collect())
     }
 
     /// The newest revision, or 0 before the first, and the time by the database's clock.

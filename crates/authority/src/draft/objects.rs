@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use keelward_policy::{
     Invalid, Item, Problem,
     load::{MAX_BYTES, MAX_OBJECTS},
     object::{Key, Kind, Object, Objects},
     review::Change,
-    syntax::Name,
+    syntax::{Name, ScopePath},
 };
 
 use super::{commit::SecretName, staging::Draft};
@@ -51,7 +52,10 @@ impl Draft<'_> {
             self.edit(allowance, "");
         }
         let verb = if old.is_some() { Verb::Update } else { Verb::Create };
-        let allowance = self.judge_object(verb, &key, &object.as_item(), joins_set)?;
+        let item = object.as_item();
+        let allowance = self
+            .judge_object(verb, &key, &item, joins_set)
+            .map_err(|error| error.reworded(|why| why + &self.note_on_place(verb, &item)))?;
         if let Some(set) = joins_set
             && let Some(other) = self.base.records.sets.get(&key)
         {
@@ -131,6 +135,19 @@ impl Draft<'_> {
         }
         self.has_unchecked_objects = false;
         Ok(changes)
+    }
+
+    /// What to add to the refusal of a binding that is refused for its path. That path is the author's own word, so
+    /// naming it tells them nothing of what is stored.
+    fn note_on_place(&self, verb: Verb, item: &Item) -> String {
+        let (Some(refused), Ok(author)) = (&item.scope, self.operation.principal()) else { return String::new() };
+        let allowed = self.base.paths_allowing(author, verb, item);
+        if allowed.is_empty() || allowed.iter().any(|path| path.contains(refused)) {
+            return String::new();
+        }
+        let is_outermost = |path: &&&ScopePath| !allowed.iter().any(|other| other != *path && other.contains(path));
+        let own = allowed.iter().filter(is_outermost).join(", ");
+        format!(". Its scope is {refused}, and yours must be at or below one of: {own}")
     }
 
     /// The follower may write any object. A caller needs the right, and may not touch what is followed.

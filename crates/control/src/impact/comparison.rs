@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 use keelward_authority::{Permit, Result, Right, State, Verb, actions::ReviewAccess};
 use keelward_policy::{
-    object::Key,
+    object::{Key, Object},
     rbac::{self, Namespaces},
     review::{RbacChange, Shift},
     syntax::Name,
@@ -46,6 +46,20 @@ impl Impact {
         for change in self.before.policy.changes_to(&self.after.policy) {
             let is_new = change.before.is_none();
             let diff = if is_new || self.may_read(&change.key) { Some(change.diff()) } else { None };
+            diffs.push(ObjectDiff { verb: change.verb(), object: change.key, diff });
+        }
+        diffs
+    }
+
+    /// The same for a change that was made in the past. The caller did not write it, and what they may read goes by
+    /// `current`.
+    pub(crate) fn past_objects(&self, current: &State) -> Vec<ObjectDiff> {
+        let may_read =
+            |object: &Arc<Object>| self.permit.operation().allows(current, Right::Item(Verb::Read, &object.as_item()));
+        let mut diffs = Vec::new();
+        for change in self.before.policy.changes_to(&self.after.policy) {
+            let is_readable = change.before.iter().chain(&change.after).all(may_read);
+            let diff = if is_readable { Some(change.diff()) } else { None };
             diffs.push(ObjectDiff { verb: change.verb(), object: change.key, diff });
         }
         diffs

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use keelward_authority::{Operation, Result, Right, actions::ReviewAccess};
 use keelward_policy::{
-    Problem,
-    object::{Key, Objects, Spec},
+    Invalid, Problem,
+    object::{Key, Kind, Objects, Spec},
     review::Change,
 };
 use tokio::task::block_in_place;
@@ -26,6 +26,8 @@ pub struct Applied {
     pub warnings: Vec<Problem>,
     /// Those of the given objects that have no effect, changed or not.
     pub not_in_force: Vec<NotInForce>,
+    /// The objects that a rollback or an undo could not wholly restore. A warning says why of each.
+    pub left_as_is: Vec<Key>,
     /// The means to ask who gains and loses what. It is `None` without `platform/access/review`. It is an error if the
     /// review could not be recorded, which does not undo the change.
     pub impact: Result<Option<Impact>>,
@@ -56,12 +58,30 @@ pub(super) async fn carry_out(control: &Control, operation: &Operation, edit: Ed
     if is_reviewer && !effect.changes.is_empty() {
         warnings.extend(block_in_place(|| new_warnings_elsewhere(&edit.puts, &effect, now)));
     }
+    warnings.extend(effect.changes.iter().filter_map(warning_of_ended_tokens));
     let not_in_force = not_in_force(&edit.puts, &effect, now);
 
     let Effect { revision, before, after, changes } = effect;
     let written = changes.iter().filter(|change| change.after.is_some()).count();
     let impact = review.map(|permit| Ok(Impact::new(permit?, before, after))).transpose();
-    Ok(Applied { revision, changes, unchanged: edit.puts.len() - written, warnings, not_in_force, impact })
+    Ok(Applied {
+        revision,
+        changes,
+        unchanged: edit.puts.len() - written,
+        warnings,
+        not_in_force,
+        left_as_is: Vec::new(),
+        impact,
+    })
+}
+
+/// No binding changes with it, so the deletion would otherwise look harmless.
+fn warning_of_ended_tokens(change: &Change) -> Option<Problem> {
+    if change.after.is_some() || !matches!(change.key.kind, Kind::ServicePrincipal | Kind::Plugin) {
+        return None;
+    }
+    let why = format!("deleting it ends every token of {} for good, even if it is restored", change.key.principal()?);
+    Some(Problem::from(Invalid::new(why)).of(&change.key).warning())
 }
 
 /// A change can spoil objects that it does not touch, such as a deny that a new allow leads around.

@@ -1,5 +1,6 @@
 //! Applying files, and deleting an object.
 
+use itertools::Itertools;
 use keelward_authority::{Error, Operation, Result, actions::Look};
 use keelward_policy::{
     load::{Bundle, Source},
@@ -10,6 +11,7 @@ use tokio::task::block_in_place;
 
 use super::{
     applied::{Applied, carry_out},
+    conflicts::UnchangedSince,
     edit::Edit,
 };
 use crate::control::Control;
@@ -23,6 +25,10 @@ pub struct Options {
     pub set: Option<Name>,
     /// Whether the set's other objects are removed.
     pub prune: bool,
+    /// Objects to remove in the same revision, as when one is renamed.
+    pub remove: Vec<Key>,
+    /// Refuses to change an object that has changed after this revision.
+    pub if_unchanged_since: Option<i64>,
 }
 
 /// Creates or updates every object in the files, or none. Errors and warnings come with their place in the files.
@@ -34,7 +40,7 @@ pub async fn apply(
 ) -> Result<Applied> {
     operation.look(&operation.state()?, Look::PolicyErrors)?;
 
-    let Options { dry_run, set, prune } = options;
+    let Options { dry_run, set, prune, remove, if_unchanged_since } = options;
     let bundle = block_in_place(|| Bundle::load(sources));
     if !bundle.is_whole() {
         return Err(Error::Policy(bundle.report([])));
@@ -47,7 +53,19 @@ pub async fn apply(
         return Err(Error::bad_input("pruning needs the name of a set"));
     }
 
-    let edit = Edit { title: "apply".into(), puts: bundle.objects.clone(), set, prune, ..Edit::default() };
+    if let Some(both) = remove.iter().find(|key| bundle.objects.contains_key(key)) {
+        return Err(Error::bad_input(format!("{both} cannot be both applied and removed")));
+    }
+
+    let edit = Edit {
+        title: "apply".into(),
+        puts: bundle.objects.clone(),
+        removals: remove.into_iter().unique().collect(),
+        set,
+        prune,
+        unchanged_since: unchanged_since(control, if_unchanged_since).await?,
+        ..Edit::default()
+    };
     match carry_out(control, operation, edit, dry_run).await {
         Ok(applied) => Ok(Applied { warnings: bundle.report(applied.warnings), ..applied }),
         Err(Error::Policy(problems)) => Err(Error::Policy(bundle.report(problems))),
@@ -56,7 +74,21 @@ pub async fn apply(
 }
 
 /// Removes one object.
-pub async fn delete(control: &Control, operation: &Operation, key: Key, dry_run: bool) -> Result<Applied> {
-    let edit = Edit { title: "delete".into(), removals: vec![key], ..Edit::default() };
+pub async fn delete(
+    control: &Control,
+    operation: &Operation,
+    key: Key,
+    dry_run: bool,
+    if_unchanged_since: Option<i64>,
+) -> Result<Applied> {
+    let unchanged_since = unchanged_since(control, if_unchanged_since).await?;
+    let edit = Edit { title: "delete".into(), removals: vec![key], unchanged_since, ..Edit::default() };
     carry_out(control, operation, edit, dry_run).await
+}
+
+async fn unchanged_since(control: &Control, revision: Option<i64>) -> Result<Option<UnchangedSince>> {
+    match revision {
+        Some(revision) => Ok(Some(UnchangedSince::look_up(control, revision).await?)),
+        None => Ok(None),
+    }
 }

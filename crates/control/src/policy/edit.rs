@@ -13,7 +13,10 @@ use keelward_policy::{
 use keelward_store::Store;
 use tokio::task::block_in_place;
 
-use super::credentials::{self, Marked};
+use super::{
+    conflicts::UnchangedSince,
+    credentials::{self, Marked},
+};
 use crate::control::Control;
 
 /// A revision's summary names this many changes, and counts the rest.
@@ -34,6 +37,8 @@ pub(crate) struct Edit {
     pub prune: bool,
     /// The sets that deleted objects return to.
     pub former_sets: BTreeMap<Key, Name>,
+    /// If it is set, the edit may change no object that has changed since.
+    pub unchanged_since: Option<UnchangedSince>,
 }
 
 /// What an edit did, or would do.
@@ -86,6 +91,9 @@ impl Edit {
         }
 
         let changes = draft.check_policy()?;
+        if let Some(unchanged_since) = &self.unchanged_since {
+            unchanged_since.check(&before, &changes)?;
+        }
         if !changes.is_empty() {
             draft.summarize(self.summary(&changes));
         }

@@ -15,6 +15,7 @@
 
 mod applied;
 mod apply;
+mod conflicts;
 mod credentials;
 pub(crate) mod edit;
 mod read;
@@ -25,5 +26,5 @@ mod tests;
 pub use applied::{Applied, NotInForce};
 pub use apply::{Options, apply, delete};
 pub use keelward_store::Revision;
-pub use read::{ReadableObject, history, lint, readable};
-pub use rollback::roll_back;
+pub use read::{GrantablePlace, ReadableObject, grantable_places, history, lint, readable};
+pub use rollback::{changes_of, roll_back, undo};

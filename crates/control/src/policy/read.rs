@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use keelward_authority::{
-    Error, Operation, Result, State,
+    Error, Operation, Result, State, Verb,
     actions::{Look, ReviewAccess},
 };
 use keelward_policy::{
-    Problem,
+    Item, Problem,
     object::{Key, Kind, Object},
     review::Condition,
-    syntax::Name,
+    syntax::{Name, ScopePath},
 };
 use keelward_store::Revision;
-use serde_json::Value;
+
 use tokio::task::block_in_place;
 
 use crate::control::Control;
@@ -31,6 +31,11 @@ impl ReadableObject {
         &self.object
     }
 
+    /// The revision that this is as of.
+    pub fn revision(&self) -> i64 {
+        self.state.revision
+    }
+
     /// The set that it was applied as part of.
     pub fn set(&self) -> Option<&Name> {
         self.state.records.sets.get(&self.object.key)
@@ -39,11 +44,6 @@ impl ReadableObject {
     /// Whether it works as it is written.
     pub fn conditions(&self) -> Vec<Condition> {
         self.state.policy.conditions(&self.object.key)
-    }
-
-    /// The whole object as JSON, with its conditions under `status`.
-    pub fn with_status(&self) -> Value {
-        self.state.policy.with_status(&self.object)
     }
 }
 
@@ -76,6 +76,29 @@ pub fn readable(
         }
     }
     Ok(objects)
+}
+
+/// A path at which the caller may write RoleBindings.
+pub struct GrantablePlace {
+    /// The path.
+    pub scope: ScopePath,
+    /// The Roles that they may hand on there.
+    pub roles: Vec<Key>,
+}
+
+/// Where the caller may write RoleBindings, and of what. It shows only their own rights, so it takes none.
+pub fn grantable_places(control: &Control, operation: &Operation) -> Result<Vec<GrantablePlace>> {
+    let state = control.authority().state()?;
+    let me = operation.principal()?;
+    operation.look(&state, Look::AccessOf(me))?;
+
+    let now = Timestamp::now();
+    let place = |scope: &ScopePath| GrantablePlace {
+        scope: scope.clone(),
+        roles: state.policy.grantable_roles(me, scope, now),
+    };
+    let any_binding = Item::any(Kind::RoleBinding.resource_type());
+    Ok(block_in_place(|| state.paths_allowing(me, Verb::Create, &any_binding).into_iter().map(place).collect()))
 }
 
 /// Every warning about the policy in force. It takes `platform/access/review`.

@@ -59,7 +59,7 @@ fn changes(applied: &Applied) -> Vec<String> {
 /// What the stored Connection shows in place of its token, as JSON.
 fn stored_mark(test: &TestControl) -> String {
     let connections = readable(&test.control, &test.operation(READER), Kind::Connection, None, None).unwrap();
-    connections[0].with_status()["spec"]["bearerToken"].to_string()
+    connections[0].object().to_json()["spec"]["bearerToken"].to_string()
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -83,7 +83,7 @@ async fn a_dry_run_reports_the_change_and_does_not_make_it() {
 #[tokio::test(flavor = "multi_thread")]
 async fn pruning_removes_only_the_rest_of_its_set_and_a_rollback_restores_that() {
     let test = TestControl::new(POLICY).await;
-    let pruning = || Options { set: Some("teams".parse().unwrap()), prune: true, dry_run: false };
+    let pruning = || Options { set: Some("teams".parse().unwrap()), prune: true, ..Options::default() };
     let both = apply_with(&test, ADMIN, &[team("dev"), team("sre")], pruning()).await.unwrap();
 
     let pruned = apply_with(&test, ADMIN, &[team("sre")], pruning()).await.unwrap();

@@ -24,7 +24,7 @@ use crate::{
     ClusterRef, Departure, Problem,
     catalogue::Catalogue,
     object::{IdentityProviderSpec, Key, Objects, Subjects},
-    syntax::{Name, Principal},
+    syntax::{Name, Principal, ScopePath},
 };
 
 /// An immutable, indexed snapshot of the policy objects and the [`Facts`](crate::Facts).
@@ -90,6 +90,11 @@ impl Policy {
         let actor = self.directory.actor(principal);
         let names = actor.subjects.iter().map(|subject| self.directory.name(*subject));
         names.filter_map(|name| name.strip_prefix("team:")).sorted_unstable().collect()
+    }
+
+    /// Every path: the root, and that of each Boundary and each ResourceGroup.
+    pub fn paths(&self) -> impl Iterator<Item = &ScopePath> {
+        self.hierarchy.paths()
     }
 
     /// Those of the teams that the policy names into which a provider could put someone.

@@ -18,11 +18,12 @@ use super::{
     containment::{is_within, subject_ids},
 };
 use crate::{
-    Binding, Invalid, Origin, Policy, Problem,
+    Binding, Invalid, Narrowing, Origin, Policy, Problem,
     catalogue::{ActionSet, Class},
-    object::{Object, Spec},
+    engine::terms::Terms,
+    object::{Key, Object, Spec},
     routes::WRITE_CONFIG_MAPS,
-    syntax::Principal,
+    syntax::{Principal, ScopePath},
 };
 
 impl Policy {
@@ -59,6 +60,31 @@ impl Policy {
         self.check_may_lift_deny(change, author, now).map_err(refuse)
     }
 
+    /// The Roles that `author` could hand on at a path, at least for a while, with no constraint.
+    pub fn grantable_roles(&self, author: &Principal, path: &ScopePath, now: Timestamp) -> Vec<Key> {
+        let is_admin = self.is_admin(author, now);
+        let mut grantable = Vec::new();
+        for (key, role) in self.roles.iter().filter(|(_, role)| role.missing_scope.is_none()) {
+            let terms = Terms {
+                role: role.clone(),
+                deny: false,
+                closes_routes: false,
+                below_root: !path.is_root(),
+                resource: None,
+                target: None,
+                except: Vec::new(),
+                expires: Some(now),
+                narrowing: Narrowing::default(),
+            };
+            let gives_anything = !self.all_applicable(&terms).is_empty();
+            if is_admin || (gives_anything && self.check_holds(self, &terms, path, author, now).is_ok()) {
+                grantable.push(key.clone());
+            }
+        }
+        grantable.sort();
+        grantable
+    }
+
     /// Rule 1: the author holds all that the changed allow would give in `next`.
     fn check_may_allow(&self, next: &Self, change: &Change, author: &Principal, now: Timestamp) -> Result<(), Invalid> {
         // What does not resolve today could give anything tomorrow.
@@ -67,7 +93,7 @@ impl Policy {
             return Err(Invalid::new(format!("only an admin may store an allow that is not Ready: {unresolved}")));
         };
 
-        self.check_holds(next, allow, author, now).map_err(|missing| missing.into_refusal("grant"))
+        self.check_holds(next, &allow.terms, allow.path(), author, now).map_err(|missing| missing.into_refusal("grant"))
     }
 
     /// Rule 2: a deny of this policy holds on none of its admins.
@@ -98,7 +124,8 @@ impl Policy {
                  the whole of a cluster",
             ));
         }
-        self.check_holds(self, before, author, now).map_err(|missing| missing.into_refusal("lift a deny of"))
+        self.check_holds(self, &before.terms, before.path(), author, now)
+            .map_err(|missing| missing.into_refusal("lift a deny of"))
     }
 
     /// An admin, or a subject that makes admins, on whom a deny would hold. It goes by what is written, because a
@@ -146,13 +173,15 @@ impl Policy {
             .filter(|subject| subject.starts_with("team:") || subject.ends_with('*'))
     }
 
-    /// Checks that under this policy the author holds every action of `binding`, at its path and until it expires.
+    /// Checks that under this policy the author holds every action of a binding's terms, at its path and until it
+    /// expires.
     ///
-    /// `owner` is the policy that `binding` belongs to: the next one for an allow, and this one for a deny.
+    /// `owner` is the policy that the binding belongs to: the next one for an allow, and this one for a deny.
     fn check_holds(
         &self,
         owner: &Self,
-        binding: &Binding,
+        terms: &Terms,
+        path: &ScopePath,
         author: &Principal,
         now: Timestamp,
     ) -> Result<(), MissingRights> {
@@ -161,21 +190,21 @@ impl Policy {
             self.bindings_naming(&actor).filter(|own| own.terms.binds(&actor, now)).collect();
 
         // The two policies may number their actions differently, so they are compared by name.
-        let needed_actions = owner.all_applicable(&binding.terms);
+        let needed_actions = owner.all_applicable(terms);
         let needed: BTreeSet<&str> = owner.catalogue().names(&needed_actions).collect();
-        let held_actions = self.within_limit_everywhere(author, self.grantable_actions(&authors_bindings, binding));
+        let held_actions = self.within_limit_everywhere(author, self.grantable_actions(&authors_bindings, terms, path));
         let held: BTreeSet<&str> = self.catalogue().names(&held_actions).collect();
 
         let not_held: Vec<&str> = needed.difference(&held).copied().collect();
         if let [first, rest @ ..] = not_held.as_slice() {
-            let mut why = format!("{author} has no standing, unscoped binding for it at {} or above", binding.path());
+            let mut why = format!("{author} has no standing, unscoped binding for it at {path} or above");
             if let Some(limit) = author.limit() {
                 why += &format!(", within the {limit} that this token is narrowed to");
             }
             return Err(MissingRights { first: (*first).to_owned(), more: rest.len(), why });
         }
 
-        let place = self.hierarchy.find(binding.path());
+        let place = self.hierarchy.find(path);
         for deny in authors_bindings.iter().filter(|own| own.is_deny()) {
             // A path that this policy does not have yet could lie anywhere, so every deny counts against it.
             let may_overlap = place.is_none_or(|place| self.hierarchy.may_overlap(deny.place, place));
@@ -195,11 +224,11 @@ impl Policy {
         Ok(())
     }
 
-    /// The actions that the author's own bindings let them put into `binding`, before their denies are counted.
-    fn grantable_actions(&self, authors_bindings: &[&Binding], binding: &Binding) -> ActionSet {
+    /// The actions that the author's own bindings let them put into a binding, before their denies are counted.
+    fn grantable_actions(&self, authors_bindings: &[&Binding], terms: &Terms, path: &ScopePath) -> ActionSet {
         let mut grantable = ActionSet::default();
         for own in authors_bindings {
-            if !can_back(own, binding) {
+            if !can_back(own, terms, path) {
                 continue;
             }
             for rule in &own.terms.role.rules {
@@ -210,7 +239,7 @@ impl Policy {
         }
 
         // Running a playbook with no target is not the right to run it against one.
-        let role = &binding.terms.role;
+        let role = &terms.role;
         if role.is_admin || role.rules.iter().any(|rule| rule.target.is_some()) {
             return grantable.filter(|action| self.catalogue()[action].class != Class::Playbook);
         }
@@ -240,17 +269,17 @@ fn added_or_widened(change: &Change) -> Option<&Object> {
     }
 }
 
-/// Whether the rights that an author has by `own` count towards writing `binding`.
+/// Whether the rights that an author has by `own` count towards writing a binding with these terms at a path.
 ///
 /// A just-in-time grant does not count, nor does a binding that ends sooner, or its holder could make it last.
-fn can_back(own: &Binding, binding: &Binding) -> bool {
+fn can_back(own: &Binding, terms: &Terms, path: &ScopePath) -> bool {
     let is_standing_allow = matches!(own.origin, Origin::Standing) && !own.is_deny();
     let lasts_as_long = match own.expires() {
         None => true,
-        Some(own_end) => binding.expires().is_some_and(|end| end <= own_end),
+        Some(own_end) => terms.expires.is_some_and(|end| end <= own_end),
     };
 
-    is_standing_allow && lasts_as_long && !own.terms.is_constrained() && own.path().contains(binding.path())
+    is_standing_allow && lasts_as_long && !own.terms.is_constrained() && own.path().contains(path)
 }
 
 /// Actions that an author would hand on and does not hold.

@@ -6,3 +6,4 @@ mod types;
 
 pub use query::{Impact, ImpactQuery};
 pub use source::SourceInput;
+pub use types::ObjectDiff;

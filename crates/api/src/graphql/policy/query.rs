@@ -4,8 +4,11 @@ use async_graphql::{Context, Object};
 use keelward_authority::Result;
 use keelward_control::policy;
 
-use super::types::{PolicyObject, PolicyRevision, Problem};
-use crate::graphql::context::{Begin, COSTLY, parse};
+use super::types::{GrantablePlace, PolicyObject, PolicyRevision, Problem};
+use crate::graphql::{
+    context::{Begin, COSTLY, parse},
+    impact::ObjectDiff,
+};
 
 #[derive(Default)]
 pub struct PolicyQuery;
@@ -24,6 +27,20 @@ impl PolicyQuery {
         let operation = context.operation()?;
         let objects = policy::readable(context.control()?, &operation, kind.parse()?, parse(namespace)?, parse(name)?)?;
         Ok(objects.into_iter().map(PolicyObject).collect())
+    }
+
+    /// The paths at which the caller may write RoleBindings, each with the Roles that they may hand on there.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn grantable_places(&self, context: &Context<'_>) -> Result<Vec<GrantablePlace>> {
+        let places = policy::grantable_places(context.control()?, &context.operation()?)?;
+        Ok(places.into_iter().map(GrantablePlace::from).collect())
+    }
+
+    /// What one revision did to the written policy.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn revision_changes(&self, context: &Context<'_>, revision: i64) -> Result<Vec<ObjectDiff>> {
+        let changes = policy::changes_of(context.control()?, &context.operation()?, revision).await?;
+        Ok(changes.into_iter().map(ObjectDiff::from).collect())
     }
 
     /// Every warning about the policy in force.

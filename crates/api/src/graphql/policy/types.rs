@@ -1,13 +1,15 @@
 //! What the policy's queries and mutations answer with. A doc comment here is a description in the schema.
 
-use async_graphql::{Json, Object, SimpleObject};
+use async_graphql::{Context, Json, Object, SimpleObject};
 use jiff::Timestamp;
+use keelward_authority::Result;
+use keelward_automation::{Pass, last_pass};
 use keelward_control::policy;
 use keelward_kubernetes::to_yaml;
 use keelward_policy::review;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::graphql::impact::Impact;
+use crate::graphql::{context::Begin, impact::Impact};
 
 pub struct PolicyObject(pub policy::ReadableObject);
 
@@ -29,6 +31,11 @@ impl PolicyObject {
         self.0.object().key.is_builtin()
     }
 
+    /// The revision that this is as of, for `ifUnchangedSince`.
+    async fn revision(&self) -> i64 {
+        self.0.revision()
+    }
+
     /// The set that it was applied as part of.
     async fn set(&self) -> Option<&str> {
         self.0.set().map(|set| set.as_str())
@@ -40,18 +47,59 @@ impl PolicyObject {
         Some(MadeBy { template: stamp.template.reference().to_string(), entry: stamp.entry.to_string() })
     }
 
-    async fn conditions(&self) -> Vec<Condition> {
-        self.0.conditions().into_iter().map(Condition::from).collect()
+    async fn conditions(&self, context: &Context<'_>) -> Result<Vec<Condition>> {
+        Ok(self.all_conditions(context).await?.into_iter().map(Condition::from).collect())
+    }
+
+    /// How the latest pass of a Scraper, a Canary or a Topology went. Null before its first, and for other kinds.
+    async fn last_pass(&self, context: &Context<'_>) -> Result<Option<CollectorPass>> {
+        let pass = last_pass(&context.services()?.automation, &self.0).await?;
+        Ok(pass.map(|Pass { at, error }| CollectorPass { at, error }))
     }
 
     /// The whole object, with `status`. Credentials show only a mark.
-    async fn json(&self) -> Json<Value> {
-        Json(self.0.with_status())
+    async fn json(&self, context: &Context<'_>) -> Result<Json<Value>> {
+        let mut whole = self.0.object().to_json();
+        whole["status"] = json!({"conditions": self.all_conditions(context).await?});
+        Ok(Json(whole))
     }
 
     /// The object as it would be written.
     async fn yaml(&self) -> String {
         to_yaml(&self.0.object().to_json())
+    }
+}
+
+impl PolicyObject {
+    /// What the policy says of it, and then what its last pass does.
+    async fn all_conditions(&self, context: &Context<'_>) -> Result<Vec<review::Condition>> {
+        let mut conditions = self.0.conditions();
+        let pass = last_pass(&context.services()?.automation, &self.0).await?;
+        conditions.extend(pass.map(Pass::into_condition));
+        Ok(conditions)
+    }
+}
+
+#[derive(SimpleObject)]
+pub struct CollectorPass {
+    at: Timestamp,
+    /// Why it failed, or for a Canary why its check did.
+    error: Option<String>,
+}
+
+#[derive(SimpleObject)]
+pub struct GrantablePlace {
+    scope: String,
+    /// Each as `namespace/name`.
+    roles: Vec<String>,
+}
+
+impl From<policy::GrantablePlace> for GrantablePlace {
+    fn from(place: policy::GrantablePlace) -> Self {
+        Self {
+            scope: place.scope.to_string(),
+            roles: place.roles.iter().map(|role| role.reference().to_string()).collect(),
+        }
     }
 }
 
@@ -140,8 +188,10 @@ pub struct Applied {
     warnings: Vec<Problem>,
     /// Those of the applied objects that have no effect, changed or not.
     not_in_force: Vec<NotInForce>,
+    /// The objects that a rollback or an undo could not wholly restore. A warning says why of each.
+    left_as_is: Vec<String>,
     /// Null without `platform/access/review`.
-    impact: keelward_authority::Result<Option<Impact>>,
+    impact: Result<Option<Impact>>,
 }
 
 impl From<policy::Applied> for Applied {
@@ -152,6 +202,7 @@ impl From<policy::Applied> for Applied {
             unchanged: applied.unchanged,
             warnings: applied.warnings.into_iter().map(Problem::from).collect(),
             not_in_force: applied.not_in_force.into_iter().map(NotInForce::from).collect(),
+            left_as_is: applied.left_as_is.iter().map(ToString::to_string).collect(),
             impact: applied.impact.map(|impact| impact.map(Impact)),
         }
     }
