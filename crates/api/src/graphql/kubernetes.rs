@@ -7,7 +7,9 @@ use keelward_policy::syntax::Labels;
 
 use super::{
     context::{Begin, COSTLY},
-    objects::{ConfigMap, Event, Namespace, Node, Page, Pod, Secret, Service, Summary, Workload, WorkloadKind},
+    objects::{
+        ConfigMap, Event, Namespace, Node, Page, Pod, ReplicaSet, Secret, Service, Summary, Workload, WorkloadKind,
+    },
 };
 
 /// A page of one collection of the core API group.
@@ -63,6 +65,21 @@ impl KubernetesQuery {
         after: Option<String>,
     ) -> Result<Page<Workload>> {
         let collections = WorkloadKind::ALL.map(WorkloadKind::collection);
+        let page = context.relay(&cluster)?.list(&collections, namespace.as_deref(), first, after.as_deref()).await?;
+        Page::read(page)
+    }
+
+    /// These stand between a Deployment and its pods.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn replica_sets(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: Option<String>,
+        #[graphql(default = 100)] first: usize,
+        after: Option<String>,
+    ) -> Result<Page<ReplicaSet>> {
+        let collections = [Collection::new("apps/v1", "replicasets")];
         let page = context.relay(&cluster)?.list(&collections, namespace.as_deref(), first, after.as_deref()).await?;
         Page::read(page)
     }

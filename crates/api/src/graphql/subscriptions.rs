@@ -61,7 +61,8 @@ pub struct Subscription;
 
 #[async_graphql::Subscription]
 impl Subscription {
-    /// A pod's log, line by line.
+    /// A pod's log, line by line. With `previous`, it is that of the container's last run, and then ends.
+    #[expect(clippy::too_many_arguments, reason = "each is an argument of the GraphQL field")]
     async fn pod_logs(
         &self,
         context: &Context<'_>,
@@ -70,8 +71,9 @@ impl Subscription {
         pod: String,
         container: Option<String>,
         #[graphql(default = 200)] tail_lines: u32,
+        #[graphql(default)] previous: bool,
     ) -> Result<impl Stream<Item = async_graphql::Result<String>>> {
-        let logs = Logs { namespace, pod, container, tail_lines, follow: true };
+        let logs = Logs { namespace, pod, container, tail_lines, follow: !previous, previous };
         let lines = context.relay(&cluster)?.logs(logs).await?;
         Ok(until_error(lines))
     }

@@ -44,7 +44,13 @@ impl Relay {
         let serving =
             if routed.may_be_restart(self.operation().principal()?) { Serving::Restart(now) } else { Serving::Plain };
         let permit = self.permit_routed(&routed, &request, serving).await?;
-        self.submit::<IgnoredAny>(&permit, Content::merge_patch(&restart::patch(now))?).await?;
+        let workload: Value = self.submit(&permit, Content::merge_patch(&restart::patch(now))?).await?;
+        // This is learnt from the answer, because a right to restart need not come with one to read.
+        if workload["spec"]["paused"] == true {
+            return Err(Error::bad_input(format!(
+                "{name} is paused, so its pods will not restart until it is resumed"
+            )));
+        }
         Ok(())
     }
 

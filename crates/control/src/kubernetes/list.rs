@@ -11,8 +11,11 @@ use keelward_policy::Kubernetes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::read::masked_if_secret;
-use crate::relay::{Coverage, Relay, attributes_of, encode_query, request};
+use super::{
+    read::masked_if_secret,
+    table::{Form, TableReader},
+};
+use crate::relay::{Coverage, Relay, attributes_of, encode_query, json_and_warnings, request};
 
 /// The most items in one page.
 pub const LARGEST_PAGE: usize = 500;
@@ -53,6 +56,9 @@ impl Cursor {
 struct List {
     metadata: ListMeta,
     items: Option<Vec<Value>>,
+    /// A table's columns and rows.
+    #[serde(flatten)]
+    rest: Value,
 }
 
 impl Relay {
@@ -142,12 +148,19 @@ impl Relay {
         limit: usize,
         token: &str,
     ) -> Result<(List, Vec<String>)> {
-        let query = [("limit", &*limit.to_string()), ("continue", token)];
+        let form = Form::of(of);
+        let limit = limit.to_string();
+        let query = [&[("limit", limit.as_str()), ("continue", token)], form.parameters].concat();
         let permit = if of.plural == "namespaces" {
             Relayed::own_namespaces(self.operation(), self.state(), self.cluster(), &encode_query(&query))?
         } else {
             self.permit_without_values(&request(Method::GET, &of.path(namespace, None)?, &query)?).await?
         };
-        self.fetch_with_warnings(&permit).await
+        let response = self.send_accepting(&permit, form.media_type).await?;
+        let (mut list, warnings): (List, _) = json_and_warnings(response).await?;
+        if form.is_table {
+            list.items = Some(TableReader::default().objects_in(list.rest.take())?);
+        }
+        Ok((list, warnings))
     }
 }

@@ -6,6 +6,8 @@ mod change;
 mod list;
 mod read;
 mod streams;
+mod table;
 
 pub use list::{LARGEST_PAGE, Page};
 pub use streams::Logs;
+pub use table::PRINTED;

@@ -12,6 +12,7 @@ use keelward_kubernetes::collection::Collection;
 use keelward_policy::syntax::Name;
 use serde_json::Value;
 
+use super::table::{Form, TableReader};
 use crate::relay::{Relay, lines, request};
 
 const REOPEN_DELAY: Duration = Duration::from_millis(250);
@@ -28,6 +29,8 @@ pub struct Logs {
     pub tail_lines: u32,
     /// Whether to wait for more.
     pub follow: bool,
+    /// Whether to read the log of the container's last run, in place of its present one.
+    pub previous: bool,
 }
 
 impl Relay {
@@ -37,11 +40,14 @@ impl Relay {
         let follow = logs.follow.to_string();
         let tail_lines = logs.tail_lines.to_string();
         let mut query = vec![("follow", follow.as_str()), ("tailLines", tail_lines.as_str())];
+        if logs.previous {
+            query.push(("previous", "true"));
+        }
         if let Some(container) = &logs.container {
             query.push(("container", container));
         }
         let permit = self.permit(&request(Method::GET, &path, &query)?).await?;
-        let lines = lines(self.send(&permit, None).await?).map_ok(|line| String::from_utf8_lossy(&line).into_owned());
+        let lines = lines(self.send(&permit).await?).map_ok(|line| String::from_utf8_lossy(&line).into_owned());
         let why = "the log stream was cut: its right has ended, or the cluster has gone";
         Ok(lines.map_err(move |_| Error::Refused(why.into())))
     }
@@ -62,7 +68,7 @@ impl Relay {
         name: Option<String>,
     ) -> Result<impl Stream<Item = Result<Value>>> {
         let name = name.map(|name| name.parse()).transpose()?;
-        let watch = Watch { relay: self, of, namespace, name, version: 0 };
+        let watch = Watch { relay: self, of, namespace, name, version: 0, tables: TableReader::default() };
         let events = watch.open().await?;
         Ok(stream::try_unfold((events, watch), async |(mut events, mut watch)| {
             let event = watch.next(&mut events).await?;
@@ -81,6 +87,7 @@ struct Watch {
     name: Option<Name>,
     /// The latest seen. Zero asks for all that exists.
     version: u64,
+    tables: TableReader,
 }
 
 impl Watch {
@@ -90,20 +97,22 @@ impl Watch {
         let bookmarks = (self.version > 0).to_string();
         let selector = self.name.as_ref().map(|name| format!("metadata.name={name}"));
         let mut query = vec![("watch", "true"), ("allowWatchBookmarks", &bookmarks), ("resourceVersion", &version)];
+        let form = Form::of(&self.of);
+        query.extend(form.parameters);
         if let Some(selector) = &selector {
             query.push(("fieldSelector", selector));
         }
         let request = request(Method::GET, &self.of.path(self.namespace.as_deref(), None)?, &query)?;
 
         let relay = self.relay.renewed()?;
-        let response = relay.send(&relay.permit(&request).await?, None).await?;
+        let response = relay.send_accepting(&relay.permit(&request).await?, form.media_type).await?;
         Ok(lines(response).map(|line| serde_json::from_slice(&line.ok()?).ok()).boxed())
     }
 
     async fn next(&mut self, events: &mut Events) -> Result<Value> {
         loop {
             // If the gateway cut it, opening the next says why.
-            let Some(Some(event)) = events.next().await else {
+            let Some(Some(mut event)) = events.next().await else {
                 tokio::time::sleep(REOPEN_DELAY).await;
                 *events = self.open().await?;
                 continue;
@@ -117,6 +126,12 @@ impl Watch {
                 Some("ERROR") => {
                     let why = format!("the cluster ended the watch ({}); subscribe again", object["message"]);
                     return Err(Error::Unavailable(why));
+                }
+                _ if Form::of(&self.of).is_table => {
+                    if let Some(object) = self.tables.objects_in(event["object"].take())?.pop() {
+                        event["object"] = object;
+                        return Ok(event);
+                    }
                 }
                 _ => return Ok(event),
             }

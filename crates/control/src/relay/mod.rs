@@ -9,5 +9,5 @@ mod session;
 
 pub use deciding::{Coverage, Location, labels_of};
 pub(crate) use deciding::{attributes_of, encode_query, request};
-pub(crate) use sending::{Content, lines};
+pub(crate) use sending::{Content, json_and_warnings, lines};
 pub use session::Relay;

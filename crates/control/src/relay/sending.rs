@@ -6,13 +6,13 @@ use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use http::{
     HeaderValue, StatusCode,
-    header::{CONTENT_TYPE, WARNING},
+    header::{ACCEPT, CONTENT_TYPE, WARNING},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use keelward_authority::{Error, Permit, Result, actions::Relayed};
 use keelward_fleet::causes;
 use keelward_kubernetes::masking::REDACT_HEADER;
-use reqwest::Response;
+use reqwest::{RequestBuilder, Response};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio_util::{
     codec::{AnyDelimiterCodec, FramedRead},
@@ -51,39 +51,54 @@ impl Content {
 impl Relay {
     /// Sends the permit's request with no body, and reads the answer as JSON.
     pub async fn fetch<T: DeserializeOwned>(&self, permit: &Permit<Relayed>) -> Result<T> {
-        self.send(permit, None).await?.json().await.map_err(broken)
+        self.send(permit).await?.json().await.map_err(broken)
     }
 
-    /// The same, with the text of each warning that came with the answer.
-    pub(crate) async fn fetch_with_warnings<T: DeserializeOwned>(
-        &self,
-        permit: &Permit<Relayed>,
-    ) -> Result<(T, Vec<String>)> {
-        let response = self.send(permit, None).await?;
-        let warnings = response.headers().get_all(WARNING).iter().map(warning_text).collect();
-        Ok((response.json().await.map_err(broken)?, warnings))
-    }
-
-    /// Sends the permit's request with a body, and reads the answer as JSON.
+    /// Sends the permit's request with a body, and reads the answer as JSON. A fault on the way, or in the cluster, does
+    /// not show that the change was not made.
     pub(crate) async fn submit<T: DeserializeOwned>(&self, permit: &Permit<Relayed>, content: Content) -> Result<T> {
-        self.send(permit, Some(content)).await?.json().await.map_err(broken)
+        let request = self.request_for(permit).await?.header(CONTENT_TYPE, content.media_type).body(content.bytes);
+        let is_dry_run = permit.url.contains("dryRun=");
+        let may_have_happened = |error: Error| match error {
+            Error::Unavailable(why) if !is_dry_run => Error::OutcomeUnknown(why),
+            other => other,
+        };
+        let response = match request.send().await {
+            Err(error) if error.is_connect() => return Err(broken(error)),
+            sent => checked(sent).await.map_err(may_have_happened)?,
+        };
+        response.json().await.map_err(broken).map_err(may_have_happened)
     }
 
-    /// Sends the permit's request, and turns a Kubernetes `Status` into an error.
-    pub(crate) async fn send(&self, permit: &Permit<Relayed>, content: Option<Content>) -> Result<Response> {
+    /// Sends the permit's request with no body.
+    pub(crate) async fn send(&self, permit: &Permit<Relayed>) -> Result<Response> {
+        checked(self.request_for(permit).await?.send().await).await
+    }
+
+    /// The same, and asks for the answer in this media type.
+    pub(crate) async fn send_accepting(&self, permit: &Permit<Relayed>, media_type: &str) -> Result<Response> {
+        checked(self.request_for(permit).await?.header(ACCEPT, media_type).send().await).await
+    }
+
+    async fn request_for(&self, permit: &Permit<Relayed>) -> Result<RequestBuilder> {
         let control = self.control();
         let url = format!("https://{GATEWAY_SERVER_NAME}/k8s/{}{}", permit.cluster, permit.url);
         let token = control.identity().relay_token(permit).await?;
-        let mut request = control.to_gateway.request(permit.method.clone(), url).bearer_auth(token);
-        if permit.is_masked {
-            request = request.header(REDACT_HEADER, "true");
-        }
-        if let Some(Content { media_type, bytes }) = content {
-            request = request.header(CONTENT_TYPE, media_type).body(bytes);
-        }
-        let response = request.send().await.map_err(broken)?;
-        if response.status().is_success() { Ok(response) } else { Err(error_in(response).await) }
+        let request = control.to_gateway.request(permit.method.clone(), url).bearer_auth(token);
+        Ok(if permit.is_masked { request.header(REDACT_HEADER, "true") } else { request })
     }
+}
+
+/// Turns a Kubernetes `Status` into an error.
+async fn checked(sent: reqwest::Result<Response>) -> Result<Response> {
+    let response = sent.map_err(broken)?;
+    if response.status().is_success() { Ok(response) } else { Err(error_in(response).await) }
+}
+
+/// A response's JSON, with the text of each warning that came with it.
+pub(crate) async fn json_and_warnings<T: DeserializeOwned>(response: Response) -> Result<(T, Vec<String>)> {
+    let warnings = response.headers().get_all(WARNING).iter().map(warning_text).collect();
+    Ok((response.json().await.map_err(broken)?, warnings))
 }
 
 /// A response's lines. Nothing is read ahead of the reader, so a slow one slows the cluster and costs us nothing.

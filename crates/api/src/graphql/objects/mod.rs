@@ -6,6 +6,7 @@
 mod cluster;
 mod configuration;
 mod page;
+mod pods;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -14,5 +15,6 @@ mod workloads;
 pub use cluster::{Event, Namespace, Node, Service};
 pub use configuration::{ConfigMap, Secret};
 pub use page::{Page, Update};
+pub use pods::Pod;
 pub use summary::Summary;
-pub use workloads::{Pod, Workload, WorkloadKind};
+pub use workloads::{ReplicaSet, Workload, WorkloadKind};

@@ -8,14 +8,16 @@ use serde_json::Value;
 use super::{
     cluster::{Event, Namespace, Node, Service},
     configuration::{ConfigMap, Secret},
+    pods::Pod,
     summary::Summary,
-    workloads::{Pod, Workload},
+    workloads::{ReplicaSet, Workload},
 };
 
 #[derive(SimpleObject)]
 #[graphql(
     concrete(name = "NamespacePage", params(Namespace)),
     concrete(name = "WorkloadPage", params(Workload)),
+    concrete(name = "ReplicaSetPage", params(ReplicaSet)),
     concrete(name = "PodPage", params(Pod)),
     concrete(name = "NodePage", params(Node)),
     concrete(name = "EventPage", params(Event)),

@@ -22,15 +22,31 @@ pub struct ObjectMetadata {
     namespace: Option<String>,
     labels: Json<Labels>,
     created_at: Option<Timestamp>,
+    uid: String,
+    /// It differs after any change to the object.
+    resource_version: String,
+    /// The object that controls it.
+    owner: Option<Owner>,
+}
+
+#[derive(SimpleObject)]
+pub struct Owner {
+    kind: String,
+    name: String,
+    uid: String,
 }
 
 impl ObjectMetadata {
     pub(super) fn read(plural: &str, metadata: ObjectMeta) -> Result<Self> {
+        let controller = metadata.owner_references.into_iter().flatten().find(|owner| owner.controller == Some(true));
         Ok(Self {
             name: required(plural, "metadata.name", metadata.name)?,
             namespace: metadata.namespace,
             labels: Json(metadata.labels.unwrap_or_default()),
             created_at: metadata.creation_timestamp.map(|time| time.0),
+            uid: metadata.uid.unwrap_or_default(),
+            resource_version: metadata.resource_version.unwrap_or_default(),
+            owner: controller.map(|owner| Owner { kind: owner.kind, name: owner.name, uid: owner.uid }),
         })
     }
 }

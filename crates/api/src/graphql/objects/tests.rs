@@ -6,11 +6,7 @@ use keelward_kubernetes::masking::mask_secret;
 use keelward_lab::check_each;
 use serde_json::{Value, json};
 
-use super::{
-    configuration::Secret,
-    summary::Summary,
-    workloads::{Pod, Workload},
-};
+use super::{configuration::Secret, pods::Pod, summary::Summary, workloads::Workload};
 
 /// The answer to a query for some fields of an object.
 async fn shown<T: Summary + ObjectType + 'static>(plural: &str, object: &Value, query: &str) -> Value {
@@ -49,24 +45,32 @@ async fn each_kind_of_workload_is_counted_by_its_own_fields() {
     }
 }
 
+fn printed() -> Value {
+    json!({"Ready": "1/2", "Status": "Init:Error", "Restarts": "3 (5m ago)"})
+}
+
 #[tokio::test]
-async fn a_pods_status_is_its_deletion_or_else_why_it_waits_or_else_its_phase() {
-    let mut pod = json!({"metadata": {"name": "web"}, "spec": {}, "status": {"phase": "Running"}});
-    assert_eq!(shown::<Pod>("pods", &pod, "{ status }").await["status"], "Running");
-
-    pod["status"]["containerStatuses"] = json!([{"ready": true}, {"state": {"waiting": {"reason": "ErrImagePull"}}}]);
-    assert_eq!(shown::<Pod>("pods", &pod, "{ status }").await["status"], "ErrImagePull");
-
-    pod["metadata"]["deletionTimestamp"] = json!("2025-01-01T00:00:00Z");
-    assert_eq!(shown::<Pod>("pods", &pod, "{ status }").await["status"], "Terminating");
+async fn a_pod_has_the_api_servers_status_and_kubectls_default_container() {
+    let spec = json!({"containers": [{"name": "proxy"}, {"name": "web"}], "initContainers": [{"name": "migrate"}]});
+    let mut pod =
+        json!({"metadata": {"name": "web"}, "spec": spec, "status": {"phase": "Pending"}, "printed": printed()});
+    assert_eq!(
+        shown::<Pod>("pods", &pod, "{ status readyContainers totalContainers restarts initContainers }").await,
+        json!({"status": "Init:Error", "readyContainers": 1, "totalContainers": 2, "restarts": 3, "initContainers": ["migrate"]})
+    );
+    for (annotated, expected) in [("web", "web"), ("gone", "proxy")] {
+        pod["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/default-container": annotated});
+        assert_eq!(shown::<Pod>("pods", &pod, "{ defaultContainer }").await["defaultContainer"], expected);
+    }
 }
 
 #[test]
 fn an_object_that_cannot_be_read_is_an_error_that_quotes_no_value() {
-    assert!(Pod::read("pods", &json!({"metadata": {"name": "web"}, "spec": {}})).is_ok());
+    assert!(Pod::read("pods", &json!({"metadata": {"name": "web"}, "spec": {}, "printed": printed()})).is_ok());
     let cases = [
         Value::Null,
-        json!({"metadata": {}, "spec": {}}),
+        json!({"metadata": {}, "spec": {}, "printed": printed()}),
+        json!({"metadata": {"name": "web"}, "spec": {}}),
         json!({"metadata": {"name": "web"}}),
         json!({"metadata": {"name": "web"}, "spec": {"containers": "planted"}}),
         json!({"kind": "Status", "metadata": {"name": "web"}, "spec": {}}),

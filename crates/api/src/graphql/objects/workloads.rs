@@ -1,10 +1,10 @@
-//! Pods, and the objects that keep them running.
+//! The objects that keep pods running.
 
 use async_graphql::{Enum, Json, SimpleObject};
 use k8s_openapi::{
     api::{
-        apps::v1::{DaemonSet, Deployment, StatefulSet},
-        core::v1::{self as core_v1, ContainerStatus, PodTemplateSpec},
+        apps::v1::{self as apps_v1, DaemonSet, Deployment, StatefulSet},
+        core::v1::PodTemplateSpec,
     },
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
@@ -50,6 +50,8 @@ pub struct Workload {
     desired: i32,
     ready: i32,
     updated: i32,
+    /// A paused Deployment rolls nothing out, not even a restart.
+    paused: bool,
     images: Vec<String>,
     /// The labels that its pods have.
     selector: Json<Labels>,
@@ -73,6 +75,7 @@ impl Workload {
         Ok(Self {
             metadata: ObjectMetadata::read(plural, deployment.metadata)?,
             kind: WorkloadKind::Deployment,
+            paused: spec.paused.unwrap_or_default(),
             desired: required(plural, "spec.replicas", spec.replicas)?,
             ready: status.ready_replicas.unwrap_or_default(),
             updated: status.updated_replicas.unwrap_or_default(),
@@ -87,6 +90,7 @@ impl Workload {
         Ok(Self {
             metadata: ObjectMetadata::read(plural, stateful_set.metadata)?,
             kind: WorkloadKind::StatefulSet,
+            paused: false,
             desired: required(plural, "spec.replicas", spec.replicas)?,
             ready: status.ready_replicas.unwrap_or_default(),
             updated: status.updated_replicas.unwrap_or_default(),
@@ -101,6 +105,7 @@ impl Workload {
         Ok(Self {
             metadata: ObjectMetadata::read(plural, daemon_set.metadata)?,
             kind: WorkloadKind::DaemonSet,
+            paused: false,
             desired: status.desired_number_scheduled,
             ready: status.number_ready,
             updated: status.updated_number_scheduled.unwrap_or_default(),
@@ -120,42 +125,14 @@ fn labels_of(selector: LabelSelector) -> Json<Labels> {
 }
 
 #[derive(SimpleObject)]
-pub struct Pod {
+pub struct ReplicaSet {
     #[graphql(flatten)]
     metadata: ObjectMetadata,
-    /// As kubectl shows it: a phase, or why a container waits.
-    status: String,
-    containers: Vec<String>,
-    ready_containers: usize,
-    restarts: i64,
-    node: Option<String>,
 }
 
-impl Summary for Pod {
+impl Summary for ReplicaSet {
     fn read(plural: &str, object: &Value) -> Result<Self> {
-        let pod: core_v1::Pod = decode(plural, object)?;
-        let spec = required(plural, "spec", pod.spec)?;
-        let reported = pod.status.unwrap_or_default();
-        let container_statuses = reported.container_statuses.unwrap_or_default();
-
-        let status = if pod.metadata.deletion_timestamp.is_some() {
-            "Terminating".to_owned()
-        } else if let Some(reason) = container_statuses.iter().find_map(reason_for_waiting) {
-            reason
-        } else {
-            reported.phase.unwrap_or_default()
-        };
-        Ok(Self {
-            metadata: ObjectMetadata::read(plural, pod.metadata)?,
-            status,
-            containers: spec.containers.into_iter().map(|container| container.name).collect(),
-            ready_containers: container_statuses.iter().filter(|container| container.ready).count(),
-            restarts: container_statuses.iter().map(|container| i64::from(container.restart_count)).sum(),
-            node: spec.node_name,
-        })
+        let replica_set: apps_v1::ReplicaSet = decode(plural, object)?;
+        Ok(Self { metadata: ObjectMetadata::read(plural, replica_set.metadata)? })
     }
-}
-
-fn reason_for_waiting(container: &ContainerStatus) -> Option<String> {
-    container.state.as_ref()?.waiting.as_ref()?.reason.clone()
 }
