@@ -4,7 +4,7 @@ use std::{ffi::OsString, time::Duration};
 
 use keelward_authority::{HelmChange, actions::ChangeRelease};
 
-use crate::order::Options;
+use crate::{order::Options, values};
 
 /// Helm's command, and all of its flags but the kubeconfig. `timeout` is when Helm would be stopped.
 pub(crate) fn flags(permitted: &ChangeRelease, options: &Options, timeout: Duration) -> Vec<OsString> {
@@ -13,8 +13,12 @@ pub(crate) fn flags(permitted: &ChangeRelease, options: &Options, timeout: Durat
         HelmChange::Install | HelmChange::Upgrade => {
             // A chart's schema can name any file or URL in a `$ref`, and Helm would read it.
             flags.push("--skip-schema-validation".into());
-            if options.task.values().is_some() {
+            if let Some(given) = options.task.values() {
                 flags.push("--values=-".into());
+                // Any other map replaces the release's values, but Helm takes an empty one for none given.
+                if permitted.change == HelmChange::Upgrade && values::parse(given).is_ok_and(|maps| !maps.is_empty()) {
+                    flags.push("--reset-values".into());
+                }
             }
             if options.dry_run {
                 flags.push("--dry-run=server".into());
@@ -59,6 +63,18 @@ mod tests {
             command_line(install, false, true),
             "install --namespace=payments --skip-schema-validation --values=- --wait --timeout=9000ms"
         );
+    }
+
+    #[test]
+    fn an_upgrade_replaces_the_values_with_any_map_and_keeps_them_without_one() {
+        for (values, replaces) in [(Some("{}"), true), (Some("a: 1"), true), (Some("# none\n"), false), (None, false)] {
+            let upgrade = Task::Upgrade { chart: Chart::Archive(Vec::new()), values: values.map(Into::into) };
+            assert_eq!(
+                command_line(upgrade, false, false).to_string_lossy().contains("--reset-values"),
+                replaces,
+                "{values:?}"
+            );
+        }
     }
 
     #[test]

@@ -1,11 +1,11 @@
 //! Starting jobs, and showing them to those who may see them.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{cmp::Reverse, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, stream};
 use jiff::Timestamp;
 use keelward_authority::{
-    Error, Operation, Result,
+    Error, Operation, Result, Right,
     actions::{ChangeRelease, Look},
 };
 use keelward_control::{Control, relay::Relay};
@@ -54,6 +54,9 @@ impl Helm {
 
         let job = Job::queued(&permit);
         job.save(self.control.store()).await?;
+        if !dry_run {
+            job.mark_as_latest(self.control.store()).await?;
+        }
         let span = permit.operation().span();
         let run = Run {
             relay,
@@ -84,6 +87,31 @@ impl Helm {
             return Ok(job);
         }
         self.next(operation, &job).await
+    }
+
+    /// The latest job of each release, newest first, of those that the caller started. An auditor gets everyone's.
+    pub async fn latest_jobs(
+        &self,
+        operation: &Operation,
+        cluster: &str,
+        namespace: Option<&str>,
+        release: Option<&str>,
+    ) -> Result<Vec<Job>> {
+        let state = operation.state()?;
+        let me = operation.principal()?.as_str();
+        operation.look(&state, Look::HelmJob { id: "", started_by: Some(me) })?;
+        let is_auditor = operation.allows(&state, Right::ReadAudit);
+
+        let mut jobs = Vec::new();
+        for queued in Job::latest_as_queued(self.control.store(), cluster).await? {
+            let is_wanted = namespace.is_none_or(|namespace| namespace == queued.namespace)
+                && release.is_none_or(|release| release == queued.release);
+            if is_wanted && (is_auditor || queued.started_by == me) {
+                jobs.extend(Job::load(self.control.store(), &queued.id).await?);
+            }
+        }
+        jobs.sort_by_key(|job| Reverse(job.started_at));
+        Ok(jobs)
     }
 
     /// A job once it has left the state that it has in `last`, which must not be over. The wait ends with an error if

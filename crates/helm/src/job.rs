@@ -103,6 +103,17 @@ impl Job {
         }
     }
 
+    /// The jobs that were last asked for on the releases of a cluster, as they were queued.
+    pub(crate) async fn latest_as_queued(store: &Store, cluster: &str) -> Result<Vec<Self>> {
+        Ok(store.notes_beginning(&Note::new(Folder::HelmLatest, format!("{cluster}/"))).await?)
+    }
+
+    /// Makes this the job that [`Job::latest_as_queued`] finds for its release.
+    pub(crate) async fn mark_as_latest(&self, store: &Store) -> Result<()> {
+        let note = Note::new(Folder::HelmLatest, format!("{}/{}/{}", self.cluster, self.namespace, self.release));
+        Ok(store.put_note(&note, self, RETENTION).await?)
+    }
+
     pub(crate) async fn save(&self, store: &Store) -> Result<()> {
         Ok(store.put_note(&job_note(&self.id), self, RETENTION).await?)
     }

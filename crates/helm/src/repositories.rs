@@ -17,17 +17,30 @@ pub fn list(control: &Control, operation: &Operation) -> Result<BTreeMap<Name, R
     Ok((*state.records.repositories).clone())
 }
 
-/// Adds a repository, or replaces the one of the same name. It is for admins.
+/// What becomes of a repository that has the name of a new one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Namesake {
+    /// The new one takes its place.
+    Replace,
+    /// It stays, and the new one is refused.
+    Keep,
+}
+
+/// Adds a repository. It is for admins.
 pub async fn add(
     control: &Control,
     operation: &Operation,
     name: &Name,
     repository: &Repository,
     password: Option<&str>,
+    namesake: Namesake,
 ) -> Result<()> {
     let change = control.ledger().change(operation, |draft| {
         // This comes first so that someone who is no admin is refused on record, whatever they sent.
         draft.put_repository(name, repository.clone(), password)?;
+        if namesake == Namesake::Keep && draft.base().records.repositories.contains_key(name) {
+            return Err(Error::Conflict(format!("there is a repository named {name} already")));
+        }
         check(repository, password)
     });
     change.await?;

@@ -84,14 +84,26 @@ impl Sandbox {
         let to_the_end = async { tokio::join!(feed(stdin, input), read(stdout), read(stderr), child.wait()) };
         let Ok(((), output, errors, status)) = timeout_at(self.deadline, to_the_end).await else {
             kill_with_descendants(&mut child).await.map_err(Error::internal)?;
-            return Err(Error::Unavailable(format!("helm was stopped after {} seconds", self.timeout.as_secs())));
+            let waiting_for = if peer == Peer::Repository { ", while it waited for the repository" } else { "" };
+            return Err(Error::Unavailable(format!(
+                "helm was stopped after {} seconds{waiting_for}",
+                self.timeout.as_secs()
+            )));
         };
 
         let has_succeeded = status.is_ok_and(|status| status.success());
-        if has_succeeded && let Ok(output) = output {
-            return Ok(output);
+        let mut errors = errors.unwrap_or_default();
+        match output {
+            Ok(output) if has_succeeded => return Ok(output),
+            // `helm repo update` says only there, on an indented line, what the repository answered.
+            Ok(output) if peer == Peer::Repository => {
+                for cause in output.lines().filter_map(|line| line.strip_prefix('\t')) {
+                    errors = format!("{}: {cause}", errors.trim_end());
+                }
+            }
+            _ => {}
         }
-        Err(Error::BadInput(format!("helm failed: {}", scrub(&errors.unwrap_or_default(), &self.secrets))))
+        Err(Error::BadInput(format!("helm failed: {}", scrub(&errors, &self.secrets))))
     }
 
     fn command(&self, peer: Peer, flags: &[OsString], operands: &[&str]) -> Command {

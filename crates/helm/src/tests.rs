@@ -8,6 +8,7 @@ use keelward_authority::{Error, Repository};
 use keelward_control::testing::TestControl;
 use keelward_policy::syntax::Name;
 
+use crate::repositories::Namesake;
 use crate::{
     helm::Helm,
     job::{Job, LONGEST_SILENCE, Progress},
@@ -101,13 +102,28 @@ async fn only_an_admin_changes_the_repositories_and_a_bad_one_is_not_kept() {
     let good = Repository { url: "https://charts.example".into(), username: Some("robot".into()) };
     let bad = Repository { url: "http://charts.example".into(), username: None };
 
-    assert!(matches!(repositories::add(control, &ana, &name, &good, Some("word")).await, Err(Error::Refused(_))));
-    assert!(matches!(repositories::add(control, &ana, &name, &bad, None).await, Err(Error::Refused(_))));
-    assert!(matches!(repositories::add(control, &admin, &name, &bad, None).await, Err(Error::BadInput(_))));
-    assert!(matches!(repositories::add(control, &admin, &name, &good, None).await, Err(Error::BadInput(_))));
+    assert!(matches!(
+        repositories::add(control, &ana, &name, &good, Some("word"), Namesake::Keep).await,
+        Err(Error::Refused(_))
+    ));
+    assert!(matches!(
+        repositories::add(control, &ana, &name, &bad, None, Namesake::Keep).await,
+        Err(Error::Refused(_))
+    ));
+    assert!(matches!(
+        repositories::add(control, &admin, &name, &bad, None, Namesake::Keep).await,
+        Err(Error::BadInput(_))
+    ));
+    assert!(matches!(
+        repositories::add(control, &admin, &name, &good, None, Namesake::Keep).await,
+        Err(Error::BadInput(_))
+    ));
     assert!(repositories::list(control, &admin).unwrap().is_empty());
 
-    repositories::add(control, &admin, &name, &good, Some("word")).await.unwrap();
+    let add = |namesake| repositories::add(control, &admin, &name, &good, Some("word"), namesake);
+    add(Namesake::Keep).await.unwrap();
+    assert!(matches!(add(Namesake::Keep).await, Err(Error::Conflict(_))));
+    add(Namesake::Replace).await.unwrap();
     assert_eq!(repositories::list(control, &admin).unwrap().get(&name), Some(&good));
 
     assert!(matches!(repositories::remove(control, &ana, &name).await, Err(Error::Refused(_))));

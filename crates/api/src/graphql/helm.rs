@@ -196,6 +196,24 @@ impl HelmQuery {
         Ok(job.into())
     }
 
+    /// The latest job of each release, newest first, of those that the caller started or may audit. Dry runs are left out.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn helm_jobs(
+        &self,
+        context: &Context<'_>,
+        cluster: String,
+        namespace: Option<String>,
+        release: Option<String>,
+    ) -> Result<Vec<HelmJob>> {
+        let operation = context.operation()?;
+        let jobs = context
+            .services()?
+            .helm
+            .latest_jobs(&operation, &cluster, namespace.as_deref(), release.as_deref())
+            .await?;
+        Ok(jobs.into_iter().map(HelmJob::from).collect())
+    }
+
     async fn helm_repositories(&self, context: &Context<'_>) -> Result<Vec<HelmRepository>> {
         let repositories = repositories::list(context.control()?, &context.operation()?)?;
         Ok(repositories
@@ -222,7 +240,7 @@ impl HelmMutation {
         start(context, release, Task::Install { chart: chart.parse()?, values }).await
     }
 
-    /// Without `values`, the release keeps those that it has.
+    /// `values` replace those that the release has, even if they are `{}`. Without them, it keeps its own.
     #[graphql(complexity = "COSTLY + child_complexity")]
     async fn helm_upgrade(
         &self,
@@ -250,7 +268,7 @@ impl HelmMutation {
         start(context, release, Task::Uninstall).await
     }
 
-    /// For admins. It replaces a repository of the same name.
+    /// For admins. It replaces a repository of the same name, or without `replace` fails with `CONFLICT`.
     async fn add_helm_repository(
         &self,
         context: &Context<'_>,
@@ -258,10 +276,13 @@ impl HelmMutation {
         url: String,
         username: Option<String>,
         #[graphql(secret)] password: Option<String>,
+        #[graphql(default = true)] replace: bool,
     ) -> Result<bool> {
         let operation = context.operation()?;
         let repository = Repository { url, username };
-        repositories::add(context.control()?, &operation, &name.parse()?, &repository, password.as_deref()).await?;
+        let namesake = if replace { repositories::Namesake::Replace } else { repositories::Namesake::Keep };
+        repositories::add(context.control()?, &operation, &name.parse()?, &repository, password.as_deref(), namesake)
+            .await?;
         Ok(true)
     }
 
