@@ -124,12 +124,8 @@ pub struct RunStep {
     state: RunState,
     /// What it did, or why it failed. What it read is not kept.
     message: String,
-}
-
-impl From<runs::Step> for RunStep {
-    fn from(step: runs::Step) -> Self {
-        Self { name: step.name, state: step.state.into(), message: step.message }
-    }
+    /// The step as it stood when the run was started. Null unless the caller may approve the run or read its playbook.
+    definition: Option<Json<Value>>,
 }
 
 #[derive(SimpleObject)]
@@ -144,6 +140,8 @@ pub struct PlaybookRun {
     acting_for: Option<String>,
     started_at: Timestamp,
     approved_by: Option<String>,
+    /// Who cancelled it during a step that changes a cluster. It is `Running` until that step has finished.
+    cancelled_by: Option<String>,
     state: RunState,
     steps: Vec<RunStep>,
     error: Option<String>,
@@ -158,6 +156,17 @@ pub(super) fn shown(operation: &Operation, run: Run) -> PlaybookRun {
         [first, .., _starter] => Some(first.to_string()),
         _ => None,
     };
+    let can_see_steps = run.can_see_steps(operation);
+    let mut steps = Vec::new();
+    for (step, spec) in run.steps.iter().zip(&run.spec.steps) {
+        let definition = if can_see_steps { Some(Json(serde_json::json!(spec))) } else { None };
+        steps.push(RunStep {
+            name: step.name.clone(),
+            state: step.state.into(),
+            message: step.message.clone(),
+            definition,
+        });
+    }
     PlaybookRun {
         can_approve: run.can_approve(operation),
         can_cancel: run.can_cancel(operation),
@@ -170,7 +179,8 @@ pub(super) fn shown(operation: &Operation, run: Run) -> PlaybookRun {
         started_at: run.started_at,
         approved_by: run.approved_by.map(|who| who.to_string()),
         state: run.state.into(),
-        steps: run.steps.into_iter().map(RunStep::from).collect(),
+        cancelled_by: run.cancelled_by,
+        steps,
         error: run.error,
         finished_at: run.finished_at,
     }
@@ -311,6 +321,18 @@ impl AutomationMutation {
         let automation = &context.services()?.automation;
         let operation = context.operation()?;
         let run = runs::approve(automation, &operation, &id).await?;
+        Ok(shown(&operation, run))
+    }
+
+    /// Ends a run that waits for approval. It is for whoever could approve it.
+    async fn reject_run(
+        &self,
+        context: &Context<'_>,
+        id: String,
+        #[graphql(default)] reason: String,
+    ) -> Result<PlaybookRun> {
+        let operation = context.operation()?;
+        let run = runs::reject(&context.services()?.automation, &operation, &id, &reason).await?;
         Ok(shown(&operation, run))
     }
 

@@ -100,6 +100,14 @@ pub struct CancelRun {
 }
 
 impl CancelRun {
+    /// Takes `playbook:approve`. Whoever could let a run go ahead can also turn it down.
+    pub fn reject(operation: &Operation, state: &Snapshot, run: &RunFacts) -> Result<Decision<Self>> {
+        let judge = Judge::new(operation, state);
+        let decision =
+            judge.decision(run.judge(&judge, PlaybookVerb::Approve)?, Self { id: run.id.into() }, Durability::Durable);
+        Ok(decision.because(format!("rejected run {}", run.id)))
+    }
+
     /// Anyone may cancel their own, and someone else's takes `playbook:cancel`.
     pub async fn permit(operation: &Operation, state: &Snapshot, run: &RunFacts<'_>) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);

@@ -105,6 +105,7 @@ pub(super) async fn create(automation: &Automation, operation: &Operation, order
         parent: order.parent,
         started_at: Timestamp::now(),
         approved_by: None,
+        cancelled_by: None,
         state: if spec.approval { RunState::Waiting } else { RunState::Running },
         steps: waiting_steps(spec),
         error: None,

@@ -78,8 +78,8 @@ async fn perform_steps(automation: &Arc<Automation>, mut task: Task<Run>, permit
         // On record before it happens, so that after a crash it is known which step was under way.
         task.value.steps[index].state = RunState::Running;
         if !storage::save(automation, &mut task).await? {
-            // Someone else has ended the run.
-            return Ok(());
+            task.value.steps[index].state = RunState::Waiting;
+            return end_after_cancellation(automation, task.value).await;
         }
 
         let operation = automation.actor().step(permit, spec.name.as_str())?;
@@ -102,8 +102,32 @@ async fn perform_steps(automation: &Arc<Automation>, mut task: Task<Run>, permit
     if !task.value.is_over() {
         task.value.end(RunState::Succeeded, None);
     }
-    storage::save(automation, &mut task).await?;
+    if !storage::save(automation, &mut task).await? {
+        return end_after_cancellation(automation, task.value).await;
+    }
     Ok(())
+}
+
+/// Someone else has changed the stored run. If they cancelled it and left it to finish a step, this records what came of
+/// that step. `own` is the run as it was carried out.
+async fn end_after_cancellation(automation: &Automation, own: Run) -> Result<()> {
+    loop {
+        let mut stored = storage::load(automation, &own.id).await?;
+        if stored.value.is_over() {
+            return Ok(());
+        }
+        let Some(by) = stored.value.cancelled_by.take() else { return Ok(()) };
+        stored.value = Run { cancelled_by: Some(by.clone()), ..own.clone() };
+        // After its last step, or one that failed, nothing was left to cancel.
+        if !own.is_over() {
+            stored
+                .value
+                .end(RunState::Cancelled, Some(format!("cancelled by {by}, once the step under way had finished")));
+        }
+        if storage::save(automation, &mut stored).await? {
+            return Ok(());
+        }
+    }
 }
 
 async fn perform_step(context: &StepContext<'_>, spec: &StepSpec) -> Result<StepResult> {

@@ -16,4 +16,4 @@ mod tests;
 
 pub use history::{changed, list, read};
 pub use run::{Run, RunState, Step};
-pub use service::{approve, cancel, start};
+pub use service::{approve, cancel, reject, start};

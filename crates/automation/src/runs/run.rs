@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use keelward_authority::{Operation, actions::RunFacts};
+use keelward_authority::{Operation, Right, Verb, actions::RunFacts};
 use keelward_policy::{
     object::{Key, PlaybookSpec},
     syntax::Principal,
@@ -66,6 +66,9 @@ pub struct Run {
     pub state: RunState,
     /// One for each step of `spec`, in the same order.
     pub steps: Vec<Step>,
+    /// Who cancelled it during a step that had to finish first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancelled_by: Option<String>,
     /// Why it ended, unless it succeeded.
     pub error: Option<String>,
     /// When it ended.
@@ -85,7 +88,16 @@ impl Run {
 
     /// Whether to offer the caller to cancel it. This permits nothing.
     pub fn can_cancel(&self, operation: &Operation) -> bool {
-        !self.is_over() && self.facts().may_cancel(operation, &operation.authority().last_known())
+        !self.is_over()
+            && self.cancelled_by.is_none()
+            && self.facts().may_cancel(operation, &operation.authority().last_known())
+    }
+
+    /// Whether the caller may be shown what its steps say, as its approvers and its playbook's readers may.
+    pub fn can_see_steps(&self, operation: &Operation) -> bool {
+        let state = operation.authority().last_known();
+        self.facts().may_approve(operation, &state)
+            || operation.allows(&state, Right::Item(Verb::Read, &state.item(&self.playbook)))
     }
 
     pub(super) fn facts(&self) -> RunFacts<'_> {
@@ -110,8 +122,23 @@ impl Run {
         self.finished_at = Some(Timestamp::now());
     }
 
-    /// Ends a run for which [`is_orphaned`](super::storage::is_orphaned) holds.
+    /// Ends the run, unless a step is changing a cluster. Nothing could stop that, so the run goes on until it is known
+    /// what came of the step.
+    pub(super) fn cancel(&mut self, by: &str, why: String) {
+        let under_way = self.steps.iter().position(|step| step.state == RunState::Running);
+        let spec = under_way.map(|index| &self.spec.steps[index]);
+        if spec.is_some_and(|spec| spec.kubernetes.is_some() || spec.helm_rollback.is_some()) {
+            self.cancelled_by.get_or_insert_with(|| by.to_owned());
+            return;
+        }
+        self.end(RunState::Cancelled, Some(why));
+        if let Some(index) = under_way {
+            self.steps[index].message += "; what it had begun may still take effect";
+        }
+    }
+
+    /// Cancels a run for which [`is_orphaned`](super::storage::is_orphaned) holds.
     pub(super) fn end_as_orphan(&mut self) {
-        self.end(RunState::Cancelled, Some("the run that started it has ended".into()));
+        self.cancel("the run that started it", "the run that started it has ended".into());
     }
 }

@@ -16,6 +16,8 @@ use super::{
 };
 use crate::automation::Automation;
 
+const LONGEST_REASON: usize = 1000;
+
 /// Starts a run, which goes on by itself. `target` is the ID or name of a catalogue item.
 ///
 /// It takes `playbook:run` on the playbook, and `read` on the target.
@@ -57,7 +59,28 @@ pub async fn approve(automation: &Arc<Automation>, operation: &Operation, id: &s
     Ok(task.value)
 }
 
-/// Ends a run that is waiting or running. The runs that it started end soon after.
+/// Ends a run that waits for approval. It is for whoever could approve it.
+pub async fn reject(automation: &Automation, operation: &Operation, id: &str, reason: &str) -> Result<Run> {
+    let state = operation.state()?;
+    let mut task = storage::load(automation, id).await?;
+    let decision = CancelRun::reject(operation, &state, &task.value.facts())?;
+    if task.value.state != RunState::Waiting {
+        return Err(decision.refuse(Error::Refused("the run is not waiting for approval".into())));
+    }
+    if reason.chars().count() > LONGEST_REASON {
+        return Err(decision.refuse(Error::bad_input(format!("a reason has {LONGEST_REASON} characters at most"))));
+    }
+    let _permit = decision.record().await?;
+
+    let separator = if reason.is_empty() { "" } else { ": " };
+    task.value.end(RunState::Cancelled, Some(format!("rejected by {}{separator}{reason}", operation.actor_name())));
+    if !storage::save(automation, &mut task).await? {
+        return Err(Error::bad_input("someone else has just approved or cancelled the run"));
+    }
+    Ok(task.value)
+}
+
+/// Ends a run that is waiting or running, at once unless a step is changing a cluster. The runs that it started end soon after.
 pub async fn cancel(automation: &Automation, operation: &Operation, id: &str) -> Result<Run> {
     let state = operation.state()?;
     let mut task = storage::load(automation, id).await?;
@@ -65,7 +88,8 @@ pub async fn cancel(automation: &Automation, operation: &Operation, id: &str) ->
 
     // A running run stores each of its steps, so a save can lose to one of those.
     while !task.value.is_over() {
-        task.value.end(RunState::Cancelled, Some(format!("cancelled by {}", operation.actor_name())));
+        let who = operation.actor_name();
+        task.value.cancel(&who, format!("cancelled by {who}"));
         if storage::save(automation, &mut task).await? {
             return Ok(task.value);
         }

@@ -42,7 +42,7 @@ pub(super) async fn end_abandoned_runs(automation: &Automation) -> Result<()> {
             run.end(RunState::Interrupted, Some(why.into()));
         } else if run.state == RunState::Waiting && run.started_at + APPROVAL_TIMEOUT < Timestamp::now() {
             run.end(RunState::Cancelled, Some("nobody approved it in 24 hours".into()));
-        } else if storage::is_orphaned(automation, run).await? {
+        } else if run.cancelled_by.is_none() && storage::is_orphaned(automation, run).await? {
             run.end_as_orphan();
         } else {
             continue;
