@@ -1,7 +1,7 @@
 //! Kubeconfigs: an operator's own, used once and never kept, and those that Keelward writes.
 //!
 //! **A kubeconfig that runs a program or reads a file.** kube does both while it builds a client. So one that came
-//! over the network must be read with [`inline`], which refuses those fields. [`read`] is for the CLI alone.
+//! over the network must be read as an [`Inline`], which refuses those fields. [`read`] is for the CLI alone.
 //!
 //! **A credential in an error message.** A parser's message may quote the file, so it is never passed on.
 
@@ -14,7 +14,7 @@ use keelward_policy::{
 };
 use kube::{
     Config,
-    config::{AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError},
+    config::{AuthInfo, Cluster, KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 use serde_json::{Value, json};
 
@@ -62,17 +62,61 @@ fn syntax_error(path: Option<&Path>) -> Invalid {
     Invalid::new("the kubeconfig is not valid YAML, or is not a kubeconfig")
 }
 
-/// Reads a kubeconfig that came over the network. Whatever would run, or be read, on this machine is refused.
-pub fn inline(text: &str) -> Result<Kubeconfig, Invalid> {
-    let kubeconfig = parse(&Source::new("the kubeconfig", text))?;
-    if let Some(field) = field_that_uses_this_machine(&kubeconfig) {
-        let invalid = Invalid::new(format!("a kubeconfig sent to the API must be inline, and this one has `{field}`"));
-        return Err(invalid.hint("`keelward cluster add` takes any kubeconfig, and keeps it on your machine"));
+/// A kubeconfig that came over the network. Only [`Inline::only`] gives anything that a client can be built from.
+pub struct Inline(Kubeconfig);
+
+impl Inline {
+    /// Reads it, and runs and opens nothing.
+    pub fn parse(text: &str) -> Result<Self, Invalid> {
+        Ok(Self(parse(&Source::new("the kubeconfig", text))?))
     }
-    Ok(kubeconfig)
+
+    /// The name of each context, with the address of its cluster.
+    pub fn contexts(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.0.contexts.iter().map(|named| {
+            let cluster = cluster_of(&self.0, &named.name);
+            (named.name.as_str(), cluster.and_then(|cluster| cluster.server.as_deref()))
+        })
+    }
+
+    /// See [`context_for`].
+    pub fn context_for(&self, name: &str, server: Option<&str>) -> Option<String> {
+        context_for(&self.0, name, server)
+    }
+
+    /// A kubeconfig of one context, or with `None` of the current one, and of nothing that it does not use. Whatever
+    /// would run, or be read, on this machine is refused.
+    pub fn only(&self, context: Option<&str>) -> Result<Kubeconfig, Invalid> {
+        let Some(name) = context.or(self.0.current_context.as_deref()) else {
+            return Err(Invalid::new("the kubeconfig has no current context, and none was chosen"));
+        };
+        let named = self.0.contexts.iter().find(|named| named.name == name);
+        let Some(used) = named.and_then(|named| named.context.as_ref()) else {
+            return Err(Invalid::new(format!("the kubeconfig has no context {name:?}")));
+        };
+        let kubeconfig = Kubeconfig {
+            current_context: Some(name.into()),
+            contexts: named.into_iter().cloned().collect(),
+            clusters: self.0.clusters.iter().filter(|cluster| cluster.name == used.cluster).cloned().collect(),
+            auth_infos: self
+                .0
+                .auth_infos
+                .iter()
+                .filter(|user| Some(&user.name) == used.user.as_ref())
+                .cloned()
+                .collect(),
+            ..Kubeconfig::default()
+        };
+        if let Some(field) = field_that_uses_this_machine(&kubeconfig) {
+            let invalid =
+                Invalid::new(format!("a kubeconfig sent to the API must be inline, and this one has `{field}`"));
+            return Err(invalid.hint("`keelward cluster add` takes any kubeconfig, and keeps it on your machine"));
+        }
+        Ok(kubeconfig)
+    }
 }
 
-/// The first field that names a program or a file, in any user or cluster, whether or not a context uses that one.
+/// The first field that names a program or a file, in any user or cluster.
 fn field_that_uses_this_machine(kubeconfig: &Kubeconfig) -> Option<&'static str> {
     for named in &kubeconfig.auth_infos {
         let Some(user) = &named.auth_info else { continue };
@@ -222,10 +266,12 @@ impl Operator {
 /// The `proxy-url` of a context's cluster. A loaded `Config` cannot tell, because it takes proxies from the environment
 /// too.
 fn proxy_url<'a>(kubeconfig: &'a Kubeconfig, context: Option<&str>) -> Option<&'a str> {
-    let context_name = context.or(kubeconfig.current_context.as_deref())?;
-    let context = kubeconfig.contexts.iter().find(|named| named.name == context_name)?.context.as_ref()?;
-    let cluster = kubeconfig.clusters.iter().find(|named| named.name == context.cluster)?.cluster.as_ref()?;
-    cluster.proxy_url.as_deref()
+    cluster_of(kubeconfig, context.or(kubeconfig.current_context.as_deref())?)?.proxy_url.as_deref()
+}
+
+fn cluster_of<'a>(kubeconfig: &'a Kubeconfig, context: &str) -> Option<&'a Cluster> {
+    let context = kubeconfig.contexts.iter().find(|named| named.name == context)?.context.as_ref()?;
+    kubeconfig.clusters.iter().find(|named| named.name == context.cluster)?.cluster.as_ref()
 }
 
 /// One context of a kubeconfig that Keelward writes. Its cluster and its user have the same name as it has.

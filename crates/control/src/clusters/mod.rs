@@ -1,5 +1,6 @@
 //! Registering clusters, looking after them, and saying where each stands.
 
+mod contexts;
 mod direct;
 mod enforcement;
 mod enrolment;
@@ -10,6 +11,7 @@ mod own;
 mod registration;
 mod route;
 
+pub use contexts::{KubeconfigContext, contexts_in};
 pub use direct::direct_token;
 pub use enforcement::{Enforcement, enforcement};
 pub use enrolment::{AgentDeployment, AgentInstallation, FoundCluster, enrol_agent};

@@ -13,7 +13,7 @@ use keelward_authority::{
 };
 use keelward_fleet::{
     Credentials, Endpoint,
-    kubeconfig::{self, Operator},
+    kubeconfig::{Inline, Operator},
 };
 use keelward_kubernetes::installation::installation;
 use keelward_policy::syntax::Name;
@@ -58,8 +58,8 @@ pub async fn connect(
     store(control, operation, name, purpose, credentials, route).await
 }
 
-/// Runs the installer here, with a kubeconfig that is then forgotten. Without a context, one that is named after the
-/// cluster is used, or else the current one. Returns the revision.
+/// Runs the installer here, with a kubeconfig that is then forgotten. Without a context, one with the cluster's name
+/// or address is used, or else the current one. Returns the revision.
 pub async fn install_inline(
     control: &Arc<Control>,
     operation: &Operation,
@@ -70,9 +70,11 @@ pub async fn install_inline(
     administer: Option<bool>,
 ) -> Result<i64> {
     let objects = prepare(operation, name, purpose, None, administer, &DirectRoute::default()).await?;
-    let kubeconfig = kubeconfig::inline(kubeconfig)?;
-    let context = context.or_else(|| kubeconfig::context_for(&kubeconfig, name, None));
-    let operator = Operator::connect(kubeconfig, context).await?;
+    let kubeconfig = Inline::parse(kubeconfig)?;
+    let state = operation.state()?;
+    let address = state.records.clusters.get(name).map(|registered| registered.server.as_str());
+    let context = context.or_else(|| kubeconfig.context_for(name, address));
+    let operator = Operator::connect(kubeconfig.only(context.as_deref())?, None).await?;
     if operator.endpoint.proxy.is_some() {
         return Err(Error::bad_input(
             "a kubeconfig sent to the API may not have `proxy-url`; use `keelward cluster add` with --proxy or --agent",

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::api_server::{ApiServer, header_values};
 use crate::{
     failure::Failure,
-    kubeconfig::{NamedContext, Operator, assemble, context_for, endpoint, inline},
+    kubeconfig::{Inline, NamedContext, Operator, assemble, endpoint},
 };
 
 /// The address in kubeconfigs that are only read.
@@ -15,6 +15,10 @@ const SERVER: &str = "https://prod.invalid";
 /// The text of a kubeconfig with one context, `admin`.
 fn kubeconfig(cluster: Value, user: Value) -> String {
     assemble(&[NamedContext { name: "admin".into(), cluster, user, namespace: None }]).to_string()
+}
+
+fn inline(text: &str) -> Result<kube::config::Kubeconfig, keelward_policy::Invalid> {
+    Inline::parse(text)?.only(None)
 }
 
 async fn connect(cluster: Value) -> Result<Operator, Failure> {
@@ -44,6 +48,21 @@ fn a_kubeconfig_from_the_network_names_no_program_and_no_file() {
 }
 
 #[test]
+fn a_plugin_that_the_chosen_context_does_not_use_is_left_behind() {
+    let context = |name: &str, user: Value| NamedContext {
+        name: name.into(),
+        cluster: endpoint(SERVER, None),
+        user,
+        namespace: None,
+    };
+    let contexts = [context("cloud", json!({"exec": {"command": "plugin"}})), context("prod", json!({"token": "t"}))];
+    let both = Inline::parse(&assemble(&contexts).to_string()).unwrap();
+    let users: Vec<String> = both.only(Some("prod")).unwrap().auth_infos.into_iter().map(|user| user.name).collect();
+    assert_eq!(users, ["prod"]);
+    check_each([Some("cloud"), None], |chosen| assert!(both.only(chosen).unwrap_err().to_string().contains("`exec`")));
+}
+
+#[test]
 fn a_syntax_error_does_not_quote_the_file() {
     let message = inline("kind: Config\nusers: planted\n").unwrap_err().to_string();
     assert!(message.contains("is not a valid kubeconfig"), "{message}");
@@ -59,7 +78,7 @@ fn a_context_is_found_by_its_name_and_then_by_its_address() {
         namespace: None,
     };
     let contexts = vec![context("admin", "https://prod.invalid/"), context("staging", "https://staging.invalid")];
-    let kubeconfig = inline(&assemble(&contexts).to_string()).unwrap();
+    let kubeconfig = Inline::parse(&assemble(&contexts).to_string()).unwrap();
 
     let cases = [
         ("staging", Some(SERVER), Some("staging")),
@@ -68,7 +87,7 @@ fn a_context_is_found_by_its_name_and_then_by_its_address() {
         ("prod", None, None),
     ];
     check_each(cases, |(name, server, expected)| {
-        assert_eq!(context_for(&kubeconfig, name, server).as_deref(), expected);
+        assert_eq!(kubeconfig.context_for(name, server).as_deref(), expected);
     });
 }
 

@@ -6,7 +6,7 @@ use keelward_control::clusters::{self, AgentDeployment, FoundCluster};
 use keelward_policy::syntax::Labels;
 use serde_json::Value;
 
-use super::types::{AgentInstallation, ClusterChange, DirectToken};
+use super::types::{AgentInstallation, ClusterChange, DirectToken, KubeconfigContext};
 use crate::graphql::context::{Begin, COSTLY};
 
 fn purpose(register_with: Option<Json<Labels>>) -> InstallPurpose {
@@ -69,6 +69,18 @@ impl ClusterMutation {
     ) -> Result<ClusterChange> {
         let purpose = InstallPurpose::Register(labels.unwrap_or_default().0);
         install_inline(context, name, purpose, &kubeconfig, kube_context, administer).await
+    }
+
+    /// The contexts of a kubeconfig, to choose a `kubeContext` from. It changes nothing, and is a mutation only so that no
+    /// client caches the kubeconfig.
+    #[graphql(complexity = "COSTLY + child_complexity")]
+    async fn kubeconfig_contexts(
+        &self,
+        context: &Context<'_>,
+        #[graphql(secret)] kubeconfig: String,
+    ) -> Result<Vec<KubeconfigContext>> {
+        let contexts = clusters::contexts_in(&context.operation()?, &kubeconfig)?;
+        Ok(contexts.into_iter().map(KubeconfigContext::from).collect())
     }
 
     /// Applies the current ceiling with an inline kubeconfig, which is then forgotten. Safe to repeat. `administer`

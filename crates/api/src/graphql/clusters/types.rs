@@ -289,3 +289,20 @@ impl From<clusters::OwnCluster> for OwnCluster {
         Self { name: cluster.name, namespace: cluster.namespace, holds_namespace: cluster.holds_namespace }
     }
 }
+
+#[derive(SimpleObject)]
+pub struct KubeconfigContext {
+    name: String,
+    server: Option<String>,
+    /// The registered cluster that it leads to, by its name or else its address.
+    cluster: Option<String>,
+    /// Why the server cannot use it.
+    problem: Option<String>,
+}
+
+impl From<clusters::KubeconfigContext> for KubeconfigContext {
+    fn from(context: clusters::KubeconfigContext) -> Self {
+        let clusters::KubeconfigContext { name, server, cluster, problem } = context;
+        Self { name, server, cluster: cluster.map(|name| name.to_string()), problem }
+    }
+}
