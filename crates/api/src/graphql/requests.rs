@@ -29,6 +29,8 @@ pub struct AccessRequest {
     /// What its AccessPolicy gives, and where. Null once that is gone.
     role: Option<String>,
     scope: Option<String>,
+    /// The Scopes that constrain it further, in words.
+    within: Vec<String>,
     requester: String,
     reason: String,
     duration: String,
@@ -71,6 +73,7 @@ impl From<RequestStatus> for AccessRequest {
             policy: request.policy.reference().to_string(),
             role: offer.map(|offer| offer.role.reference().to_string()),
             scope: offer.map(|offer| offer.scope.to_string()),
+            within: offer.map(|offer| offer.within.clone()).unwrap_or_default(),
             requester: request.requester.to_string(),
             reason: request.reason.clone(),
             duration: request.duration.to_string(),
@@ -194,6 +197,8 @@ pub struct Offer {
     description: Option<String>,
     role: String,
     scope: String,
+    /// The Scopes that constrain it further, in words.
+    within: Vec<String>,
     max_duration: String,
     /// With none, a request is active at once.
     approvals_needed: usize,
@@ -208,6 +213,7 @@ impl From<requests::Offer> for Offer {
             description: offer.description,
             role: offer.role.reference().to_string(),
             scope: offer.scope.to_string(),
+            within: offer.within,
             max_duration: offer.max_duration.to_string(),
             approvals_needed: offer.approvals_needed,
             sign_in_needed: offer.sign_in_needed.map(SignInNeeded::from),

@@ -20,6 +20,8 @@ pub struct Offer {
     pub role: Key,
     /// Where a grant applies.
     pub scope: ScopePath,
+    /// The Scopes that constrain it, in words.
+    pub within: Vec<String>,
     /// The longest that a grant lasts.
     pub max_duration: Duration,
     /// How many approvers must agree. With none, a request is active at once.
@@ -37,6 +39,7 @@ impl Offer {
             description: spec.description.clone(),
             role: policy.resolve(Kind::Role, &spec.role),
             scope: spec.scope.clone(),
+            within: state.policy.describe_constraint(policy),
             max_duration: spec.max_duration,
             approvals_needed: spec.approvals_needed(),
             sign_in_needed: state.sign_in_needed(policy, caller, Timestamp::now()),

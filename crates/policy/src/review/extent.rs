@@ -1,11 +1,13 @@
 //! Where a rule of a binding can hold, for people to read.
 
 use itertools::Itertools;
+use serde_json::Value;
 
 use crate::{
     Binding, ClusterRef, Policy,
     catalogue::ActionSet,
     engine::{hierarchy::ROOT, role::Rule, site::Scope},
+    object::{Key, Kind},
     syntax::{Pattern, Selector},
 };
 
@@ -43,6 +45,25 @@ impl Policy {
         )
     }
 
+    /// The constraint of a RoleBinding or an AccessPolicy in words, one text for each of its Scopes. It is for those who
+    /// must know where the binding holds, and who may be unable to read the Scopes.
+    pub fn describe_constraint(&self, key: &Key) -> Vec<String> {
+        let Some(constraint) = self.objects().get(key).and_then(|object| object.constraint()) else {
+            return Vec::new();
+        };
+        let mut texts = Vec::new();
+        for (role, scope) in [("only", &constraint.resource), ("playbooks only against", &constraint.target)] {
+            let Some(scope) = scope else { continue };
+            let scope = key.resolve(Kind::Scope, &scope.scope_ref);
+            let targets = match self.objects().get(&scope) {
+                Some(object) => describe_targets(&object.to_json()["spec"]["targets"]),
+                None => "it does not exist".to_owned(),
+            };
+            texts.push(format!("{role} {scope} ({targets})"));
+        }
+        texts
+    }
+
     /// A namespace must be within the binding's place, each of its Scopes, and its grant.
     fn describe_namespaces(&self, binding: &Binding, rule: &Rule) -> String {
         let mut limits = Vec::new();
@@ -59,6 +80,19 @@ impl Policy {
         }
         if limits.is_empty() { ALL.into() } else { limits.join("; and of those, ") }
     }
+}
+
+/// A Scope's targets as they are written, such as `kubernetes with cluster prod and namespace pay; or config`.
+fn describe_targets(targets: &Value) -> String {
+    let describe_field = |(name, value): (&String, &Value)| match value.as_str() {
+        Some(text) => format!("{name} {text}"),
+        None => format!("{name} {value}"),
+    };
+    let describe_target = |(of, fields): (&String, &Value)| {
+        let fields = fields.as_object().into_iter().flatten().map(describe_field).join(" and ");
+        if fields.is_empty() { of.clone() } else { format!("{of} with {fields}") }
+    };
+    targets.as_array().into_iter().flatten().filter_map(Value::as_object).flatten().map(describe_target).join("; or ")
 }
 
 /// It is `None` if the Scope rules no namespace out.
