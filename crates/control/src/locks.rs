@@ -28,9 +28,12 @@ pub async fn lock(control: &Control, operation: &Operation, who: &Principal, rea
     Ok(Changed { revision: after.revision, warning })
 }
 
-/// Lifts a lock.
-pub async fn unlock(control: &Control, operation: &Operation, who: &Principal) -> Result<Changed> {
-    let (after, ()) = control.ledger().change(operation, |draft| draft.unlock(who)).await?;
+/// Lifts a lock. Their earlier tokens work again, unless `end_tokens` is set.
+pub async fn unlock(control: &Control, operation: &Operation, who: &Principal, end_tokens: bool) -> Result<Changed> {
+    let change = control
+        .ledger()
+        .change(operation, |draft| if end_tokens { draft.unlock_ending_tokens(who) } else { draft.unlock(who) });
+    let (after, ()) = change.await?;
     Ok(Changed { revision: after.revision, warning: None })
 }
 

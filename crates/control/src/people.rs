@@ -29,6 +29,8 @@ pub struct Profile {
     pub expires_at: Timestamp,
     /// Where clients reach this server.
     pub server_url: String,
+    /// What they must trust there, unless their system does.
+    pub server_ca: Option<String>,
 }
 
 /// Someone who has signed in, been given a token or been provisioned.
@@ -106,6 +108,7 @@ pub fn profile(control: &Control, operation: &Operation) -> Result<Profile> {
         is_admin: state.policy.is_admin(&caller.principal, Timestamp::now()),
         expires_at: caller.credential.ends_at,
         server_url: control.authority().settings().public_url.clone(),
+        server_ca: control.authority().settings().public_ca.clone(),
     })
 }
 

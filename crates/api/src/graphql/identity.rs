@@ -28,6 +28,8 @@ pub struct Me {
     /// When the sign-in or token ends.
     expires_at: Timestamp,
     server_url: String,
+    /// What clients must trust at `serverUrl`, in PEM. Null if their systems' authorities will do.
+    certificate_authority: Option<String>,
     server_version: String,
 }
 
@@ -40,6 +42,7 @@ impl From<Profile> for Me {
             only: profile.principal.limit().map(Limit::from),
             expires_at: profile.expires_at,
             server_url: profile.server_url,
+            certificate_authority: profile.server_ca,
             server_version: env!("CARGO_PKG_VERSION").into(),
         }
     }
@@ -274,10 +277,16 @@ impl IdentityMutation {
         Ok(locks::lock(context.control()?, &operation, &who, &reason).await?.into())
     }
 
-    async fn unlock(&self, context: &Context<'_>, principal: String) -> Result<Committed> {
+    /// Their earlier tokens and sign-ins work again, unless `endTokens` is set.
+    async fn unlock(
+        &self,
+        context: &Context<'_>,
+        principal: String,
+        #[graphql(default)] end_tokens: bool,
+    ) -> Result<Committed> {
         let operation = context.operation()?;
         let who: Principal = principal.parse()?;
-        Ok(locks::unlock(context.control()?, &operation, &who).await?.into())
+        Ok(locks::unlock(context.control()?, &operation, &who, end_tokens).await?.into())
     }
 
     /// Ends a person's tokens and drops what their provider said about them.

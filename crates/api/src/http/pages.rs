@@ -14,7 +14,8 @@ const STYLE: &str = "font:16px/1.5 system-ui;max-width:28rem;margin:15vh auto;pa
 
 /// An error may quote what a link or a provider said, so it is escaped.
 pub(super) fn sign_in_failed(error: &Error) -> Response {
-    page(status_of(error), "Sign-in failed", &format!("<p>{}</p>", escape(&error.to_string())))
+    let body = format!("<p>{}</p><p><a href=/>Back to sign in</a></p>", escape(&error.to_string()));
+    page(status_of(error), "Sign-in failed", &body)
 }
 
 /// The code has to be typed. A link that carried it could be sent to someone else, to sign its sender in as them.

@@ -22,6 +22,8 @@ use super::{
 #[serde(rename_all = "camelCase")]
 struct Description {
     signed_in: bool,
+    /// Why the browser's session does not work, if it has one.
+    reason: Option<String>,
     providers: Vec<Provider>,
 }
 
@@ -43,16 +45,17 @@ pub(super) async fn describe(
     Extension(ClientAddress(client)): Extension<ClientAddress>,
     headers: HeaderMap,
 ) -> Response {
-    let signed_in = match SESSION_COOKIE.read(&headers) {
+    let (signed_in, fault) = match SESSION_COOKIE.read(&headers) {
         Some(token) => {
-            let outcome = state.authenticate(Some(token.as_str()), client).await;
+            let fault = state.authenticate(Some(token.as_str()), client).await.err();
             // An outage suspends a sign-in without ending it, and the page must still offer to sign out.
-            matches!(outcome, Ok(_) | Err(Error::Unavailable(_)))
+            (matches!(fault, None | Some(Error::Unavailable(_))), fault)
         }
-        None => false,
+        None => (false, None),
     };
+    let reason = fault.map(|error| error.to_string());
     let providers = state.identity().provider_choices().into_iter().map(Provider::from).collect();
-    Json(Description { signed_in, providers }).into_response()
+    Json(Description { signed_in, reason, providers }).into_response()
 }
 
 #[derive(Deserialize)]

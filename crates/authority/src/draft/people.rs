@@ -48,6 +48,15 @@ impl Draft<'_> {
         }
     }
 
+    /// Lifts a lock, and ends the tokens and sign-ins that would otherwise work again. It takes `platform/lock/write`.
+    pub fn unlock_ending_tokens(&mut self, who: &Principal) -> Result<()> {
+        self.unlock(who)?;
+        let allowance = self.judge().by_policy_about(Right::Lock, who.as_str())?;
+        let now = self.now;
+        self.edit(allowance, format!("ended the tokens of {who}")).cut_off(who, now);
+        Ok(())
+    }
+
     /// Ends the shell of a recording, which takes `platform/lock/write`. Its owner may open another.
     pub fn end_recorded_shell(&mut self, recording: &str, owner: &str) -> Result<()> {
         let allowance = self.judge().by_policy_about(Right::Lock, recording)?.about_recording(recording);
