@@ -22,12 +22,9 @@ pub struct Report {
 impl Report {
     /// The whole report, with a section for each part of the impact.
     pub fn render(&self, impact: &Impact) -> String {
-        let objects = impact.objects.iter().map(|change| self.object_entry(change)).collect_vec();
         let shifts = impact.shifts.iter().map(|shift| self.shift_entry(shift)).collect_vec();
-        let mut sections = vec![
-            self.section("Objects", objects, "nothing changes"),
-            self.section("Access", shifts, "nobody gains or loses anything"),
-        ];
+        let mut sections =
+            vec![self.objects(&impact.objects), self.section("Access", shifts, "nobody gains or loses anything")];
 
         if !impact.rbac.is_empty() {
             sections.push(self.section("Cluster RBAC", self.rbac_entries(&impact.rbac), ""));
@@ -47,6 +44,11 @@ impl Report {
             }
         }
         sections.join("\n\n")
+    }
+
+    /// The section on the objects that change.
+    pub fn objects(&self, changes: &[ObjectDiff]) -> String {
+        self.section("Objects", changes.iter().map(|change| self.object_entry(change)).collect(), "nothing changes")
     }
 
     /// A title and its entries, each of which may have several lines.

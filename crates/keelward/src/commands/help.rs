@@ -21,7 +21,7 @@ const GROUPS: [Group; 6] = [
     },
     Group {
         heading: "For those who write the policy",
-        commands: "init lint test expand diff apply get describe delete history rollback check actions action schema crds",
+        commands: "init lint test expand diff apply get describe delete history rollback undo check actions action schema crds",
         examples: &["keelward lint --strict -f policy/", "keelward apply -f policy/ --set main --prune --wait"],
     },
     Group {

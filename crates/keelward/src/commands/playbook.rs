@@ -33,9 +33,14 @@ pub enum Playbook {
         #[arg(long)]
         wait: bool,
     },
-    Cancel {
+    /// Turn a waiting run down, as one of its approvers
+    Reject {
         id: String,
+        #[arg(long, default_value = "", hide_default_value = true)]
+        reason: String,
     },
+    /// End a run. A step that is changing a cluster finishes first
+    Cancel { id: String },
     /// Show a run and its steps
     Status {
         id: String,
@@ -62,6 +67,7 @@ impl Playbook {
                 show_run(context, run, wait).await
             }
             Self::Approve { id, wait } => show_run(context, client.approve_run(&id).await?, wait).await,
+            Self::Reject { id, reason } => context.output.show(&client.reject_run(&id, &reason).await?, describe),
             Self::Cancel { id } => context.output.show(&client.cancel_run(&id).await?, describe),
             Self::Status { id, wait } => show_run(context, client.playbook_run(&id).await?, wait).await,
             Self::Runs { playbook, limit } => {
@@ -95,6 +101,10 @@ fn describe(run: &PlaybookRun) -> String {
     let mut summary = format!("run {id} of {}: {state}", run.playbook.cell());
     if run.state == RunState::Waiting {
         summary += &format!("; an approver runs: keelward playbook approve {id}");
+    } else if let (RunState::Running, Some(by)) = (&run.state, &run.cancelled_by) {
+        summary += &format!("; {} has cancelled it, and it ends when the step under way has", by.cell());
+    } else if run.state == RunState::Cancelled {
+        summary += &format!(" ({})", run.error.cell());
     }
 
     let steps = run.steps.iter().map(|step| [step.name.cell(), step.state.to_string(), step.message.cell()]);

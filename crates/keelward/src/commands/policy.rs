@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     Context,
+    diff_report::Report,
     object_summary::ObjectSummary,
     policy_source::Files,
     upload::{Upload, locate_problems, resolve_credential},
@@ -18,7 +19,7 @@ use crate::{
     client::{
         Client,
         graphql::{
-            policy::{Applied, ApplyRequest, PolicyRevision},
+            policy::{Applied, ApplyRequest, DeleteRequest, PolicyRevision},
             scalars::{Count, Int},
         },
     },
@@ -49,6 +50,9 @@ pub enum Command {
         /// Remove the set's other objects, in the same transaction
         #[arg(long, requires = "set")]
         prune: bool,
+        /// Fail if an object that this would change has been changed after this revision, of `keelward history`
+        #[arg(long, value_name = "REVISION")]
+        if_unchanged_since: Option<i64>,
         #[command(flatten)]
         change: Change,
     },
@@ -85,11 +89,17 @@ pub enum Command {
         name: Name,
         #[arg(short, long)]
         namespace: Option<Name>,
+        /// Fail if an object that this would change has been changed after this revision, of `keelward history`
+        #[arg(long, value_name = "REVISION")]
+        if_unchanged_since: Option<i64>,
         #[command(flatten)]
         change: Change,
     },
-    /// List the latest changes to the policy
+    /// List the latest changes to the policy, or show one
     History {
+        /// Show what this revision changed
+        #[arg(conflicts_with = "limit")]
+        revision: Option<i64>,
         #[arg(long, default_value_t = 50)]
         limit: u16,
     },
@@ -99,30 +109,52 @@ pub enum Command {
         #[command(flatten)]
         change: Change,
     },
+    /// Take back one revision, and keep the later ones. It fails if one of those changed the same objects
+    Undo {
+        revision: i64,
+        #[command(flatten)]
+        change: Change,
+    },
 }
 
 impl Command {
-    /// Runs `apply`, `expand`, `get`, `describe`, `delete`, `history` or `rollback`.
+    /// Runs `apply`, `expand`, `get`, `describe`, `delete`, `history`, `rollback` or `undo`.
     pub async fn run(self, context: &Context) -> Result<()> {
         match self {
-            Self::Apply { files, set, prune, change } => {
+            Self::Apply { files, set, prune, if_unchanged_since, change } => {
                 let client = context.client().await?;
                 let upload = Upload::prepare(&files, |credential| resolve_credential(credential, &client.token))?;
-                let request =
-                    ApplyRequest { sources: &upload.sources, set: set.as_deref(), prune, dry_run: change.dry_run };
+                let request = ApplyRequest {
+                    sources: &upload.sources,
+                    set: set.as_deref(),
+                    prune,
+                    dry_run: change.dry_run,
+                    if_unchanged_since: if_unchanged_since.map(Int),
+                };
                 let outcome = client.apply(request).await;
                 change.report_and_wait(context, &client, &upload.bundle, outcome).await
             }
             Self::Expand { files } => context.output.objects(&expanded(&files)?),
-            Self::Delete { kind, name, namespace, change } => {
+            Self::Delete { kind, name, namespace, if_unchanged_since, change } => {
                 let client = context.client().await?;
-                let outcome =
-                    client.delete_object(&kind.to_string(), namespace.as_deref(), &name, change.dry_run).await;
+                let request = DeleteRequest {
+                    kind: &kind.to_string(),
+                    namespace: namespace.as_deref(),
+                    name: &name,
+                    dry_run: change.dry_run,
+                    if_unchanged_since: if_unchanged_since.map(Int),
+                };
+                let outcome = client.delete_object(request).await;
                 change.report_and_wait(context, &client, &Bundle::default(), outcome).await
             }
             Self::Rollback { revision, change } => {
                 let client = context.client().await?;
                 let outcome = client.rollback_policy(Int(revision), change.dry_run).await;
+                change.report_and_wait(context, &client, &Bundle::default(), outcome).await
+            }
+            Self::Undo { revision, change } => {
+                let client = context.client().await?;
+                let outcome = client.undo_revision(Int(revision), change.dry_run).await;
                 change.report_and_wait(context, &client, &Bundle::default(), outcome).await
             }
             Self::Get { kind, name, namespace, files, .. } => {
@@ -136,7 +168,11 @@ impl Command {
                 let summary = ObjectSummary::parse(&object)?;
                 context.output.show(&object, |object| describe_object(object, &summary))
             }
-            Self::History { limit } => {
+            Self::History { revision: Some(revision), .. } => {
+                let changes = context.client().await?.revision_changes(Int(revision)).await?;
+                context.output.show(&changes, |changes| Report { markdown: false }.objects(changes))
+            }
+            Self::History { revision: None, limit } => {
                 let history = context.client().await?.policy_history(Count(limit.into())).await?;
                 context.output.list(&history, ["REVISION", "TIME", "AUTHOR", "CHANGE"], revision_row)
             }

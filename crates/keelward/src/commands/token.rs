@@ -33,7 +33,12 @@ pub enum Command {
         reason: String,
     },
     /// Lift a lock
-    Unlock { id: Principal },
+    Unlock {
+        id: Principal,
+        /// End their tokens and sign-ins, which otherwise work again
+        #[arg(long)]
+        end_tokens: bool,
+    },
     /// List the locks
     Locks,
     /// List people, with when each was last seen, and whether they are locked or have left
@@ -101,9 +106,16 @@ impl Command {
                 let committed = client.lock(id.as_str(), &reason).await?;
                 confirm(context, &client, &committed, &id, "locked").await
             }
-            Self::Unlock { id } => {
-                let committed = client.unlock(id.as_str()).await?;
-                confirm(context, &client, &committed, &id, "unlocked").await
+            Self::Unlock { id, end_tokens } => {
+                let committed = client.unlock(id.as_str(), end_tokens).await?;
+                confirm(
+                    context,
+                    &client,
+                    &committed,
+                    &id,
+                    if end_tokens { "unlocked, and their tokens ended" } else { "unlocked" },
+                )
+                .await
             }
             Self::Forget { id } => {
                 let committed = client.forget_person(id.as_str()).await?;

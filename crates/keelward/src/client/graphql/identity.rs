@@ -248,10 +248,16 @@ struct LockMutation {
     lock: Committed,
 }
 
+#[derive(cynic::QueryVariables)]
+struct UnlockVariables<'a> {
+    id: &'a str,
+    end_tokens: bool,
+}
+
 #[derive(cynic::QueryFragment)]
-#[cynic(graphql_type = "Mutation", variables = "ById")]
+#[cynic(graphql_type = "Mutation", variables = "UnlockVariables")]
 struct UnlockMutation {
-    #[arguments(principal: $id)]
+    #[arguments(principal: $id, endTokens: $end_tokens)]
     unlock: Committed,
 }
 
@@ -349,9 +355,9 @@ impl Client {
         Ok(answer.lock)
     }
 
-    /// Lifts the lock on a principal.
-    pub async fn unlock(&self, id: &str) -> Result<Committed> {
-        let answer: UnlockMutation = self.mutate(ById { id }).await?;
+    /// Lifts the lock on a principal. Their earlier tokens work again, unless `end_tokens` is set.
+    pub async fn unlock(&self, id: &str, end_tokens: bool) -> Result<Committed> {
+        let answer: UnlockMutation = self.mutate(UnlockVariables { id, end_tokens }).await?;
         Ok(answer.unlock)
     }
 

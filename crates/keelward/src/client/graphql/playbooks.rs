@@ -32,6 +32,8 @@ pub struct PlaybookRun {
     pub started_at: DateTime,
     /// Who approved it.
     pub approved_by: Option<String>,
+    /// Who cancelled it during a step that had to finish first.
+    pub cancelled_by: Option<String>,
     /// How far it has come.
     pub state: RunState,
     /// Why it did not succeed.
@@ -111,6 +113,19 @@ struct CancelMutation {
 }
 
 #[derive(cynic::QueryVariables)]
+struct RejectVariables<'a> {
+    id: &'a str,
+    reason: &'a str,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Mutation", variables = "RejectVariables")]
+struct RejectMutation {
+    #[arguments(id: $id, reason: $reason)]
+    reject_run: PlaybookRun,
+}
+
+#[derive(cynic::QueryVariables)]
 struct RunQueryVariables<'a> {
     id: &'a str,
     wait: bool,
@@ -152,6 +167,12 @@ impl Client {
     pub async fn approve_run(&self, id: &str) -> Result<PlaybookRun> {
         let answer: ApproveMutation = self.mutate(ById { id }).await?;
         Ok(answer.approve_run)
+    }
+
+    /// Ends a run that waits for approval.
+    pub async fn reject_run(&self, id: &str, reason: &str) -> Result<PlaybookRun> {
+        let answer: RejectMutation = self.mutate(RejectVariables { id, reason }).await?;
+        Ok(answer.reject_run)
     }
 
     /// Stops a run.

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
+    impact::ObjectDiff,
     operation::UNREADABLE_ANSWER,
     scalars::{Count, DateTime, Int, Json},
     schema,
@@ -84,6 +85,8 @@ pub struct ApplyRequest<'a> {
     pub prune: bool,
     /// Whether only to check and report.
     pub dry_run: bool,
+    /// Refuses to change an object that has changed after this revision.
+    pub if_unchanged_since: Option<Int>,
 }
 
 #[derive(cynic::QueryFragment)]
@@ -157,22 +160,29 @@ struct ObjectFragment {
 #[derive(cynic::QueryFragment)]
 #[cynic(graphql_type = "Mutation", variables = "ApplyRequest")]
 struct ApplyMutation {
-    #[arguments(sources: $sources, set: $set, prune: $prune, dryRun: $dry_run)]
+    #[arguments(sources: $sources, set: $set, prune: $prune, dryRun: $dry_run, ifUnchangedSince: $if_unchanged_since)]
     apply: AppliedFragment,
 }
 
+/// One object to remove.
 #[derive(cynic::QueryVariables)]
-struct DeleteVariables<'a> {
-    kind: &'a str,
-    namespace: Option<&'a str>,
-    name: &'a str,
-    dry_run: bool,
+pub struct DeleteRequest<'a> {
+    /// Its kind.
+    pub kind: &'a str,
+    /// Its namespace, if that is not the default.
+    pub namespace: Option<&'a str>,
+    /// Its name.
+    pub name: &'a str,
+    /// Whether only to check and report.
+    pub dry_run: bool,
+    /// Refuses if it has changed after this revision.
+    pub if_unchanged_since: Option<Int>,
 }
 
 #[derive(cynic::QueryFragment)]
-#[cynic(graphql_type = "Mutation", variables = "DeleteVariables")]
+#[cynic(graphql_type = "Mutation", variables = "DeleteRequest")]
 struct DeleteMutation {
-    #[arguments(kind: $kind, namespace: $namespace, name: $name, dryRun: $dry_run)]
+    #[arguments(kind: $kind, namespace: $namespace, name: $name, dryRun: $dry_run, ifUnchangedSince: $if_unchanged_since)]
     delete_object: AppliedFragment,
 }
 
@@ -187,6 +197,25 @@ struct RollbackVariables {
 struct RollbackMutation {
     #[arguments(revision: $revision, dryRun: $dry_run)]
     rollback_policy: AppliedFragment,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Mutation", variables = "RollbackVariables")]
+struct UndoMutation {
+    #[arguments(revision: $revision, dryRun: $dry_run)]
+    undo_revision: AppliedFragment,
+}
+
+#[derive(cynic::QueryVariables)]
+struct RevisionVariables {
+    revision: Int,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Query", variables = "RevisionVariables")]
+struct RevisionChangesQuery {
+    #[arguments(revision: $revision)]
+    revision_changes: Vec<ObjectDiff>,
 }
 
 #[derive(cynic::QueryVariables)]
@@ -229,14 +258,8 @@ impl Client {
     }
 
     /// Removes one policy object.
-    pub async fn delete_object(
-        &self,
-        kind: &str,
-        namespace: Option<&str>,
-        name: &str,
-        dry_run: bool,
-    ) -> Result<Applied> {
-        let answer: DeleteMutation = self.mutate(DeleteVariables { kind, namespace, name, dry_run }).await?;
+    pub async fn delete_object(&self, request: DeleteRequest<'_>) -> Result<Applied> {
+        let answer: DeleteMutation = self.mutate(request).await?;
         answer.delete_object.parse()
     }
 
@@ -244,6 +267,18 @@ impl Client {
     pub async fn rollback_policy(&self, revision: Int, dry_run: bool) -> Result<Applied> {
         let answer: RollbackMutation = self.mutate(RollbackVariables { revision, dry_run }).await?;
         answer.rollback_policy.parse()
+    }
+
+    /// Makes the objects that one revision changed what they were before it.
+    pub async fn undo_revision(&self, revision: Int, dry_run: bool) -> Result<Applied> {
+        let answer: UndoMutation = self.mutate(RollbackVariables { revision, dry_run }).await?;
+        answer.undo_revision.parse()
+    }
+
+    /// What one revision did to the written policy.
+    pub async fn revision_changes(&self, revision: Int) -> Result<Vec<ObjectDiff>> {
+        let answer: RevisionChangesQuery = self.query(RevisionVariables { revision }).await?;
+        Ok(answer.revision_changes)
     }
 
     /// The objects of a kind that the caller may read, or just the named one. Each is whole, with its `status`.
