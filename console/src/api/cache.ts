@@ -70,7 +70,7 @@ export function useOnDemand<Result, Variables>(operation: Operation<Result, Vari
 }
 
 /** A change whose answer was lost may have been made all the same. */
-function doubtLostAnswer(error: unknown): never {
+export function doubtLostAnswer(error: unknown): never {
   if (!(error instanceof NoAnswer)) throw error;
   throw new ApiError({ message: error.message, extensions: { code: 'OUTCOME_UNKNOWN' } });
 }
