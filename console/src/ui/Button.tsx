@@ -23,8 +23,11 @@ export function Refused({ why, ...props }: Props & { why: string }) {
   return <Button {...props} tone={undefined} icon={Lock} aria-disabled title={why} onClick={explain} />;
 }
 
+/** The answer of `check`, or one that is made of another field, such as `canApprove`. */
+type Verdict = Pick<Decision, 'allowed' | 'reason'> & { error?: string | null };
+
 /** A button that the server's decision switches on. */
-export function Guarded({ decision, ...props }: Props & { decision: Decision | undefined }) {
+export function Guarded({ decision, ...props }: Props & { decision: Verdict | undefined }) {
   if (!decision) return <Button {...props} disabled />;
   if (decision.allowed) return <Button {...props} />;
   return <Refused {...props} why={decision.error ?? decision.reason} />;
