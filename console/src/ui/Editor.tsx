@@ -72,7 +72,8 @@ export default function Editor({ label, value, onChange, problems }: EditorProps
   useEffect(() => {
     const editor = view.current;
     if (editor && editor.state.doc.toString() !== value) {
-      editor.dispatch({ changes: { from: 0, to: editor.state.doc.length, insert: value } });
+      const changes = { from: 0, to: editor.state.doc.length, insert: value };
+      editor.dispatch({ changes, effects: editor.scrollSnapshot() });
     }
   }, [value]);
 
