@@ -6,11 +6,13 @@ import { Button } from './Button';
 import { Input } from './fields';
 import { ErrorNotice } from './states';
 import { useTypedText } from './useTypedText';
-import { confirmDiscard, guardUnsavedWork } from './useUnsavedWork';
+import { confirmDiscard, guardUnsavedWork, useUnsavedWork } from './useUnsavedWork';
 
 interface DialogProps {
   title: string;
   wide?: boolean;
+  /** Closing it would discard something that was typed before it opened. */
+  holdsWork?: boolean;
   onClose: () => void;
   children?: ReactNode;
 }
@@ -19,7 +21,7 @@ interface DialogProps {
  * Open for as long as it is rendered, so that nothing typed into it lingers. Escape, its close button and leaving the
  * page ask before they discard what was typed. A click on the backdrop does nothing.
  */
-export function Dialog({ title, wide, onClose, children }: DialogProps) {
+export function Dialog({ title, wide, holdsWork = false, onClose, children }: DialogProps) {
   const element = useRef<HTMLDialogElement>(null);
   const id = useId();
   useLayoutEffect(() => {
@@ -30,7 +32,9 @@ export function Dialog({ title, wide, onClose, children }: DialogProps) {
   }, []);
   const { onInput, hasTypedText } = useTypedText();
   useEffect(() => guardUnsavedWork(hasTypedText), [hasTypedText]);
-  const mayClose = () => !hasTypedText() || confirmDiscard();
+  useUnsavedWork(holdsWork);
+  const hasWork = () => holdsWork || hasTypedText();
+  const mayClose = () => !hasWork() || confirmDiscard();
   const closeIfAgreed = () => {
     if (mayClose()) onClose();
   };
@@ -41,7 +45,7 @@ export function Dialog({ title, wide, onClose, children }: DialogProps) {
       aria-labelledby={id}
       onInput={onInput}
       onCancel={(event) => {
-        if (event.target !== event.currentTarget || !event.cancelable || !hasTypedText()) return;
+        if (event.target !== event.currentTarget || !event.cancelable || !hasWork()) return;
         event.preventDefault();
         closeIfAgreed();
       }}
