@@ -72,6 +72,7 @@ test('a lock from the list of open streams ends them and the session', async ({ 
 
   await link(page, 'Locks').click();
   await button(row(page, 'laptop stolen'), `Unlock ${IVY}`).click();
+  await button(dialog(page), 'Unlock').click();
   await expect(page.getByText('Nobody is locked')).toBeVisible();
 });
 
@@ -83,5 +84,6 @@ test('a lock of an ID that nobody has says so', async ({ visit }) => {
   await expect(page.getByText(/nobody has the ID ivi@acme.example.*did you mean/)).toBeVisible();
   await expect(page.getByText('In force')).toHaveCount(0);
   await button(page, 'Unlock ivi@acme.example').click();
+  await button(dialog(page), 'Unlock').click();
   await expect(page.getByText('Nobody is locked')).toBeVisible();
 });

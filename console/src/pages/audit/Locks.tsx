@@ -5,11 +5,12 @@ import { useDecisions } from '../../api/decisions';
 import { graphql } from '../../gql';
 import type { LocksQuery } from '../../gql/graphql';
 import { Guarded } from '../../ui/Button';
-import { FormDialog } from '../../ui/Dialog';
-import { Input, TextArea } from '../../ui/fields';
-import { Empty, ErrorNotice, Loaded } from '../../ui/states';
+import { FormDialog, useDialog } from '../../ui/Dialog';
+import { Checkbox, Input, TextArea } from '../../ui/fields';
+import { Empty, Loaded, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
+import { useSteadyRows } from '../../ui/useSteadyRows';
 import { announce } from '../policy/Enforcement';
 
 const List = graphql(`
@@ -33,8 +34,8 @@ const Lock = graphql(`
 `);
 
 const Unlock = graphql(`
-  mutation Unlock($principal: String!) {
-    unlock(principal: $principal) {
+  mutation Unlock($principal: String!, $endTokens: Boolean!) {
+    unlock(principal: $principal, endTokens: $endTokens) {
       revision
     }
   }
@@ -65,10 +66,40 @@ export function LockDialog({ principal: given, onClose }: { principal: string; o
   );
 }
 
-export function Locks() {
+function UnlockDialog({ principal, onClose }: { principal: string; onClose: () => void }) {
+  const [endTokens, setEndTokens] = useState(false);
+  const unlock = useChange(Unlock, (result) => {
+    announce(endTokens ? `Unlocked ${principal}, and ended their tokens` : `Unlocked ${principal}`, result.unlock);
+    onClose();
+  });
+  return (
+    <FormDialog
+      title={`Unlock ${principal}`}
+      verb="Unlock"
+      progress={unlock}
+      onSubmit={() => unlock.mutate({ principal, endTokens })}
+      onClose={onClose}
+    >
+      <Notice tone="warn">
+        Their tokens and sign-ins from before the lock will work again, unless you end them. That includes any that were
+        stolen.
+      </Notice>
+      <Checkbox
+        label="End their tokens and sign-ins"
+        hint="They must then sign in again, or be given a new token."
+        checked={endTokens}
+        onChange={setEndTokens}
+      />
+    </FormDialog>
+  );
+}
+
+type Row = LocksQuery['locks'][number];
+
+function LockTable({ locks, onUnlock }: { locks: Row[]; onUnlock: (principal: string) => void }) {
   const decision = useMayLock();
-  const unlock = useChange(Unlock, (result) => announce('Unlocked', result.unlock));
-  const columns: Column<LocksQuery['locks'][number]>[] = [
+  const { rows, isGone } = useSteadyRows(locks, (row) => row.principal);
+  const columns: Column<Row>[] = [
     { name: 'Principal', text: (row) => row.principal },
     { name: 'Reason', text: (row) => row.reason },
     { name: 'Locked by', text: (row) => row.by },
@@ -78,12 +109,7 @@ export function Locks() {
       width: '8rem',
       isActions: true,
       cell: ({ principal }) => (
-        <Guarded
-          decision={decision}
-          aria-label={`Unlock ${principal}`}
-          disabled={unlock.isPending}
-          onClick={() => unlock.mutate({ principal })}
-        >
+        <Guarded decision={decision} aria-label={`Unlock ${principal}`} onClick={() => onUnlock(principal)}>
           Unlock
         </Guarded>
       ),
@@ -91,18 +117,27 @@ export function Locks() {
   ];
   return (
     <>
-      <ErrorNotice error={unlock.error} />
-      <Loaded from={useGraph(List, {})}>
-        {({ locks }) => (
-          <Table
-            label="Locks"
-            rows={locks}
-            columns={columns}
-            rowKey={(row) => row.principal}
-            empty={<Empty icon={LockOpen} title="Nobody is locked" />}
-          />
-        )}
-      </Loaded>
+      <Table
+        label="Locks"
+        rows={rows}
+        columns={columns}
+        rowKey={(row) => row.principal}
+        isGone={isGone}
+        goneLabel="Unlocked"
+        empty={null}
+      />
+      {locks.length === 0 && <Empty icon={LockOpen} title="Nobody is locked" />}
+    </>
+  );
+}
+
+export function Locks() {
+  const [dialog, open] = useDialog();
+  const askToUnlock = (principal: string) => open((close) => <UnlockDialog principal={principal} onClose={close} />);
+  return (
+    <>
+      <Loaded from={useGraph(List, {})}>{({ locks }) => <LockTable locks={locks} onUnlock={askToUnlock} />}</Loaded>
+      {dialog}
     </>
   );
 }
