@@ -18,17 +18,15 @@ import { apply, keelward, keelwardJson, object, tokenFor } from './support/tools
 const [FIRST, SECOND, THIRD] = ['una@acme.example', 'vic@acme.example', 'wes@acme.example'];
 const [APPROVER, OTHER_APPROVER] = ['xia@acme.example', 'yan@acme.example'];
 
-test.beforeEach(() =>
-  apply([
-    object('AccessPolicy', 'triage', {
-      role: 'keelward-builtin/apps-operator',
-      scope: '/acme/payments',
-      eligible: { people: [FIRST, SECOND, THIRD] },
-      approvers: { people: [APPROVER, OTHER_APPROVER] },
-      maxDuration: '1h',
-    }),
-  ]),
-);
+const TERMS = {
+  role: 'keelward-builtin/apps-operator',
+  scope: '/acme/payments',
+  eligible: { people: [FIRST, SECOND, THIRD] },
+  approvers: { people: [APPROVER, OTHER_APPROVER] },
+  maxDuration: '1h',
+};
+
+test.beforeEach(() => apply([object('AccessPolicy', 'triage', TERMS)]));
 test.afterEach(() => keelward(['delete', 'accesspolicy', 'triage']));
 
 const request = async (who, ...args) => keelward(['request', ...args], '', await tokenFor(who));
@@ -87,6 +85,21 @@ test('a request that has only just appeared cannot be approved yet', async ({ vi
   await ask(FIRST);
   expect(await page.evaluate(() => window.wasDisabled)).toBe(true);
   await expect(approve(page, FIRST)).toBeEnabled();
+});
+
+test('an AccessPolicy that a Scope constrains is not shown as giving its Role everywhere', async ({ visit }) => {
+  const everywhere = { ...TERMS, scope: '/' };
+  await apply([
+    object('AccessPolicy', 'triage', { ...everywhere, constraint: { resource: { scopeRef: 'production' } } }),
+  ]);
+  await ask(FIRST);
+  const waiting = region(await visit(APPROVER, '/requests'), 'Waiting for you');
+  const offers = region(await visit(FIRST, '/'), 'What I can request');
+  for (const shown of [waiting, offers])
+    await expect(shown).toContainText(/Where.*Only Scope default\/production.*env=prod/);
+
+  await apply([object('AccessPolicy', 'triage', everywhere)]);
+  await expect(offers).toContainText(/Where\s*Everywhere/);
 });
 
 test('a reason outlives another approver’s answer, and can be used to revoke', async ({ visit }) => {

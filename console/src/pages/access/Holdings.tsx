@@ -9,6 +9,7 @@ import { Dialog } from '../../ui/Dialog';
 import { Empty } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { TimeLeft } from '../../ui/Time';
+import { Where } from './Where';
 
 export const AccessOf = graphql(`
   query Access($principal: String) {
@@ -87,12 +88,7 @@ const COLUMNS: Column<Row>[] = [
   {
     name: 'Where',
     text: (row) => [row.scope, ...row.within].join(' '),
-    cell: (row) => (
-      <>
-        {row.scope === '/' && row.within.length === 0 ? 'Everywhere' : <code>{row.scope}</code>}
-        <small>{row.within.join(', ')}</small>
-      </>
-    ),
+    cell: (row) => <Where scope={row.scope} within={row.within} />,
   },
   { name: 'Actions', width: '17%', text: (row) => row.actions.join(' '), cell: (row) => <Actions row={row} /> },
   {

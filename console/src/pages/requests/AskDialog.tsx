@@ -5,6 +5,8 @@ import { graphql } from '../../gql';
 import { count, roleName, shortName } from '../../lib/text';
 import { Dialog, FormDialog } from '../../ui/Dialog';
 import { Input, TextArea } from '../../ui/fields';
+import { Facts } from '../../ui/Page';
+import { Where } from '../access/Where';
 import { useOffer, type Offer } from './data';
 import { announce } from './outcome';
 import { SignInAgain } from './SignInAgain';
@@ -66,9 +68,13 @@ export function AskDialog({ offer: first, place, onClose }: Props) {
       onSubmit={submit}
       onClose={onClose}
     >
-      <p className="muted">
-        Gives {roleName(offer.role)} at <code>{offer.scope}</code>. {approvalTerms(offer)}.
-      </p>
+      <Facts
+        of={{
+          Role: roleName(offer.role),
+          Where: <Where scope={offer.scope} within={offer.within} />,
+          Approval: approvalTerms(offer),
+        }}
+      />
       <TextArea label="Reason" required value={reason} onChange={setReason} />
       <Input
         label="Duration"

@@ -8,6 +8,7 @@ import { Many } from '../../ui/Many';
 import { Facts } from '../../ui/Page';
 import { Notice } from '../../ui/states';
 import { TimeLeft, When } from '../../ui/Time';
+import { Where } from '../access/Where';
 import { isOpen, requestHref, type AccessRequest } from './data';
 import { RequestActions } from './RequestActions';
 
@@ -46,7 +47,7 @@ export function RequestDetails({ request }: { request: AccessRequest }) {
       <Facts
         of={{
           Role: request.role && roleName(request.role),
-          Where: request.scope && <code>{request.scope}</code>,
+          Where: request.scope && <Where scope={request.scope} within={request.within} />,
           'Only in': narrowing,
           Time: <Term request={request} />,
           Extends: request.extends && <Link href={requestHref(request.extends)}>The earlier grant</Link>,

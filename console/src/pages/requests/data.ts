@@ -12,6 +12,7 @@ graphql(`
     policy
     role
     scope
+    within
     requester
     reason
     duration
@@ -63,6 +64,7 @@ const Offers = graphql(`
       description
       role
       scope
+      within
       maxDuration
       approvalsNeeded
       signInNeeded {
