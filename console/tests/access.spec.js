@@ -1,4 +1,5 @@
-import { readFile } from 'node:fs/promises';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { parse } from 'yaml';
 import {
   action,
@@ -12,9 +13,10 @@ import {
   PHONE,
   region,
   row,
+  saved,
   test,
 } from './support/fixtures.js';
-import { keelward } from './support/tools.js';
+import { keelward, run, tokenFor } from './support/tools.js';
 
 const MARKUP = '<img src=x onerror=alert(1)> checkout hangs';
 
@@ -113,4 +115,25 @@ test('the kubeconfig is the one that the command line prints', async ({ visit })
   expect(shown.clusters).toEqual(printed.clusters);
   expect(shown.users[0].user).toEqual({ exec: expect.objectContaining({ command: 'keelward' }) });
   await expectAccessible(page);
+});
+
+test('the command of the kubeconfig dialog signs in, with the authority that it offers', async ({ visit }, info) => {
+  const page = await visit('ana@acme.example', '/');
+  await button(page, 'Kubeconfig').click();
+  const shown = await dialog(page)
+    .getByText(/^keelward login/)
+    .textContent();
+
+  const home = info.outputPath('home');
+  await mkdir(home);
+  await writeFile(join(home, 'token'), await tokenFor('ana@acme.example'));
+  const env = { HOME: home, KEELWARD_CONFIG_DIR: home, KUBECONFIG: join(home, 'kubeconfig') };
+  const logIn = (command) =>
+    run('sh', ['-c', `cd && keelward() { "$KEELWARD_BIN" "$@"; } && ${command} --token-file token`], { env });
+  await expect(logIn(shown.replace(/ --ca-file \S+/, ''))).rejects.toThrow(/certificate/i);
+
+  const authority = await saved(page, 'Download the certificate authority');
+  await writeFile(join(home, authority.name), authority.text);
+  await logIn(shown);
+  expect(await readFile(env.KUBECONFIG, 'utf8')).toContain('/k8s/prod');
 });

@@ -2,11 +2,8 @@ import { FileKey } from 'lucide-react';
 import { Link } from 'wouter';
 import { useGraph } from '../../api/cache';
 import { useMe } from '../../api/session';
-import { graphql } from '../../gql';
 import { count, roleName, shortName } from '../../lib/text';
 import { Button } from '../../ui/Button';
-import { Command, YamlFile } from '../../ui/Code';
-import { Dialog } from '../../ui/Dialog';
 import { DialogHost, useOpenDialog } from '../../ui/DialogHost';
 import { Many } from '../../ui/Many';
 import { Facts, Page, Section } from '../../ui/Page';
@@ -14,28 +11,9 @@ import { Empty, Loaded, Notice } from '../../ui/states';
 import { approvalTerms, AskDialog } from '../requests/AskDialog';
 import { useOffers, useRequests, type Offer } from '../requests/data';
 import { AccessOf, Holdings } from './Holdings';
+import { KubeconfigDialog } from './KubeconfigDialog';
 import { MyRequests } from './MyRequests';
-
-const Kubeconfig = graphql(`
-  query Kubeconfig {
-    kubeconfig
-  }
-`);
-
-function KubeconfigDialog({ onClose }: { onClose: () => void }) {
-  const me = useMe();
-  return (
-    <Dialog wide title="Your kubeconfig" onClose={onClose}>
-      <p className="muted">
-        It holds no secret: kubectl gets its token from the <code>keelward</code> command. Sign that in first.
-      </p>
-      {me && <Command>{`keelward login --server ${me.serverUrl}`}</Command>}
-      <Loaded from={useGraph(Kubeconfig, {})}>
-        {({ kubeconfig }) => <YamlFile name="keelward.kubeconfig" text={kubeconfig} />}
-      </Loaded>
-    </Dialog>
-  );
-}
+import { Where } from './Where';
 
 function OfferCard({ offer }: { offer: Offer }) {
   const open = useOpenDialog();
@@ -49,7 +27,7 @@ function OfferCard({ offer }: { offer: Offer }) {
       <Facts
         of={{
           Role: roleName(offer.role),
-          Where: <code>{offer.scope}</code>,
+          Where: <Where scope={offer.scope} within={offer.within} />,
           Time: `Up to ${offer.maxDuration}`,
           Approval: approvalTerms(offer),
         }}
