@@ -59,8 +59,39 @@ test('a page whose token is revoked goes back to sign-in', async ({ visit, compl
   await expect(page.getByText('No access yet')).toBeVisible();
   await keelward(['forget', 'gil@acme.example']);
   await expect(heading(page)).toHaveText('Sign in to Keelward');
+  await expect(page.getByRole('status')).toContainText('Your session no longer works');
   // A request may have been on its way.
   expect(complaints.splice(0).filter((text) => !text.includes('401'))).toEqual([]);
+});
+
+test('a lock is given as the reason for the sign-in page, which otherwise gives none', async ({
+  visit,
+  complaints,
+}) => {
+  const stranger = await visit(null, '/');
+  await expect(heading(stranger)).toHaveText('Sign in to Keelward');
+  await expect(stranger.getByRole('status')).toHaveCount(0);
+
+  const page = await visit('gus@acme.example', '/');
+  await expect(page.getByText('No access yet')).toBeVisible();
+  await keelward(['lock', 'gus@acme.example']);
+  await expect(page.getByRole('status').filter({ hasText: 'no longer works' })).toContainText('locked');
+  await keelward(['unlock', 'gus@acme.example']);
+  await page.reload();
+  await expect(heading(page)).toHaveText('My access');
+  expect(complaints.splice(0).filter((text) => !/status of 40[13]/.test(text))).toEqual([]);
+});
+
+test('a provider’s outage is said to suspend the session, and signing out is still offered', async ({ visit }) => {
+  const page = await visit('ana@acme.example', '/');
+  await expect(heading(page)).toHaveText('My access');
+  await expect(page.getByText('Your session is suspended')).toHaveCount(0);
+  // A real one suspends a session only after minutes, so the reason is put into the server's answer.
+  const json = { signedIn: true, reason: 'the provider acme does not answer', providers: [] };
+  await page.route('**/auth/session', (route) => route.fulfill({ json }));
+  await page.reload();
+  await expect(page.getByRole('main')).toContainText(/Your session is suspended.*The provider acme does not answer/);
+  await expect(button(page, 'Sign out')).toBeEnabled();
 });
 
 test('a page of another origin cannot use the cookie', async ({ visit, complaints }) => {
