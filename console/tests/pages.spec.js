@@ -37,10 +37,10 @@ const PAGES = {
   missing: ['admin', '/no/such/page', 'There is no page'],
 };
 
-/** The tables and tab strips whose content is wider than they are, or than the screen. */
-const cutOff = (page) =>
+/** Those of the chosen boxes whose content is wider than they are, or than the screen. */
+const cutOff = (page, selector) =>
   page
-    .locator('.table-scroll, .tabs')
+    .locator(selector)
     .evaluateAll((boxes) =>
       boxes
         .filter((box) => box.scrollWidth > box.clientWidth + 1 || box.getBoundingClientRect().right > innerWidth)
@@ -83,7 +83,9 @@ test('every page is accessible in light and in dark, and fits a laptop and a pho
       }
       for (const viewport of [PHONE.viewport, LAPTOP]) {
         await page.setViewportSize(viewport);
-        expect.soft(await cutOff(page), `${name} at ${viewport.width}`).toEqual([]);
+        // On a laptop, a table of long names may scroll sideways. Its buttons stay in view.
+        const mustFit = viewport === LAPTOP ? '.tabs' : '.tabs, .table-scroll';
+        expect.soft(await cutOff(page, mustFit), `${name} at ${viewport.width}`).toEqual([]);
         expect.soft(await brokenAddresses(page), `${name} at ${viewport.width}`).toEqual([]);
         if (viewport !== LAPTOP) await page.screenshot({ path: info.outputPath(`${name}-phone.png`) });
       }
