@@ -1,11 +1,15 @@
+import { toast } from 'sonner';
 import { FileInput, TextArea } from '../../ui/fields';
 
 export function KubeconfigInput({ value, onChange }: { value: string; onChange: (text: string) => void }) {
+  const read = (file: File | undefined) => {
+    file?.text().then(onChange, () => toast.error(`${file.name} cannot be read`));
+  };
   return (
     <>
       <TextArea
         label="A cluster admin’s kubeconfig"
-        hint="It is used once and not kept. Credentials must be inline, as kubectl config view --flatten prints them."
+        hint="It goes to the server once pasted, and is not kept. Credentials must be inline, as kubectl config view --flatten prints them."
         className="mono"
         rows={6}
         required
@@ -15,7 +19,7 @@ export function KubeconfigInput({ value, onChange }: { value: string; onChange: 
         value={value}
         onChange={onChange}
       />
-      <FileInput label="Or read it from a file" onChange={(file) => void file?.text().then(onChange)} />
+      <FileInput label="Or read it from a file" onChange={read} />
     </>
   );
 }

@@ -2,7 +2,7 @@
 
 import { useMutation } from '@tanstack/react-query';
 import { useState } from 'react';
-import { refresh, useGraph } from '../../api/cache';
+import { doubtLostAnswer, refresh, useGraph } from '../../api/cache';
 import { request } from '../../api/client';
 import { graphql } from '../../gql';
 import type { EnrolAgentMutation, EnrolAgentMutationVariables } from '../../gql/graphql';
@@ -57,7 +57,7 @@ export function useEnrolment() {
   const [enrolment, setEnrolment] = useState<Enrolment>();
   const enrol = useMutation({
     mutationFn: async (asked: EnrolAgentMutationVariables) => {
-      const { enrolAgent } = await request(Enrol, asked);
+      const { enrolAgent } = await request(Enrol, asked).catch(doubtLostAnswer);
       setEnrolment({ ...enrolAgent, asked });
       void refresh();
     },

@@ -1,7 +1,9 @@
 // Doing one thing to several clusters, and saying how it went in each.
 
 import type { ReactNode } from 'react';
-import { refresh } from '../../api/cache';
+import { doubtLostAnswer, refresh } from '../../api/cache';
+import { hasCode } from '../../api/client';
+import { describeError } from '../../api/errors';
 import { count } from '../../lib/text';
 import { Badge } from '../../ui/Badge';
 import { Button } from '../../ui/Button';
@@ -16,12 +18,18 @@ export const nameClusters = (clusters: string[]): string =>
 
 /** One cluster's failure stops no other. */
 export async function forEachCluster(clusters: string[], work: (name: string) => Promise<unknown>): Promise<Outcome[]> {
-  const settled = await Promise.allSettled(clusters.map(work));
+  const settled = await Promise.allSettled(clusters.map((name) => work(name).catch(doubtLostAnswer)));
   void refresh();
   return settled.map((outcome, index) => [
     clusters[index] ?? '',
     outcome.status === 'rejected' ? (outcome.reason as Error) : null,
   ]);
+}
+
+function Verdict({ error, done }: { error: Error | null; done: string }) {
+  if (!error) return <Badge tone="good">{done}</Badge>;
+  if (hasCode(error, 'OUTCOME_UNKNOWN')) return <Badge tone="warn">Not known</Badge>;
+  return <Badge tone="bad">Failed</Badge>;
 }
 
 interface Props {
@@ -30,28 +38,28 @@ interface Props {
   done: string;
   outcomes: Outcome[];
   /** Clusters in which it was not tried. */
-  skipped?: { clusters: string[]; verdict: string; why: string };
+  skipped?: { cluster: string; why: string }[];
   /** A control that is offered if it failed anywhere. */
   retry?: ReactNode;
   onClose: () => void;
 }
 
-export function Outcomes({ title, done, outcomes, skipped, retry, onClose }: Props) {
+export function Outcomes({ title, done, outcomes, skipped = [], retry, onClose }: Props) {
   const results = outcomes.map(
     ([name, error]) =>
       [
         name,
         <>
-          <Badge tone={error ? 'bad' : 'good'}>{error ? 'Failed' : done}</Badge> {error?.message}
+          <Verdict error={error} done={done} /> {error && describeError(error)}
         </>,
       ] as const,
   );
-  const untried = (skipped?.clusters ?? []).map(
-    (name) =>
+  const untried = skipped.map(
+    ({ cluster, why }) =>
       [
-        name,
+        cluster,
         <>
-          <Badge tone="warn">{skipped?.verdict}</Badge> {skipped?.why}
+          <Badge tone="warn">Not applied</Badge> {why}
         </>,
       ] as const,
   );
