@@ -2,7 +2,7 @@
 
 import { useMutation } from '@tanstack/react-query';
 import { useState } from 'react';
-import { refresh } from '../../api/cache';
+import { doubtLostAnswer, refresh } from '../../api/cache';
 import { request } from '../../api/client';
 import { graphql } from '../../gql';
 import type { CreateTokenMutation } from '../../gql/graphql';
@@ -84,7 +84,7 @@ export function CreateDialog({ onClose }: { onClose: () => void }) {
         ttl: `${hours}h`,
         description: description.trim(),
         only: limitOf(limit),
-      });
+      }).catch(doubtLostAnswer);
       setMade({ ...createToken, hoursAsked: Number(hours) });
     },
     // A new token makes no revision, and one whose answer was lost must still be listed.
