@@ -1,6 +1,7 @@
 // Reads a recording as it arrives. It is asciicast v2: a header, and then a line of JSON for each event.
 
 import { openBody } from '../../../api/client';
+import { describeError } from '../../../api/errors';
 import { path } from '../../../lib/text';
 
 /** The browser holds all that it has read, so that it can seek. */
@@ -32,7 +33,7 @@ export class Cast {
       const body = await openBody(path`/recordings/${id}` + (follow ? '?follow=true' : ''), signal);
       this.progress = await this.readBody(body.getReader());
     } catch (error) {
-      this.progress = { is: 'broken', why: (error as Error).message };
+      this.progress = { is: 'broken', why: describeError(error) };
     }
   }
 
