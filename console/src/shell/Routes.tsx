@@ -15,6 +15,7 @@ const SECTIONS = {
   policy: lazy(() => import('../pages/policy')),
   clusters: lazy(() => import('../pages/clusters')),
   audit: lazy(() => import('../pages/audit')),
+  start: lazy(() => import('../pages/start')),
   tokens: lazy(() => import('../pages/tokens')),
 };
 

@@ -10,6 +10,7 @@ import { Facts, Page, Section } from '../../ui/Page';
 import { Empty, Loaded, Notice } from '../../ui/states';
 import { approvalTerms, AskDialog } from '../requests/AskDialog';
 import { useOffers, useRequests, type Offer } from '../requests/data';
+import { SetupReminder } from '../start/SetupReminder';
 import { AccessOf, Holdings } from './Holdings';
 import { KubeconfigDialog } from './KubeconfigDialog';
 import { MyRequests } from './MyRequests';
@@ -60,6 +61,7 @@ function Overview() {
         </Button>
       }
     >
+      <SetupReminder />
       {waiting > 0 && (
         <Notice tone="info">
           <Link href="/requests">Answer {count(waiting, 'request')} for access</Link>
