@@ -45,7 +45,9 @@ impl Plan {
         }
 
         for (key, set) in &state.records.sets {
-            let is_in_cluster = plan.puts.contains_key(key) || plan.faults.contains_key(key);
+            // An object that was written by hand, and that a Template now makes, must not be missing in between.
+            let is_made = plan.made.values().any(|made| made.contains_key(key));
+            let is_in_cluster = plan.puts.contains_key(key) || plan.faults.contains_key(key) || is_made;
             let stored = &state.records.objects;
             let goes_with_template = stored.get(key).is_some_and(|object| owner_of(object, stored).is_some());
             if set.as_str() == FOLLOWED_SET && !is_in_cluster && !goes_with_template {
@@ -53,8 +55,16 @@ impl Plan {
             }
         }
 
-        if let Some(deny) = plan.unreadable_deny(state, found).or_else(|| plan.ineffective_deny(state)) {
-            plan.wait_for(&deny, &state.records.objects);
+        let stored = &state.records.objects;
+        if let Some(deny) = plan.unreadable_deny(state, found) {
+            plan.wait_for(&deny, stored);
+        } else if let Some((deny, cause)) = plan.ineffective_deny(state) {
+            plan.wait_for(&deny, stored);
+            // A deny that a Template makes has no object in the cluster to carry its condition.
+            let maker = plan.made.iter().find(|(_, made)| made.contains_key(&deny));
+            if let Some(fault) = maker.and_then(|(template, _)| plan.faults.get_mut(template)) {
+                *fault += &format!(": {cause}");
+            }
         }
         plan
     }
@@ -81,6 +91,10 @@ impl Plan {
                     continue;
                 }
             };
+            if let Some(stray) = made.keys().find(|made| made.namespace.is_some() && made.namespace != key.namespace) {
+                self.faults.insert(key.clone(), format!("it makes {stray}, which is outside its own namespace"));
+                continue;
+            }
             if let Some(twice) = made.keys().find(|made| taken.contains(made)) {
                 self.faults.insert(key.clone(), format!("it makes {twice}, which is defined elsewhere too"));
                 continue;
@@ -126,8 +140,8 @@ impl Plan {
         None
     }
 
-    /// A deny in `puts` that would do nothing, because what it refers to is missing or faulty.
-    fn ineffective_deny(&self, state: &State) -> Option<Key> {
+    /// A deny in `puts` that would do nothing, because what it refers to is missing or faulty, with that cause.
+    fn ineffective_deny(&self, state: &State) -> Option<(Key, String)> {
         let mut records = state.records.clone();
         let puts = self.with_made(self.puts.clone());
         records.objects.extend(puts.clone());
@@ -139,10 +153,11 @@ impl Plan {
                 continue;
             }
             let role = key.resolve(Kind::Role, &binding.role);
-            let role_has_errors = next.errors().iter().any(|error| error.object.as_ref() == Some(&role));
-            let is_not_ready = next.conditions(key).iter().any(|one| one.name == "Ready" && !one.holds());
-            if role_has_errors || is_not_ready {
-                return Some(key.clone());
+            if let Some(error) = next.errors().iter().find(|error| error.object.as_ref() == Some(&role)) {
+                return Some((key.clone(), format!("{role}: {}", explain(error))));
+            }
+            if let Some(unmet) = next.conditions(key).into_iter().find(|one| one.name == "Ready" && !one.holds()) {
+                return Some((key.clone(), unmet.message));
             }
         }
         None

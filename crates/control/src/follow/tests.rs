@@ -137,6 +137,35 @@ async fn a_templates_objects_come_stay_and_go_with_it() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_deny_that_moves_into_a_template_is_never_missing() {
+    let test = TestControl::new(POLICY).await;
+    let by_hand = || object(Kind::RoleBinding, "not-bo", deny().1.data["spec"].take());
+    let denies = || template(json!([{"name": "bo"}]), "shell");
+    follow(&test, &listing_of(vec![role(), by_hand()])).await;
+    follow(&test, &listing_of(vec![role(), by_hand(), denies()])).await;
+    assert_eq!(followed(&test), ["shell", "not-bo"]);
+    follow(&test, &listing_of(vec![role(), denies()])).await;
+    assert_eq!(followed(&test), ["shell", "not-bo", "denies"]);
+    follow(&test, &listing_of(vec![role(), by_hand()])).await;
+    assert_eq!(followed(&test), ["shell", "not-bo"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_template_that_is_not_taken_is_told_the_cause() {
+    let test = TestControl::new(POLICY).await;
+    let mut stray = template(json!([{"name": "bo"}]), "access/shell");
+    stray.1.data["spec"]["objects"][0]["metadata"]["namespace"] = json!("default");
+    let cases = [
+        (stray, "outside its own namespace"),
+        (template(json!([{"name": "bo"}]), "shel"), "Role access/shel does not exist"),
+    ];
+    for (faulty, cause) in cases {
+        let faults = follow(&test, &listing_of(vec![faulty])).await.faults;
+        assert!(faults.values().all(|fault| fault.contains(cause)) && faults.len() == 1, "{faults:?}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_deleted_role_stays_for_as_long_as_a_deny_needs_it() {
     let test = TestControl::new(POLICY).await;
     follow(&test, &listing_of(vec![role(), deny()])).await;
