@@ -59,6 +59,7 @@ pub(super) async fn carry_out(control: &Control, operation: &Operation, edit: Ed
         warnings.extend(block_in_place(|| new_warnings_elsewhere(&edit.puts, &effect, now)));
     }
     warnings.extend(effect.changes.iter().filter_map(warning_of_ended_tokens));
+    warnings.extend(edit.takeovers(&effect.before.records.objects));
     let not_in_force = not_in_force(&edit.puts, &effect, now);
 
     let Effect { revision, before, after, changes } = effect;

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use itertools::Itertools;
 use keelward_authority::{Draft, Error, Operation, Result, Right, State, SystemJob, Verb};
 use keelward_policy::{
-    load::{objects_left_behind, owner_of},
+    Problem, Severity,
+    load::{changed_by_takeover, objects_left_behind, owner_of},
     object::{Key, Object, Objects},
     review::Change,
     syntax::Name,
@@ -37,6 +38,8 @@ pub(crate) struct Edit {
     pub prune: bool,
     /// The sets that deleted objects return to.
     pub former_sets: BTreeMap<Key, Name>,
+    /// Whether it brings back what was stored before, in which case no name is taken over by chance.
+    pub is_restoration: bool,
     /// If it is set, the edit may change no object that has changed since.
     pub unchanged_since: Option<UnchangedSince>,
 }
@@ -90,6 +93,12 @@ impl Edit {
             draft.remove_object(&key)?;
         }
 
+        let mut takeovers = self.takeovers(stored);
+        takeovers.retain(|problem| problem.severity == Severity::Error);
+        if !takeovers.is_empty() {
+            return Err(Error::Policy(takeovers));
+        }
+
         let changes = draft.check_policy()?;
         if let Some(unchanged_since) = &self.unchanged_since {
             unchanged_since.check(&before, &changes)?;
@@ -98,6 +107,11 @@ impl Edit {
             draft.summarize(self.summary(&changes));
         }
         Ok(Effect { revision: before.revision, before, after: draft.preview(), changes })
+    }
+
+    /// What is wrong, or worth a warning, where its Templates take over objects that were written by hand.
+    pub fn takeovers(&self, stored: &Objects) -> Vec<Problem> {
+        if self.is_restoration { Vec::new() } else { changed_by_takeover(stored, &self.puts) }
     }
 
     fn stage_put(&self, store: &Store, operation: &Operation, draft: &mut Draft, given: &Arc<Object>) -> Result<()> {

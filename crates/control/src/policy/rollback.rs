@@ -84,7 +84,7 @@ impl Restoration {
                 || settings.followed_from(earlier.sets.get(key)).is_some()
         };
 
-        let edit = Edit { former_sets: (*earlier.sets).clone(), ..Edit::default() };
+        let edit = Edit { former_sets: (*earlier.sets).clone(), is_restoration: true, ..Edit::default() };
         let mut restoration = Self { edit, warnings: Vec::new() };
         let newer = current.objects.keys().filter(|key| !earlier.objects.contains_key(key));
         for key in earlier.objects.keys().chain(newer).filter(|key| is_concerned(key)) {

@@ -27,6 +27,6 @@ pub use bundle::Bundle;
 pub use decode::decode;
 pub use expand::{Budget, Made, expand};
 pub use limits::{MAX_BYTES, MAX_OBJECTS, too_large};
-pub use ownership::{objects_left_behind, owner_of};
+pub use ownership::{changed_by_takeover, objects_left_behind, owner_of};
 pub use source::Source;
 pub use yaml::{parse_documents, parse_manifest};

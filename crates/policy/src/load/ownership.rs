@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     Invalid, Problem,
-    object::{Key, Object, Objects, Stamp},
+    object::{Key, Object, Objects, Spec, Stamp},
 };
 
 /// What made a stored object, if that Template is stored too.
@@ -27,7 +27,8 @@ pub fn objects_left_behind(stored: &Objects, puts: &Objects, removals: &[Key]) -
         let is_template_edited = puts.contains_key(&owner.template) || removals.contains(&owner.template);
         let is_changed = removals.contains(key) || puts.get(key).is_some_and(|given| given != object);
         if is_changed && !is_template_edited {
-            let invalid = Invalid::new(format!("it is made by {owner}")).hint("change that Template, or its entry");
+            let invalid = Invalid::new(format!("it is made by {owner}"))
+                .hint("change that Template or its entry, or prune the Template in the same apply");
             problems.push(Problem::from(invalid).of(key));
         }
         if is_template_edited && !puts.contains_key(key) && !removals.contains(key) {
@@ -43,6 +44,29 @@ pub fn objects_left_behind(stored: &Objects, puts: &Objects, removals: &[Key]) -
         }
     }
     if problems.is_empty() { Ok(left_behind) } else { Err(problems) }
+}
+
+/// The objects that were written by hand, and that a Template in `puts` would take over and make different. It may have
+/// come upon their names by chance. That is an error for a deny, which it could lift, and otherwise a warning.
+pub fn changed_by_takeover(stored: &Objects, puts: &Objects) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (key, given) in puts {
+        let (Some(stamp), Some(old)) = (given.stamp(), stored.get(key)) else { continue };
+        if owner_of(old, stored).is_some() || old.spec == given.spec {
+            continue;
+        }
+        let problem = if matches!(&old.spec, Spec::RoleBinding(binding) if binding.deny) {
+            let invalid = Invalid::new(format!(
+                "this deny was written by hand, and {stamp} would replace it with something else"
+            ));
+            Problem::from(invalid.hint("give one of them another name, or take it over unchanged first"))
+        } else {
+            Problem::from(Invalid::new(format!("it was written by hand, and {stamp} replaces it with something else")))
+                .warning()
+        };
+        problems.push(problem.of(key));
+    }
+    problems
 }
 
 /// The problem with an object whose annotations name a Template that does not make it so.
