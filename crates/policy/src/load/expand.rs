@@ -70,7 +70,9 @@ impl<'a> Expansion<'a> {
                 Err(problem) => problems.push(*problem),
             }
         }
-        if problems.is_empty() {
+        // A placeholder that no entry fills is the misspelt one, and is reported where it stands.
+        let is_given = |name: &&str| spec.defaults.iter().chain(&spec.entries).any(|values| values.contains_key(*name));
+        if problems.is_empty() && used.iter().all(is_given) {
             problems = unused_values(spec, &used);
         }
         problems.truncate(MAX_PROBLEMS_IN_OBJECT);

@@ -6,7 +6,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Check, Key, Kind, Object, check::require, declare::spec};
+use super::{Check, Key, Kind, Object, declare::spec};
 use crate::{
     Invalid, Problem,
     syntax::{Name, Reference},
@@ -47,8 +47,13 @@ impl TemplateSpec {
 
 impl Check for TemplateSpec {
     fn check(&self, _: &Name, problems: &mut Vec<Problem>) {
-        require(&self.entries, "spec.entries", problems);
-        require(&self.objects, "spec.objects", problems);
+        for (field, is_empty) in [("entries", self.entries.is_empty()), ("objects", self.objects.is_empty())] {
+            if is_empty {
+                let invalid = Invalid::new(format!("the Template has no `{field}`"))
+                    .hint("to remove all that it makes, delete it");
+                problems.push(invalid.at(format!("spec.{field}")));
+            }
+        }
         if let Some(defaults) = &self.defaults {
             check_values(defaults, "spec.defaults", problems);
         }

@@ -1,7 +1,8 @@
 //! Templates: what they make, what a value cannot do, and where their errors point.
 
 use keelward_policy::{
-    load::objects_left_behind,
+    Severity,
+    load::{changed_by_takeover, objects_left_behind},
     object::{Key, Kind},
 };
 use serde_json::json;
@@ -70,6 +71,7 @@ fn an_error_has_the_templates_line_and_names_the_entry() {
         ("{name: shop,", "{name: pay,", 8, "two entries are named pay"),
         ("{name: shop,", "{team: shop,", 8, "the entry has no `name`"),
         ("scope: /", "scop: /", 17, "entry pay: unknown field \"scop\""),
+        ("$(role)", "$(rol)", 16, "there is no value `rol`"),
         ("$(role)", "$(role", 16, "a placeholder is not closed"),
         ("kind: RoleBinding", "kind: Template", 13, "cannot make Templates"),
         (
@@ -115,6 +117,37 @@ fn a_value_cannot_change_the_structure() {
         let bundle = load(&TEAMS.replace(right, wrong));
         let problems = bundle.report([]);
         assert!(!bundle.is_whole() && problems[0].message.contains(words), "{problems:#?}");
+    });
+}
+
+#[test]
+fn a_template_without_entries_is_told_to_go() {
+    let problems =
+        load(&short("Template none {entries: [], objects: [{kind: Team, metadata: {name: $(name)}}]}")).report([]);
+    assert_eq!(problems[0].message, "the Template has no `entries`");
+}
+
+#[test]
+fn taking_over_is_refused_if_it_changes_a_deny_and_warned_of_if_it_changes_anything_else() {
+    let binding = |deny: bool, who: &str| {
+        format!("{{role: keelward-builtin/reader, deny: {deny}, subjects: {{people: [{who}@x.example]}}}}")
+    };
+    let cases = [(true, "ana", None), (true, "cy", Some(Severity::Error)), (false, "cy", Some(Severity::Warning))];
+    check_each(cases, |(deny, who, expected)| {
+        let stored = objects(&short(&format!("RoleBinding ana {}", binding(deny, who))));
+        let made = format!("{{kind: RoleBinding, metadata: {{name: $(name)}}, spec: {}}}", binding(deny, "ana"));
+        let puts = objects(&short(&format!("Template t {{entries: [{{name: ana}}], objects: [{made}]}}")));
+        assert_eq!(changed_by_takeover(&stored, &puts).pop().map(|problem| problem.severity), expected);
+    });
+}
+
+#[test]
+fn a_notification_whose_connection_is_missing_is_warned_of() {
+    check_each([("chat", 0), ("caht", 1)], |(name, count)| {
+        let text = format!(
+            "Connection chat {{type: http, url: 'https://x.example'}}\nNotification n {{events: [locked], connection: {name}}}"
+        );
+        assert_eq!(compile(&short(&text)).warnings(now(), |_| true).len(), count);
     });
 }
 

@@ -11,7 +11,7 @@ use crate::{
         AccessPolicySpec, IdentityProviderSpec, Key, Kind, NotificationSpec, Object, RoleBindingSpec, RoleSpec, Spec,
         Subjects,
     },
-    syntax::Pattern,
+    syntax::{Pattern, Reference},
 };
 
 const GITHUB_ACTIONS_ISSUER: &str = "https://token.actions.githubusercontent.com";
@@ -64,7 +64,13 @@ impl Linter<'_> {
                 self.check_conditions(object, &mut found);
                 found.extend(self.overlaps_of(&key.name));
             }
-            Spec::Notification(spec) => self.check_filters(key, spec, &mut found),
+            Spec::Notification(spec) => {
+                self.check_filters(key, spec, &mut found);
+                self.check_connection(key, spec.connection.as_ref(), &mut found);
+            }
+            Spec::Scraper(spec) | Spec::Canary(spec) | Spec::Topology(spec) => {
+                self.check_connection(key, spec.connection.as_ref(), &mut found)
+            }
             Spec::IdentityProvider(provider) => check_github_event(provider, &mut found),
             _ => {}
         }
@@ -98,6 +104,14 @@ impl Linter<'_> {
         self.check_teams_exist(&spec.eligible, "spec.eligible", found);
         if let Some(approvers) = &spec.approvers {
             self.check_teams_exist(approvers, "spec.approvers", found);
+        }
+    }
+
+    /// Nobody waits for what these objects send, so its failure would go unseen.
+    fn check_connection(&self, key: &Key, reference: Option<&Reference>, found: &mut Vec<Problem>) {
+        let Some(connection) = reference.map(|reference| key.resolve(Kind::Connection, reference)) else { return };
+        if !self.policy.objects().contains_key(&connection) {
+            found.push(Invalid::new(format!("{connection} does not exist")).at("spec.connection"));
         }
     }
 
