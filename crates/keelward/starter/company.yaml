@@ -48,3 +48,14 @@ kind: Role
 metadata: {name: announce}
 spec:
   rules: [{name: see, action: platform/accessPolicy/read}, {name: post, action: "connection:use", resource: {scopeRef: slack}}]
+---
+# Nobody approves on-call access, so everybody hears of it.
+apiVersion: keelward.dev/v1
+kind: Notification
+metadata: {name: on-call}
+spec: {events: [accessRequested], accessPolicies: [on-call], connection: slack, format: slack, channel: "#on-call"}
+---
+apiVersion: keelward.dev/v1
+kind: RoleBinding
+metadata: {name: on-call-announces}
+spec: {role: announce, subjects: {notifications: [{namespace: default, name: on-call}]}}

@@ -18,9 +18,9 @@ fn the_company_fits_in_120_lines_is_clean_and_takes_a_team_in_one() {
         Run::keelward("lint --strict -f -").stdin(text).ok();
         Run::keelward(&format!("get {kind} -f -")).stdin(text).json()["items"].as_array().unwrap().len()
     };
-    assert_eq!(count(&text, "notifications"), 30);
+    assert_eq!(count(&text, "resourcegroups"), 60);
     let one_more = text.replace("  entries:\n", "  entries:\n    - {name: games, lead: ivy@acme.example}\n");
-    assert_eq!(count(&one_more, "notifications"), 31);
+    assert_eq!(count(&one_more, "resourcegroups"), 62);
 
     let expanded = Run::keelward("expand -f -").stdin(text.as_str()).ok();
     assert!(!expanded.contains("Template") && !expanded.contains("$("), "{expanded}");
