@@ -74,9 +74,13 @@ pub(crate) async fn send(
         }
         let secret: Option<Secret> = bodies::parse_json(trial.into_body()).await;
         if secret.is_none_or(|secret| secret.of == TOKEN_SECRET_TYPE) {
-            return Err(permit.refuse_after_all(format!(
-                "the token in such a Secret never expires, and your right to write it ends at {end:.0}; use `kubectl create token`"
-            )));
+            let why = match permit.operation().principal()?.limit() {
+                Some(limit) => format!("this token is narrowed to {limit}, so it cannot make a ServiceAccount's token"),
+                None => format!(
+                    "the token in such a Secret never expires, and your right to write it ends at {end:.0}; use `kubectl create token`"
+                ),
+            };
+            return Err(permit.refuse_after_all(why));
         }
         return link.forward(permit, creation, payload(&head.headers)).await;
     }

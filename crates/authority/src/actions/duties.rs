@@ -17,7 +17,8 @@ pub struct Duties {
     /// The seals on its caller, if their admission policies have a say in it. It must not be sent unless each of those
     /// is in force.
     pub seals: Vec<Seal>,
-    /// When the last allow of it expires, if they all do. No token that it makes may last longer.
+    /// When the last allow of it expires, if they all do, or else the narrowed token that it came with.
+    /// No token that it makes may last longer.
     pub right_ends_at: Option<Timestamp>,
     /// The ID of the just-in-time request that allowed it. How it ended must then be recorded.
     pub grant: Option<String>,
@@ -40,14 +41,24 @@ impl Duties {
         }
         let allow = allowance.verdict.and_then(Verdict::deciding).map(|allow| policy.binding(allow));
         let is_recorded = admission::is_shell(attributes) && routed.recording_policy(who).is_some();
-        if seals.is_empty() && !is_recorded && allow.is_none_or(|allow| allow.expires().is_none()) {
+        // A Secret can ask for a ServiceAccount's token, which would outlast a narrowed token and be free of its limit.
+        let token_ends_at = match who.limit() {
+            Some(_) if attributes.resource == "secrets" => Some(judge.operation.caller()?.credential.ends_at),
+            _ => None,
+        };
+        if seals.is_empty()
+            && !is_recorded
+            && token_ends_at.is_none()
+            && allow.is_none_or(|allow| allow.expires().is_none())
+        {
             return Ok(None);
         }
         let grant = match allow.map(|allow| &allow.origin) {
             Some(Origin::Grant(grant)) => Some(grant.id.clone()),
             _ => None,
         };
-        let right_ends_at = policy.allowed_until(&routed.request(who), judge.now);
+        let right_ends_at =
+            policy.allowed_until(&routed.request(who), judge.now).into_iter().chain(token_ends_at).min();
         Ok(Some(Box::new(Self { seals, right_ends_at, grant, is_recorded, record: allowance.record.clone() })))
     }
 }

@@ -142,6 +142,7 @@ impl ListTokens {
     pub fn permit(operation: &Operation, state: &Snapshot, mut holder: Option<Principal>) -> Result<Permit<Self>> {
         let judge = Judge::new(operation, state);
         let me = judge.principal()?;
+        judge.check_open_to_narrowed(Entry::new("token/list"))?;
         if holder.is_none() && !judge.allows(Right::IssueTokens) {
             holder = Some(me.clone());
         }

@@ -136,6 +136,7 @@ impl Draft<'_> {
     /// Revokes the token that was found for `id`, if one was. Anyone may revoke their own, and someone else's takes
     /// `platform/token/issue`.
     pub fn revoke_token(&mut self, id: &str, token: Option<&Token>) -> Result<Token> {
+        self.judge().check_open_to_narrowed(Entry::new("token/revoke").named(id))?;
         let allowance = match token {
             Some(token) if self.operation.actor().is(&token.principal) => {
                 self.judge().by_rule(Entry::new("token/revoke").named(id))?

@@ -97,6 +97,12 @@ fn even_with_all_of_its_owners_role_it_cannot_get_itself_more() {
         agent.kubectl(line).refused("so it cannot");
         owner.kubectl(line).ok();
     });
+    let mut secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "plain", "annotations": {"kubernetes.io/service-account.name": "default"}}});
+    agent.kubectl("create -f -").stdin(secret.to_string()).ok();
+    secret["metadata"]["name"] = json!("for-ever");
+    secret["type"] = json!("kubernetes.io/service-account-token");
+    agent.kubectl("create -f -").stdin(secret.to_string()).refused("so it cannot make a ServiceAccount's token");
+    owner.kubectl("create -f -").stdin(secret.to_string()).ok();
     agent.run(&format!("token revoke {own_token}")).refused("no narrowed token");
     let console =
         |user: &User| Reply::to(user.request("POST /auth/session").json(&json!({"token": user.token}))).status;
@@ -104,6 +110,8 @@ fn even_with_all_of_its_owners_role_it_cannot_get_itself_more() {
 
     let of_admin = narrowed(&stack.server, &stack.admin, "--only admin");
     of_admin.run("get roles").ok();
+    of_admin.run("token list").refused("no narrowed token");
+    of_admin.run(&format!("token revoke {own_token}")).refused("no narrowed token");
     of_admin.run("token create --for ana@more.example").refused("no narrowed token can be used for token/create");
 }
 
