@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::{
-    Error, Operation,
+    Closure, Error, Operation, Phase, State,
     audit::{Container, Outcome, Record, clip},
 };
 
@@ -29,6 +29,23 @@ pub struct StreamEnd {
 }
 
 impl Sequel {
+    /// What has become of the grant that allowed the request, if one did and it has ended.
+    pub fn end_of_grant(&self, state: &State, now: Timestamp) -> Option<String> {
+        let grant = state.latest_request(&self.first.access_request)?;
+        let id = &grant.id;
+        match (grant.phase(now), &grant.closed) {
+            (Phase::Expired, _) => Some(format!("your grant {id} has expired")),
+            (Phase::Revoked, Some(Closure { by, reason, .. })) if reason.is_empty() => {
+                Some(format!("{by} revoked your grant {id}"))
+            }
+            // It is quoted because it goes to a terminal.
+            (Phase::Revoked, Some(Closure { by, reason, .. })) => {
+                Some(format!("{by} revoked your grant {id} ({reason:?})"))
+            }
+            _ => None,
+        }
+    }
+
     pub(crate) fn new(operation: Operation, first: Record) -> Self {
         Self { operation, first: Box::new(first) }
     }

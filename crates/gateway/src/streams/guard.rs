@@ -252,7 +252,11 @@ impl StreamGuard {
             Basis::Whole(_) => operation.allows(&state, routed.right()),
         };
         if !is_allowed {
-            return Err(End::Refused(Error::Refused(routed.reason(who))));
+            let why = match self.record.end_of_grant(&state, now) {
+                Some(ended) => format!("{ended}, and {}", routed.reason(who)),
+                None => routed.reason(who),
+            };
+            return Err(End::Refused(Error::Refused(why)));
         }
         if let Some(expiry) = &self.expiry {
             expiry.send_replace(Expiry::of(&state.policy, &routed.request(who), now));

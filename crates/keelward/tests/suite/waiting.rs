@@ -90,8 +90,9 @@ fn a_terminal_is_warned_and_an_extension_keeps_its_shell_open() {
     plain.types("echo $((7 * 8))");
     plain.prints("56");
     assert!(!plain.output().contains("keelward"));
-    dee.run(&format!("request revoke {first}")).says(&format!("request {second} is revoked"));
+    dee.run(&format!("request revoke {first} --reason done")).says(&format!("request {second} is revoked"));
     assert!(!plain.ends());
+    plain.prints(&format!("closed: dee@extend.example revoked your grant {second} (\"done\")"));
     for mut terminal in terminals {
         assert!(!terminal.ends());
         assert_eq!(terminal.output().matches("this shell closes at").count(), 1);
