@@ -94,6 +94,9 @@ impl ClusterDetails {
             (expiring, cluster.status_field(|status| status.credentials_expire.cell())),
             ("Enrolment:", cluster.status_field(enrolment)),
         ]);
+        if cluster.status.is_none() {
+            lines.push("Its state is not shown, because that takes platform/cluster/read.".into());
+        }
         let gaps = self.gateway_only.as_deref().unwrap_or_default();
         if !is_whole && !gaps.is_empty() {
             let cases = if gaps.len() == 1 { "1 case".into() } else { format!("{} cases", gaps.len()) };

@@ -135,7 +135,14 @@ fn save(path: &Path, old: &Source, config: &Value) -> Result<String> {
     let mode = fs::metadata(path).map_or(0o600, |metadata| metadata.permissions().mode() & 0o777);
     let mut note = String::new();
     if old.text.split_whitespace().any(|word| word.starts_with('#')) {
-        let copy = path.with_added_extension("before-keelward");
+        let mut copy = path.with_added_extension("before-keelward");
+        // An earlier copy has comments that this file has lost.
+        for number in 2.. {
+            if !copy.exists() {
+                break;
+            }
+            copy = path.with_added_extension(format!("before-keelward-{number}"));
+        }
         input::write_file(&copy, &old.text, 0o600)?;
         note = format!("\nits comments cannot be kept, so the old file is now {}", copy.display());
     }

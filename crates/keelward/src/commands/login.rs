@@ -83,6 +83,9 @@ impl Command {
             }
             Self::Logout => {
                 log_out(&server).await?;
+                if context.connection.has_token_for(&server) {
+                    say("KEELWARD_TOKEN is set, and still works; `keelward token revoke` ends it");
+                }
                 context.output.show(&json!({"server": server.url}), |_| "signed out".into())
             }
             Self::Whoami => {

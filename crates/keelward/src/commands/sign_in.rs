@@ -70,10 +70,13 @@ pub async fn in_browser(server: &Server, options: &SignInOptions, open_browser: 
 fn callback_page(state: String, sender: mpsc::Sender<CallbackParameters>) -> Router {
     let handler = async move |Query(callback): Query<CallbackParameters>| {
         let is_expected = callback.get("state") == Some(&state);
-        if is_expected && sender.try_send(callback).is_ok() {
-            "You can close this tab and go back to the terminal."
-        } else {
+        let has_failed = !callback.contains_key("code");
+        if !is_expected || sender.try_send(callback).is_err() {
             "This is not the sign-in that the terminal is waiting for."
+        } else if has_failed {
+            "The sign-in failed. The terminal says why."
+        } else {
+            "You can close this tab and go back to the terminal."
         }
     };
     Router::new().route("/", get(handler))

@@ -11,7 +11,7 @@ use crate::{
         graphql::requests::SignInNeeded,
         saved::{Logins, Method},
     },
-    output::{one_line, say},
+    output::{Cell, one_line, say},
 };
 
 /// How to sign in to a server again, or `None` if nobody is there to do it, or they have used an API token.
@@ -44,6 +44,7 @@ pub async fn if_needed<T>(
 
     say(one_line(&why));
     let options = SignInOptions { provider: provider.map(|name| name.parse()).transpose()?, fresh: true, acr };
-    login::through_provider(&client.server, method, &options).await?;
+    let me = login::through_provider(&client.server, method, &options).await?;
+    say(format!("signed in as {}", me.principal.cell()));
     call(&context.client().await?).await
 }
