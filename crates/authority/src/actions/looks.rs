@@ -45,6 +45,8 @@ pub enum Look<'a> {
     PolicyErrors,
     /// The errors in a manifest that the caller is applying, for whoever has any right in the cluster.
     ManifestErrors(&'a Cluster),
+    /// The contexts of a kubeconfig that the caller has sent, for whoever holds any right.
+    KubeconfigContexts,
     /// Whether a cluster is ready for a direct token, for whoever has any right in it.
     DirectReadiness(&'a Cluster),
     /// One thing on the platform, which takes `read` on it.
@@ -108,6 +110,7 @@ impl Judge<'_> {
             Look::Runs => self.for_any_member(Entry::new("run/list")),
             Look::Enforcement => self.for_any_member(Entry::new("cluster/enforcement")),
             Look::PolicyErrors => self.for_any_member(Entry::new("policy/apply")),
+            Look::KubeconfigContexts => self.for_any_member(Entry::new("cluster/contexts")),
             Look::ManifestErrors(cluster) => self.for_member_of_cluster_at_api(cluster, "api/applyManifest"),
             Look::DirectReadiness(cluster) => self.for_member_of_cluster_at_api(cluster, "token/directCheck"),
             Look::Item(item) => self.by_policy(Right::Item(Verb::Read, item)),

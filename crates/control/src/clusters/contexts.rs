@@ -26,7 +26,7 @@ pub struct KubeconfigContext {
 /// see are matched.
 pub fn contexts_in(operation: &Operation, kubeconfig: &str) -> Result<Vec<KubeconfigContext>> {
     let state = operation.state()?;
-    operation.look(&state, Look::Clusters(None))?;
+    operation.look(&state, Look::KubeconfigContexts)?;
     let kubeconfig = Inline::parse(kubeconfig)?;
     if kubeconfig.contexts().nth(MOST_CONTEXTS).is_some() {
         return Err(Error::bad_input(format!("a kubeconfig may have {MOST_CONTEXTS} contexts at most")));
