@@ -158,6 +158,21 @@ fn charts_come_from_the_admins_repositories_and_registries() {
     assert_eq!(column(&helm(admin, "list").json(), "/name"), ["one", "three", "two"]);
     assert_eq!(source.wait_for_request(".tgz").headers["authorization"], "Basic Y2k6cGxhbnRlZC1wYXNzd29yZA==");
     assert!(!files_under(stack.server.dir.path()).contains("planted-password"));
+
+    helm(admin, "upgrade one web/greeter -f -").stdin("word: chosen").ok();
+    helm(admin, "upgrade one web/greeter").ok();
+    assert_eq!(word(&stack.cluster, "one"), "chosen");
+    helm(admin, "upgrade one web/greeter -f -").stdin("{}").ok();
+    assert_eq!(word(&stack.cluster, "one"), "plain");
+
+    for (status, words) in [(401, "401 Unauthorized"), (500, "500 Internal Server Error")] {
+        source.answer("/index.yaml", status, &[], "");
+        assert!(!helm(admin, "install five web/greeter").fails(words).contains("planted-password"));
+    }
+    let jobs = r#"{ helmJobs(cluster: "prod", namespace: "default") { release state } }"#;
+    assert_eq!(column(&admin.ask(jobs), "/release"), ["five", "one", "four", "three", "two"]);
+    assert_eq!(admin.ask(jobs)[0]["state"], "FAILED");
+    assert_eq!(stack.server.user("ana@x.example").ask(jobs), json!([]));
 }
 
 fn files_under(folder: &Path) -> String {

@@ -16,6 +16,8 @@ own query access { locked }
 own query accessRequests { id }
 own query offers { policy }
 own query ownClusters { name }
+own query grantablePlaces { scope }
+own query helmJobs(cluster: "prod") { id }
 own mutation createToken { secret }
 own mutation signOut
 own subscription revision
@@ -23,6 +25,7 @@ mutation apply(sources: $policy) { revision }
 query objects(kind: "Team") { name }
 query lint { message }
 query policyHistory { revision }
+query revisionChanges(revision: $revision) { verb }
 query whoCan(question: {action: "platform/audit/read"}) { principal }
 query actions { name }
 query diff(sources: $policy) { shifts { gained } }
@@ -48,6 +51,7 @@ query enforcement(revision: 1) { enforced }
 query namespaces(cluster: "prod") { next }
 query nodes(cluster: "prod") { next }
 query workloads(cluster: "prod") { next }
+query replicaSets(cluster: "prod") { next }
 query pods(cluster: "prod") { next }
 query events(cluster: "prod") { next }
 query services(cluster: "prod") { next }
@@ -90,6 +94,7 @@ query playbookRun(id: $run) { id }
 subscription playbookRun(id: $run) { id }
 mutation approveRun(id: $run) { id }
 mutation cancelRun(id: $otherRun) { id }
+mutation rejectRun(id: $thirdRun) { id }
 mutation requestAccess(policy: "more", reason: "test") { id }
 mutation approveRequest(id: $request) { id }
 query grantUse(id: $request) { incomplete }
@@ -104,11 +109,13 @@ mutation forgetPerson(principal: "ana@x.example") { revision }
 mutation rotateIssuerKey
 mutation directToken(cluster: "prod") { expiresAt }
 mutation createGuardToken(cluster: "prod")
+mutation undoRevision(revision: $revision, dryRun: true) { revision }
 mutation deleteObject(kind: "Team", name: "spare") { revision }
 mutation rollbackPolicy(revision: $revision) { revision }
 mutation labelCluster(name: "prod", set: {tier: "one"}) { revision }
 mutation rotateClusterCredentials(name: "prod") { revision }
 mutation raiseCeiling(name: "prod") { revision }
+mutation kubeconfigContexts(kubeconfig: $kubeconfig) { name }
 mutation applyCluster(name: "prod", kubeconfig: $kubeconfig) { revision }
 mutation prepareCluster(name: "prod", uid: $uid)
 mutation connectCluster(name: "prod", credentials: $credentials) { revision }
@@ -206,11 +213,12 @@ fn fixtures(stack: &Stack, admin: &User, second: &Cluster) -> Vec<(&'static str,
         ("$job", id(admin.run(&format!("helm install old {folder} --cluster prod -n default")))),
         ("$run", id(stack.admin.run("playbook run careful"))),
         ("$otherRun", id(stack.admin.run("playbook run careful"))),
+        ("$thirdRun", id(stack.admin.run("playbook run careful"))),
         ("$request", id(ana.run("request create more --reason test -n default"))),
         ("$ownGrant", id(admin.run("request create call --reason test --duration 30m"))),
         ("$otherRequest", id(ana.run("request create more --reason test --cluster prod"))),
         ("$token", id(ana.run("token create"))),
-        ("$revision", admin.run("history").json()[0]["revision"].to_string()),
+        ("$revision", admin.apply_command("Team undone {}").json()["revision"].to_string()),
         ("$kubeconfig", inline(&stack.cluster)),
         ("$secondKubeconfig", inline(second)),
         ("$uid", json!(credentials.uid).to_string()),
