@@ -143,7 +143,7 @@ require asciinema
 # It would leave a file in the caller's home.
 export ASCIINEMA_CONFIG_HOME=$DEMO/asciinema
 
-# Every page starts from the demo's policy.
+# Every page starts from the demo's policy, with no request open.
 revision=$(keelward history --limit 1 | awk 'NR == 2 { print $1 }')
 failed=0
 for page in $DOCS_PAGES; do
@@ -151,6 +151,10 @@ for page in $DOCS_PAGES; do
   # In the background, because a tested command would run without `set -e`.
   run_page &
   if wait $!; then echo "docs: $page passes"; else echo "docs: $page FAILS" && failed=1; fi
+  for id in $(keelward request list --open | awk 'NR > 1 { print $1 }'); do
+    # Revoking a grant also ends the extension that waits for it.
+    keelward request revoke "$id" >"$DEMO/output" 2>&1 || true
+  done
   keelward rollback "$revision" --wait >"$DEMO/output" 2>&1 || die "$(cat "$DEMO/output")"
 done
 exit $failed
