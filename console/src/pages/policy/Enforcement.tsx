@@ -3,6 +3,7 @@
 import { useQuery } from '@tanstack/react-query';
 import { toast } from 'sonner';
 import { request } from '../../api/client';
+import { describeError } from '../../api/errors';
 import { graphql } from '../../gql';
 import { count } from '../../lib/text';
 
@@ -27,7 +28,7 @@ function Enforcement({ revision }: { revision: number }) {
     refetchInterval: ({ state }) =>
       state.data?.some(({ enforced, reachable }) => reachable && !enforced) ? 500 : false,
   });
-  if (error) return `Its progress is unknown: ${error.message}`;
+  if (error) return `Its progress is unknown: ${describeError(error)}`;
   if (!clusters) return 'Asking the clusters…';
   if (clusters.length === 0) return 'In force.';
   const short = clusters.filter(({ beyondCeiling }) => beyondCeiling.length > 0);

@@ -59,7 +59,7 @@ function RestoreDialog({ revision, onClose }: { revision: number; onClose: () =>
       onClose={onClose}
     >
       <p className="muted">The written policy becomes what it was then. Locks, grants and tokens stay as they are.</p>
-      <Review rehearsed={rehearsal.data?.rollbackPolicy} error={rehearsal.error} />
+      <Review rehearsed={rehearsal.data?.rollbackPolicy} error={rehearsal.error} retry={rehearsal.refetch} />
     </FormDialog>
   );
 }

@@ -1,12 +1,12 @@
 // The outcome of a dry run: the errors, or else the warnings, who would gain and lose what, and the objects that would change.
 
-import { ApiError } from '../../api/client';
+import { ApiError, hasCode } from '../../api/client';
 import { graphql } from '../../gql';
 import type { RehearsedFragment } from '../../gql/graphql';
 import { sentence } from '../../lib/text';
 import { Badge } from '../../ui/Badge';
 import { Many } from '../../ui/Many';
-import { Empty, ErrorNotice, Loading } from '../../ui/states';
+import { Empty, ErrorNotice, Failure, Loading } from '../../ui/states';
 import { Diff, Shifts } from './Impact';
 import { Problems } from './Problems';
 
@@ -42,11 +42,34 @@ graphql(`
   }
 `);
 
-export function Review({ rehearsed, error }: { rehearsed: RehearsedFragment | undefined; error: Error | null }) {
+export const ChangeTitle = ({ verb, object }: { verb: string; object: string }) => (
+  <p>
+    <Badge tone={verb === 'delete' ? 'bad' : 'info'}>{sentence(verb)}</Badge> {object}
+  </p>
+);
+
+interface Props {
+  rehearsed: RehearsedFragment | undefined;
+  error: Error | null;
+  /** Runs the dry run again, if it got no answer. */
+  retry: () => unknown;
+}
+
+export function Review({ rehearsed, error, retry }: Props) {
   if (error instanceof ApiError && error.problems.length > 0) return <Problems problems={error.problems} />;
+  if (error && (hasCode(error, 'UNAVAILABLE') || hasCode(error, 'RATE_LIMITED')))
+    return <Failure error={error} retry={() => void retry()} />;
   if (error) return <ErrorNotice error={error} />;
   if (!rehearsed) return <Loading />;
-  if (rehearsed.changes.length === 0) return <Empty title="No change">The policy says this already.</Empty>;
+  if (rehearsed.changes.length === 0) {
+    // A warning may say that what was asked for cannot be done, so the policy is not said to match it.
+    return (
+      <>
+        <Problems problems={rehearsed.warnings} />
+        <Empty title="Nothing would change">{rehearsed.warnings.length === 0 && 'The policy says this already.'}</Empty>
+      </>
+    );
+  }
   const diffs = new Map(rehearsed.impact?.objects.map(({ object, diff }) => [object, diff]));
   // One object alone is on the screen already. What a Template makes of its placeholders is not.
   const isOfSeveral = rehearsed.changes.length > 1;
@@ -59,9 +82,7 @@ export function Review({ rehearsed, error }: { rehearsed: RehearsedFragment | un
           const diff = diffs.get(object);
           return (
             <li key={object} className="stack">
-              <p>
-                <Badge tone={verb === 'delete' ? 'bad' : 'info'}>{sentence(verb)}</Badge> {object}
-              </p>
+              <ChangeTitle verb={verb} object={object} />
               {verb === 'update' && diff && <Diff text={diff} />}
               {verb !== 'update' && diff && isOfSeveral && (
                 <details>

@@ -1,8 +1,12 @@
-import { useGraph } from '../../api/cache';
-import { readAll, useIsAllowed } from '../../api/decisions';
+import { useEffect } from 'react';
+import { refresh, useGraph } from '../../api/cache';
+import { hasCode } from '../../api/client';
+import { readAll, useDecisions, useIsAllowed, type Decision } from '../../api/decisions';
+import { describeError } from '../../api/errors';
 import { graphql } from '../../gql';
 import type { ObjectsQuery } from '../../gql/graphql';
-import { typeOf } from './kinds';
+import { usable, type Source } from '../../ui/states';
+import { hasPasses, keyOf, typeOf } from './kinds';
 
 export type PolicyObject = ObjectsQuery['objects'][number];
 
@@ -90,6 +94,10 @@ const Objects = graphql(`
         entry
       }
       json
+      lastPass {
+        at
+        error
+      }
       conditions {
         type
         status
@@ -112,7 +120,12 @@ const OneObject = graphql(`
         entry
       }
       json
+      lastPass {
+        at
+        error
+      }
       yaml
+      revision
       set
       conditions {
         type
@@ -158,17 +171,72 @@ export interface Address {
   name: string;
 }
 
-export const useObjects = (kind: string) => useGraph(Objects, { kind });
+/** An object's text, as of the revision at which it was read. */
+export interface Version {
+  /** Such as `RoleBinding default/web`. */
+  key: string;
+  yaml: string;
+  revision: number;
+}
+
+const PASS_POLL_MS = 5_000;
+
+/** A pass makes no revision, so nothing announces its result. */
+const pollingFor = (kind: string) => ({ refetchInterval: hasPasses(kind) ? PASS_POLL_MS : undefined });
+
+export const useObjects = (kind: string) => useGraph(Objects, { kind }, pollingFor(kind));
 export const useWarnings = () => useGraph(Lint, {});
 export const useWarningsIfAllowed = () =>
   useGraph(Lint, useIsAllowed({ action: 'platform/access/review' }) ? {} : null);
 export const usePeople = () => useGraph(People, {});
 
+/** A list that a page can do without. It is not asked for if it would be refused, since each refusal is audited. */
+interface OptionalList<Item> {
+  items: Item[] | undefined;
+  /** Why there are no items, once that is known. */
+  whyNot: string | undefined;
+  isLoading: boolean;
+}
+
+function optionalList<Item>(decision: Decision | undefined, source: Source<Item[]>): OptionalList<Item> {
+  if (decision && !decision.allowed) {
+    return { items: undefined, whyNot: decision.error ?? decision.reason, isLoading: false };
+  }
+  const items = usable(source);
+  const whyNot = !items && source.error ? describeError(source.error) : undefined;
+  return { items, whyNot, isLoading: !items && !whyNot };
+}
+
+export function useObjectsIfAllowed(kind: string, isWanted = true): OptionalList<PolicyObject> {
+  const { list } = useDecisions({ list: readAll(typeOf(kind)) });
+  const { data, error } = useGraph(Objects, isWanted && list?.allowed ? { kind } : null);
+  if (!isWanted) return { items: undefined, whyNot: undefined, isLoading: false };
+  return optionalList(list, { data: data?.objects, error });
+}
+
+export function usePeopleIfAllowed() {
+  const { list } = useDecisions({ list: readAll('person') });
+  const { data, error } = useGraph(People, list?.allowed ? {} : null);
+  return optionalList(list, { data: data?.people, error });
+}
+
 /** The objects of a kind, to suggest in a field. None for someone who may not list them. */
-export const useSuggestions = (kind: string) =>
-  useGraph(Objects, useIsAllowed(readAll(typeOf(kind))) ? { kind } : null).data?.objects ?? [];
+export const useSuggestions = (kind: string) => useObjectsIfAllowed(kind).items ?? [];
 
 export function useObject(address: Address) {
-  const { data, error, refetch } = useGraph(OneObject, address);
+  const { data, error, refetch } = useGraph(OneObject, address, pollingFor(address.kind));
   return { data: data?.objects[0], error, refetch };
+}
+
+/** Null while the object loads, and once it is gone or may not be read. */
+export function versionOf(source: ReturnType<typeof useObject>): Version | null {
+  const object = usable(source);
+  return object ? { key: keyOf(object), yaml: object.yaml, revision: object.revision } : null;
+}
+
+/** A conflict shows that the page has missed a change, as it does while the live connection is down. */
+export function useRefreshOnConflict(error: Error | null) {
+  useEffect(() => {
+    if (hasCode(error, 'CONFLICT')) void refresh();
+  }, [error]);
 }

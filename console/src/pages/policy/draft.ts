@@ -1,26 +1,36 @@
 // The YAML text is the one copy of a draft. Forms read and write fields in it, and leave the rest as it was.
 
-import { isMap, parseDocument, stringify } from 'yaml';
+import { isMap, parseDocument, stringify, visit, type Document } from 'yaml';
 import type { Kind } from './kinds';
 
 export type FieldPath = string[];
 
-export function firstDraft({ kind, draft, isGlobal }: Kind, deny: boolean): string {
-  const metadata = isGlobal ? { name: '' } : { name: '', namespace: 'default' };
-  return stringify({ apiVersion: 'keelward.dev/v1', kind, metadata, spec: deny ? { deny, ...draft } : draft });
+export type ReadField = (path: FieldPath) => unknown;
+
+/** The text that a new object starts with, and what is known of it beforehand. */
+export function firstDraft({ kind, draft, isGlobal }: Kind, given: { name?: string; deny: boolean; scope?: string }) {
+  const { name = '', deny, scope } = given;
+  const metadata = isGlobal ? { name } : { name, namespace: 'default' };
+  const spec = { ...(deny && { deny }), ...draft, ...(scope && { scope }) };
+  return stringify({ apiVersion: 'keelward.dev/v1', kind, metadata, spec });
 }
 
-/** Null if the text is not one object, and so cannot be shown as a form. */
-export function readDraft(text: string): ((path: FieldPath) => unknown) | null {
+function hasAlias(document: Document) {
+  let found = false;
+  visit(document, {
+    Alias() {
+      found = true;
+    },
+  });
+  return found;
+}
+
+/** Null if the text cannot be shown as a form: it is not one object, or an alias ties one field to another. */
+export function readDraft(text: string): ReadField | null {
   const document = parseDocument(text);
-  if (document.errors.length > 0 || !isMap(document.contents)) return null;
-  try {
-    const root: unknown = document.toJS();
-    return (path) => path.reduce((at, key) => (at as Record<string, unknown> | null | undefined)?.[key], root);
-  } catch {
-    // An alias without its anchor.
-    return null;
-  }
+  if (document.errors.length > 0 || !isMap(document.contents) || hasAlias(document)) return null;
+  const root: unknown = document.toJS();
+  return (path) => path.reduce((at, key) => (at as Record<string, unknown> | null | undefined)?.[key], root);
 }
 
 /** An empty value removes the field and any parent left empty, since the language has no empty selector. */

@@ -1,73 +1,17 @@
 // Forms for the kinds that are edited most. Each is a view of the YAML, which is what gets applied.
 
-import { createContext, use, useState, type ComponentType } from 'react';
-import { words } from '../../lib/text';
-import { Checkbox, Input, TextArea } from '../../ui/fields';
-import { specOf, useSuggestions } from './data';
-import { writeDraft, type FieldPath } from './draft';
+import { use, useState, type ComponentType } from 'react';
+import { Checkbox } from '../../ui/fields';
+import { useSuggestions } from './data';
+import { writeDraft } from './draft';
+import { FormContext, List, Text, useField, type FormText, type Selected } from './formFields';
 import { referenceOf } from './kinds';
-
-export interface Draft {
-  text: string;
-  read: (path: FieldPath) => unknown;
-  onChange: (text: string) => void;
-  isNew: boolean;
-}
-
-export const DraftContext = createContext<Draft | null>(null);
-
-function useField(dotted: string) {
-  const { text, read, onChange } = use(DraftContext) as Draft;
-  const path = dotted.split('.');
-  return [read(path), (value: string | boolean | unknown[]) => onChange(writeDraft(text, path, value))] as const;
-}
-
-interface FieldProps {
-  at: string;
-  label: string;
-  hint?: string;
-  placeholder?: string;
-  suggestions?: string[];
-  disabled?: boolean;
-}
-
-function Text({ at, ...rest }: FieldProps) {
-  const [value, set] = useField(at);
-  return <Input value={typeof value === 'string' ? value : ''} onChange={set} {...rest} />;
-}
-
-type Selected = string | { namespace?: string; name?: string };
-
-const spell = (entry: Selected | null) =>
-  typeof entry === 'object' && entry ? `${entry.namespace ?? '*'}/${entry.name ?? '*'}` : entry;
+import { RoleAndPlace } from './RoleAndPlace';
 
 function automation(word: string): Selected {
   const [name, namespace] = word.split('/').reverse();
   if (name === '*' && namespace && namespace !== '*') return { namespace };
   return { namespace: namespace === '*' ? undefined : namespace, name };
-}
-
-/** It keeps what was typed, or a comma would vanish as soon as it was. */
-function List({
-  at,
-  parse = (word) => word,
-  isLong,
-  suggestions,
-  ...rest
-}: FieldProps & { parse?: (word: string) => Selected; isLong?: boolean }) {
-  const [value, set] = useField(at);
-  const [typed, setTyped] = useState(
-    Array.isArray(value) ? (value as Selected[]).map(spell).join(isLong ? '\n' : ', ') : '',
-  );
-  const onChange = (text: string) => {
-    setTyped(text);
-    set(words(text).map(parse));
-  };
-  return isLong ? (
-    <TextArea rows={10} value={typed} onChange={onChange} {...rest} />
-  ) : (
-    <Input value={typed} onChange={onChange} suggestions={suggestions} {...rest} />
-  );
 }
 
 const AUTOMATIONS = ['Playbooks', 'Notifications', 'Scrapers', 'Canaries', 'Topologies', 'Plugins'];
@@ -107,7 +51,7 @@ const CLOSE_ROUTES = ['spec', 'closeIndirectRoutes'];
 
 /** Only a deny can close routes, so the two fields change together. */
 function Effect() {
-  const { text, read, onChange } = use(DraftContext) as Draft;
+  const { text, read, onChange } = use(FormContext) as FormText;
   const isDeny = read(DENY) === true;
   const closesRoutes = read(CLOSE_ROUTES) === true;
   // Turning a deny off and on again must not leave it weaker than it was.
@@ -132,22 +76,21 @@ function Effect() {
 }
 
 function BindingForm() {
-  const { isNew } = use(DraftContext) as Draft;
-  const roles = useSuggestions('Role').map(referenceOf);
+  const { isNew } = use(FormContext) as FormText;
   const scopes = useSuggestions('Scope').map(referenceOf);
-  const boundaries = useSuggestions('Boundary').map(({ name }) => `/${name}`);
-  const groups = useSuggestions('ResourceGroup').map((group) => `/${specOf(group).boundary ?? ''}/${group.name}`);
   return (
     <>
       <div className="fields">
         <Text at="metadata.name" label="Name" disabled={!isNew} />
-        <Text at="metadata.namespace" label="Namespace" placeholder="default" disabled={!isNew} />
+        <Text
+          at="metadata.namespace"
+          label="Namespace"
+          placeholder="default"
+          disabled={!isNew}
+        />
       </div>
       <Text at="spec.description" label="Description" />
-      <div className="fields">
-        <Text at="spec.role" label="Role" suggestions={roles} />
-        <Text at="spec.scope" label="Where" placeholder="/" suggestions={['/', ...boundaries, ...groups]} />
-      </div>
+      <RoleAndPlace />
       <Effect />
       <Subjects at="spec.subjects" legend="Subjects" />
       <Subjects at="spec.except" legend="Except" />
@@ -162,7 +105,7 @@ function BindingForm() {
 }
 
 function TeamForm() {
-  const { isNew } = use(DraftContext) as Draft;
+  const { isNew } = use(FormContext) as FormText;
   return (
     <>
       <Text at="metadata.name" label="Name" disabled={!isNew} />

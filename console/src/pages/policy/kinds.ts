@@ -166,5 +166,15 @@ export function objectHref(kind: string, reference: string) {
 export const referenceOf = ({ namespace, name }: { namespace?: string | null; name: string }) =>
   namespace ? `${namespace}/${name}` : name;
 
+/** The key by which the server names an object, such as `RoleBinding default/web`. */
+export const keyOf = (object: { kind: string; namespace?: string | null; name: string }) =>
+  `${object.kind} ${referenceOf(object)}`;
+
+/** Whether objects of the kind are given at a path, such as `/acme/payments`. It also takes a resource type. */
+export const hasPath = (kind: string) => ['roleBinding', 'accessPolicy'].includes(typeOf(kind));
+
+/** Whether objects of the kind run by themselves, once in each interval. */
+export const hasPasses = (kind: string) => ['Scraper', 'Canary', 'Topology'].includes(kind);
+
 /** The kind as a resource type, for questions. */
 export const typeOf = (kind: string) => kind.charAt(0).toLowerCase() + kind.slice(1);
