@@ -120,3 +120,20 @@ test('a rename in YAML removes the old object in the same revision', async ({ vi
   await expect(row(page, 'create RoleBinding default/new-name')).toContainText('delete RoleBinding default/old-name');
   await keelward(['delete', 'rolebinding', 'new-name']);
 });
+
+test('a folder does not pass for a limit, and the root reads as everywhere', async ({ visit }, info) => {
+  const page = await visit('admin', '/policy/rolebinding');
+  await expect(row(page, /^sre\s*Allow/)).toContainText('Everywhere');
+  await expect(row(page, 'no-contractor-secrets')).toContainText('Everywhere within the Scope production');
+  await expect(row(page, 'payments-developers')).not.toContainText('Everywhere');
+  await link(page, 'New RoleBinding').click();
+  await field(page, 'Folder').fill('billing');
+  await expect(field(page, 'Namespace')).toHaveCount(0);
+  await expect(region(page, 'Definition')).toContainText(/applies everywhere.*billing is only the folder/);
+  await page.screenshot({ path: info.outputPath('folder.png'), fullPage: true });
+  await button(page, 'YAML').click();
+  await expect(region(page, 'Definition')).toContainText('applies everywhere');
+  await button(page, 'Form').click();
+  await field(page, 'Where').fill('/acme/payments');
+  await expect(region(page, 'Definition')).not.toContainText('applies everywhere');
+});

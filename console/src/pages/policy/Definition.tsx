@@ -10,6 +10,7 @@ import { readDraft } from './draft';
 import { FormContext } from './formFields';
 import { FORMS } from './forms';
 import type { Kind } from './kinds';
+import { EverywhereNotice } from './reach';
 import type { Draft } from './useDraft';
 
 const NO_FORM = 'The form can show only one object, in valid YAML without aliases.';
@@ -52,6 +53,7 @@ export function Definition({ kind, draft, problems }: { kind: Kind; draft: Draft
       ) : (
         <>
           <Yaml label="Definition in YAML" value={text} onChange={onYamlChange} problems={problems} />
+          {read && <EverywhereNotice read={read} />}
         </>
       )}
     </Section>

@@ -6,6 +6,7 @@ import { useSuggestions } from './data';
 import { writeDraft } from './draft';
 import { FormContext, List, Text, useField, type FormText, type Selected } from './formFields';
 import { referenceOf } from './kinds';
+import { EverywhereNotice } from './reach';
 import { RoleAndPlace } from './RoleAndPlace';
 
 function automation(word: string): Selected {
@@ -76,7 +77,7 @@ function Effect() {
 }
 
 function BindingForm() {
-  const { isNew } = use(FormContext) as FormText;
+  const { isNew, read } = use(FormContext) as FormText;
   const scopes = useSuggestions('Scope').map(referenceOf);
   return (
     <>
@@ -84,13 +85,15 @@ function BindingForm() {
         <Text at="metadata.name" label="Name" disabled={!isNew} />
         <Text
           at="metadata.namespace"
-          label="Namespace"
+          label="Folder"
+          hint="Where the binding is kept. It is not a Kubernetes namespace, and limits nothing."
           placeholder="default"
           disabled={!isNew}
         />
       </div>
       <Text at="spec.description" label="Description" />
       <RoleAndPlace />
+      <EverywhereNotice read={read} />
       <Effect />
       <Subjects at="spec.subjects" legend="Subjects" />
       <Subjects at="spec.except" legend="Except" />
