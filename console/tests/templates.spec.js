@@ -67,7 +67,7 @@ test('an edit of a Template shows errors at their line, and what it makes and re
   await keelward(['delete', 'template', 'crews']);
 });
 
-test('a made object leads to its Template, in place of the controls that one written by hand has', async ({
+test('a made object leads to its Template, and refuses the controls that one written by hand has', async ({
   visit,
 }, info) => {
   await keelward(['apply', '-f', '-'], crews([RED]));
@@ -83,8 +83,10 @@ test('a made object leads to its Template, in place of the controls that one wri
   for (const href of ['/policy/team/-/red', '/policy/rolebinding/default/red-reads', '/policy/team/-/red/edit']) {
     await page.goto(href);
     await expect(page.getByText('This is made by the Template crews, for its entry red.')).toBeVisible();
-    await expect(page.getByRole('button', { name: /^(Edit|Delete|Save)$/ })).toHaveCount(0);
+    await expect(page.getByRole('button', { name: /^(Edit|Delete|Save)$/, disabled: false })).toHaveCount(0);
   }
+  await page.goto('/policy/team/-/red');
+  await expect(button(page, 'Edit')).toHaveAttribute('title', /only with its Template, crews/);
   await link(page, 'crews').click();
   await expect(region(page, 'Summary')).toContainText('2 objects from 1 entry');
   await expect(button(page, 'Edit')).toBeEnabled();

@@ -7,7 +7,7 @@ import { Section } from '../../ui/Page';
 import { Empty, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { PersonStatus } from '../subjects/status';
-import { specOf, usePeople, type PolicyObject } from './data';
+import { usePeopleIfAllowed } from './data';
 
 interface Member {
   id: string;
@@ -39,22 +39,23 @@ const COLUMNS: Column<Member>[] = [
   },
 ];
 
-export function Members({ team }: { team: PolicyObject }) {
-  const people = usePeople();
-  const members = new Map<string, Member>(specOf(team).members?.map((id) => [id, { id, byHand: true }]));
-  for (const { id, provider, mappedTeams, status } of people.data?.people ?? []) {
-    const [byHand, isMapped] = [members.has(id), mappedTeams.includes(team.name)];
-    if (byHand || isMapped) members.set(id, { id, byHand, status, mappedBy: isMapped ? provider : null });
+export function Members({ team, byHand }: { team: string; byHand: string[] }) {
+  const people = usePeopleIfAllowed();
+  const members = new Map<string, Member>(byHand.map((id) => [id, { id, byHand: true }]));
+  for (const { id, provider, mappedTeams, status } of people.items ?? []) {
+    const isListed = members.has(id);
+    const isMapped = mappedTeams.includes(team);
+    if (isListed || isMapped) members.set(id, { id, byHand: isListed, status, mappedBy: isMapped ? provider : null });
   }
   return (
     <Section title="Members" lead="A mapped member is added and removed at the identity provider.">
-      {people.error && <Notice tone="warn">Mapped members are not shown: {people.error.message}</Notice>}
+      {people.whyNot && <Notice tone="warn">Mapped members are not shown: {people.whyNot}</Notice>}
       <Table
         label="Members"
         rows={[...members.values()]}
         columns={COLUMNS}
         rowKey={(row) => row.id}
-        empty={<Empty title="No members" />}
+        empty={<Empty title={people.items ? 'No known members' : 'No members added by hand'} />}
       />
     </Section>
   );

@@ -1,42 +1,21 @@
-import { useMemo } from 'react';
 import { Link } from 'wouter';
 import { shortName } from '../../lib/text';
-import { Badge, Chips } from '../../ui/Badge';
+import { Badge } from '../../ui/Badge';
 import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
-import { specOf, useObjects, usePeople, useWarningsIfAllowed, type PolicyObject } from './data';
+import { specOf, useObjects, useWarningsIfAllowed, type PolicyObject } from './data';
 import { showTrait, statusOf, traitsOf } from './describe';
-import { objectHref, referenceOf, type Kind } from './kinds';
+import { keyOf, objectHref, referenceOf, type Kind } from './kinds';
 import { MadeByLine } from './made';
 
-const MOST_CHIPS = 3;
+export const MOST_CHIPS = 3;
 
-function useMappedColumn(): Column<PolicyObject> {
-  const people = usePeople().data?.people;
-  return useMemo(() => {
-    const byTeam = new Map<string, string[]>();
-    for (const { id, mappedTeams } of people ?? []) {
-      for (const team of mappedTeams) {
-        const members = byTeam.get(team) ?? [];
-        members.push(id);
-        byTeam.set(team, members);
-      }
-    }
-    const members = (row: PolicyObject) => byTeam.get(row.name) ?? [];
-    return {
-      name: 'Mapped',
-      text: (row) => members(row).join(' '),
-      cell: (row) => <Chips items={members(row)} most={MOST_CHIPS} />,
-    };
-  }, [people]);
-}
-
-function Objects({ kind, extra }: { kind: Kind; extra?: Column<PolicyObject> }) {
-  const objects = useObjects(kind.kind);
+/** The columns for objects of a kind: the name first, and the status last. */
+export function useObjectColumns(kind: string): Column<PolicyObject>[] {
   const warned = new Set(useWarningsIfAllowed().data?.lint.map(({ object }) => object));
-  const status = (row: PolicyObject) => statusOf(row, warned.has(`${row.kind} ${referenceOf(row)}`));
-  const traits = traitsOf(kind.kind).filter(({ isDetail }) => !isDetail);
-  const columns: Column<PolicyObject>[] = [
+  const status = (row: PolicyObject) => statusOf(row, warned.has(keyOf(row)));
+  const traits = traitsOf(kind).filter(({ isDetail }) => !isDetail);
+  return [
     {
       name: 'Name',
       width: '22%',
@@ -54,10 +33,9 @@ function Objects({ kind, extra }: { kind: Kind; extra?: Column<PolicyObject> }) 
     ...traits.map((trait) => ({
       name: trait.name,
       width: trait.width,
-      text: (row: PolicyObject) => trait.read(specOf(row))?.toString(),
+      text: (row: PolicyObject) => trait.read(specOf(row), row)?.toString(),
       cell: (row: PolicyObject) => showTrait(trait, row, MOST_CHIPS),
     })),
-    ...(extra ? [extra] : []),
     {
       name: 'Status',
       width: '8.5rem',
@@ -65,6 +43,11 @@ function Objects({ kind, extra }: { kind: Kind; extra?: Column<PolicyObject> }) 
       cell: (row) => <Badge tone={status(row)[0]}>{status(row)[1]}</Badge>,
     },
   ];
+}
+
+export function ObjectList({ kind }: { kind: Kind }) {
+  const objects = useObjects(kind.kind);
+  const columns = useObjectColumns(kind.kind);
   const empty = (
     <Empty title={`No ${kind.title.toLowerCase()} yet`}>Make one here, or apply a file with keelward apply.</Empty>
   );
@@ -74,8 +57,3 @@ function Objects({ kind, extra }: { kind: Kind; extra?: Column<PolicyObject> }) 
     </Loaded>
   );
 }
-
-const Teams = ({ kind }: { kind: Kind }) => <Objects kind={kind} extra={useMappedColumn()} />;
-
-export const ObjectList = ({ kind }: { kind: Kind }) =>
-  kind.kind === 'Team' ? <Teams kind={kind} /> : <Objects kind={kind} />;

@@ -1,9 +1,10 @@
 import { Pencil, Trash2 } from 'lucide-react';
 import { useLocation } from 'wouter';
+import { hasCode } from '../../api/client';
 import { useDecisions } from '../../api/decisions';
 import { shortName } from '../../lib/text';
 import { Badge, Chips } from '../../ui/Badge';
-import { Guarded } from '../../ui/Button';
+import { Guarded, Refused } from '../../ui/Button';
 import { YamlFile } from '../../ui/Code';
 import { useDialog } from '../../ui/Dialog';
 import { Facts, Page, Section } from '../../ui/Page';
@@ -11,8 +12,9 @@ import { Loaded, Notice, usable } from '../../ui/states';
 import { specOf, useObject, useWarningsIfAllowed, type Address, type PolicyObject } from './data';
 import { DeleteDialog } from './DeleteDialog';
 import { reference, showTrait, statusOf, traitsOf } from './describe';
-import { kindHref, objectHref, referenceOf, typeOf, type Kind } from './kinds';
+import { hasPasses, kindHref, objectHref, referenceOf, typeOf, type Kind } from './kinds';
 import { MadeByNotice } from './made';
+import { MappedTeam } from './MappedTeam';
 import { Members } from './Members';
 import { Problems } from './Problems';
 
@@ -43,8 +45,10 @@ function Rules({ role }: { role: PolicyObject }) {
 function Conditions({ object }: { object: PolicyObject }) {
   const each = object.conditions.map(({ type, status, reason, message }) => {
     const tone = status === 'True' ? 'good' : type === 'Ready' ? 'bad' : 'warn';
+    // Whether it works is for its last pass to say.
+    const label = type === 'Ready' && hasPasses(object.kind) ? 'Well defined' : type;
     return [
-      type,
+      label,
       <>
         <Badge tone={tone}>{status === 'True' ? status : reason}</Badge> {message}
       </>,
@@ -85,6 +89,19 @@ function Controls({ address }: { address: Address }) {
   );
 }
 
+/** The controls of an object that nobody may change by itself. */
+function FixedControls({ object: { madeBy } }: { object: PolicyObject }) {
+  const why = madeBy
+    ? `It changes only with its Template, ${shortName(madeBy.template)}.`
+    : 'It is built in, so it cannot be changed.';
+  return (
+    <>
+      <Refused why={why}>Edit</Refused>
+      <Refused why={why}>Delete</Refused>
+    </>
+  );
+}
+
 export function ObjectPage({ kind, address }: { kind: Kind; address: Address }) {
   const source = useObject(address);
   const warnings =
@@ -92,13 +109,22 @@ export function ObjectPage({ kind, address }: { kind: Kind; address: Address }) 
   const found = usable(source);
   const status = found && statusOf(found, warnings.length > 0);
   const traits = traitsOf(kind.kind).filter(({ name }) => name !== 'Description');
+  const heading = { title: shortName(referenceOf(address)), back: { href: kindHref(kind.kind), label: kind.title } };
+  if (kind.kind === 'Team' && source.error && hasCode(source.error, 'NOT_FOUND')) {
+    return (
+      <Page {...heading}>
+        <MappedTeam name={address.name} notFound={source.error} />
+      </Page>
+    );
+  }
   return (
     <Page
-      title={shortName(referenceOf(address))}
-      back={{ href: kindHref(kind.kind), label: kind.title }}
+      {...heading}
       badge={status && <Badge tone={status[0]}>{status[1]}</Badge>}
       lead={found && specOf(found).description}
-      actions={found && !found.builtIn && !found.madeBy && <Controls address={address} />}
+      actions={
+        found && (found.builtIn || found.madeBy ? <FixedControls object={found} /> : <Controls address={address} />)
+      }
     >
       <Loaded from={source}>
         {(object) => (
@@ -115,7 +141,7 @@ export function ObjectPage({ kind, address }: { kind: Kind; address: Address }) 
                 {kind.kind === 'Role' ? (
                   <Rules role={object} />
                 ) : kind.kind === 'Team' ? (
-                  <Members team={object} />
+                  <Members team={object.name} byHand={specOf(object).members ?? []} />
                 ) : (
                   traits.length > 0 && (
                     <Section title="Summary">

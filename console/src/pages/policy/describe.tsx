@@ -6,12 +6,14 @@ import { count, roleName, sentence, shortName } from '../../lib/text';
 import { Badge, Chips, type Tone } from '../../ui/Badge';
 import { When } from '../../ui/Time';
 import { specOf, type PolicyObject, type Spec, type Subjects, type TeamMapping } from './data';
-import { objectHref } from './kinds';
+import { hasPasses, objectHref } from './kinds';
+import { LastPass } from './passes';
+import { Reach } from './reach';
 
 export interface Trait {
   name: string;
   width?: string;
-  read: (spec: Spec) => string | string[] | undefined;
+  read: (spec: Spec, object: PolicyObject) => string | string[] | undefined;
   show?: (text: string, object: PolicyObject) => ReactNode;
   /** Left out of lists, for room. */
   isDetail?: boolean;
@@ -41,6 +43,21 @@ const role: Trait = {
   show: (text, object) => reference('Role', text, object),
 };
 const place: Trait = { name: 'Where', read: (spec) => spec.scope ?? '/', show: (text) => <code>{text}</code> };
+const reach: Trait = {
+  name: 'Where',
+  read: ({ scope = '/' }) => (scope === '/' ? '/ everywhere' : scope),
+  show: (_, object) => <Reach spec={specOf(object)} />,
+};
+const folder: Trait = {
+  name: 'Folder',
+  read: (_, { namespace }) => (namespace && namespace !== 'default' ? namespace : undefined),
+  show: (text) => (
+    <>
+      {text} <small>Where this object is kept. It is not a Kubernetes namespace, and limits nothing</small>
+    </>
+  ),
+  isDetail: true,
+};
 const description: Trait = { name: 'Description', read: (spec) => spec.description };
 const constraints: Trait[] = [
   { name: 'Only resources in', read: (spec) => spec.constraint?.resource?.scopeRef, show: scopeLink, isDetail: true },
@@ -52,7 +69,15 @@ const connection: Trait = {
   read: (spec) => spec.connection,
   show: (text, object) => reference('Connection', text, object),
 };
-const polling: Trait[] = [connection, { name: 'Every', read: (spec) => spec.interval }];
+const polling: Trait[] = [
+  connection,
+  { name: 'Every', width: '6rem', read: (spec) => spec.interval },
+  {
+    name: 'Last pass',
+    read: (_, { lastPass }) => (lastPass ? `${lastPass.at} ${lastPass.error ?? ''}` : 'None yet'),
+    show: (_, object) => <LastPass object={object} />,
+  },
+];
 
 const both = (patterns: string[] = [], selector?: string) => [...patterns, ...(selector ? [selector] : [])];
 
@@ -97,14 +122,16 @@ const TRAITS: Record<string, Trait[] | undefined> = {
     role,
     { name: 'Subjects', width: '23%', read: (spec) => subjectIds(spec.subjects) },
     { name: 'Except', read: (spec) => subjectIds(spec.except), isDetail: true },
-    place,
+    reach,
     ...constraints,
+    folder,
     { name: 'Expires', read: (spec) => spec.expiresAt, show: (at) => <When at={at} />, isDetail: true },
   ],
   AccessPolicy: [
     role,
-    place,
+    reach,
     ...constraints,
+    folder,
     { name: 'Eligible', read: (spec) => subjectIds(spec.eligible) },
     { name: 'Approvers', read: (spec) => (spec.approvers ? subjectIds(spec.approvers) : 'None needed') },
     { name: 'Longest', width: '6rem', read: (spec) => spec.maxDuration },
@@ -173,14 +200,16 @@ const TRAITS: Record<string, Trait[] | undefined> = {
 export const traitsOf = (kind: string) => TRAITS[kind] ?? [description];
 
 export function showTrait({ read, show }: Trait, object: PolicyObject, most: number): ReactNode {
-  const value = read(specOf(object));
+  const value = read(specOf(object), object);
   if (Array.isArray(value)) return value.length > 0 && <Chips items={value} most={most} />;
   return value && show ? show(value, object) : value;
 }
 
-export function statusOf({ conditions }: PolicyObject, hasWarning: boolean): [Tone, string] {
+export function statusOf({ kind, conditions, lastPass }: PolicyObject, hasWarning: boolean): [Tone, string] {
   const failed = conditions.filter(({ status }) => status !== 'True').map(({ type }) => type);
   if (failed.includes('Ready')) return ['bad', 'Not ready'];
+  if (typeof lastPass?.error === 'string') return ['bad', 'Failing'];
+  if (hasPasses(kind) && !lastPass) return ['plain', 'Not run yet'];
   if (failed.length > 0) return ['warn', 'Partly applies'];
   return hasWarning ? ['warn', 'Warning'] : ['good', 'Ready'];
 }

@@ -3,13 +3,15 @@
 import { Plus } from 'lucide-react';
 import type { ComponentType, ReactNode } from 'react';
 import { Link, Route, Switch, useParams } from 'wouter';
+import { Guarded } from '../../ui/Button';
 import { NoSuchPage } from '../../ui/NoSuchPage';
 import type { Address } from './data';
 import { EditObject, NewObject } from './Edit';
-import { kindHref, type Kind } from './kinds';
+import { keyOf, kindHref, type Kind } from './kinds';
 import { ObjectList } from './ObjectList';
 import { ObjectPage } from './ObjectPage';
 import { useMayCreate } from './rights';
+import { TeamList } from './TeamList';
 
 export interface FrameProps {
   lead: string;
@@ -21,20 +23,29 @@ export const tabsOf = (kinds: Kind[]) => Object.fromEntries(kinds.map(({ kind, t
 
 export function NewButtons({ kind }: { kind: string }) {
   const href = `${kindHref(kind)}/new`;
-  return (
-    useMayCreate(kind) && (
+  const decision = useMayCreate(kind);
+  if (!decision?.allowed) {
+    return (
       <>
-        {kind === 'RoleBinding' && (
-          <Link className="button" href={`${href}?deny=true`}>
-            New deny
-          </Link>
-        )}
-        <Link className="button primary" href={href}>
-          <Plus />
+        {kind === 'RoleBinding' && <Guarded decision={decision}>New deny</Guarded>}
+        <Guarded decision={decision} icon={Plus}>
           New {kind}
-        </Link>
+        </Guarded>
       </>
-    )
+    );
+  }
+  return (
+    <>
+      {kind === 'RoleBinding' && (
+        <Link className="button" href={`${href}?deny=true`}>
+          New deny
+        </Link>
+      )}
+      <Link className="button primary" href={href}>
+        <Plus />
+        New {kind}
+      </Link>
+    </>
   );
 }
 
@@ -52,12 +63,12 @@ export function ObjectRoutes({ kinds, frame: Frame }: { kinds: Kind[]; frame: Co
   const pages: Record<string, (kind: Kind, address: Address) => ReactNode> = {
     '': (kind) => (
       <Frame lead={kind.about} actions={<NewButtons kind={kind.kind} />}>
-        <ObjectList key={kind.kind} kind={kind} />
+        {kind.kind === 'Team' ? <TeamList /> : <ObjectList key={kind.kind} kind={kind} />}
       </Frame>
     ),
-    '/new': (kind) => <NewObject kind={kind} />,
-    '/:namespace/:name': (kind, address) => <ObjectPage kind={kind} address={address} />,
-    '/:namespace/:name/edit': (kind, address) => <EditObject kind={kind} address={address} />,
+    '/new': (kind) => <NewObject key={kind.kind} kind={kind} />,
+    '/:namespace/:name': (kind, address) => <ObjectPage key={keyOf(address)} kind={kind} address={address} />,
+    '/:namespace/:name/edit': (kind, address) => <EditObject key={keyOf(address)} kind={kind} address={address} />,
   };
   return (
     <Switch>

@@ -11,7 +11,8 @@ import type { MatrixQuery } from '../../gql/graphql';
 import { withQuery } from '../../lib/text';
 import { Button } from '../../ui/Button';
 import { Input, Select } from '../../ui/fields';
-import { Empty, Loaded } from '../../ui/states';
+import { Empty, ListWarnings, Loaded } from '../../ui/states';
+import { useMappedTeams } from '../policy/mappedTeams';
 import { isReveal, UnlistedRoutes } from './indirect';
 import { useQuestion } from './question';
 import { useTeamNames } from './QuestionForm';
@@ -145,7 +146,9 @@ export function Matrix() {
   const action = on === 'namespaced' ? fields.action : 'k8s/pods/read';
   const teamList = useTeamNames();
   const namespaceList = useNamespaces(cluster);
-  const teams = useAxis('Teams', teamList.data ?? [], 25);
+  const mapped = useMappedTeams();
+  const teamNames = [...new Set([...(teamList.data ?? []), ...mapped.byName.keys()])].sort();
+  const teams = useAxis('Teams', teamNames, 25);
   const namespaces = useAxis('Namespaces', namespaceList.data ?? [], 12);
   const offered = actions.filter((listed) => listed.on === 'namespaced').map(({ name }) => name);
   const legend = Object.entries(MARKS).filter(([word]) => word !== 'Indirectly' || isReveal(action));
@@ -163,6 +166,7 @@ export function Matrix() {
         {teams.input}
         {namespaces.input}
       </div>
+      {teamList.data && <ListWarnings warnings={mapped.gaps} />}
       <Loaded from={teamList}>
         {() =>
           cluster ? <Loaded from={namespaceList}>{grid}</Loaded> : <Empty title="There is no cluster to ask about" />
