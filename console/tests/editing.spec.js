@@ -137,3 +137,24 @@ test('a folder does not pass for a limit, and the root reads as everywhere', asy
   await field(page, 'Where').fill('/acme/payments');
   await expect(region(page, 'Definition')).not.toContainText('applies everywhere');
 });
+
+test('a lead is offered their places and Roles, and a refused button says why', async ({ visit }, info) => {
+  const lead = 'lead@edit.example';
+  const owns = { role: 'keelward-builtin/owner', scope: '/acme/payments', subjects: { people: [lead] } };
+  await apply([object('RoleBinding', 'lead-owns', owns)]);
+  const page = await visit(lead, '/policy/role');
+  await expect(button(page, 'New Role')).toHaveAttribute('title', /platform\/role\/create/);
+
+  await page.goto('/policy/rolebinding');
+  await link(page, 'New RoleBinding').click();
+  await expect(field(page, 'Where').getByRole('option')).toHaveText(['/acme/payments']);
+  await field(page, 'Role').selectOption('keelward-builtin/editor');
+  await expect(field(page, 'Role').locator('[value="keelward-builtin/viewer"]')).toHaveCount(0);
+  await field(page, 'Name').fill('handed-on');
+  await field(page.getByRole('group', { name: 'Subjects', exact: true }), 'People').fill(ANN);
+  await expect(button(page, 'Save')).toBeEnabled();
+  await page.screenshot({ path: info.outputPath('lead.png'), fullPage: true });
+  await button(page, 'Save').click();
+  await expect(region(page, 'Summary')).toContainText('/acme/payments');
+  for (const name of ['handed-on', 'lead-owns']) await keelward(['delete', 'rolebinding', name]);
+});

@@ -6,6 +6,7 @@ import { Page } from '../../ui/Page';
 import { Loaded } from '../../ui/states';
 import { useObject, versionOf, type Address } from './data';
 import { firstDraft } from './draft';
+import { useGrantablePlaces } from './grantable';
 import { kindHref, objectHref, referenceOf, type Kind } from './kinds';
 import { MadeByNotice } from './made';
 import { useDraft } from './useDraft';
@@ -14,7 +15,9 @@ import { Workbench } from './Workbench';
 export function NewObject({ kind }: { kind: Kind }) {
   const [{ deny, name }] = useAddress();
   const href = kindHref(kind.kind);
-  const draft = useDraft(null, firstDraft(kind, { name, deny: Boolean(deny) }));
+  const places = useGrantablePlaces(kind.kind === 'RoleBinding').data;
+  const scope = places?.length === 1 ? places[0]?.scope : undefined;
+  const draft = useDraft(null, firstDraft(kind, { name, deny: Boolean(deny), scope }));
   return (
     <Page title={deny ? 'New deny' : `New ${kind.kind}`} lead={kind.about} back={{ href, label: kind.title }}>
       <Workbench kind={kind} draft={draft} cancelHref={href} />
