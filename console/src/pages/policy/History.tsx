@@ -1,18 +1,17 @@
-import { useChange, useGraph } from '../../api/cache';
-import { useMe } from '../../api/session';
+import { useGraph } from '../../api/cache';
 import { graphql } from '../../gql';
 import type { PolicyHistoryQuery } from '../../gql/graphql';
+import { Badge } from '../../ui/Badge';
 import { Button } from '../../ui/Button';
-import { FormDialog, useDialog } from '../../ui/Dialog';
-import { Empty, Loaded } from '../../ui/states';
+import { useDialog } from '../../ui/Dialog';
+import { Empty, Loaded, Notice } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
-import { announce } from './Enforcement';
-import { Review } from './Review';
+import { RevertDialog, RevisionDialog } from './revisions';
 
 const Revisions = graphql(`
-  query PolicyHistory {
-    policyHistory(first: 1000) {
+  query PolicyHistory($first: Int!) {
+    policyHistory(first: $first) {
       revision
       time
       author
@@ -21,53 +20,11 @@ const Revisions = graphql(`
   }
 `);
 
-const Rehearse = graphql(`
-  mutation RehearseRollback($revision: Int!) {
-    rollbackPolicy(revision: $revision, dryRun: true) {
-      ...Rehearsed
-    }
-  }
-`);
-
-const RollBack = graphql(`
-  mutation RollBackPolicy($revision: Int!) {
-    rollbackPolicy(revision: $revision) {
-      revision
-      notInForce {
-        object
-        reason
-      }
-    }
-  }
-`);
-
-function RestoreDialog({ revision, onClose }: { revision: number; onClose: () => void }) {
-  const rehearsal = useGraph(Rehearse, { revision }, { gcTime: 0 });
-  const restore = useChange(RollBack, ({ rollbackPolicy }) => {
-    announce(`Restored revision ${revision}`, rollbackPolicy);
-    onClose();
-  });
-  return (
-    <FormDialog
-      wide
-      danger
-      title={`Restore revision ${revision}`}
-      verb="Restore"
-      disabled={!rehearsal.isSuccess}
-      progress={restore}
-      onSubmit={() => restore.mutate({ revision })}
-      onClose={onClose}
-    >
-      <p className="muted">The written policy becomes what it was then. Locks, grants and tokens stay as they are.</p>
-      <Review rehearsed={rehearsal.data?.rollbackPolicy} error={rehearsal.error} retry={rehearsal.refetch} />
-    </FormDialog>
-  );
-}
+const MOST_REVISIONS = 1000;
 
 export function History() {
   const [dialog, open] = useDialog();
-  const isAdmin = useMe()?.isAdmin;
-  const history = useGraph(Revisions, {});
+  const history = useGraph(Revisions, { first: MOST_REVISIONS });
   const latest = history.data?.policyHistory[0]?.revision;
   const columns: Column<PolicyHistoryQuery['policyHistory'][number]>[] = [
     { name: 'Revision', width: '6.5rem', text: (row) => row.revision },
@@ -75,19 +32,30 @@ export function History() {
     { name: 'Author', width: '20%', text: (row) => row.author },
     { name: 'Change', text: (row) => row.summary },
     {
-      name: 'Restore',
-      width: '7rem',
+      name: 'Actions',
+      width: '12.5rem',
       isActions: true,
-      cell: ({ revision }) =>
-        isAdmin &&
-        revision !== latest && (
+      // Whether someone may restore depends on each object that it would change, so the dry run says that.
+      cell: ({ revision }) => (
+        <>
           <Button
-            aria-label={`Restore revision ${revision}`}
-            onClick={() => open((close) => <RestoreDialog revision={revision} onClose={close} />)}
+            aria-label={`Changes of revision ${revision}`}
+            onClick={() => open((close) => <RevisionDialog revision={revision} onClose={close} />)}
           >
-            Restore
-          </Button>
-        ),
+            Changes
+          </Button>{' '}
+          {revision === latest ? (
+            <Badge>Current</Badge>
+          ) : (
+            <Button
+              aria-label={`Restore revision ${revision}`}
+              onClick={() => open((close) => <RevertDialog verb="Restore" revision={revision} onClose={close} />)}
+            >
+              Restore
+            </Button>
+          )}
+        </>
+      ),
     },
   ];
   return (
@@ -103,6 +71,9 @@ export function History() {
           />
         )}
       </Loaded>
+      {history.data?.policyHistory.length === MOST_REVISIONS && (
+        <Notice tone="info">Only the latest {MOST_REVISIONS.toLocaleString('en')} revisions are listed.</Notice>
+      )}
       {dialog}
     </>
   );

@@ -13,7 +13,7 @@ const MOST_CHIPS = 8;
 export function Shifts({ impact }: { impact: Impact }) {
   if (!impact) return <Notice tone="info">Seeing who would gain and lose access takes platform/access/review.</Notice>;
   if (impact.shifts.length === 0)
-    return <Notice tone="info">Nobody’s standing access or active grant would change.</Notice>;
+    return <Notice tone="info">What bindings and active grants give to each principal would stay the same.</Notice>;
   const chips = (items: string[]) => <Chips items={items} most={MOST_CHIPS} canOpen />;
   return (
     <Many items={[...impact.shifts.entries()]} className="stack">
