@@ -56,3 +56,24 @@ test('teams that only a provider maps are listed before anyone is in them', asyn
   await expect(field(page, 'Name')).toHaveValue('helpdesk');
   await remove(objects);
 });
+
+test('who can answers for a path, and keeps its question and date on reload', async ({ visit }) => {
+  const lead = 'lead@path.example';
+  const owns = { role: 'keelward-builtin/owner', scope: '/acme/payments', subjects: { people: [lead] } };
+  const binding = object('RoleBinding', 'path-owner', owns);
+  await apply([binding]);
+  const page = await visit('admin', '/subjects/who-can?action=platform/roleBinding/create');
+  await expect(page.getByRole('table', { name: 'Holders' })).toBeVisible();
+  await expect(row(page, lead)).toHaveCount(0);
+  await field(page, 'Path').fill('/acme/payments');
+  await expect(row(page, lead)).toContainText('Allowed');
+
+  await field(page, 'As it was at (empty for now)').fill('soon');
+  await expect(page.getByText('“soon” is not a date')).toBeVisible();
+  await expect(row(page, lead)).toHaveCount(0);
+  await field(page, 'As it was at (empty for now)').fill('2020-03-04 05:06');
+  await page.reload();
+  await expect(field(page, 'As it was at (empty for now)')).toHaveValue(/^2020-03-04 05:06/);
+  await expect(field(page, 'Path')).toHaveValue('/acme/payments');
+  await remove([binding]);
+});

@@ -66,7 +66,7 @@ function Lane({ matched, course, principal }: { matched: Matched; course: Course
         icon={grant ? Clock : Link2}
         kind={grant ? 'Grant' : kind}
         name={shortName(binding)}
-        detail={`at ${scope}`}
+        detail={scope === '/' ? 'at / (everywhere)' : `at ${scope}`}
         href={objectHref(grant ? 'AccessPolicy' : 'RoleBinding', binding)}
       />
       <Step icon={Shield} kind="Role" name={roleName(role)} detail={`rule ${rule}`} href={objectHref('Role', role)} />
@@ -81,8 +81,9 @@ function Lane({ matched, course, principal }: { matched: Matched; course: Course
 
 function placeName({ resource }: Question): string {
   if (!resource) return 'Keelward';
-  const { type, cluster, namespace, name } = resource as Record<string, string | undefined>;
-  return [cluster ?? type, namespace, name].filter(Boolean).join(' / ');
+  const { type, cluster, namespace, name, scope } = resource as Record<string, string | undefined>;
+  const place = [cluster ?? type, namespace, name].filter(Boolean).join(' / ');
+  return scope ? `${place} at ${scope}` : place;
 }
 
 export function DecisionPath({ question, decision }: { question: Question; decision: Decision }) {

@@ -9,7 +9,7 @@ import { PrincipalInput } from './QuestionForm';
 
 export function PrincipalAccess() {
   const [{ as = '' }, update] = useAddress();
-  const answer = useGraph(AccessOf, { principal: useSettled(as, 300) || null });
+  const answer = useGraph(AccessOf, { principal: useSettled(as.trim(), 300) || null });
   return (
     <>
       <div className="fields compact">

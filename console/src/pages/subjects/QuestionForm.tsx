@@ -6,16 +6,9 @@ import { useMe } from '../../api/session';
 import { graphql } from '../../gql';
 import { Input, Select } from '../../ui/fields';
 import { Empty, Loaded, Loading } from '../../ui/states';
+import { usePeopleIfAllowed } from '../policy/data';
+import { ACCESS_KINDS, AUTOMATION_KINDS, hasPath, typeOf } from '../policy/kinds';
 import type { Asking } from './question';
-
-const Principals = graphql(`
-  query Principals {
-    people {
-      id
-      mappedTeams
-    }
-  }
-`);
 
 const TeamNames = graphql(`
   query TeamNames {
@@ -25,25 +18,22 @@ const TeamNames = graphql(`
   }
 `);
 
-const usePeopleIfAllowed = () => useGraph(Principals, useIsAllowed(readAll('person')) ? {} : null).data?.people ?? [];
-
-/** A team that a provider maps needs no Team object, and is then known only by its members. */
+/** The names of the Team objects. */
 export function useTeamNames(isWanted = true) {
   const { data, error, refetch } = useGraph(TeamNames, isWanted ? {} : null);
-  const mapped = usePeopleIfAllowed().flatMap(({ mappedTeams }) => mappedTeams);
-  const names = data && [...new Set([...data.objects.map(({ name }) => name), ...mapped])].sort();
-  return { data: names, error, refetch };
+  return { data: data?.objects.map(({ name }) => name), error, refetch };
 }
 
 /** Suggests those whom the caller may list, and takes any other ID as well. */
 export function PrincipalInput({ value, onChange }: { value: string; onChange: (value: string) => void }) {
-  const people = usePeopleIfAllowed().map(({ id }) => id);
-  const teams = useTeamNames(useIsAllowed(readAll('team')) === true).data?.map((name) => `team:${name}`) ?? [];
+  const people = usePeopleIfAllowed().items ?? [];
+  const written = useTeamNames(useIsAllowed(readAll('team')) === true).data ?? [];
+  const teams = [...new Set([...written, ...people.flatMap(({ mappedTeams }) => mappedTeams)])].sort();
   return (
     <Input
       label="Principal"
       placeholder={useMe()?.principal}
-      suggestions={[...people, ...teams]}
+      suggestions={[...people.map(({ id }) => id), ...teams.map((name) => `team:${name}`)]}
       value={value}
       onChange={onChange}
     />
@@ -60,6 +50,7 @@ export function QuestionForm({ asking, withPrincipal }: { asking: Asking; withPr
     onChange: (value: string) => update({ [name]: value }),
   });
   const isPlatform = on !== undefined && on !== 'nothing' && !isKubernetes;
+  const isPolicyObject = [...ACCESS_KINDS, ...AUTOMATION_KINDS].some(({ kind }) => typeOf(kind) === on);
   return (
     <div className="fields">
       {withPrincipal && <PrincipalInput {...bind('as')} />}
@@ -73,7 +64,10 @@ export function QuestionForm({ asking, withPrincipal }: { asking: Asking; withPr
       {on === 'namespaced' && (
         <Input label="Namespace" placeholder="All at once" suggestions={namespaces ?? []} {...bind('namespace')} />
       )}
-      {isPlatform && <Input label="Namespace" placeholder="None" {...bind('namespace')} />}
+      {isPlatform && hasPath(on) && <Input label="Path" placeholder="/ (everywhere)" {...bind('path')} />}
+      {isPlatform && (
+        <Input label={isPolicyObject ? 'Folder' : 'Namespace'} placeholder="None" {...bind('namespace')} />
+      )}
       {(isKubernetes || isPlatform) && <Input label="Name" placeholder="Any" {...bind('name')} />}
       {isPlatform && <Input label="Tags" placeholder="key=value" {...bind('tags')} />}
       {on === 'playbook' && (

@@ -1,13 +1,14 @@
-import { useState } from 'react';
 import { Link } from 'wouter';
 import { useGraph } from '../../api/cache';
 import { graphql } from '../../gql';
 import type { WhoCanQuery } from '../../gql/graphql';
+import { useAddress } from '../../lib/hooks';
 import { count, sentence, shortName, withQuery } from '../../lib/text';
 import { Badge, Chips } from '../../ui/Badge';
-import { Input } from '../../ui/fields';
 import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
+import { TimeInput, UnreadableTime } from '../audit/TimeInput';
+import { parseInstant } from '../audit/times';
 import { isReveal, UnlistedRoutes } from './indirect';
 import { useQuestion } from './question';
 import { QuestionForm, Unasked } from './QuestionForm';
@@ -78,9 +79,10 @@ const HOW: Column<Holder> = {
 
 export function WhoCan() {
   const asking = useQuestion();
-  const [at, setAt] = useState('');
+  const [{ at = '' }, update] = useAddress();
+  const instant = at ? parseInstant(at, 'end') : undefined;
   const { question, fields } = asking;
-  const answer = useGraph(Holders, question && { question, at: at ? new Date(at).toISOString() : null });
+  const answer = useGraph(Holders, question && instant !== null ? { question, at: instant } : null);
   const columns: Column<Holder>[] = [
     {
       name: 'Principal',
@@ -117,17 +119,17 @@ export function WhoCan() {
       <div className="stack">
         <QuestionForm asking={asking} />
         <div className="fields compact">
-          <Input
-            label="As it was at"
-            hint="Empty means the present."
-            type="datetime-local"
-            max="9999-12-31T23:59"
+          <TimeInput
+            label="As it was at (empty for now)"
+            edge="end"
             value={at}
-            onChange={setAt}
+            onChange={(value) => update({ at: value })}
           />
         </div>
       </div>
-      {question ? (
+      {instant === null && <UnreadableTime text={at} />}
+      {!question && <Unasked asking={asking} />}
+      {question && instant !== null && (
         <Loaded from={answer}>
           {({ whoCan }) => (
             <div className="stack">
@@ -136,14 +138,12 @@ export function WhoCan() {
                 rows={whoCan}
                 columns={columns}
                 rowKey={(row) => row.principal}
-                empty={<Empty title="Nobody can do this" />}
+                empty={<Empty title={at ? 'Nobody could do this then' : 'Nobody can do this'} />}
               />
               <UnlistedRoutes question={question} />
             </div>
           )}
         </Loaded>
-      ) : (
-        <Unasked asking={asking} />
       )}
     </>
   );

@@ -7,6 +7,7 @@ import { useMe } from '../../api/session';
 import { graphql } from '../../gql';
 import { useAddress, useSettled } from '../../lib/hooks';
 import { parseLabels } from '../../lib/text';
+import { hasPath } from '../policy/kinds';
 
 const Catalogue = graphql(`
   query Actions {
@@ -27,21 +28,27 @@ export function useQuestion() {
   const me = useMe();
   const clusters = useClusterNames().names;
   const { as = '', action = '', cluster = clusters[0] ?? '', namespace = '', name = '', tags = '' } = address;
-  const { targetType = '', targetName = '', targetTags = '' } = address;
-  const fields = { as, action, cluster, namespace, name, tags, targetType, targetName, targetTags };
+  const { path = '', targetType = '', targetName = '', targetTags = '' } = address;
+  const fields = { as, action, cluster, namespace, name, path, tags, targetType, targetName, targetTags };
   const actions = catalogue.data?.actions ?? [];
   const on = actions.find((listed) => listed.name.toLowerCase() === action.toLowerCase())?.on;
   const isKubernetes = on === 'namespaced' || on === 'cluster-scoped';
 
   function build(): Question | null {
     if (!on || !me) return null;
-    const who = as || me.principal;
+    const who = as.trim() || me.principal;
     if (on === 'nothing') return { as: who, action };
     if (isKubernetes) {
       const place = { cluster, namespace: on === 'namespaced' ? namespace : null, name: name || undefined };
       return cluster ? { as: who, ...inCluster(action, place) } : null;
     }
-    const resource = { type: on, namespace: namespace || undefined, name: name || undefined, tags: parseLabels(tags) };
+    const resource = {
+      type: on,
+      namespace: namespace || undefined,
+      name: name || undefined,
+      scope: (hasPath(on) && path.trim()) || undefined,
+      tags: parseLabels(tags),
+    };
     const target = { type: targetType, name: targetName || undefined, tags: parseLabels(targetTags) };
     return { as: who, action, resource, target: on === 'playbook' && targetType ? target : undefined };
   }
