@@ -3,7 +3,7 @@
 import { request } from '../../api/client';
 import { socketUrl } from '../../api/live';
 import { graphql } from '../../gql';
-import { path } from '../../lib/text';
+import { path, sentence } from '../../lib/text';
 import type { Located } from './resource';
 
 const TerminalToken = graphql(`
@@ -14,6 +14,12 @@ const TerminalToken = graphql(`
 
 /** The first byte of every message. */
 const CHANNEL = { stdin: 0, stdout: 1, stderr: 2, status: 3, resize: 4 };
+
+/**
+ * A browser splits a long message into frames, and the cluster takes each frame for a message, whose first byte names
+ * a channel. So all but the first frame would be lost. Messages of this size are not split.
+ */
+const MOST_MESSAGE_BYTES = 16 * 1024;
 
 const SHELL = [
   '/bin/sh',
@@ -41,6 +47,28 @@ function bearerProtocol(token: string) {
   return `base64url.bearer.authorization.k8s.io.${encoded}`;
 }
 
+/** Kubernetes' last word on a shell, or the gateway's. */
+interface Status {
+  status?: string;
+  message?: string;
+  details?: { causes?: { reason?: string; message?: string }[] };
+}
+
+function describeEnd(body: Uint8Array): string {
+  let end: Status;
+  try {
+    end = JSON.parse(new TextDecoder().decode(body)) as Status;
+  } catch {
+    return 'The shell has ended, and the reason that the cluster gave cannot be read.';
+  }
+  if (end.status === 'Success') return 'The shell has exited.';
+  const exitCode = end.details?.causes?.find(({ reason }) => reason === 'ExitCode')?.message;
+  if (exitCode === '137') return 'The shell was killed (status 137), as happens when its container stops.';
+  if (exitCode) return `The shell has exited with status ${exitCode}.`;
+  if (end.message?.includes('"/bin/sh"')) return 'The shell did not start, because this container cannot run /bin/sh.';
+  return sentence(end.message ?? 'the shell has ended.');
+}
+
 export async function openShell(
   { cluster, namespace, name, container }: Container,
   listener: Listener,
@@ -61,15 +89,16 @@ export async function openShell(
     const bytes = new Uint8Array(data);
     const body = bytes.subarray(1);
     if (bytes[0] === CHANNEL.stdout || bytes[0] === CHANNEL.stderr) listener.onOutput(body);
-    if (bytes[0] === CHANNEL.status && body.length > 0) {
-      why = (JSON.parse(new TextDecoder().decode(body)) as { message?: string }).message ?? 'The shell has exited.';
-    }
+    if (bytes[0] === CHANNEL.status && body.length > 0) why = describeEnd(body);
   };
   socket.onclose = () => listener.onEnd(why);
 
   const send = (channel: number, text: string) => {
-    if (socket.readyState === WebSocket.OPEN)
-      socket.send(new TextEncoder().encode(String.fromCharCode(channel) + text));
+    if (socket.readyState !== WebSocket.OPEN) return;
+    const bytes = new TextEncoder().encode(text);
+    for (let start = 0; start < bytes.length; start += MOST_MESSAGE_BYTES) {
+      socket.send(Uint8Array.of(channel, ...bytes.subarray(start, start + MOST_MESSAGE_BYTES)));
+    }
   };
   return {
     type: (text) => send(CHANNEL.stdin, text),
