@@ -12,7 +12,8 @@ import { Refusal } from '../requests/Refusal';
 import { usePods } from './lists';
 import { Logs } from './Logs';
 import { DeleteDialog, listHref, pick, ResourceYaml, type Located } from './resource';
-import { EventTable, objectHref, PodStatus } from './tables';
+import { PodStatus } from './status';
+import { EventTable, objectHref } from './tables';
 
 const Terminal = lazy(() => import('./Terminal'));
 
@@ -43,8 +44,8 @@ export function PodPage({ pod, tab }: { pod: Located; tab?: string }) {
   };
 
   const body = (containers: string[]) => {
-    if (tab === 'events') return <EventTable place={place} about={`Pod/${name}`} />;
-    if (tab === 'yaml') return <ResourceYaml resource={resource} />;
+    if (tab === 'events') return <EventTable place={place} about={[`Pod/${name}`]} />;
+    if (tab === 'yaml') return <ResourceYaml resource={resource} version={found?.resourceVersion ?? ''} />;
     const container = address.container ?? containers[0] ?? '';
     return (
       <>
@@ -87,7 +88,7 @@ export function PodPage({ pod, tab }: { pod: Located; tab?: string }) {
         .filter(Boolean)
         .join(' · ')}
       back={{ href: listHref(pod, '/pods'), label: 'Pods' }}
-      badge={found && <PodStatus status={found.status} />}
+      badge={found && <PodStatus pod={found} />}
       actions={
         found && (
           <Guarded

@@ -4,18 +4,20 @@ import { toast } from 'sonner';
 import { useChange } from '../../api/cache';
 import { anyOf, inCluster, useDecisions } from '../../api/decisions';
 import { graphql } from '../../gql';
-import type { WorkloadKind } from '../../gql/graphql';
+import type { WorkloadKind, WorkloadRowFragment } from '../../gql/graphql';
 import { count } from '../../lib/text';
 import { Chips } from '../../ui/Badge';
 import { Guarded } from '../../ui/Button';
 import { FormDialog, useDialog } from '../../ui/Dialog';
 import { Input } from '../../ui/fields';
 import { Facts, Page, Tabs } from '../../ui/Page';
-import { Empty, Loaded } from '../../ui/states';
+import { Loaded, Notice } from '../../ui/states';
 import { When } from '../../ui/Time';
 import { useWorkloads } from './lists';
+import { OwnedEvents, OwnedPods } from './owned';
 import { DeleteDialog, listHref, pick, ResourceYaml, type Located } from './resource';
-import { EventTable, objectHref, PodTable, Readiness } from './tables';
+import { Readiness } from './status';
+import { objectHref } from './tables';
 
 const Scale = graphql(`
   mutation Scale($cluster: String!, $kind: WorkloadKind!, $namespace: String!, $name: String!, $replicas: Int!) {
@@ -30,6 +32,9 @@ const Restart = graphql(`
 `);
 
 type Target = Located & { kind: WorkloadKind };
+
+/** Kubernetes keeps the number in 32 bits. */
+const MOST_REPLICAS = 2 ** 31 - 1;
 
 function ScaleDialog({ target, desired, onClose }: { target: Target; desired: number; onClose: () => void }) {
   const [typed, setTyped] = useState(String(desired));
@@ -53,6 +58,7 @@ function ScaleDialog({ target, desired, onClose }: { target: Target; desired: nu
         hint={stops ? 'With none, it stops serving.' : `It has ${desired} now.`}
         type="number"
         min={0}
+        max={MOST_REPLICAS}
         required
         value={typed}
         onChange={setTyped}
@@ -61,7 +67,7 @@ function ScaleDialog({ target, desired, onClose }: { target: Target; desired: nu
   );
 }
 
-function RestartDialog({ target, onClose }: { target: Target; onClose: () => void }) {
+function RestartDialog({ target, isPaused, onClose }: { target: Target; isPaused: boolean; onClose: () => void }) {
   const restart = useChange(Restart, () => {
     toast(`Restarting ${target.name}`);
     onClose();
@@ -70,18 +76,25 @@ function RestartDialog({ target, onClose }: { target: Target; onClose: () => voi
     <FormDialog
       title={`Restart ${target.name}`}
       verb="Restart"
+      disabled={isPaused}
       progress={restart}
       onSubmit={() => restart.mutate(target)}
       onClose={onClose}
     >
-      <p>
-        Its pods are replaced, as by <code>kubectl rollout restart</code>.
-      </p>
+      {isPaused ? (
+        <Notice tone="warn">
+          It is paused, so a restart would replace no pod. Resume it first, with <code>kubectl rollout resume</code>.
+        </Notice>
+      ) : (
+        <p>
+          Its pods are replaced, as by <code>kubectl rollout restart</code>.
+        </p>
+      )}
     </FormDialog>
   );
 }
 
-function Controls({ target, desired }: { target: Target; desired: number }) {
+function Controls({ target, workload: { desired, paused } }: { target: Target; workload: WorkloadRowFragment }) {
   const [dialog, open] = useDialog();
   const ask = (verb: string) => inCluster(`k8s/${target.kind.toLowerCase()}s/${verb}`, target);
   const may = useDecisions({
@@ -105,7 +118,7 @@ function Controls({ target, desired }: { target: Target; desired: number }) {
       <Guarded
         decision={anyOf(may.write, may.restart)}
         icon={RotateCw}
-        onClick={() => open((close) => <RestartDialog target={target} onClose={close} />)}
+        onClick={() => open((close) => <RestartDialog target={target} isPaused={paused} onClose={close} />)}
       >
         Restart
       </Guarded>
@@ -130,11 +143,12 @@ export function WorkloadPage({ kind, at, tab }: { kind: WorkloadKind; at: Locate
     (row) => row.kind === kind && row.name === name,
   );
   const href = objectHref(cluster, kind, at);
-  const body = (selector: unknown) => {
-    if (tab === 'events') return <EventTable place={place} about={`${kind}/${name}`} />;
-    if (tab === 'yaml') return <ResourceYaml resource={{ ...at, kind, apiVersion: 'apps/v1' }} />;
-    if (Object.keys(selector as object).length > 0) return <PodTable place={place} selector={selector} />;
-    return <Empty title="Its pods are selected by an expression">Find them in the namespace’s list of pods.</Empty>;
+  const body = (workload: WorkloadRowFragment) => {
+    if (tab === 'events') return <OwnedEvents place={place} workload={workload} />;
+    if (tab === 'yaml') {
+      return <ResourceYaml resource={{ ...at, kind, apiVersion: 'apps/v1' }} version={workload.resourceVersion} />;
+    }
+    return <OwnedPods place={place} workload={workload} />;
   };
   return (
     <Page
@@ -142,22 +156,22 @@ export function WorkloadPage({ kind, at, tab }: { kind: WorkloadKind; at: Locate
       lead={`${kind} in ${cluster} / ${namespace}`}
       back={{ href: listHref(at), label: 'Workloads' }}
       badge={source.data && <Readiness workload={source.data} />}
-      actions={source.data && <Controls target={{ ...at, kind }} desired={source.data.desired} />}
+      actions={source.data && <Controls target={{ ...at, kind }} workload={source.data} />}
     >
       <Loaded from={source}>
-        {({ images, updated, desired, createdAt, selector }) => (
+        {(workload) => (
           <>
             <div className="card">
               <Facts
                 of={{
-                  Images: <Chips items={images} />,
-                  'Up to date': `${updated} of ${desired}`,
-                  Created: <When at={createdAt} />,
+                  Images: <Chips items={workload.images} />,
+                  'Up to date': `${workload.updated} of ${workload.desired}`,
+                  Created: <When at={workload.createdAt} />,
                 }}
               />
             </div>
             <Tabs label="Details" tabs={{ Pods: href, Events: `${href}/events`, YAML: `${href}/yaml` }} />
-            {body(selector)}
+            {body(workload)}
           </>
         )}
       </Loaded>

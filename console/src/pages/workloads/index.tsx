@@ -28,7 +28,9 @@ export default function Workloads() {
         </Route>
       ))}
       <Route path="/workloads/:cluster/:namespace/Pod/:name/:tab?">
-        {({ cluster, namespace, name, tab }) => <PodPage key={name} pod={{ cluster, namespace, name }} tab={tab} />}
+        {({ cluster, namespace, name, tab }) => (
+          <PodPage key={`${cluster}/${namespace}/${name}`} pod={{ cluster, namespace, name }} tab={tab} />
+        )}
       </Route>
       {(['Deployment', 'StatefulSet', 'DaemonSet'] as const).map((kind) => (
         <Route<{ cluster: string; namespace: string; name: string; tab?: string }>
@@ -36,7 +38,12 @@ export default function Workloads() {
           path={`/workloads/:cluster/:namespace/${kind}/:name/:tab?`}
         >
           {({ cluster, namespace, name, tab }) => (
-            <WorkloadPage key={name} kind={kind} at={{ cluster, namespace, name }} tab={tab} />
+            <WorkloadPage
+              key={`${cluster}/${namespace}/${name}`}
+              kind={kind}
+              at={{ cluster, namespace, name }}
+              tab={tab}
+            />
           )}
         </Route>
       ))}

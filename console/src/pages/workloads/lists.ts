@@ -15,6 +15,9 @@ graphql(`
     kind
     namespace
     name
+    uid
+    resourceVersion
+    paused
     desired
     ready
     updated
@@ -25,11 +28,21 @@ graphql(`
   fragment PodRow on Pod {
     namespace
     name
+    uid
+    resourceVersion
+    owner {
+      uid
+    }
     labels
     status
     containers
+    initContainers
+    ephemeralContainers
+    defaultContainer
     readyContainers
+    totalContainers
     restarts
+    lastRestartAt
     node
     createdAt
   }

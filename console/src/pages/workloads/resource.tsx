@@ -1,9 +1,10 @@
 // What the pages of a pod and of a workload share.
 
+import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { toast } from 'sonner';
 import { useLocation } from 'wouter';
-import { useChange, useGraph } from '../../api/cache';
-import { ApiError } from '../../api/client';
+import { useChange } from '../../api/cache';
+import { ApiError, request } from '../../api/client';
 import { graphql } from '../../gql';
 import { withQuery } from '../../lib/text';
 import { YamlFile } from '../../ui/Code';
@@ -47,9 +48,16 @@ export function pick<Row>(list: Source<Row[]>, what: string, isWanted: (row: Row
   return { data, error: list.error ?? gone, refetch: list.refetch };
 }
 
-export function ResourceYaml({ resource }: { resource: Resource }) {
+/** An object's YAML, which is read again whenever its `version` changes. */
+export function ResourceYaml({ resource, version }: { resource: Resource; version: string }) {
+  const query = useQuery({
+    queryKey: ['resourceYaml', resource, version],
+    queryFn: ({ signal }) => request(Definition, resource, signal),
+    placeholderData: keepPreviousData,
+    gcTime: 0,
+  });
   return (
-    <Loaded from={useGraph(Definition, resource)}>
+    <Loaded from={query}>
       {({ resourceYaml }) => <YamlFile name={`${resource.name}.yaml`} text={resourceYaml} />}
     </Loaded>
   );
@@ -59,7 +67,8 @@ export function DeleteDialog({ resource, after, onClose }: { resource: Resource;
   const [, navigate] = useLocation();
   const { kind, name, namespace, cluster } = resource;
   const remove = useChange(Delete, () => {
-    toast(`Deleted ${name}`);
+    // It may stay for a while yet, until its containers have stopped and its finalizers have run.
+    toast(`Deleting ${kind} ${name}`);
     navigate(after);
   });
   return (

@@ -3,38 +3,19 @@
 import { Link } from 'wouter';
 import type { EventRowFragment, PodRowFragment, WorkloadRowFragment } from '../../gql/graphql';
 import { path } from '../../lib/text';
-import { Badge, Chips, type Tone } from '../../ui/Badge';
+import { Badge, Chips } from '../../ui/Badge';
 import type { Chosen } from '../../ui/PlacePicker';
 import { Empty, ListWarnings, Loaded, type Source } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { When } from '../../ui/Time';
 import { keyOf, useEvents, usePods, useWorkloads } from './lists';
+import { PodStatus, Readiness } from './status';
 
 export const objectHref = (
   cluster: string,
   kind: string,
   { namespace, name }: { namespace?: string | null; name: string },
 ) => path`/workloads/${cluster}/${namespace ?? ''}/${kind}/${name}`;
-
-export function Readiness({ workload: { ready, desired, updated } }: { workload: WorkloadRowFragment }) {
-  const tone = desired === 0 ? 'plain' : ready >= desired && updated >= desired ? 'good' : 'warn';
-  return (
-    <Badge tone={tone}>
-      {ready} of {desired} ready
-    </Badge>
-  );
-}
-
-const POD_TONES: Record<string, Tone | undefined> = {
-  Running: 'good',
-  Succeeded: 'plain',
-  Pending: 'warn',
-  ContainerCreating: 'warn',
-  PodInitializing: 'warn',
-  Terminating: 'plain',
-};
-
-export const PodStatus = ({ status }: { status: string }) => <Badge tone={POD_TONES[status] ?? 'bad'}>{status}</Badge>;
 
 interface Row {
   namespace?: string | null;
@@ -100,10 +81,7 @@ export function WorkloadTable({ place }: { place: Chosen }) {
   return <LiveTable label="Workloads" place={place} list={useWorkloads(place)} columns={columns} />;
 }
 
-export function PodTable({ place, selector = {} }: { place: Chosen; selector?: unknown }) {
-  const wanted = Object.entries(selector as Record<string, string>);
-  const isSelected = ({ labels }: PodRowFragment) =>
-    wanted.every(([key, value]) => (labels as Record<string, string>)[key] === value);
+export function PodTable({ place, isShown }: { place: Chosen; isShown?: (pod: PodRowFragment) => boolean }) {
   const columns: Column<PodRowFragment>[] = [
     {
       name: 'Name',
@@ -111,8 +89,8 @@ export function PodTable({ place, selector = {} }: { place: Chosen; selector?: u
       text: (row) => row.name,
       cell: (row) => <Link href={objectHref(place.cluster, 'Pod', row)}>{row.name}</Link>,
     },
-    { name: 'Status', width: '10.5rem', text: (row) => row.status, cell: (row) => <PodStatus status={row.status} /> },
-    { name: 'Ready', text: (row) => `${row.readyContainers} of ${row.containers.length}` },
+    { name: 'Status', width: '12.5rem', text: (row) => row.status, cell: (row) => <PodStatus pod={row} /> },
+    { name: 'Ready', text: (row) => `${row.readyContainers} of ${row.totalContainers}` },
     { name: 'Restarts', text: (row) => row.restarts },
     { name: 'Node', text: (row) => row.node },
     CREATED,
@@ -123,7 +101,7 @@ export function PodTable({ place, selector = {} }: { place: Chosen; selector?: u
       place={place}
       list={usePods(place)}
       columns={columns}
-      arrange={(rows) => rows.filter(isSelected)}
+      arrange={(rows) => (isShown ? rows.filter(isShown) : rows)}
     />
   );
 }
@@ -142,10 +120,11 @@ const EVENTS: Column<EventRowFragment>[] = [
   { name: 'Message', text: (row) => (row.count > 1 ? `${row.message} (${row.count} times)` : row.message) },
 ];
 
-export function EventTable({ place, about }: { place: Chosen; about?: string }) {
+/** With `about`, only the events of those objects, each written as `Kind/name`. */
+export function EventTable({ place, about }: { place: Chosen; about?: string[] }) {
   const arrange = (rows: EventRowFragment[]) =>
     rows
-      .filter((row) => !about || row.about === about)
+      .filter((row) => !about || about.includes(row.about))
       .sort((a, b) => (seen(a) < seen(b) ? 1 : seen(a) > seen(b) ? -1 : 0));
   return <LiveTable label="Events" place={place} list={useEvents(place)} columns={EVENTS} arrange={arrange} />;
 }
