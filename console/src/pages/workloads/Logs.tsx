@@ -11,8 +11,22 @@ import { Notice } from '../../ui/states';
 import type { Located } from './resource';
 
 const Lines = graphql(`
-  subscription PodLogs($cluster: String!, $namespace: String!, $name: String!, $container: String!, $tail: Int!) {
-    podLogs(cluster: $cluster, namespace: $namespace, pod: $name, container: $container, tailLines: $tail)
+  subscription PodLogs(
+    $cluster: String!
+    $namespace: String!
+    $name: String!
+    $container: String!
+    $tail: Int!
+    $previous: Boolean!
+  ) {
+    podLogs(
+      cluster: $cluster
+      namespace: $namespace
+      pod: $name
+      container: $container
+      tailLines: $tail
+      previous: $previous
+    )
   }
 `);
 
@@ -21,17 +35,40 @@ const LINE_HEIGHT = 20;
 // eslint-disable-next-line no-control-regex -- colour codes begin with the escape character
 const COLOURS = /\x1b\[[\d;]*m/g;
 
-export function Logs({ pod, container }: { pod: Located; container: string }) {
+/** The latest lines of a log, and how many have come in all. */
+interface Tail {
+  lines: string[];
+  received: number;
+}
+
+const NO_LINES: Tail = { lines: [], received: 0 };
+
+function append({ lines, received }: Tail, items: { podLogs: string }[]): Tail {
+  const added = items.map(({ podLogs }) => podLogs.replace(COLOURS, '').trimEnd());
+  return { lines: lines.concat(added).slice(-MOST_LINES), received: received + added.length };
+}
+
+interface Props {
+  pod: Located;
+  container: string;
+  /** Shows the log from before the container's last restart. */
+  isPrevious: boolean;
+  onPreviousChange: (isPrevious: boolean) => void;
+}
+
+/** One container's log. It stands still while Follow is off. */
+export function Logs({ pod, container, isPrevious, onPreviousChange }: Props) {
   const [filter, setFilter] = useState('');
-  const [follows, setFollows] = useState(true);
-  const {
-    state: lines,
-    isOver,
-    error,
-    restart,
-  } = useStream(Lines, { ...pod, container, tail: MOST_LINES }, [] as string[], (old, items) =>
-    old.concat(items.map(({ podLogs }) => podLogs.replace(COLOURS, '').trimEnd())).slice(-MOST_LINES),
-  );
+  const variables = { ...pod, container, tail: MOST_LINES, previous: isPrevious };
+  const { state: latest, isOver, error, restart } = useStream(Lines, variables, NO_LINES, append);
+
+  // In a full log each new line pushes out an old one, which would move the line that is being read.
+  const [held, setHeld] = useState<Tail | null>(null);
+  const follows = held === null;
+  const setFollows = (wanted: boolean) => setHeld(wanted ? null : (held ?? latest));
+  const { lines, received } = held ?? latest;
+  const waiting = latest.received - received;
+
   const shown = useMemo(
     () => (filter ? lines.filter((line) => line.toLowerCase().includes(filter.toLowerCase())) : lines),
     [lines, filter],
@@ -50,6 +87,16 @@ export function Logs({ pod, container }: { pod: Located; container: string }) {
     if (follows) scroller.current?.scrollTo(0, scroller.current.scrollHeight);
   }, [follows, height, shown]);
 
+  const fileName = `${pod.name}-${container}${isPrevious ? '-previous' : ''}.log`;
+  const ending = isPrevious ? 'This is the log from before the container last restarted.' : 'The log has ended.';
+  const showPrevious = (wanted: boolean) => {
+    setFollows(true);
+    onPreviousChange(wanted);
+  };
+  const connectAgain = () => {
+    setFollows(true);
+    restart();
+  };
   return (
     <div className="stack">
       <div className="section-header wrap">
@@ -57,17 +104,23 @@ export function Logs({ pod, container }: { pod: Located; container: string }) {
           <Input label="Lines containing" type="search" value={filter} onChange={setFilter} />
         </div>
         <div className="row">
-          <span className="muted">{count(shown.length, 'line')}</span>
+          <span className="muted">
+            {filter && `${shown.length.toLocaleString('en')} of `}
+            {lines.length === MOST_LINES && 'the last '}
+            {count(lines.length, 'line')}
+            {waiting > 0 && `, and ${waiting.toLocaleString('en')} newer to follow`}
+          </span>
+          <Checkbox label="Previous container" checked={isPrevious} onChange={showPrevious} />
           <Checkbox label="Follow" checked={follows} onChange={setFollows} />
-          <Button icon={Download} onClick={() => download(`${pod.name}.log`, `${lines.join('\n')}\n`)}>
+          <Button icon={Download} onClick={() => download(fileName, `${lines.join('\n')}\n`)}>
             Download
           </Button>
         </div>
       </div>
       {isOver && (
         <Notice tone={error ? 'bad' : 'info'}>
-          {error?.message ?? 'The log has ended.'}{' '}
-          <button type="button" className="link" onClick={restart}>
+          {error?.message ?? ending}{' '}
+          <button type="button" className="link" onClick={connectAgain}>
             Connect again
           </button>
         </Notice>
@@ -80,6 +133,10 @@ export function Logs({ pod, container }: { pod: Located; container: string }) {
         aria-label={`Log of ${container}`}
         tabIndex={0}
         onWheel={({ deltaY }) => setFollows(follows && deltaY >= 0)}
+        onPointerDown={({ target, currentTarget }) => {
+          const isOnScrollbar = target === currentTarget && currentTarget.scrollHeight > currentTarget.clientHeight;
+          if (isOnScrollbar) setFollows(false);
+        }}
         onTouchMove={() => setFollows(false)}
         onKeyDown={({ key }) => setFollows(key === 'End' || (follows && !['ArrowUp', 'PageUp', 'Home'].includes(key)))}
       >
@@ -89,9 +146,7 @@ export function Logs({ pod, container }: { pod: Located; container: string }) {
               {shown[index]}
             </pre>
           ))}
-          {shown.length === 0 && !isOver && (
-            <pre>{lines.length > 0 ? 'No line matches.' : 'Waiting for the first line…'}</pre>
-          )}
+          {shown.length === 0 && !isOver && <pre>{lines.length > 0 ? 'No line matches.' : 'No lines yet.'}</pre>}
         </div>
       </div>
     </div>

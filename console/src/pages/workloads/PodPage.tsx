@@ -1,14 +1,17 @@
 import { Trash2 } from 'lucide-react';
-import { lazy, Suspense } from 'react';
+import { lazy, Suspense, useState } from 'react';
+import { hasCode } from '../../api/client';
 import { inCluster, useDecisions } from '../../api/decisions';
+import type { PodRowFragment } from '../../gql/graphql';
 import { useAddress } from '../../lib/hooks';
 import { count, withQuery } from '../../lib/text';
+import { Badge } from '../../ui/Badge';
 import { Guarded } from '../../ui/Button';
 import { useDialog } from '../../ui/Dialog';
-import { Select } from '../../ui/fields';
 import { Page, Tabs } from '../../ui/Page';
-import { Loaded, Loading } from '../../ui/states';
+import { Loaded, Loading, Notice } from '../../ui/states';
 import { Refusal } from '../requests/Refusal';
+import { ContainerSelect } from './ContainerSelect';
 import { usePods } from './lists';
 import { Logs } from './Logs';
 import { DeleteDialog, listHref, pick, ResourceYaml, type Located } from './resource';
@@ -19,12 +22,21 @@ const Terminal = lazy(() => import('./Terminal'));
 
 const ACTIONS = { logs: 'k8s/pods/logs', exec: 'k8s/pods/exec' };
 
+/** A pod as it is, and as it was last seen, so that its log and its shells can outlast it on the page. */
+function usePod({ cluster, namespace, name }: Located) {
+  const source = pick(usePods({ cluster, namespace }), `pod ${name} in ${namespace}`, (row) => row.name === name);
+  const [lastSeen, setLastSeen] = useState<PodRowFragment>();
+  if (source.data && source.data !== lastSeen) setLastSeen(source.data);
+  return { source, lastSeen, isDeleted: lastSeen !== undefined && hasCode(source.error, 'NOT_FOUND') };
+}
+
 export function PodPage({ pod, tab }: { pod: Located; tab?: string }) {
   const { cluster, namespace, name } = pod;
   const place = { cluster, namespace };
   const [address, update] = useAddress();
   const [dialog, open] = useDialog();
-  const source = pick(usePods(place), `pod ${name} in ${namespace}`, (row) => row.name === name);
+  const { source, lastSeen, isDeleted } = usePod(pod);
+  const found = source.data;
   const may = useDecisions({
     logs: inCluster(ACTIONS.logs, pod),
     exec: inCluster(ACTIONS.exec, pod),
@@ -32,6 +44,11 @@ export function PodPage({ pod, tab }: { pod: Located; tab?: string }) {
   });
   const resource = { ...pod, apiVersion: 'v1', kind: 'Pod' };
   const href = (rest: string) => withQuery(objectHref(cluster, 'Pod', pod) + rest, address);
+
+  const container = lastSeen && (address.container ?? lastSeen.defaultContainer);
+  // A terminal that has been shown is only hidden afterwards, since its shell would end with it.
+  const [terminals, setTerminals] = useState<string[]>([]);
+  if (tab === 'terminal' && container && !terminals.includes(container)) setTerminals([...terminals, container]);
 
   const refusal = (right: keyof typeof ACTIONS, title: string) => {
     const decision = may[right];
@@ -43,40 +60,32 @@ export function PodPage({ pod, tab }: { pod: Located; tab?: string }) {
     );
   };
 
-  const body = (containers: string[]) => {
+  const logs = (of: string) => {
+    if (!may.logs?.allowed) return refusal('logs', 'You may not read these logs');
+    const isPrevious = address.previous === 'true';
+    return (
+      <Logs
+        key={of}
+        pod={pod}
+        container={of}
+        isPrevious={isPrevious}
+        onPreviousChange={(wanted) => update({ previous: wanted ? 'true' : '' })}
+      />
+    );
+  };
+
+  const body = (shown: PodRowFragment) => {
     if (tab === 'events') return <EventTable place={place} about={[`Pod/${name}`]} />;
-    if (tab === 'yaml') return <ResourceYaml resource={resource} version={found?.resourceVersion ?? ''} />;
-    const container = address.container ?? containers[0] ?? '';
+    if (tab === 'yaml') return !isDeleted && <ResourceYaml resource={resource} version={shown.resourceVersion} />;
+    const chosen = container ?? '';
     return (
       <>
-        {containers.length > 1 && (
-          <div className="fields compact">
-            <Select
-              label="Container"
-              options={containers}
-              value={container}
-              onChange={(value) => update({ container: value })}
-            />
-          </div>
-        )}
-        {tab === 'terminal' ? (
-          <Suspense fallback={<Loading />}>
-            <Terminal
-              key={container}
-              target={{ ...pod, container }}
-              refusal={may.exec?.allowed ? null : refusal('exec', 'You may not open a terminal here')}
-            />
-          </Suspense>
-        ) : may.logs?.allowed ? (
-          <Logs pod={pod} container={container} />
-        ) : (
-          refusal('logs', 'You may not read these logs')
-        )}
+        <ContainerSelect pod={shown} value={chosen} onChange={(value) => update({ container: value })} />
+        {tab !== 'terminal' && logs(chosen)}
       </>
     );
   };
 
-  const found = source.data;
   return (
     <Page
       title={name}
@@ -88,7 +97,7 @@ export function PodPage({ pod, tab }: { pod: Located; tab?: string }) {
         .filter(Boolean)
         .join(' · ')}
       back={{ href: listHref(pod, '/pods'), label: 'Pods' }}
-      badge={found && <PodStatus pod={found} />}
+      badge={isDeleted ? <Badge>Deleted</Badge> : found && <PodStatus pod={found} />}
       actions={
         found && (
           <Guarded
@@ -107,7 +116,23 @@ export function PodPage({ pod, tab }: { pod: Located; tab?: string }) {
         label="Details"
         tabs={{ Logs: href(''), Terminal: href('/terminal'), Events: href('/events'), YAML: href('/yaml') }}
       />
-      <Loaded from={source}>{({ containers }) => body(containers)}</Loaded>
+      {isDeleted && (
+        <Notice tone="warn">
+          This pod has been deleted. If another has taken its place, that is in the list of pods.
+        </Notice>
+      )}
+      <Loaded from={isDeleted ? { data: lastSeen, error: null } : source}>{body}</Loaded>
+      {terminals.map((one) => (
+        <div key={one} hidden={tab !== 'terminal' || one !== container}>
+          <Suspense fallback={<Loading />}>
+            <Terminal
+              target={{ ...pod, container: one }}
+              podUid={found?.uid}
+              refusal={may.exec?.allowed ? null : refusal('exec', 'You may not open a terminal here')}
+            />
+          </Suspense>
+        </div>
+      ))}
       {dialog}
     </Page>
   );

@@ -1,69 +1,43 @@
-import { FitAddon } from '@xterm/addon-fit';
-import { Terminal as Xterm } from '@xterm/xterm';
-import '@xterm/xterm/css/xterm.css';
+import type { Terminal as Xterm } from '@xterm/xterm';
 import { SquareTerminal } from 'lucide-react';
 import { useEffect, useRef, useState, type ReactNode } from 'react';
 import { refresh } from '../../api/cache';
 import { Badge } from '../../ui/Badge';
 import { Button } from '../../ui/Button';
-import { loadScreenFont, SCREEN_OPTIONS } from '../../ui/screen';
+import { loadScreenFont } from '../../ui/screen';
 import { Empty, Notice } from '../../ui/states';
-import { openShell, type Container, type Shell } from './exec';
+import type { Container } from './exec';
+import { joinShell, markNewShell, openScreen } from './shellScreen';
 
 type Phase = { is: 'connecting' | 'open' } | { is: 'ended'; why: string };
 
-/** Joins a screen to a shell, and returns the function that ends both. */
-function attach(element: HTMLElement, target: Container, onPhase: (phase: Phase) => void) {
-  const screen = new Xterm(SCREEN_OPTIONS);
-  const fit = new FitAddon();
-  const observer = new ResizeObserver(() => fit.fit());
-  let shell: Shell | undefined;
-  let isGone = false;
-
-  screen.loadAddon(fit);
-  // A shell needs Tab, so Shift+Tab is the keyboard's way out.
-  screen.attachCustomKeyEventHandler((event) => !(event.key === 'Tab' && event.shiftKey));
-  screen.onData((text) => shell?.type(text));
-  screen.onResize(({ cols, rows }) => shell?.resize(cols, rows));
-  screen.open(element);
-  observer.observe(element);
-
-  const onEnd = (why: string) => {
-    if (isGone) return;
-    screen.options.disableStdin = true;
-    onPhase({ is: 'ended', why });
-    // A grant that expires makes no revision.
-    void refresh();
-  };
-  const onOpen = () => {
-    shell?.resize(screen.cols, screen.rows);
-    screen.focus();
-    onPhase({ is: 'open' });
-  };
-  openShell(target, { onOpen, onEnd, onOutput: (bytes) => screen.write(bytes) }).then(
-    (opened) => (isGone ? opened.close() : void (shell = opened)),
-    (error: unknown) => onEnd((error as Error).message),
-  );
-  return () => {
-    isGone = true;
-    observer.disconnect();
-    shell?.close();
-    screen.dispose();
-  };
+interface ScreenProps {
+  target: Container;
+  /** Each new number opens a new shell on the same screen. */
+  shellNumber: number;
+  onPhase: (phase: Phase) => void;
 }
 
-function Session({
-  target: { cluster, namespace, name, container },
-  onPhase,
-}: {
-  target: Container;
-  onPhase: (phase: Phase) => void;
-}) {
+function Screen({ target: { cluster, namespace, name, container }, shellNumber, onPhase }: ScreenProps) {
   const element = useRef<HTMLDivElement>(null);
-  useEffect(
-    () => (element.current ? attach(element.current, { cluster, namespace, name, container }, onPhase) : undefined),
-    [cluster, namespace, name, container, onPhase],
-  );
+  const xterm = useRef<Xterm>(null);
+  useEffect(() => {
+    if (!element.current) return;
+    const { screen, remove } = openScreen(element.current);
+    xterm.current = screen;
+    return remove;
+  }, []);
+  useEffect(() => {
+    if (!xterm.current) return;
+    if (shellNumber > 1) markNewShell(xterm.current);
+    const onOpen = () => onPhase({ is: 'open' });
+    const onEnd = (why: string) => {
+      onPhase({ is: 'ended', why });
+      // A grant that expires makes no revision.
+      void refresh();
+    };
+    return joinShell(xterm.current, { cluster, namespace, name, container }, { onOpen, onEnd });
+  }, [cluster, namespace, name, container, shellNumber, onPhase]);
   return (
     <div className="screen terminal-frame" role="group" aria-label={`Terminal in ${container}`}>
       <div ref={element} />
@@ -71,22 +45,31 @@ function Session({
   );
 }
 
-/** `refusal` only replaces the way in. An open session is ended by the gateway, never by this page's opinion. */
-export default function Terminal({ target, refusal }: { target: Container; refusal: ReactNode }) {
-  const [session, setSession] = useState(0);
+interface Props {
+  target: Container;
+  /** That of the pod which has the target's name now. Undefined if there is none that the caller can see. */
+  podUid: string | undefined;
+  /** It only replaces the way in. An open shell is ended by the gateway, never by this page's opinion. */
+  refusal: ReactNode;
+}
+
+/** A shell in one container. What it showed stays on the screen until the terminal is closed. */
+export default function Terminal({ target, podUid, refusal }: Props) {
+  const [shell, setShell] = useState({ number: 0, podUid });
   const [phase, setPhase] = useState<Phase | null>(null);
   const start = () => {
     void loadScreenFont().then(() => {
-      setSession(session + 1);
+      setShell({ number: phase ? shell.number + 1 : 1, podUid });
       setPhase({ is: 'connecting' });
     });
   };
-  const opener = (
+  const opener = podUid && (
     <Button tone="primary" icon={SquareTerminal} onClick={start}>
       Open terminal
     </Button>
   );
   if (!phase) {
+    if (!podUid) return null;
     return (
       refusal ?? (
         <Empty icon={SquareTerminal} title={`A shell in ${target.container}`}>
@@ -99,27 +82,29 @@ export default function Terminal({ target, refusal }: { target: Container; refus
       )
     );
   }
+  const isReplaced = podUid !== undefined && podUid !== shell.podUid;
   return (
     <div className="stack">
       {phase.is === 'ended' ? (
-        <>
-          <div role="status">
-            <Notice tone="warn">{phase.why}</Notice>
-          </div>
-          {refusal ?? <div className="row">{opener}</div>}
-        </>
+        <div role="status">
+          <Notice tone="warn">
+            <p>{phase.why}</p>
+            {isReplaced && <p>Its pod has been replaced by a new one of the same name.</p>}
+          </Notice>
+        </div>
       ) : (
         <div className="section-header">
           <div className="row" role="status">
             <Badge tone={phase.is === 'open' ? 'good' : 'info'}>
               {phase.is === 'open' ? 'Connected' : 'Connecting'}
             </Badge>
-            <small>Shift+Tab leaves the terminal.</small>
+            <small>Shift+Tab leaves the terminal. The shell ends when you leave this pod’s page.</small>
           </div>
           <Button onClick={() => setPhase(null)}>Close terminal</Button>
         </div>
       )}
-      <Session key={session} target={target} onPhase={setPhase} />
+      <Screen target={target} shellNumber={shell.number} onPhase={setPhase} />
+      {phase.is === 'ended' && (refusal ?? <div className="row">{opener}</div>)}
     </div>
   );
 }
