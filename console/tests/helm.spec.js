@@ -54,9 +54,13 @@ test('a release is installed, upgraded, rolled back and uninstalled', async ({ v
   await button(dialog(page), 'Upgrade').click();
   await finishJob(page);
   expect(await greeting()).toBe('hola');
-  await expect(row(page, 'greeter 1.0.0')).toHaveText([/^2Deployed/, /^1Superseded/]);
+  await expect(row(page, 'greeter 1.0.0')).toHaveText([/^1Superseded/, /^2Deployed/]);
   await button(page, 'Show values').click();
-  await expect(region(page, 'Values')).toContainText('greeting: hola');
+  await expect(region(page, 'Values')).toContainText(/hello-revision-2-values.yaml.*greeting: hola/);
+  await field(page, 'Of revision').selectOption('1');
+  await expect(region(page, 'Values')).not.toContainText('hola');
+  await button(page, 'Show values').click();
+  await expect(region(page, 'Values')).toContainText(/hello-revision-1-values.yaml.*greeting: bonjour/);
   await expectAccessible(page);
   await page.screenshot({ path: info.outputPath('release.png') });
 

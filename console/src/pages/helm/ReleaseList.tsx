@@ -1,6 +1,7 @@
+import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { Package, Plus } from 'lucide-react';
 import { Link } from 'wouter';
-import { useGraph } from '../../api/cache';
+import { request } from '../../api/client';
 import { useClusterNames } from '../../api/places';
 import { graphql } from '../../gql';
 import type { ReleaseRowFragment } from '../../gql/graphql';
@@ -11,7 +12,8 @@ import { Page, Tabs } from '../../ui/Page';
 import { PlacePicker, type Chosen } from '../../ui/PlacePicker';
 import { Empty, ListWarnings, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
-import { ChartDialog } from './ChartDialog';
+import { InstallDialog } from './InstallDialog';
+import { UnfinishedJobs, useJobs } from './jobs';
 import { LEAD, releaseHref, REVISION_COLUMNS, TABS } from './release';
 
 const Releases = graphql(`
@@ -26,6 +28,15 @@ const Releases = graphql(`
 `);
 
 function ReleaseTable({ place }: { place: Chosen }) {
+  const jobs = useJobs(place);
+  // The releases are read after the jobs, and again at each step of one, so no job ends without its result showing.
+  const releases = useQuery({
+    queryKey: ['helmReleases', place, jobs.data?.map(({ id, state }) => [id, state])],
+    queryFn: ({ signal }) => request(Releases, place, signal),
+    enabled: jobs.isFetched,
+    placeholderData: keepPreviousData,
+    gcTime: 0,
+  });
   const columns: Column<ReleaseRowFragment>[] = [
     {
       name: 'Name',
@@ -41,20 +52,23 @@ function ReleaseTable({ place }: { place: Chosen }) {
     </Empty>
   );
   return (
-    <Loaded from={useGraph(Releases, place)}>
-      {({ helmReleaseList: { items, warnings } }) => (
-        <div className="stack">
-          <Table
-            label="Releases"
-            rows={items}
-            columns={columns}
-            rowKey={(row) => `${row.namespace}/${row.name}`}
-            empty={empty}
-          />
-          <ListWarnings warnings={warnings} />
-        </div>
-      )}
-    </Loaded>
+    <>
+      <Loaded from={releases}>
+        {({ helmReleaseList: { items, warnings } }) => (
+          <div className="stack">
+            <Table
+              label="Releases"
+              rows={items}
+              columns={columns}
+              rowKey={(row) => `${row.namespace}/${row.name}`}
+              empty={empty}
+            />
+            <ListWarnings warnings={warnings} />
+          </div>
+        )}
+      </Loaded>
+      <UnfinishedJobs jobs={jobs} />
+    </>
   );
 }
 
@@ -66,9 +80,7 @@ export function ReleaseList() {
     <Button
       tone="primary"
       icon={Plus}
-      onClick={() =>
-        open((close) => <ChartDialog verb="install" release={{ cluster, namespace, name: '' }} onClose={close} />)
-      }
+      onClick={() => open((close) => <InstallDialog cluster={cluster} namespace={namespace} onClose={close} />)}
     >
       Install a chart
     </Button>
@@ -76,7 +88,7 @@ export function ReleaseList() {
   return (
     <Page title="Helm" lead={LEAD} actions={install}>
       <Tabs label="Helm" tabs={TABS} />
-      <PlacePicker>{(place) => <ReleaseTable place={place} />}</PlacePicker>
+      <PlacePicker>{(place) => <ReleaseTable key={JSON.stringify(place)} place={place} />}</PlacePicker>
       {dialog}
     </Page>
   );

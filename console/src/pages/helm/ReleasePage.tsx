@@ -1,29 +1,23 @@
-import { ArrowUpCircle, Eye, Trash2 } from 'lucide-react';
-import { useEffect } from 'react';
+import { ArrowUpCircle, Trash2 } from 'lucide-react';
 import { useLocation } from 'wouter';
-import { useGraph, useOnDemand } from '../../api/cache';
-import { inCluster, useDecisions } from '../../api/decisions';
-import { useStream } from '../../api/live';
+import { useRefetchWhenAnnounced } from '../../api/announced';
+import { useChange, useGraph } from '../../api/cache';
+import { inCluster, useIsAllowed } from '../../api/decisions';
 import { graphql } from '../../gql';
 import type { ReleaseRowFragment } from '../../gql/graphql';
 import { withQuery } from '../../lib/text';
-import { Button, Guarded } from '../../ui/Button';
-import { YamlFile } from '../../ui/Code';
+import { Guarded } from '../../ui/Button';
 import { FormDialog, useDialog } from '../../ui/Dialog';
 import { Page, Section } from '../../ui/Page';
-import { ErrorNotice, Loaded, Notice, usable } from '../../ui/states';
+import { Loaded, Notice, usable } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
-import { ChartDialog } from './ChartDialog';
-import { JobDialog } from './Job';
+import { useSteadyRows } from '../../ui/useSteadyRows';
+import { History, installedOf } from './history';
+import { JobDialog } from './JobDialog';
+import { UnfinishedJobs, useJobs } from './jobs';
 import { REVISION_COLUMNS, StatusBadge, useMayChange, type Release } from './release';
-
-const History = graphql(`
-  query HelmHistory($cluster: String!, $namespace: String!, $name: String!) {
-    helmHistory(cluster: $cluster, namespace: $namespace, name: $name) {
-      ...ReleaseRow
-    }
-  }
-`);
+import { UpgradeDialog } from './UpgradeDialog';
+import { Values } from './Values';
 
 const Status = graphql(`
   subscription HelmStatus($cluster: String!, $namespace: String!, $name: String!) {
@@ -31,12 +25,6 @@ const Status = graphql(`
       revision
       status
     }
-  }
-`);
-
-const ReadValues = graphql(`
-  query HelmValues($cluster: String!, $namespace: String!, $name: String!) {
-    helmValues(cluster: $cluster, namespace: $namespace, name: $name)
   }
 `);
 
@@ -57,7 +45,7 @@ const Uninstall = graphql(`
 `);
 
 function RollbackDialog({ release, revision, onClose }: { release: Release; revision: number; onClose: () => void }) {
-  const start = useOnDemand(RollBack);
+  const start = useChange(RollBack);
   const title = `Roll ${release.name} back to revision ${revision}`;
   if (start.data)
     return <JobDialog id={start.data.helmRollback.id} title={title} onClose={onClose} onBack={() => start.reset()} />;
@@ -75,7 +63,7 @@ function RollbackDialog({ release, revision, onClose }: { release: Release; revi
 }
 
 function UninstallDialog({ release, onClose, onGone }: { release: Release; onClose: () => void; onGone: () => void }) {
-  const start = useOnDemand(Uninstall);
+  const start = useChange(Uninstall);
   const title = `Uninstall ${release.name}`;
   if (start.data) {
     return (
@@ -103,80 +91,77 @@ function UninstallDialog({ release, onClose, onGone }: { release: Release; onClo
   );
 }
 
-function Values({ release }: { release: Release }) {
-  const read = useOnDemand(ReadValues);
-  const may = useDecisions({ read: inCluster('helm/releases/readValues', release) });
-  const text = may.read?.allowed ? read.data?.helmValues : undefined;
-  const toggle =
-    text === undefined ? (
-      <Guarded decision={may.read} icon={Eye} busy={read.isPending} onClick={() => read.mutate(release)}>
-        Show values
-      </Guarded>
-    ) : (
-      <Button onClick={() => read.reset()}>Hide values</Button>
-    );
-  return (
-    <Section title="Values" lead="They can hold secrets, so each look is recorded in the audit log." actions={toggle}>
-      <ErrorNotice error={read.error} />
-      {text !== undefined && <YamlFile name="values.yaml" text={text} />}
-    </Section>
-  );
-}
-
 /** The history, read again whenever the release changes, by whichever Helm. */
 function useHistory(release: Release) {
   const history = useGraph(History, release);
-  const changes = useStream(Status, release, 0, (seen, items) => seen + items.length).state;
-  const { refetch } = history;
-  useEffect(() => {
-    if (changes > 1) void refetch();
-  }, [changes, refetch]);
+  const isAllowed = useIsAllowed(inCluster('helm/releases/read', release));
+  useRefetchWhenAnnounced(history, Status, isAllowed && history.isFetched ? release : null);
   return history;
 }
 
-export function ReleasePage({ release }: { release: Release }) {
-  const [, navigate] = useLocation();
-  const [dialog, open] = useDialog();
-  const history = useHistory(release);
-  const may = {
-    upgrade: useMayChange('upgrade', release),
-    rollback: useMayChange('rollback', release),
-    uninstall: useMayChange('uninstall', release),
-  };
-  const latest = usable(history)?.helmHistory[0];
-  const listHref = withQuery('/helm', { cluster: release.cluster, namespace: release.namespace });
+interface HistoryProps {
+  release: Release;
+  revisions: ReleaseRowFragment[];
+  onRollBack: (revision: number) => void;
+}
+
+/** The oldest is first, so that a new revision moves no other's button. */
+function HistoryTable({ release, revisions, onRollBack }: HistoryProps) {
+  const decision = useMayChange('rollback', release);
+  const { rows, isGone } = useSteadyRows(revisions.toReversed(), (row) => row.revision);
   const rollback: Column<ReleaseRowFragment> = {
     name: 'Roll back',
     width: '9rem',
     isActions: true,
     cell: ({ revision }) =>
-      revision !== latest?.revision && (
+      revision !== revisions[0]?.revision && (
         <Guarded
-          decision={may.rollback}
+          decision={decision}
           aria-label={`Roll back to revision ${revision}`}
-          onClick={() => open((close) => <RollbackDialog release={release} revision={revision} onClose={close} />)}
+          onClick={() => onRollBack(revision)}
         >
           Roll back
         </Guarded>
       ),
   };
   return (
+    <Table
+      label="History"
+      rows={rows}
+      isGone={isGone}
+      columns={[...REVISION_COLUMNS, rollback]}
+      rowKey={(row) => row.revision}
+      empty={null}
+    />
+  );
+}
+
+export function ReleasePage({ release }: { release: Release }) {
+  const { cluster, namespace, name } = release;
+  const [, navigate] = useLocation();
+  const [dialog, open] = useDialog();
+  const history = useHistory(release);
+  const jobs = useJobs({ cluster, namespace, release: name });
+  const may = { upgrade: useMayChange('upgrade', release), uninstall: useMayChange('uninstall', release) };
+  const revisions = usable(history)?.helmHistory;
+  const latest = revisions?.[0];
+  const installed = installedOf(revisions);
+  const listHref = withQuery('/helm', { cluster, namespace });
+  const rollBack = (revision: number) =>
+    open((close) => <RollbackDialog release={release} revision={revision} onClose={close} />);
+  return (
     <Page
-      title={release.name}
-      lead={`Helm release in ${release.cluster} / ${release.namespace}`}
+      title={name}
+      lead={`Helm release in ${cluster} / ${namespace}`}
       back={{ href: listHref, label: 'Releases' }}
       badge={latest && <StatusBadge status={latest.status} />}
       actions={
-        latest && (
+        installed && (
           <>
             <Guarded
               decision={may.upgrade}
               icon={ArrowUpCircle}
-              onClick={() =>
-                open((close) => (
-                  <ChartDialog verb="upgrade" release={release} chartName={latest.chart} onClose={close} />
-                ))
-              }
+              onClick={() => open((close) => <UpgradeDialog release={release} installed={installed} onClose={close} />)}
             >
               Upgrade
             </Guarded>
@@ -193,25 +178,18 @@ export function ReleasePage({ release }: { release: Release }) {
         )
       }
     >
+      <Loaded from={history}>
+        {({ helmHistory }) => (
+          <Section title="History">
+            <HistoryTable release={release} revisions={helmHistory} onRollBack={rollBack} />
+          </Section>
+        )}
+      </Loaded>
       {latest?.status === 'interrupted' && (
         <Notice tone="warn">Helm was stopped midway. Roll back to recover or, after a first install, uninstall.</Notice>
       )}
-      <Loaded from={history}>
-        {({ helmHistory }) => (
-          <>
-            <Section title="History">
-              <Table
-                label="History"
-                rows={helmHistory}
-                columns={[...REVISION_COLUMNS, rollback]}
-                rowKey={(row) => row.revision}
-                empty={null}
-              />
-            </Section>
-            <Values key={latest?.revision} release={release} />
-          </>
-        )}
-      </Loaded>
+      <UnfinishedJobs jobs={jobs} />
+      {revisions && <Values release={release} revisions={revisions} />}
       {dialog}
     </Page>
   );

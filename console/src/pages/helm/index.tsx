@@ -10,7 +10,9 @@ export default function Helm() {
       <Route path="/helm" component={ReleaseList} />
       <Route path="/helm/repositories" component={Repositories} />
       <Route path="/helm/:cluster/:namespace/:name">
-        {({ cluster, namespace, name }) => <ReleasePage key={name} release={{ cluster, namespace, name }} />}
+        {({ cluster, namespace, name }) => (
+          <ReleasePage key={`${cluster}/${namespace}/${name}`} release={{ cluster, namespace, name }} />
+        )}
       </Route>
       <Route component={NoSuchPage} />
     </Switch>
