@@ -1,5 +1,6 @@
 import { useInfiniteQuery } from '@tanstack/react-query';
 import { useMemo } from 'react';
+import { pollEvery } from '../../api/cache';
 import { request } from '../../api/client';
 import { graphql } from '../../gql';
 import type { CatalogueQuery } from '../../gql/graphql';
@@ -10,9 +11,11 @@ import { Button } from '../../ui/Button';
 import { Input, Select } from '../../ui/fields';
 import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
+import { isToldByCheck, resultColumn } from './checks';
+import { FailingCollectors, POLL_MS, useFailingCollectors } from './collectors';
 
 export const Search = graphql(`
-  query Catalogue($type: String!, $search: CatalogueSearch!, $after: String) {
+  query Catalogue($type: String!, $search: CatalogueSearch!, $after: String, $withData: Boolean! = false) {
     catalogue(type: $type, search: $search, first: 200, after: $after) {
       items {
         type
@@ -23,6 +26,7 @@ export const Search = graphql(`
         agent
         tags
         labels
+        data @include(if: $withData)
       }
       next
     }
@@ -56,12 +60,15 @@ const COLUMNS: Column<Item>[] = [
 export function Catalogue() {
   const [{ type = 'config', name = '', tags = '' }, update] = useAddress();
   const search = { name: `${useSettled(name, 300)}*`, tagSelector: useSettled(tags, 500) || null };
+  const isChecks = type === 'check';
+  const failing = useFailingCollectors(type);
   const query = useInfiniteQuery({
     queryKey: ['catalogue', type, search],
     initialPageParam: null as string | null,
     queryFn: async ({ pageParam, signal }) =>
-      (await request(Search, { type, search, after: pageParam }, signal)).catalogue,
+      (await request(Search, { type, search, after: pageParam, withData: isChecks }, signal)).catalogue,
     getNextPageParam: ({ next }) => next,
+    refetchInterval: pollEvery(isChecks && POLL_MS),
   });
   const pages = query.data?.pages;
   const data = useMemo(() => pages?.flatMap(({ items }) => items), [pages]);
@@ -81,12 +88,13 @@ export function Catalogue() {
         <Input label="Name begins with" value={name} onChange={(value) => update({ name: value })} />
         <Input label="Tags" placeholder="env=prod" value={tags} onChange={(value) => update({ tags: value })} />
       </div>
+      <FailingCollectors failing={failing.filter((one) => !isToldByCheck(one, data ?? []))} />
       <Loaded from={{ ...query, data }}>
         {(items) => (
           <Table
             label="Catalogue"
             rows={items}
-            columns={COLUMNS}
+            columns={isChecks ? COLUMNS.toSpliced(1, 0, resultColumn(failing)) : COLUMNS}
             rowKey={(row) => row.id}
             empty={<Empty title="No item matches" />}
           />
