@@ -7,6 +7,7 @@ import { Button, Guarded } from '../../ui/Button';
 import { useDialog } from '../../ui/Dialog';
 import { Empty, Loaded } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
+import { useSteadyRows } from '../../ui/useSteadyRows';
 import { specOf, useObjects, type PolicyObject } from '../policy/data';
 import { objectHref, referenceOf } from '../policy/kinds';
 import { MadeByLine } from '../policy/made';
@@ -15,12 +16,12 @@ import { RunDialog, runQuestion } from './RunDialog';
 /** With a target, the decision depends on which, so the dialog asks for it. */
 function RunButton({ playbook, onClick }: { playbook: PolicyObject; onClick: () => void }) {
   const may = useDecisions({ run: runQuestion(playbook) });
-  const props = { icon: Play, 'aria-label': `Run ${playbook.name}`, onClick, children: 'Run' };
+  const props = { icon: Play, 'aria-label': `Run ${shortName(referenceOf(playbook))}`, onClick, children: 'Run' };
   return specOf(playbook).target ? <Button {...props} /> : <Guarded decision={may.run} {...props} />;
 }
 
-export function Playbooks() {
-  const [dialog, open] = useDialog();
+function PlaybookTable({ playbooks, onRun }: { playbooks: PolicyObject[]; onRun: (playbook: PolicyObject) => void }) {
+  const { rows, isGone } = useSteadyRows(playbooks, referenceOf);
   const columns: Column<PolicyObject>[] = [
     {
       name: 'Name',
@@ -40,23 +41,28 @@ export function Playbooks() {
       name: 'Run',
       width: '7rem',
       isActions: true,
-      cell: (row) => (
-        <RunButton playbook={row} onClick={() => open((close) => <RunDialog playbook={row} onClose={close} />)} />
-      ),
+      cell: (row) => <RunButton playbook={row} onClick={() => onRun(row)} />,
     },
   ];
   return (
+    <Table
+      label="Playbooks"
+      rows={rows}
+      isGone={isGone}
+      columns={columns}
+      rowKey={referenceOf}
+      empty={<Empty icon={Workflow} title="No playbooks yet" />}
+    />
+  );
+}
+
+export function Playbooks() {
+  const [dialog, open] = useDialog();
+  const run = (playbook: PolicyObject) => open((close) => <RunDialog playbook={playbook} onClose={close} />);
+  return (
     <>
       <Loaded from={useObjects('Playbook')}>
-        {({ objects }) => (
-          <Table
-            label="Playbooks"
-            rows={objects}
-            columns={columns}
-            rowKey={referenceOf}
-            empty={<Empty icon={Workflow} title="No playbooks yet" />}
-          />
-        )}
+        {({ objects }) => <PlaybookTable playbooks={objects} onRun={run} />}
       </Loaded>
       {dialog}
     </>

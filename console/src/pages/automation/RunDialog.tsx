@@ -4,6 +4,7 @@ import { useChange, useGraph } from '../../api/cache';
 import { useDecisions, type Question } from '../../api/decisions';
 import { graphql } from '../../gql';
 import { useSettled } from '../../lib/hooks';
+import { shortName } from '../../lib/text';
 import { FormDialog } from '../../ui/Dialog';
 import { Input, Select, type Option } from '../../ui/fields';
 import { ErrorNotice, Notice } from '../../ui/states';
@@ -43,7 +44,7 @@ function TargetFields({
   return (
     <>
       {(prefix || data?.catalogue.next) && (
-        <Input label="Target’s name begins with" value={prefix} onChange={setPrefix} />
+        <Input label="Target’s name begins with" type="search" value={prefix} onChange={setPrefix} />
       )}
       <Select
         label="Target"
@@ -68,7 +69,7 @@ export function RunDialog({ playbook, onClose }: { playbook: PolicyObject; onClo
   const submit = () => start.mutate({ playbook: referenceOf(playbook), parameters: values, target: target?.id });
   return (
     <FormDialog
-      title={`Run ${playbook.name}`}
+      title={`Run ${shortName(referenceOf(playbook))}`}
       verb="Run"
       disabled={Boolean(refusal)}
       progress={start}
