@@ -17,7 +17,7 @@ test('a playbook is run against a target, approved by another, and followed', as
   await jo.screenshot({ path: info.outputPath('run-dialog.png') });
   await button(dialog(jo), 'Run').click();
   await expect(jo.getByText('Waiting for approval')).toBeVisible();
-  await expect(button(jo, 'Approve')).toHaveCount(0);
+  await expect(button(jo, 'Approve')).toHaveAttribute('title', /someone else must answer it/);
   expect(await replicas()).toBe('0');
 
   const kim = await visit('kim@acme.example', '/automation/runs', PHONE);

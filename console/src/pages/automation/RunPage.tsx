@@ -1,21 +1,23 @@
 // Following one run, step by step.
 
 import { Ban, Circle, CircleCheck, CircleX, Unplug } from 'lucide-react';
-import { useChange } from '../../api/cache';
-import { useStream } from '../../api/live';
+import { stringify } from 'yaml';
+import { useRefetchWhenAnnounced } from '../../api/announced';
+import { useGraph } from '../../api/cache';
 import { graphql } from '../../gql';
-import type { FollowRunSubscription } from '../../gql/graphql';
-import { labelList, shortName } from '../../lib/text';
+import { labelList, shortName, showControls } from '../../lib/text';
 import { Chips } from '../../ui/Badge';
-import { Button } from '../../ui/Button';
+import { useDialog } from '../../ui/Dialog';
 import { Facts, Page, Section } from '../../ui/Page';
-import { ErrorNotice, Loaded, Notice } from '../../ui/states';
+import { Loaded, Notice, usable } from '../../ui/states';
 import { When } from '../../ui/Time';
+import { RunControls, type Run } from './RunControls';
 import { RunBadge, TONES } from './runs';
 
-const Follow = graphql(`
-  subscription FollowRun($id: String!) {
+const Read = graphql(`
+  query PlaybookRun($id: String!) {
     playbookRun(id: $id) {
+      id
       playbook
       parameters
       target
@@ -23,6 +25,7 @@ const Follow = graphql(`
       actingFor
       startedAt
       approvedBy
+      cancelledBy
       state
       error
       finishedAt
@@ -32,28 +35,19 @@ const Follow = graphql(`
         name
         state
         message
+        definition
       }
     }
   }
 `);
 
-const Approve = graphql(`
-  mutation ApproveRun($id: String!) {
-    approveRun(id: $id) {
-      id
+const Changes = graphql(`
+  subscription RunChanges($id: String!) {
+    playbookRun(id: $id) {
+      state
     }
   }
 `);
-
-const Cancel = graphql(`
-  mutation CancelRun($id: String!) {
-    cancelRun(id: $id) {
-      id
-    }
-  }
-`);
-
-type Run = FollowRunSubscription['playbookRun'];
 
 const MARKS = {
   Waiting: <Circle />,
@@ -64,15 +58,26 @@ const MARKS = {
   Interrupted: <Unplug />,
 };
 
+const aboutSteps = ({ steps }: Run) =>
+  steps.some(({ definition }) => definition === null)
+    ? 'Their definitions are shown only to those who may approve the run or read its playbook.'
+    : 'They are as they stood when the run was started. Placeholders are filled in as each one runs.';
+
 function Steps({ run }: { run: Run }) {
   return (
     <ol className="card steps" aria-live="polite">
-      {run.steps.map(({ name, state, message }) => (
+      {run.steps.map(({ name, state, message, definition }) => (
         <li key={name} className={state === 'Waiting' ? 'plain' : TONES[state]}>
           {MARKS[state]}
           <strong>{name}</strong>
           <span>{state === 'Waiting' && run.finishedAt ? 'Not run' : state}</span>
           {message && <p className="muted">{message}</p>}
+          {definition !== null && (
+            <details open={run.state === 'Waiting'}>
+              <summary>Definition</summary>
+              <pre>{showControls(stringify(definition, { lineWidth: 0 }))}</pre>
+            </details>
+          )}
         </li>
       ))}
     </ol>
@@ -80,40 +85,29 @@ function Steps({ run }: { run: Run }) {
 }
 
 export function RunPage({ id }: { id: string }) {
-  const {
-    state: run,
-    error,
-    restart,
-  } = useStream(Follow, { id }, undefined as Run | undefined, (last, items) => items.at(-1)?.playbookRun ?? last);
-  const approve = useChange(Approve);
-  const cancel = useChange(Cancel);
-  const controls = run && !error && !run.finishedAt && (
-    <>
-      {run.canApprove && run.state === 'Waiting' && (
-        <Button tone="primary" busy={approve.isPending} onClick={() => approve.mutate({ id })}>
-          Approve
-        </Button>
-      )}
-      {run.canCancel && (
-        <Button busy={cancel.isPending} onClick={() => cancel.mutate({ id })}>
-          Cancel run
-        </Button>
-      )}
-    </>
-  );
+  const [dialog, open] = useDialog();
+  const query = useGraph(Read, { id }, { gcTime: 0 });
+  const run = usable(query)?.playbookRun;
+  const isUnfinished = run !== undefined && !run.finishedAt;
+  useRefetchWhenAnnounced(query, Changes, isUnfinished ? { id } : null);
   return (
     <Page
       title={run ? shortName(run.playbook) : 'Run'}
       lead={`Run ${id}`}
       back={{ href: '/automation/runs', label: 'Runs' }}
       badge={run && <RunBadge run={run} />}
-      actions={controls}
+      actions={isUnfinished && <RunControls run={run} open={open} />}
     >
-      <ErrorNotice error={approve.error ?? cancel.error} />
-      <Loaded from={{ data: run, error, refetch: restart }}>
-        {(shown) => (
+      <Loaded from={query}>
+        {({ playbookRun: shown }) => (
           <>
             {shown.error && <Notice tone={shown.state === 'Cancelled' ? 'info' : 'bad'}>{shown.error}</Notice>}
+            {shown.state === 'Running' && shown.cancelledBy && (
+              <Notice tone="warn">
+                {shown.cancelledBy} has cancelled this run, but its current step goes on, since a change to a cluster
+                cannot be stopped midway. No later step will run.
+              </Notice>
+            )}
             <div className="card">
               <Facts
                 of={{
@@ -127,12 +121,13 @@ export function RunPage({ id }: { id: string }) {
                 }}
               />
             </div>
-            <Section title="Steps">
+            <Section title="Steps" lead={aboutSteps(shown)}>
               <Steps run={shown} />
             </Section>
           </>
         )}
       </Loaded>
+      {dialog}
     </Page>
   );
 }

@@ -19,6 +19,7 @@ const List = graphql(`
       startedBy
       startedAt
       state
+      cancelledBy
       canApprove
     }
   }
@@ -35,13 +36,16 @@ export const TONES: Record<RunState, Tone> = {
 
 export const runHref = (id: string) => path`/automation/runs/${id}`;
 
-export function RunBadge({ run: { state, canApprove } }: { run: { state: RunState; canApprove: boolean } }) {
-  return (
-    <Badge tone={TONES[state]}>{state === 'Waiting' ? `Waiting for ${canApprove ? 'you' : 'approval'}` : state}</Badge>
-  );
+type Listed = PlaybookRunsQuery['playbookRuns'][number];
+
+export function RunBadge({ run }: { run: Pick<Listed, 'state' | 'cancelledBy' | 'canApprove'> }) {
+  const { state, cancelledBy, canApprove } = run;
+  if (state === 'Waiting') return <Badge tone="warn">Waiting for {canApprove ? 'you' : 'approval'}</Badge>;
+  if (state === 'Running' && cancelledBy) return <Badge tone="warn">Cancelling</Badge>;
+  return <Badge tone={TONES[state]}>{state}</Badge>;
 }
 
-const COLUMNS: Column<PlaybookRunsQuery['playbookRuns'][number]>[] = [
+const COLUMNS: Column<Listed>[] = [
   {
     name: 'Playbook',
     text: (row) => row.playbook,
