@@ -76,8 +76,12 @@ impl Policy {
                 expires: Some(now),
                 narrowing: Narrowing::default(),
             };
-            let gives_anything = !self.all_applicable(&terms).is_empty();
-            if is_admin || (gives_anything && self.check_holds(self, &terms, path, author, now).is_ok()) {
+            let given = self.all_applicable(&terms);
+            // Such a built-in Role as `admin` can be bound lower down, where its name would promise more than it gives.
+            let is_for_higher_up = key.is_builtin() && given != role.rules.iter().map(|rule| &rule.allows).sum();
+            if is_admin
+                || (!given.is_empty() && !is_for_higher_up && self.check_holds(self, &terms, path, author, now).is_ok())
+            {
                 grantable.push(key.clone());
             }
         }
