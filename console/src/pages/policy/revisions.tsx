@@ -39,6 +39,7 @@ const Changes = graphql(`
 const RehearseRestore = graphql(`
   mutation RehearseRollback($revision: Int!) {
     outcome: rollbackPolicy(revision: $revision, dryRun: true) {
+      revision
       leftAsIs
       ...Rehearsed
     }
@@ -46,8 +47,8 @@ const RehearseRestore = graphql(`
 `);
 
 const Restore = graphql(`
-  mutation RollBackPolicy($revision: Int!) {
-    outcome: rollbackPolicy(revision: $revision) {
+  mutation RollBackPolicy($revision: Int!, $previewed: Int) {
+    outcome: rollbackPolicy(revision: $revision, ifUnchangedSince: $previewed) {
       ...Reverted
     }
   }
@@ -56,6 +57,7 @@ const Restore = graphql(`
 const RehearseUndo = graphql(`
   mutation RehearseUndo($revision: Int!) {
     outcome: undoRevision(revision: $revision, dryRun: true) {
+      revision
       leftAsIs
       ...Rehearsed
     }
@@ -116,6 +118,8 @@ export function RevertDialog({ verb, revision, onClose }: Props & { verb: Verb }
   const { rehearse, commit, about } = WAYS_BACK[verb];
   const rehearsal = useGraph(rehearse, { revision }, { gcTime: 0 });
   const rehearsed = rehearsal.error ? undefined : rehearsal.data?.outcome;
+  // A restore must take back nothing that its preview did not list. An undo is refused any later change by itself.
+  const variables = { revision, previewed: rehearsed?.revision };
   const revert = useChange(commit, ({ outcome }) => {
     announceOutcome(verb, revision, outcome);
     onClose();
@@ -128,7 +132,7 @@ export function RevertDialog({ verb, revision, onClose }: Props & { verb: Verb }
       verb={verb}
       disabled={!rehearsed?.changes.length}
       progress={revert}
-      onSubmit={() => revert.mutate({ revision })}
+      onSubmit={() => revert.mutate(variables)}
       onClose={onClose}
     >
       <p className="muted">{about}</p>

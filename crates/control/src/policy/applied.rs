@@ -54,9 +54,14 @@ pub(super) async fn carry_out(control: &Control, operation: &Operation, edit: Ed
     let effect = if dry_run { edit.rehearse(control, operation)? } else { edit.commit(control, operation).await? };
 
     let now = Timestamp::now();
-    let mut warnings = block_in_place(|| effect.after.policy.warnings(now, |key| edit.puts.contains_key(key)));
+    // A rollback writes every object, and was asked about only those that it changes.
+    let is_subject = |key: &Key| {
+        let is_left_alone = edit.is_restoration && effect.before.records.objects.get(key) == edit.puts.get(key);
+        edit.puts.contains_key(key) && !is_left_alone
+    };
+    let mut warnings = block_in_place(|| effect.after.policy.warnings(now, is_subject));
     if is_reviewer && !effect.changes.is_empty() {
-        warnings.extend(block_in_place(|| new_warnings_elsewhere(&edit.puts, &effect, now)));
+        warnings.extend(block_in_place(|| new_warnings_elsewhere(is_subject, &effect, now)));
     }
     warnings.extend(effect.changes.iter().filter_map(warning_of_ended_tokens));
     warnings.extend(edit.takeovers(&effect.before.records.objects));
@@ -86,8 +91,8 @@ fn warning_of_ended_tokens(change: &Change) -> Option<Problem> {
 }
 
 /// A change can spoil objects that it does not touch, such as a deny that a new allow leads around.
-fn new_warnings_elsewhere(applied: &Objects, effect: &Effect, now: Timestamp) -> Vec<Problem> {
-    let mut warnings = effect.after.policy.warnings(now, |key| !applied.contains_key(key));
+fn new_warnings_elsewhere(is_subject: impl Fn(&Key) -> bool, effect: &Effect, now: Timestamp) -> Vec<Problem> {
+    let mut warnings = effect.after.policy.warnings(now, |key| !is_subject(key));
 
     let warned_of: BTreeSet<Key> = warnings.iter().filter_map(|warning| warning.object.clone()).collect();
     let earlier = effect.before.policy.warnings(now, |key| warned_of.contains(key));

@@ -63,7 +63,7 @@ pub async fn apply(
         removals: remove.into_iter().unique().collect(),
         set,
         prune,
-        unchanged_since: unchanged_since(control, if_unchanged_since).await?,
+        unchanged_since: UnchangedSince::look_up_any(control, if_unchanged_since).await?,
         ..Edit::default()
     };
     match carry_out(control, operation, edit, dry_run).await {
@@ -81,14 +81,7 @@ pub async fn delete(
     dry_run: bool,
     if_unchanged_since: Option<i64>,
 ) -> Result<Applied> {
-    let unchanged_since = unchanged_since(control, if_unchanged_since).await?;
+    let unchanged_since = UnchangedSince::look_up_any(control, if_unchanged_since).await?;
     let edit = Edit { title: "delete".into(), removals: vec![key], unchanged_since, ..Edit::default() };
     carry_out(control, operation, edit, dry_run).await
-}
-
-async fn unchanged_since(control: &Control, revision: Option<i64>) -> Result<Option<UnchangedSince>> {
-    match revision {
-        Some(revision) => Ok(Some(UnchangedSince::look_up(control, revision).await?)),
-        None => Ok(None),
-    }
 }

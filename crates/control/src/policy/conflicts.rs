@@ -32,6 +32,14 @@ impl UnchangedSince {
         Ok(Self { revision, changed, checked })
     }
 
+    /// The same, if a revision was given.
+    pub async fn look_up_any(control: &Control, revision: Option<i64>) -> Result<Option<Self>> {
+        match revision {
+            Some(revision) => Ok(Some(Self::look_up(control, revision).await?)),
+            None => Ok(None),
+        }
+    }
+
     /// Fails if any of these changes to `base` is to an object that someone else has changed first.
     pub fn check(&self, base: &State, changes: &[Change]) -> Result<()> {
         let has_changed = |key: &&Key| {

@@ -23,13 +23,21 @@ use crate::{
 /// right to make each change.
 ///
 /// Locks, grants and tokens stay as they are. So does an object that is followed from a cluster, or was then.
-pub async fn roll_back(control: &Control, operation: &Operation, revision: i64, dry_run: bool) -> Result<Applied> {
+/// With `if_unchanged_since`, it takes back no change that was made after that revision.
+pub async fn roll_back(
+    control: &Control,
+    operation: &Operation,
+    revision: i64,
+    dry_run: bool,
+    if_unchanged_since: Option<i64>,
+) -> Result<Applied> {
     let state = operation.state()?;
     let permit = ReviewAccess::permit(operation, &state)?;
     check_exists(&state, revision)?;
     let earlier = control.ledger().state_at(&permit, revision).await?;
 
-    let restoration = Restoration::new(control, &state, &earlier, |_| true);
+    let mut restoration = Restoration::new(control, &state, &earlier, |_| true);
+    restoration.edit.unchanged_since = UnchangedSince::look_up_any(control, if_unchanged_since).await?;
     restoration.carry_out(control, operation, format!("roll back to {revision}"), dry_run).await
 }
 

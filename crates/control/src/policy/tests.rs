@@ -91,7 +91,7 @@ async fn pruning_removes_only_the_rest_of_its_set_and_a_rollback_restores_that()
     assert_eq!(pruned.unchanged, 1);
 
     let operation = test.operation(ADMIN);
-    let restored = roll_back(&test.control, &operation, both.revision, false).await.unwrap();
+    let restored = roll_back(&test.control, &operation, both.revision, false, None).await.unwrap();
     assert_eq!(changes(&restored), ["create Team dev"]);
     let dev = readable(&test.control, &operation, Kind::Team, None, Some("dev".parse().unwrap())).unwrap();
     assert_eq!(dev[0].set().unwrap().as_str(), "teams");
@@ -134,7 +134,7 @@ async fn a_rollback_leaves_an_object_whose_credential_is_gone() {
     apply_one(&test, ADMIN, connection("https://other.example", "second-token")).await.unwrap();
     apply_one(&test, ADMIN, team("sre")).await.unwrap();
 
-    let rolled_back = roll_back(&test.control, &test.operation(ADMIN), first.revision, false).await.unwrap();
+    let rolled_back = roll_back(&test.control, &test.operation(ADMIN), first.revision, false, None).await.unwrap();
     assert_eq!(changes(&rolled_back), ["delete Team sre"]);
     assert_eq!(rolled_back.warnings[0].message, "it is left as it is: its credentials of that time are gone");
 }

@@ -20,6 +20,13 @@ fn a_save_is_refused_if_its_object_has_changed_since_it_was_read() {
         save(&(team(name, "cy") + &team("ops", "cy"))).fails(&format!("Team {name} changed after revision {read_at}"));
     });
     admin.run(&format!("delete team pay --if-unchanged-since {read_at}")).fails("nothing was done");
+    assert!(
+        admin
+            .error_of(&format!(
+                "mutation {{ rollbackPolicy(revision: {read_at}, ifUnchangedSince: {read_at}) {{ revision }} }}"
+            ))
+            .contains("changed after")
+    );
     admin.run("get team ops -o yaml").says("ana@");
     save(&(team("pay", "ben") + &team("ops", "cy"))).says("1 changed");
     admin.run("apply --if-unchanged-since 9999 -f -").stdin(short(&team("pay", "cy"))).fails("no revision 9999");
@@ -93,12 +100,13 @@ fn a_team_lead_is_told_where_and_what_they_may_grant() {
     let places = lead.ask("{ grantablePlaces { scope roles } }");
     assert_eq!(column(&places, "/scope"), ["/acme/pay"]);
     let offered = column(&places[0]["roles"], "");
-    assert!(offered.contains(&"keelward-builtin/editor".into()));
-    check_each(column(&server.admin().run("get roles").json()["items"], "/metadata/name"), |name| {
-        let role = format!("keelward-builtin/{name}");
-        assert!(!offered.contains(&role) || give(&role, "/acme/pay").succeeds());
-    });
-    assert!(!offered.contains(&"keelward-builtin/namespace-manager".into()));
+    check_each(
+        [("editor", true), ("reader", true), ("owner", true), ("admin", false), ("namespace-manager", false)],
+        |(name, is_offered)| {
+            assert_eq!(offered.contains(&format!("keelward-builtin/{name}")), is_offered);
+        },
+    );
+    check_each(offered, |role| assert!(give(&role, "/acme/pay").succeeds()));
 }
 
 #[test]

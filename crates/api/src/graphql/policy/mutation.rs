@@ -69,15 +69,17 @@ impl PolicyMutation {
     }
 
     /// Makes the written policy what it was at a revision. Locks, grants and tokens stay as they are.
+    /// `ifUnchangedSince` is as for `apply`.
     #[graphql(complexity = "COSTLY + child_complexity")]
     async fn rollback_policy(
         &self,
         context: &Context<'_>,
         revision: i64,
         #[graphql(default)] dry_run: bool,
+        if_unchanged_since: Option<i64>,
     ) -> Result<Applied> {
         let operation = context.operation()?;
-        let applied = policy::roll_back(context.control()?, &operation, revision, dry_run).await?;
+        let applied = policy::roll_back(context.control()?, &operation, revision, dry_run, if_unchanged_since).await?;
         Ok(Applied::from(applied))
     }
 }
