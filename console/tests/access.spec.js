@@ -64,7 +64,7 @@ test('a shell is requested, approved from a phone, used, and cut by revocation',
   await action(dee, 'Revoke').tap();
   await field(dee, 'Reason').fill('incident closed');
   await button(dialog(dee), 'Revoke').tap();
-  await expect(ana.getByText('the shell was closed: no binding gives')).toBeVisible();
+  await expect(ana.getByText('the shell was closed: dee@acme.example revoked your grant')).toBeVisible();
   await expect(button(ana, 'Request payments-shell')).toBeVisible();
   await expect(row(dee, 'incident closed')).toContainText('Revoked');
   await link(row(dee, 'incident closed'), 'See changes').tap();
