@@ -104,7 +104,9 @@ export function PodPage({ pod, tab }: { pod: Located; tab?: string }) {
             decision={may.remove}
             icon={Trash2}
             onClick={() =>
-              open((close) => <DeleteDialog resource={resource} after={listHref(pod, '/pods')} onClose={close} />)
+              open((close) => (
+                <DeleteDialog resource={resource} uid={found.uid} after={listHref(pod, '/pods')} onClose={close} />
+              ))
             }
           >
             Delete

@@ -94,7 +94,7 @@ function RestartDialog({ target, isPaused, onClose }: { target: Target; isPaused
   );
 }
 
-function Controls({ target, workload: { desired, paused } }: { target: Target; workload: WorkloadRowFragment }) {
+function Controls({ target, workload: { desired, paused, uid } }: { target: Target; workload: WorkloadRowFragment }) {
   const [dialog, open] = useDialog();
   const ask = (verb: string) => inCluster(`k8s/${target.kind.toLowerCase()}s/${verb}`, target);
   const may = useDecisions({
@@ -125,7 +125,9 @@ function Controls({ target, workload: { desired, paused } }: { target: Target; w
       <Guarded
         decision={may.remove}
         icon={Trash2}
-        onClick={() => open((close) => <DeleteDialog resource={resource} after={listHref(target)} onClose={close} />)}
+        onClick={() =>
+          open((close) => <DeleteDialog resource={resource} uid={uid} after={listHref(target)} onClose={close} />)
+        }
       >
         Delete
       </Guarded>

@@ -32,8 +32,16 @@ const Delete = graphql(`
     $kind: String!
     $namespace: String!
     $name: String!
+    $uid: String!
   ) {
-    deleteResource(cluster: $cluster, apiVersion: $apiVersion, kind: $kind, namespace: $namespace, name: $name)
+    deleteResource(
+      cluster: $cluster
+      apiVersion: $apiVersion
+      kind: $kind
+      namespace: $namespace
+      name: $name
+      uid: $uid
+    )
   }
 `);
 
@@ -63,7 +71,15 @@ export function ResourceYaml({ resource, version }: { resource: Resource; versio
   );
 }
 
-export function DeleteDialog({ resource, after, onClose }: { resource: Resource; after: string; onClose: () => void }) {
+interface DeleteProps {
+  resource: Resource;
+  /** Of the object that was shown when the dialog opened. Another may take its name before the dialog is confirmed. */
+  uid: string;
+  after: string;
+  onClose: () => void;
+}
+
+export function DeleteDialog({ resource, uid, after, onClose }: DeleteProps) {
   const [, navigate] = useLocation();
   const { kind, name, namespace, cluster } = resource;
   const remove = useChange(Delete, () => {
@@ -77,7 +93,7 @@ export function DeleteDialog({ resource, after, onClose }: { resource: Resource;
       verb="Delete"
       confirm={name}
       progress={remove}
-      onSubmit={() => remove.mutate(resource)}
+      onSubmit={() => remove.mutate({ ...resource, uid })}
       onClose={onClose}
     >
       <p>

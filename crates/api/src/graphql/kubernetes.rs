@@ -225,7 +225,9 @@ impl KubernetesMutation {
         Ok(true)
     }
 
+    /// With `uid`, it fails rather than delete another object that has taken the name.
     #[graphql(complexity = "COSTLY")]
+    #[expect(clippy::too_many_arguments, reason = "each is an argument of the GraphQL field")]
     async fn delete_resource(
         &self,
         context: &Context<'_>,
@@ -234,10 +236,11 @@ impl KubernetesMutation {
         kind: String,
         namespace: Option<String>,
         name: String,
+        uid: Option<String>,
     ) -> Result<bool> {
         let relay = context.relay(&cluster)?;
         let collection = relay.discover(&api_version, &kind).await?;
-        relay.delete(&collection, namespace.as_deref(), &name).await?;
+        relay.delete(&collection, namespace.as_deref(), &name, uid).await?;
         Ok(true)
     }
 

@@ -82,7 +82,7 @@ impl StepContext<'_> {
                 "scaled"
             }
             KubernetesOperation::Delete => {
-                relay.delete(&collection, namespace, &name).await?;
+                relay.delete(&collection, namespace, &name, None).await?;
                 "deleted"
             }
             KubernetesOperation::Patch => {

@@ -4,7 +4,7 @@ use http::Method;
 use jiff::Timestamp;
 use k8s_openapi::{
     api::core::v1::Namespace,
-    apimachinery::pkg::apis::meta::v1::{DeleteOptions, ObjectMeta},
+    apimachinery::pkg::apis::meta::v1::{DeleteOptions, ObjectMeta, Preconditions},
 };
 use keelward_authority::{Error, Result, actions::Serving};
 use keelward_kubernetes::{collection::Collection, request::ApiRequest, restart};
@@ -54,10 +54,18 @@ impl Relay {
         Ok(())
     }
 
-    /// Deletes an object, and in the background what it owns.
-    pub async fn delete(&self, of: &Collection, namespace: Option<&str>, name: &str) -> Result<()> {
+    /// Deletes an object, and in the background what it owns. With `uid`, another object of the same name is left alone.
+    pub async fn delete(
+        &self,
+        of: &Collection,
+        namespace: Option<&str>,
+        name: &str,
+        uid: Option<String>,
+    ) -> Result<()> {
         let request = request(Method::DELETE, &object_path(of, namespace, name)?, &[])?;
-        let options = DeleteOptions { propagation_policy: Some("Background".into()), ..Default::default() };
+        let preconditions = uid.map(|uid| Preconditions { uid: Some(uid), resource_version: None });
+        let options =
+            DeleteOptions { propagation_policy: Some("Background".into()), preconditions, ..Default::default() };
         self.submit::<IgnoredAny>(&self.permit(&request).await?, Content::json(&options)?).await?;
         Ok(())
     }

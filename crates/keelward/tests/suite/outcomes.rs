@@ -129,3 +129,20 @@ fn a_collector_that_fails_is_not_shown_as_ready() {
         ["scraper", "canary"].iter().all(|kind| admin.run(&format!("get {kind} c")).ok().contains("Ready"))
     });
 }
+
+#[test]
+fn a_deletion_spares_another_object_that_has_taken_the_name() {
+    let stack = Stack::shared();
+    stack.add_resource_group("namesake");
+    let make = || stack.kubectl("-n namesake create configmap x").json()["metadata"]["uid"].take();
+    let delete = |uid: Value| {
+        format!(
+            r#"mutation {{ deleteResource(cluster: "prod", apiVersion: "v1", kind: "ConfigMap", namespace: "namesake", name: "x", uid: {uid}) }}"#
+        )
+    };
+    let first = make();
+    stack.kubectl("-n namesake delete configmap x").ok();
+    let second = make();
+    assert!(stack.admin.error_of(&delete(first)).contains("UID"));
+    stack.admin.ask(&delete(second));
+}
