@@ -35,6 +35,7 @@ from .cases import (
     streams,
     sync,
     team,
+    template,
     watches,
 )
 from .report import Figure, Result
@@ -53,6 +54,7 @@ CASES: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "scan": scan.run,
     "replay": replay.run,
     "review": review.run,
+    "template": template.run,
     "pending": pending.run,
     "fleet": fleet.run,
     "agents": agents.run,
