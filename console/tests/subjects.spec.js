@@ -1,4 +1,5 @@
-import { expect, expectAccessible, field, link, row, test } from './support/fixtures.js';
+import { button, dialog, expect, expectAccessible, field, link, row, test } from './support/fixtures.js';
+import { apply, keelward, keelwardJson, object, tokenFor } from './support/tools.js';
 
 const REVEAL = 'action=k8s/secrets/reveal&cluster=prod&namespace=payments';
 
@@ -51,4 +52,26 @@ test('who-can and the matrix lead to the explanation', async ({ visit }) => {
   }
   await link(page, 'contractors in payments: Denied').click();
   await expect(lanes(page)).toHaveText([/no-contractor-secrets.*Denies/]);
+});
+
+test('browsing what one may not see puts no refusal in the log', async ({ visit }) => {
+  const who = 'browser@acme.example';
+  await apply([
+    object('Role', 'log-alone', { rules: [{ name: 'log', actions: ['platform/audit/read'] }] }),
+    object('RoleBinding', 'log-alone', { role: 'log-alone', subjects: { people: [who] } }),
+  ]);
+  const page = await visit(who, '/');
+  await button(page, 'Kubeconfig').click();
+  await expect(dialog(page)).toContainText('You have no right in any cluster yet');
+  for (const view of ['who-can', 'matrix', 'people']) {
+    await page.goto(`/subjects/${view}`);
+    await expect(page.getByText(`no binding gives ${who}`)).toBeVisible();
+  }
+  // This one is refused, and is recorded after any that the browser caused.
+  await expect(keelward(['locks'], '', await tokenFor(who))).rejects.toThrow('no binding');
+  const refused = async () =>
+    (await keelwardJson('audit', 'list', '--principal', who, '--outcome', 'refused')).map(({ action }) => action);
+  await expect.poll(refused).toEqual(['lock/list']);
+  await keelward(['delete', 'rolebinding', 'log-alone']);
+  await keelward(['delete', 'role', 'log-alone']);
 });

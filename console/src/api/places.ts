@@ -4,6 +4,7 @@ import { skipToken, useQuery } from '@tanstack/react-query';
 import { graphql } from '../gql';
 import { useGraph } from './cache';
 import { allPages, request } from './client';
+import { useMayHaveAny } from './holdings';
 
 const ClusterNames = graphql(`
   query ClusterNames {
@@ -24,8 +25,13 @@ const Namespaces = graphql(`
   }
 `);
 
+/** Whoever sees a cluster has an action that begins with one of these. */
+const SHOWS_CLUSTERS = ['k8s/', 'helm/', 'platform/cluster/', 'rbac/projector/'];
+
 export function useClusterNames() {
-  const query = useGraph(ClusterNames, {});
+  const maySeeAny = useMayHaveAny(SHOWS_CLUSTERS);
+  const { data, error, refetch } = useGraph(ClusterNames, maySeeAny ? {} : null);
+  const query = maySeeAny === false ? { data: { clusters: [] }, error: null, refetch } : { data, error, refetch };
   return { query, names: query.data?.clusters.map(({ name }) => name) ?? [] };
 }
 

@@ -41,8 +41,8 @@ export function PlacePicker({ children }: { children: (place: Chosen) => ReactNo
             {children({ cluster, namespace })}
           </>
         ) : (
-          <Empty icon={Server} title="No clusters yet">
-            An admin adds one on the Clusters page.
+          <Empty icon={Server} title="No cluster that you may see">
+            An admin adds clusters, and gives rights in them.
           </Empty>
         )
       }

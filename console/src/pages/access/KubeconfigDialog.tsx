@@ -2,6 +2,7 @@
 
 import { Download } from 'lucide-react';
 import { useGraph } from '../../api/cache';
+import { useClusterNames } from '../../api/places';
 import { useSession } from '../../api/session';
 import { graphql } from '../../gql';
 import { download } from '../../lib/files';
@@ -66,19 +67,33 @@ function Login({ serverUrl, authority }: { serverUrl: string; authority: string 
   );
 }
 
+function OwnFile() {
+  const { query, names } = useClusterNames();
+  const file = useGraph(Kubeconfig, names.length > 0 ? {} : null);
+  if (query.data && names.length === 0)
+    return <p>You have no right in any cluster yet, so there is no context to add.</p>;
+  return (
+    <>
+      <p>
+        To keep them in a file of their own, leave out <code>--merge</code> and save this. It holds no secret: kubectl
+        gets its token from the <code>keelward</code> command.
+      </p>
+      <Loaded from={query}>
+        {() => (
+          <Loaded from={file}>{({ kubeconfig }) => <YamlFile name="keelward.kubeconfig" text={kubeconfig} />}</Loaded>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
 export function KubeconfigDialog({ onClose }: { onClose: () => void }) {
   return (
     <Dialog wide title="Your kubeconfig" onClose={onClose}>
       <Loaded from={useGraph(Server, {})}>
         {({ me }) => <Login serverUrl={me.serverUrl} authority={me.certificateAuthority} />}
       </Loaded>
-      <p>
-        To keep them in a file of their own, leave out <code>--merge</code> and save this. It holds no secret: kubectl
-        gets its token from the <code>keelward</code> command.
-      </p>
-      <Loaded from={useGraph(Kubeconfig, {})}>
-        {({ kubeconfig }) => <YamlFile name="keelward.kubeconfig" text={kubeconfig} />}
-      </Loaded>
+      <OwnFile />
     </Dialog>
   );
 }

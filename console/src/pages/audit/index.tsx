@@ -2,10 +2,10 @@ import { Lock } from 'lucide-react';
 import { Route, Switch } from 'wouter';
 import { Guarded } from '../../ui/Button';
 import { useDialog } from '../../ui/Dialog';
+import { IfAllowed } from '../../ui/IfAllowed';
 import { NoSuchPage } from '../../ui/NoSuchPage';
 import { Page, Tabs } from '../../ui/Page';
 import { AccessReview } from './AccessReview';
-import { IfAllowed } from './IfAllowed';
 import { LockDialog, Locks, useMayLock } from './Locks';
 import { Log } from './Log';
 import { RecordingPage } from './recordings/RecordingPage';
@@ -68,7 +68,7 @@ export default function Audit() {
         <Route key={href} path={href}>
           <Page title="Audit" lead={lead} actions={lock}>
             <Tabs label="Views" tabs={Object.fromEntries(VIEWS.map((view) => [view.name, view.href]))} />
-            <IfAllowed actions={takesOneOf}>
+            <IfAllowed questions={takesOneOf.map((action) => ({ action }))}>
               <View />
             </IfAllowed>
             {dialog}
