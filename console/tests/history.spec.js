@@ -47,6 +47,8 @@ test('a restore says what it cannot bring back', async ({ visit }, info) => {
 
   await apply([object('Team', 'since', { members: ['one@undo.example'] })]);
   await expect(dialog(page)).toContainText('Only a part can be brought back');
+  await expect(button(dialog(page), 'Restore')).toBeDisabled();
+  await button(page, 'Go on with this preview').click();
   await button(dialog(page), 'Restore').click();
   await expect(page.getByText(/^Partly restored revision/)).toBeVisible();
   await expect(keelward(['get', 'team', 'since'])).rejects.toThrow('does not exist');

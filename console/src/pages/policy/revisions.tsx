@@ -118,6 +118,11 @@ export function RevertDialog({ verb, revision, onClose }: Props & { verb: Verb }
   const { rehearse, commit, about } = WAYS_BACK[verb];
   const rehearsal = useGraph(rehearse, { revision }, { gcTime: 0 });
   const rehearsed = rehearsal.error ? undefined : rehearsal.data?.outcome;
+  // The preview follows the policy, so a colleague's change could join it just before the button is pressed.
+  const preview = rehearsed && JSON.stringify([rehearsed.changes, rehearsed.impact?.objects]);
+  const [accepted, setAccepted] = useState<string>();
+  if (preview && !accepted) setAccepted(preview);
+  const hasChanged = preview !== undefined && accepted !== undefined && preview !== accepted;
   // A restore must take back nothing that its preview did not list. An undo is refused any later change by itself.
   const variables = { revision, previewed: rehearsed?.revision };
   const revert = useChange(commit, ({ outcome }) => {
@@ -130,12 +135,18 @@ export function RevertDialog({ verb, revision, onClose }: Props & { verb: Verb }
       danger
       title={`${verb} revision ${revision}`}
       verb={verb}
-      disabled={!rehearsed?.changes.length}
+      disabled={!rehearsed?.changes.length || hasChanged}
       progress={revert}
       onSubmit={() => revert.mutate(variables)}
       onClose={onClose}
     >
       <p className="muted">{about}</p>
+      {hasChanged && (
+        <Notice tone="warn">
+          The policy has changed since you opened this, and so has the preview.{' '}
+          <Button onClick={() => setAccepted(preview)}>Go on with this preview</Button>
+        </Notice>
+      )}
       {rehearsed && <Shortfall rehearsed={rehearsed} />}
       <Review rehearsed={rehearsed} error={rehearsal.error} retry={rehearsal.refetch} />
     </FormDialog>
