@@ -150,3 +150,16 @@ test('a repository is replaced only when that is confirmed, and only by an admin
   await confirm(page, 'charts', 'Replace');
   await expect(row(page, 'charts')).toContainText('/moved');
 });
+
+test('an uninstall spares another release that has taken the name', async ({ visit }) => {
+  await helm('install', 'namesake', 'charts/greeter');
+  const page = await visit(ANA, LIST);
+  await link(page, 'namesake').click();
+  await button(page, 'Uninstall').click();
+  await field(page, 'Type namesake to confirm').fill('namesake');
+  await expect(button(dialog(page), 'Uninstall')).toBeEnabled();
+  await helm('uninstall', 'namesake');
+  await helm('install', 'namesake', 'charts/greeter');
+  await expect(dialog(page)).toContainText('The release has changed since you opened this');
+  await expect(button(dialog(page), 'Uninstall')).toBeDisabled();
+});

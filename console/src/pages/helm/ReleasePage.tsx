@@ -12,7 +12,7 @@ import { Page, Section } from '../../ui/Page';
 import { Loaded, Notice, usable } from '../../ui/states';
 import { Table, type Column } from '../../ui/Table';
 import { useSteadyRows } from '../../ui/useSteadyRows';
-import { History, installedOf } from './history';
+import { History, installedOf, useRevisionsOf } from './history';
 import { JobDialog } from './JobDialog';
 import { UnfinishedJobs, useJobs } from './jobs';
 import { REVISION_COLUMNS, StatusBadge, useMayChange, type Release } from './release';
@@ -44,7 +44,24 @@ const Uninstall = graphql(`
   }
 `);
 
-function RollbackDialog({ release, revision, onClose }: { release: Release; revision: number; onClose: () => void }) {
+interface ChangeProps {
+  release: Release;
+  /** The latest revision when the dialog opened. */
+  seen: ReleaseRowFragment | undefined;
+  onClose: () => void;
+}
+
+/** Whether the release has been changed since it was seen, or another has been installed under its name. */
+function useHasMovedOn({ release, seen }: ChangeProps) {
+  const latest = useRevisionsOf(release)?.[0];
+  return latest !== undefined && (latest.revision !== seen?.revision || latest.updated !== seen.updated);
+}
+
+const MOVED_ON = <Notice tone="warn">The release has changed since you opened this. Close it, and look again.</Notice>;
+
+function RollbackDialog({ revision, ...props }: ChangeProps & { revision: number }) {
+  const { release, onClose } = props;
+  const hasMovedOn = useHasMovedOn(props);
   const start = useChange(RollBack);
   const title = `Roll ${release.name} back to revision ${revision}`;
   if (start.data)
@@ -53,16 +70,20 @@ function RollbackDialog({ release, revision, onClose }: { release: Release; revi
     <FormDialog
       title={title}
       verb="Roll back"
+      disabled={hasMovedOn}
       progress={start}
       onSubmit={() => start.mutate({ release, revision })}
       onClose={onClose}
     >
+      {hasMovedOn && MOVED_ON}
       <p>That revision’s chart and values are applied again, as a new revision.</p>
     </FormDialog>
   );
 }
 
-function UninstallDialog({ release, onClose, onGone }: { release: Release; onClose: () => void; onGone: () => void }) {
+function UninstallDialog({ onGone, ...props }: ChangeProps & { onGone: () => void }) {
+  const { release, onClose } = props;
+  const hasMovedOn = useHasMovedOn(props);
   const start = useChange(Uninstall);
   const title = `Uninstall ${release.name}`;
   if (start.data) {
@@ -79,11 +100,13 @@ function UninstallDialog({ release, onClose, onGone }: { release: Release; onClo
     <FormDialog
       title={title}
       verb="Uninstall"
+      disabled={hasMovedOn}
       confirm={release.name}
       progress={start}
       onSubmit={() => start.mutate({ release })}
       onClose={onClose}
     >
+      {hasMovedOn && MOVED_ON}
       <p>
         Its objects and its history are removed from {release.namespace} in {release.cluster}. This cannot be undone.
       </p>
@@ -148,7 +171,7 @@ export function ReleasePage({ release }: { release: Release }) {
   const installed = installedOf(revisions);
   const listHref = withQuery('/helm', { cluster, namespace });
   const rollBack = (revision: number) =>
-    open((close) => <RollbackDialog release={release} revision={revision} onClose={close} />);
+    open((close) => <RollbackDialog release={release} seen={latest} revision={revision} onClose={close} />);
   return (
     <Page
       title={name}
@@ -169,7 +192,9 @@ export function ReleasePage({ release }: { release: Release }) {
               decision={may.uninstall}
               icon={Trash2}
               onClick={() =>
-                open((close) => <UninstallDialog release={release} onClose={close} onGone={() => navigate(listHref)} />)
+                open((close) => (
+                  <UninstallDialog release={release} seen={latest} onClose={close} onGone={() => navigate(listHref)} />
+                ))
               }
             >
               Uninstall

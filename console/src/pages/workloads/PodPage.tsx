@@ -50,6 +50,10 @@ export function PodPage({ pod, tab }: { pod: Located; tab?: string }) {
   const [terminals, setTerminals] = useState<string[]>([]);
   if (tab === 'terminal' && container && !terminals.includes(container)) setTerminals([...terminals, container]);
 
+  // The screen of a container that a replacement does not have cannot be chosen, so it stays in view.
+  const names = lastSeen ? [...lastSeen.containers, ...lastSeen.initContainers, ...lastSeen.ephemeralContainers] : [];
+  const isShown = (one: string) => tab === 'terminal' && (one === container || !names.includes(one));
+
   const refusal = (right: keyof typeof ACTIONS, title: string) => {
     const decision = may[right];
     const explanation = withQuery('/subjects', { action: ACTIONS[right], ...pod });
@@ -125,7 +129,7 @@ export function PodPage({ pod, tab }: { pod: Located; tab?: string }) {
       )}
       <Loaded from={isDeleted ? { data: lastSeen, error: null } : source}>{body}</Loaded>
       {terminals.map((one) => (
-        <div key={one} hidden={tab !== 'terminal' || one !== container}>
+        <div key={one} hidden={!isShown(one)}>
           <Suspense fallback={<Loading />}>
             <Terminal
               target={{ ...pod, container: one }}

@@ -39,6 +39,10 @@ const MOST_REPLICAS = 2 ** 31 - 1;
 function ScaleDialog({ target, desired, onClose }: { target: Target; desired: number; onClose: () => void }) {
   const [typed, setTyped] = useState(String(desired));
   const replicas = Number(typed);
+  const now =
+    useWorkloads({ cluster: target.cluster, namespace: target.namespace }).data?.find(
+      ({ kind, name }) => kind === target.kind && name === target.name,
+    )?.desired ?? desired;
   const scale = useChange(Scale, () => {
     toast(`Scaling ${target.name} to ${count(replicas, 'replica')}`);
     onClose();
@@ -53,9 +57,14 @@ function ScaleDialog({ target, desired, onClose }: { target: Target; desired: nu
       onSubmit={() => scale.mutate({ ...target, replicas })}
       onClose={onClose}
     >
+      {now !== desired && (
+        <Notice tone="warn">
+          It was scaled from {desired} to {now} after you opened this.
+        </Notice>
+      )}
       <Input
         label="Replicas"
-        hint={stops ? 'With none, it stops serving.' : `It has ${desired} now.`}
+        hint={stops ? 'With none, it stops serving.' : `It has ${now} now.`}
         type="number"
         min={0}
         max={MOST_REPLICAS}
