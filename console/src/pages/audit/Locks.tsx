@@ -44,7 +44,8 @@ const Unlock = graphql(`
 export const useMayLock = () => useDecisions({ lock: { action: 'platform/lock/write' } }).lock;
 
 export function LockDialog({ principal: given, onClose }: { principal: string; onClose: () => void }) {
-  const [principal, setPrincipal] = useState(given);
+  const [typed, setTyped] = useState(given);
+  const principal = typed.trim();
   const [reason, setReason] = useState('');
   const lock = useChange(Lock, (result) => {
     announce(`Locked ${principal}`, result.lock);
@@ -60,7 +61,7 @@ export function LockDialog({ principal: given, onClose }: { principal: string; o
       onClose={onClose}
     >
       <p>They are refused everything until unlocked. Their grants end, and so do their streams through the gateway.</p>
-      <Input label="Principal" required value={principal} onChange={setPrincipal} />
+      <Input label="Principal" required value={typed} onChange={setTyped} />
       <TextArea label="Reason" value={reason} onChange={setReason} />
     </FormDialog>
   );

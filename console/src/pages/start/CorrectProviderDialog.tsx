@@ -21,6 +21,7 @@ export function CorrectProviderDialog({ provider: { name, json }, onClose }: Pro
   };
   const { values, bind } = useDraft(before);
   const save = useSave(onClose);
+  const needsSecret = opened.signIn.clientSecret !== undefined && values.issuer !== before.issuer;
   // A field that was not touched keeps whatever someone else has put there meanwhile.
   const edit = (current: ProviderSpec) => {
     const spec = structuredClone(current);
@@ -42,12 +43,23 @@ export function CorrectProviderDialog({ provider: { name, json }, onClose }: Pro
       <Input label="Client ID" required {...bind('clientId')} />
       <Input
         label="Client secret"
-        hint="Leave it empty to keep the one that is stored."
+        hint={
+          needsSecret
+            ? 'The stored one is sent only to the issuer that it was given for, so give it again.'
+            : 'Leave it empty to keep the one that is stored.'
+        }
+        required={needsSecret}
         type="password"
         autoComplete="new-password"
         {...bind('clientSecret')}
       />
-      <Input label="E-mail domains" required {...bind('domains')} />
+      <Input
+        label="E-mail domains"
+        required
+        pattern="[^@*]+"
+        title="Write each domain alone, such as acme.example."
+        {...bind('domains')}
+      />
     </FormDialog>
   );
 }

@@ -79,6 +79,8 @@ export function ProviderDialog({ onClose }: { onClose: () => void }) {
         }
         required
         placeholder="acme.example"
+        pattern="[^@*]+"
+        title="Write each domain alone, such as acme.example."
         aria-invalid={hasTooManyDomains}
         {...bind('domains')}
       />

@@ -39,13 +39,17 @@ export function useQuestion() {
     const who = as.trim() || me.principal;
     if (on === 'nothing') return { as: who, action };
     if (isKubernetes) {
-      const place = { cluster, namespace: on === 'namespaced' ? namespace : null, name: name || undefined };
+      const place = {
+        cluster,
+        namespace: on === 'namespaced' ? namespace.trim() : null,
+        name: name.trim() || undefined,
+      };
       return cluster ? { as: who, ...inCluster(action, place) } : null;
     }
     const resource = {
       type: on,
-      namespace: namespace || undefined,
-      name: name || undefined,
+      namespace: namespace.trim() || undefined,
+      name: name.trim() || undefined,
       scope: (hasPath(on) && path.trim()) || undefined,
       tags: parseLabels(tags),
     };

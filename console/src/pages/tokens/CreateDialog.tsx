@@ -47,7 +47,7 @@ type Made = CreateTokenMutation['createToken'] & { hoursAsked: number };
 function Secret({ made: { secret, token, hoursAsked }, onClose }: { made: Made; onClose: () => void }) {
   const isCutShort = Date.parse(token.expiresAt) - Date.parse(token.issuedAt) < hoursAsked * HOUR_MS - SLACK_MS;
   return (
-    <Dialog wide title={`Your token “${nameOf(token)}”`} onClose={onClose}>
+    <Dialog wide holdsWork title={`Your token “${nameOf(token)}”`} onClose={onClose}>
       <Notice tone="warn">
         <strong>Copy it now. It is shown only this once.</strong> Whoever has it can act as you, as far as it allows.
       </Notice>
