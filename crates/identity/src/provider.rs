@@ -134,6 +134,10 @@ impl Provider {
             return response.json().await.map_err(no_answer);
         }
 
+        if response.status().is_server_error() {
+            return Err(Error::Unavailable(format!("the identity provider answered {}", response.status())));
+        }
+
         let body: Value = response.json().await.map_err(no_answer)?;
         match body["error"].as_str().unwrap_or("no reason") {
             "invalid_grant" => Err(Error::Unauthenticated("the identity provider refused the grant".into())),

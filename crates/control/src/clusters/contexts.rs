@@ -34,7 +34,7 @@ pub fn contexts_in(operation: &Operation, kubeconfig: &str) -> Result<Vec<Kubeco
 
     let mut contexts = Vec::new();
     for (name, server) in kubeconfig.contexts() {
-        let problem = kubeconfig.only(Some(name)).err().map(|invalid| invalid.to_string());
+        let problem = kubeconfig.only(Some(name)).err().map(|invalid| invalid.message);
         contexts.push(KubeconfigContext { name: name.into(), server: server.map(Into::into), cluster: None, problem });
     }
     for cluster in state.records.clusters.values().filter(|cluster| operation.sight(&state, cluster) != Sight::Hidden) {

@@ -66,8 +66,12 @@ impl Relay {
         let preconditions = uid.map(|uid| Preconditions { uid: Some(uid), resource_version: None });
         let options =
             DeleteOptions { propagation_policy: Some("Background".into()), preconditions, ..Default::default() };
-        self.submit::<IgnoredAny>(&self.permit(&request).await?, Content::json(&options)?).await?;
-        Ok(())
+        match self.submit::<IgnoredAny>(&self.permit(&request).await?, Content::json(&options)?).await {
+            Err(Error::BadInput(why)) if why.contains("UID in") => {
+                Err(Error::Conflict(format!("another object has taken the name {name}, so nothing was deleted")))
+            }
+            outcome => outcome.map(drop),
+        }
     }
 
     /// Creates a namespace, and returns it.

@@ -143,6 +143,6 @@ fn a_deletion_spares_another_object_that_has_taken_the_name() {
     let first = make();
     stack.kubectl("-n namesake delete configmap x").ok();
     let second = make();
-    assert!(stack.admin.error_of(&delete(first)).contains("UID"));
+    assert!(stack.admin.error_of(&delete(first)).contains("another object has taken the name x"));
     stack.admin.ask(&delete(second));
 }
