@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use keelward_policy::syntax::{Limit, Principal};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, SignInProof};
+use crate::Error;
 
 /// Someone whose credential has been checked. Its claims can be read, and not changed.
 #[derive(Debug, Clone)]
@@ -143,4 +143,14 @@ impl Credential {
     pub fn root(&self) -> &str {
         self.parent.as_deref().unwrap_or(&self.id)
     }
+}
+
+/// What a provider said of one sign-in. This is a stored format.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SignInProof {
+    /// Its `auth_time`: when the person last proved who they are, which may be long before they came to Keelward.
+    pub authenticated_at: Option<Timestamp>,
+    /// Its `acr`: how strongly they did.
+    pub acr: Option<String>,
 }

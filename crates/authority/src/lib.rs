@@ -68,7 +68,7 @@ pub use actors::{Actors, Authenticator, AutomationActor, DirectUser, Publisher, 
 pub use agent_records::{Agent, AgentKey, PendingEnrolment, digest_of};
 pub use authentication::{CallerVerifier, TokenAudience, bearer_token};
 pub use authority::{Authority, MAX_CLOCK_SKEW, MAX_STALENESS, Settings, Snapshot};
-pub use caller::{Caller, CallerClaims, Credential, Narrowed};
+pub use caller::{Caller, CallerClaims, Credential, Narrowed, SignInProof};
 pub use changes::Topic;
 pub use draft::{
     ClusterEdit, Commit, Draft, FOLLOWED_SET, NewAccessRequest, RequestAnswer, SecretEdit, SecretName, check_reason,
@@ -86,7 +86,7 @@ pub use right::{DataAction, HelmChange, PlaybookVerb, Right, Verb};
 pub use scim_records::{Provisioning, ScimGroup, ScimUser};
 pub use sequel::{Sequel, StreamEnd};
 pub use share::Share;
-pub use sign_in::{SignInNeeded, SignInProof};
+pub use sign_in::SignInNeeded;
 pub use state::{RbacStamp, State};
 pub use table::Table;
 pub use tenure::Tenure;

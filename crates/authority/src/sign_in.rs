@@ -4,19 +4,8 @@ use keelward_policy::{
     object::{Key, SignInRequirement},
     syntax::Name,
 };
-use serde::{Deserialize, Serialize};
 
-use crate::{Caller, State};
-
-/// What a provider said of one sign-in. This is a stored format.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SignInProof {
-    /// Its `auth_time`: when the person last proved who they are, which may be long before they came to Keelward.
-    pub authenticated_at: Option<Timestamp>,
-    /// Its `acr`: how strongly they did.
-    pub acr: Option<String>,
-}
+use crate::{Caller, SignInProof, State};
 
 /// Why a credential will not do for asking or approving under an AccessPolicy.
 #[derive(Debug, Clone)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Request, Resource,
     object::Key,
-    syntax::{Name, Principal},
+    syntax::{Name, Narrowing, Principal},
 };
 
 /// The state that a running server adds to the policy's objects. The default is empty, which suits a policy that is
@@ -72,15 +72,6 @@ pub struct Grant {
     pub narrowing: Narrowing,
     /// When the access ends.
     pub until: Timestamp,
-}
-
-/// Limits a grant to a part of what its AccessPolicy offers. The default limits nothing.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Narrowing {
-    /// If set, the grant holds in this cluster alone.
-    pub cluster: Option<Name>,
-    /// If set, the grant holds in Kubernetes namespaces of this name alone.
-    pub namespace: Option<Name>,
 }
 
 impl Narrowing {

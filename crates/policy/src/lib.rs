@@ -35,8 +35,9 @@ pub mod syntax;
 pub use engine::{
     Binding, Decision, Impact, Match, Matched, Names, NamespaceEdit, Origin, POD_SECURITY_LABEL, Policy, Verdict,
 };
-pub use facts::{Amendment, Departure, Facts, Grant, Narrowing, Standing};
+pub use facts::{Amendment, Departure, Facts, Grant, Standing};
 pub use invalid::{Invalid, suggest};
 pub use problem::{Position, Problem, Severity};
 pub use question::{Place, Question, Subject};
 pub use request::{ClusterRef, Item, Kubernetes, Request, Resource};
+pub use syntax::Narrowing;

@@ -16,7 +16,7 @@ use keelward_identity::SignInOptions;
 use keelward_policy::syntax::Name;
 use serde_json::{Value, json};
 
-use super::{Context, login, sign_in_again::usual_method};
+use super::{Context, new_login, sign_in_again::usual_method};
 use crate::{
     client::{
         ApiError, Client,
@@ -91,7 +91,7 @@ async fn sign_in(context: &Context, folder: &Path, why: anyhow::Error) -> Result
     }
     say(format!("You are signed out of {}", server.url));
     let options = SignInOptions { provider: method.provider.clone(), ..SignInOptions::default() };
-    login::through_provider(&server, method, &options).await?;
+    new_login::through_provider(&server, method, &options).await?;
     context.client().await
 }
 

@@ -8,12 +8,16 @@ use keelward_identity::SignInOptions;
 use keelward_policy::syntax::Name;
 use serde_json::json;
 
-use super::{Context, kubeconfig, prospects, sign_in};
+use super::{
+    Context, kubeconfig,
+    new_login::{through_provider, verify_and_save},
+    prospects,
+};
 use crate::{
     client::{
         Client, Server,
         graphql::identity::Me,
-        saved::{Login, Logins, Method, Tokens},
+        saved::{Logins, Method, Tokens},
     },
     input,
     output::{Cell, say, table},
@@ -106,16 +110,6 @@ impl Command {
     }
 }
 
-/// Signs a person in, and saves their login.
-pub(super) async fn through_provider(server: &Server, method: Method, options: &SignInOptions) -> Result<Me> {
-    let session = if method.device {
-        sign_in::by_device_code(server, options).await?
-    } else {
-        sign_in::in_browser(server, options, !method.no_browser).await?
-    };
-    verify_and_save(server, session.into(), method).await
-}
-
 /// Gives someone who has just signed in their contexts, or tells them that they have nowhere to work.
 async fn welcome(context: &Context, client: &Client, merge: bool) -> Result<()> {
     let own = client.own_clusters().await?;
@@ -135,22 +129,6 @@ async fn make_current(server: &Server) -> Result<()> {
         Ok(())
     })
     .await
-}
-
-/// Asks the server whose tokens these are, and only if it accepts them saves them.
-async fn verify_and_save(server: &Server, mut tokens: Tokens, method: Method) -> Result<Me> {
-    let client = Client { server: server.clone(), token: tokens.access.clone() };
-    let me = client.me().await?;
-    tokens.expires_at = tokens.expires_at.min(me.expires_at.0);
-
-    let login = Login { ca: server.ca.clone(), tokens: Some(tokens), method };
-    Logins::edit(async |logins| {
-        logins.current.get_or_insert_with(|| server.url.clone());
-        logins.servers.insert(server.url.clone(), login);
-        Ok(())
-    })
-    .await?;
-    Ok(me)
 }
 
 /// Forgets the tokens first, so that they are gone from this machine even if the server cannot be reached.

@@ -34,6 +34,7 @@ mod kubeconfig_merge;
 mod log_reader;
 mod login;
 mod named;
+mod new_login;
 mod object_summary;
 mod playback;
 mod playbook;

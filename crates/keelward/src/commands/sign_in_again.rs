@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 use keelward_identity::SignInOptions;
 
-use super::{Context, login};
+use super::{Context, new_login};
 use crate::{
     client::{
         ApiError, Client, Server,
@@ -44,7 +44,7 @@ pub async fn if_needed<T>(
 
     say(one_line(&why));
     let options = SignInOptions { provider: provider.map(|name| name.parse()).transpose()?, fresh: true, acr };
-    let me = login::through_provider(&client.server, method, &options).await?;
+    let me = new_login::through_provider(&client.server, method, &options).await?;
     say(format!("signed in as {}", me.principal.cell()));
     call(&context.client().await?).await
 }

@@ -4,8 +4,8 @@ use std::{fmt, str::FromStr};
 
 use super::Kind;
 use crate::{
-    Invalid, Item,
-    syntax::{AutomationKind, BUILTIN_NAMESPACE, Name, Principal, Reference, written_as_text},
+    Invalid,
+    syntax::{BUILTIN_NAMESPACE, Name, Reference, written_as_text},
 };
 
 written_as_text!(Key);
@@ -63,23 +63,6 @@ impl Key {
     /// Whether the object is one that Keelward supplies, and that a policy cannot change.
     pub fn is_builtin(&self) -> bool {
         self.namespace.as_deref() == Some(BUILTIN_NAMESPACE)
-    }
-
-    /// The principal that the object defines, if it defines one: `service:deploy` or `playbook:ops/restart`.
-    pub fn principal(&self) -> Option<Principal> {
-        let id = if self.kind == Kind::ServicePrincipal {
-            format!("service:{}", self.reference())
-        } else {
-            let automation: AutomationKind = self.kind.resource_type().name().parse().ok()?;
-            format!("{automation}:{}", self.reference())
-        };
-        id.parse().ok()
-    }
-
-    /// The object as the resource of a platform action, when only its key is known.
-    pub fn as_item(&self) -> Item {
-        let namespace = self.namespace.as_ref().map(Name::to_string);
-        Item { namespace, ..Item::named(self.kind.resource_type(), &self.name) }
     }
 }
 

@@ -3,7 +3,17 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Narrowing, object::Key};
+use super::Name;
+use crate::object::Key;
+
+/// Limits a grant, or a token, to a part of where it would hold. The default limits nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Narrowing {
+    /// If set, it holds in this cluster alone.
+    pub cluster: Option<Name>,
+    /// If set, it holds in Kubernetes namespaces of this name alone.
+    pub namespace: Option<Name>,
+}
 
 /// Holds a principal to what one Role allows at one place. It only ever takes away: they must also have the right.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ mod selector;
 mod text;
 
 pub use duration::Duration;
-pub use limit::Limit;
+pub use limit::{Limit, Narrowing};
 pub(crate) use name::is_namespace_byte;
 pub use name::{BUILTIN_NAMESPACE, Name, Reference};
 pub use path::ScopePath;

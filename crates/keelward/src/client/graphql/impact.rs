@@ -184,7 +184,25 @@ struct UsedBindingsQuery {
     used_bindings: UsedBindings,
 }
 
+#[derive(cynic::QueryVariables)]
+struct RevisionVariables {
+    revision: Int,
+}
+
+#[derive(cynic::QueryFragment)]
+#[cynic(graphql_type = "Query", variables = "RevisionVariables")]
+struct RevisionChangesQuery {
+    #[arguments(revision: $revision)]
+    revision_changes: Vec<ObjectDiff>,
+}
+
 impl Client {
+    /// What one revision did to the written policy.
+    pub async fn revision_changes(&self, revision: Int) -> Result<Vec<ObjectDiff>> {
+        let answer: RevisionChangesQuery = self.query(RevisionVariables { revision }).await?;
+        Ok(answer.revision_changes)
+    }
+
     /// What applying the sources would do, if the other objects of `prune_set` were removed with it.
     pub async fn diff(&self, sources: &[SourceInput], prune_set: Option<&str>) -> Result<Impact> {
         let answer: DiffQuery = self.query(DiffVariables { sources, prune_set }).await?;

@@ -6,7 +6,6 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    impact::ObjectDiff,
     operation::UNREADABLE_ANSWER,
     scalars::{Count, DateTime, Int, Json},
     schema,
@@ -207,18 +206,6 @@ struct UndoMutation {
 }
 
 #[derive(cynic::QueryVariables)]
-struct RevisionVariables {
-    revision: Int,
-}
-
-#[derive(cynic::QueryFragment)]
-#[cynic(graphql_type = "Query", variables = "RevisionVariables")]
-struct RevisionChangesQuery {
-    #[arguments(revision: $revision)]
-    revision_changes: Vec<ObjectDiff>,
-}
-
-#[derive(cynic::QueryVariables)]
 struct ObjectsVariables<'a> {
     kind: &'a str,
     namespace: Option<&'a str>,
@@ -273,12 +260,6 @@ impl Client {
     pub async fn undo_revision(&self, revision: Int, dry_run: bool) -> Result<Applied> {
         let answer: UndoMutation = self.mutate(RollbackVariables { revision, dry_run }).await?;
         answer.undo_revision.parse()
-    }
-
-    /// What one revision did to the written policy.
-    pub async fn revision_changes(&self, revision: Int) -> Result<Vec<ObjectDiff>> {
-        let answer: RevisionChangesQuery = self.query(RevisionVariables { revision }).await?;
-        Ok(answer.revision_changes)
     }
 
     /// The objects of a kind that the caller may read, or just the named one. Each is whole, with its `status`.
