@@ -173,6 +173,7 @@ test('a cluster is labelled, and one out of reach is forgotten only by force', a
 
 test('someone who may not change clusters is told why by each button', async ({ visit }) => {
   const page = await visit('ana@acme.example', '/clusters');
+  await expect(button(page, 'Add cluster')).toHaveAttribute('aria-disabled', 'true');
   await button(page, 'Add cluster').click({ force: true });
   await expect(page.getByText(/no binding gives ana@acme.example platform\/cluster\/create/)).toBeVisible();
   await expect(button(page, 'Apply to all clusters')).toHaveAttribute('aria-disabled', 'true');
