@@ -15,18 +15,9 @@ impl Policy {
     /// A limit as the terms of an allow, or `None` if its Role is missing or not Ready.
     pub(crate) fn terms_of_limit(&self, limit: &Limit) -> Option<Terms> {
         let role = self.roles.get(&limit.role).filter(|role| role.missing_scope.is_none())?;
-        Some(Terms {
-            role: role.clone(),
-            deny: false,
-            closes_routes: false,
-            // The owner's bindings say where, so a custom Role needs no path or Scope of its own.
-            below_root: true,
-            resource: None,
-            target: None,
-            except: Vec::new(),
-            expires: None,
-            narrowing: limit.place.clone(),
-        })
+        // The owner's bindings say where, so a custom Role needs no path or Scope of its own.
+        let below_root = true;
+        Some(Terms { narrowing: limit.place.clone(), ..Terms::allowing(role.clone(), below_root) })
     }
 
     /// Whether a limit's Role has the action of this name, wherever that may apply.

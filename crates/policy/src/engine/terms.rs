@@ -43,6 +43,21 @@ pub(crate) struct Terms {
 }
 
 impl Terms {
+    /// A plain allow of a Role, with no constraint, exception or end.
+    pub fn allowing(role: Arc<Role>, below_root: bool) -> Terms {
+        Terms {
+            role,
+            deny: false,
+            closes_routes: false,
+            below_root,
+            resource: None,
+            target: None,
+            except: Vec::new(),
+            expires: None,
+            narrowing: Narrowing::default(),
+        }
+    }
+
     /// How much of a request's site the binding must hold in order to match.
     pub fn cover(&self) -> Cover {
         if self.deny { Cover::Any } else { Cover::All }

@@ -18,7 +18,7 @@ use super::{
     containment::{is_within, subject_ids},
 };
 use crate::{
-    Binding, Invalid, Narrowing, Origin, Policy, Problem,
+    Binding, Invalid, Origin, Policy, Problem,
     catalogue::{ActionSet, Class},
     engine::terms::Terms,
     object::{Key, Object, Spec},
@@ -65,17 +65,7 @@ impl Policy {
         let is_admin = self.is_admin(author, now);
         let mut grantable = Vec::new();
         for (key, role) in self.roles.iter().filter(|(_, role)| role.missing_scope.is_none()) {
-            let terms = Terms {
-                role: role.clone(),
-                deny: false,
-                closes_routes: false,
-                below_root: !path.is_root(),
-                resource: None,
-                target: None,
-                except: Vec::new(),
-                expires: Some(now),
-                narrowing: Narrowing::default(),
-            };
+            let terms = Terms { expires: Some(now), ..Terms::allowing(role.clone(), !path.is_root()) };
             let given = self.all_applicable(&terms);
             // Such a built-in Role as `admin` can be bound lower down, where its name would promise more than it gives.
             let is_for_higher_up = key.is_builtin() && given != role.rules.iter().map(|rule| &rule.allows).sum();

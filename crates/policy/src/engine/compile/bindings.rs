@@ -10,7 +10,6 @@ use super::{
     scopes::{Scopes, find_scope},
 };
 use crate::{
-    Narrowing,
     engine::{
         binding::{Binding, Origin, Unresolved},
         directory::{SubjectId, WrittenDirectory},
@@ -139,17 +138,7 @@ impl BindingCompiler<'_> {
             return Err(Unresolved::Scope(scope.clone()));
         }
 
-        let mut terms = Terms {
-            role: role.clone(),
-            deny: false,
-            closes_routes: false,
-            below_root: !path.is_root(),
-            resource: None,
-            target: None,
-            except: Vec::new(),
-            expires: None,
-            narrowing: Narrowing::default(),
-        };
+        let mut terms = Terms::allowing(role.clone(), !path.is_root());
         if let Some(constraint) = constraint {
             terms.resource = find_scope(self.scopes, from, constraint.resource.as_ref()).map_err(Unresolved::Scope)?;
             terms.target = find_scope(self.scopes, from, constraint.target.as_ref()).map_err(Unresolved::Scope)?;
