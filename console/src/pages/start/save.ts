@@ -6,6 +6,7 @@ import { doubtLostAnswer, refresh } from '../../api/cache';
 import { ApiError, hasCode, request } from '../../api/client';
 import { graphql } from '../../gql';
 import { announce } from '../policy/Enforcement';
+import { keyOf } from '../policy/kinds';
 
 // Every server has this binding, so reading it gives the current revision.
 const Revision = graphql(`
@@ -71,10 +72,6 @@ export const manifest = (kind: string, name: string, spec: object, namespace?: s
   spec,
 });
 
-/** As the server writes it, such as `RoleBinding default/web`. */
-const keyOf = ({ kind, metadata: { name, namespace } }: Manifest) =>
-  `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
-
 const refusal = (message: string) => new ApiError({ message, extensions: { code: 'BAD_INPUT' } });
 
 async function editedProvider({ name, edit }: NonNullable<Plan['editProvider']>): Promise<Manifest> {
@@ -91,7 +88,8 @@ async function save({ create, editProvider }: Plan) {
 
   const { changes } = (await request(Apply, { sources, dryRun: true })).apply;
   const created = changes.filter(({ verb }) => verb === 'create').map(({ object }) => object);
-  const taken = create.map(keyOf).filter((key) => !created.includes(key));
+  const wanted = create.map(({ kind, metadata }) => keyOf({ kind, ...metadata }));
+  const taken = wanted.filter((key) => !created.includes(key));
   if (taken.length > 0) {
     throw refusal(`Nothing was saved, because it would replace ${taken.join(' and ')}. Choose another name.`);
   }
